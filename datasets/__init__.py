@@ -1,0 +1,1 @@
+"""What is on disk: events, tables and the zarr store."""

@@ -1,0 +1,1 @@
+"""Numbers from papers, and parameters fitted to published data. Each file names its source."""

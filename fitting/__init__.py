@@ -1,0 +1,1 @@
+"""Parameters, minimisers and error propagation. No physics."""

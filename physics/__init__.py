@@ -1,0 +1,1 @@
+"""Formulas: kinematics, spin, barriers, line shapes and reactions. No files, no fits."""

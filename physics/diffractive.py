@@ -1,0 +1,98 @@
+"""The reaction π⁻p → π⁻π⁻π⁺p on a proton at rest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from argand.arrays import Complexes, Floats, Value
+from argand.physics import frames
+from argand.physics.isobars import IsobarSet
+from argand.physics.kinematics import PION, PROTON, minimum_transfer
+from argand.physics.lineshapes.channel import Channel
+from argand.physics.phase_space import generate_decays, phase_space_curves
+from argand.physics.reaction import FLAT, Reduced
+from argand.physics.three_pion import decay_amplitudes
+from argand.physics.waves import parse_wave
+
+_REFERENCE_MASS = 1.5  # GeV; the production factor is 1 here at every t′
+
+
+def _energy_squared(beam_momentum: Value) -> Value:
+    return PION**2 + PROTON**2 + 2 * PROTON * np.hypot(beam_momentum, PION)
+
+
+@dataclass(frozen=True)
+class Diffractive:
+    """A `Reaction`. A decay is the two π⁻ momenta in the Gottfried-Jackson frame, shape (n, 6).
+
+    Attributes
+    ----------
+    beam_momentum : in GeV.
+    constants : of the isobars.
+    order : the places of π⁻, π⁻ and π⁺ in the event files.
+    trajectory : α(0) and α′ in 1/GeV² of the Pomeron.
+    """
+
+    beam_momentum: float
+    constants: IsobarSet
+    order: tuple[int, ...] = (0, 1, 2)
+    trajectory: tuple[float, float] = (1.2, 0.26)
+    masses: tuple[float, ...] = (PION, PION, PION)
+
+    def sector(self, wave: str) -> str:
+        if wave == FLAT:
+            return FLAT
+        return "positive" if parse_wave(wave).reflectivity > 0 else "negative"
+
+    def reduce(self, beam: Floats, final: Floats) -> Reduced:
+        incoming = np.ascontiguousarray(beam[:, 1:])
+        outgoing = np.ascontiguousarray(final[:, self.order, 1:])
+        m, t, momenta = frames.to_gottfried_jackson(incoming, outgoing, PION, np.array(self.masses))
+        s = _energy_squared(np.linalg.norm(incoming, axis=1))
+        return Reduced(m, -t - minimum_transfer(s, m, PION, PROTON), momenta[:, :2].reshape(-1, 6))
+
+    def amplitudes(self, decay: Floats, waves: Sequence[str]) -> Complexes:
+        resonant = [i for i, name in enumerate(waves) if name != FLAT]
+        psi = np.ones((len(waves), 1, len(decay)), complex)
+        if resonant:
+            parsed = [parse_wave(waves[i]) for i in resonant]
+            psi[resonant, 0] = decay_amplitudes(decay.reshape(-1, 2, 3), parsed, self.constants)
+        return psi
+
+    def channels(self, waves: Sequence[str], highest: float) -> list[Channel]:
+        parsed = [parse_wave(name) for name in waves]
+        curves = phase_space_curves(parsed, self.constants, highest)
+        return [
+            Channel(
+                (self.constants.isobars[wave.isobar].mass, PION),
+                wave.L,
+                1 / self.constants.q_r,
+                running_width=False,
+                unit_peak=True,
+                phase_space=curve,
+            )
+            for wave, curve in zip(parsed, curves, strict=True)
+        ]
+
+    def production(self, m: Floats, tprime: Floats) -> Floats:
+        """√m 𝒫 with |𝒫|² ∝ (s/m²)^(2α(t′) − 1), arXiv:1802.05913, Eqs. (19) to (21)."""
+        alpha = self.trajectory[0] - self.trajectory[1] * tprime
+        return np.sqrt(m) * (_REFERENCE_MASS / m) ** (2 * alpha - 1)
+
+    def generate(self, m: Floats, rng: np.random.Generator) -> Floats:
+        return generate_decays(m, rng).reshape(-1, 6)
+
+    def to_lab(self, events: Reduced, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        m, p = events.mass, self.beam_momentum
+        transfer = events.tprime + minimum_transfer(_energy_squared(p), m, PION, PROTON)
+        beam = np.tile([np.hypot(p, PION), 0.0, 0.0, p], (len(m), 1))
+        kinetic = transfer / (2 * PROTON)  # of the recoil
+        along = (m * m - PION**2 + transfer + 2 * beam[:, 0] * kinetic) / (2 * p)
+        across = np.sqrt(kinetic**2 + transfer - along**2)
+        azimuth = rng.uniform(-np.pi, np.pi, len(m))
+        total = np.stack([across * np.cos(azimuth), across * np.sin(azimuth), p - along], axis=1)
+        pair = events.decay.reshape(-1, 2, 3)
+        momenta = np.concatenate([pair, -pair.sum(axis=1, keepdims=True)], axis=1)
+        final = frames.to_lab(momenta, np.array(self.masses), beam[:, 1:], PION, total, m)
+        return beam, final[:, np.argsort(self.order)]

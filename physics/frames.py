@@ -1,0 +1,170 @@
+"""Boosts and rotations between the lab, the Gottfried-Jackson frame and the helicity frame.
+
+Gottfried-Jackson: X at rest, z along the beam, y along p_beam × p_X in the lab, x = y × z.
+Every boost is a pure boost. Vectors are 3-tuples inside this file.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from argand.arrays import Floats
+from argand.jit import kernel
+
+Vector = Any
+
+
+@kernel
+def _dot(a: Vector, b: Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@kernel
+def _cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@kernel
+def _add(a: Vector, factor: float, b: Vector) -> Vector:
+    return a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]
+
+
+@kernel
+def _scale(factor: float, a: Vector) -> Vector:
+    return factor * a[0], factor * a[1], factor * a[2]
+
+
+@kernel
+def _unit(a: Vector) -> Vector:
+    return _scale(1 / math.sqrt(_dot(a, a)), a)
+
+
+@kernel
+def _vector(row: Floats) -> Vector:
+    return row[0], row[1], row[2]
+
+
+@kernel
+def _energy(p: Vector, mass: float) -> float:
+    return math.sqrt(_dot(p, p) + mass * mass)
+
+
+@kernel
+def _to_rest(p: Vector, mass: float, frame: Vector, frame_mass: float) -> Vector:
+    """The momentum p as seen by a system of momentum `frame`."""
+    along = _dot(p, frame) / (_energy(frame, frame_mass) + frame_mass)
+    return _add(p, (along - _energy(p, mass)) / frame_mass, frame)
+
+
+@kernel
+def _axes(beam: Vector, beam_mass: float, total: Vector, m: float) -> Any:
+    z = _unit(_to_rest(beam, beam_mass, total, m))
+    y = _unit(_cross(beam, total))
+    return _cross(y, z), y, z
+
+
+@kernel
+def to_gottfried_jackson(
+    beam: Floats, final: Floats, beam_mass: float, masses: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """From lab three-momenta, (n, 3) and (n, k, 3), with energies rebuilt from the masses.
+
+    Returns the mass of X (n,), t = (p_beam − p_X)² (n,) and the momenta (n, k, 3) in its frame.
+    """
+    n, k = final.shape[:2]
+    m, t, momenta = np.empty(n), np.empty(n), np.empty((n, k, 3))
+    for i in range(n):
+        total, energy = (0.0, 0.0, 0.0), 0.0
+        for j in range(k):
+            total = _add(total, 1.0, _vector(final[i, j]))
+            energy += _energy(_vector(final[i, j]), masses[j])
+        m[i] = math.sqrt(energy * energy - _dot(total, total))
+        incoming = _vector(beam[i])
+        transfer = _add(incoming, -1.0, total)
+        t[i] = (_energy(incoming, beam_mass) - energy) ** 2 - _dot(transfer, transfer)
+        axes = _axes(incoming, beam_mass, total, m[i])
+        for j in range(k):
+            p = _to_rest(_vector(final[i, j]), masses[j], total, m[i])
+            for axis in range(3):
+                momenta[i, j, axis] = _dot(p, axes[axis])
+    return m, t, momenta
+
+
+@kernel
+def to_lab(
+    momenta: Floats, masses: Floats, beam: Floats, beam_mass: float, total: Floats, m: Floats
+) -> Floats:
+    """Lab four-momenta (n, k, 4) from momenta (n, k, 3) in the Gottfried-Jackson frame.
+
+    `beam` and `total` are the lab three-momenta (n, 3) of the beam and of X; m is the mass of X.
+    """
+    n, k = momenta.shape[:2]
+    final = np.empty((n, k, 4))
+    for i in range(n):
+        x, y, z = _axes(_vector(beam[i]), beam_mass, _vector(total[i]), m[i])
+        for j in range(k):
+            p = _add(_add(_scale(momenta[i, j, 0], x), momenta[i, j, 1], y), momenta[i, j, 2], z)
+            p = _to_rest(p, masses[j], _scale(-1.0, _vector(total[i])), m[i])
+            final[i, j, 0] = _energy(p, masses[j])
+            final[i, j, 1], final[i, j, 2], final[i, j, 3] = p
+    return final
+
+
+@kernel
+def _helicity_axes(z: Vector) -> Any:
+    """y ∝ z_GJ × z; along the z axis itself, the azimuth counts as zero."""
+    transverse = math.sqrt(z[0] * z[0] + z[1] * z[1])
+    y = (-z[1] / transverse, z[0] / transverse, 0.0) if transverse > 0 else (0.0, 1.0, 0.0)
+    return _cross(y, z), y, z
+
+
+@kernel
+def _put_direction(out: Floats, row: int, i: int, a: Vector) -> None:
+    transverse = math.sqrt(a[0] * a[0] + a[1] * a[1])
+    out[row, i] = min(1.0, max(-1.0, a[2]))
+    out[row + 1, i] = a[0] / transverse if transverse > 0 else 1.0
+    out[row + 2, i] = a[1] / transverse if transverse > 0 else 0.0
+
+
+@kernel
+def chain_angles(analyser: Floats, bachelor: Floats, mass: float) -> Floats:
+    """One decay chain X → isobar + bachelor, isobar → analyser + partner, all of equal mass.
+
+    Takes two Gottfried-Jackson momenta (n, 3). Returns the rows, shape (8, n): mass of X; mass of
+    the isobar; cos θ, cos φ, sin φ of the isobar; the same of the analyser in the helicity frame.
+    """
+    out = np.empty((8, len(analyser)))
+    for i in range(len(analyser)):
+        a, isobar = _vector(analyser[i]), _scale(-1.0, _vector(bachelor[i]))
+        energy = _energy(a, mass) + _energy(_add(isobar, -1.0, a), mass)
+        out[0, i] = energy + _energy(isobar, mass)
+        out[1, i] = math.sqrt(energy * energy - _dot(isobar, isobar))
+        x, y, z = _helicity_axes(_unit(isobar))
+        _put_direction(out, 2, i, z)
+        a = _unit(_to_rest(a, mass, isobar, out[1, i]))
+        _put_direction(out, 5, i, (_dot(a, x), _dot(a, y), _dot(a, z)))
+    return out
+
+
+@kernel
+def _direction(cos_theta: float, phi: float) -> Vector:
+    sin_theta = math.sqrt(1 - cos_theta * cos_theta)
+    return sin_theta * math.cos(phi), sin_theta * math.sin(phi), cos_theta
+
+
+@kernel
+def chain_momenta(m_isobar: Floats, p: Floats, k: Floats, angles: Floats, mass: float) -> Floats:
+    """The inverse of `chain_angles`: momenta (n, 2, 3) of the analyser and the bachelor.
+
+    p and k are the two breakup momenta; `angles` (4, n) holds cos θ, φ, cos θ_H and φ_H.
+    """
+    out = np.empty((len(p), 2, 3))
+    for i in range(len(p)):
+        x, y, z = _helicity_axes(_direction(angles[0, i], angles[1, i]))
+        a = _scale(k[i], _direction(angles[2, i], angles[3, i]))
+        bachelor = _scale(-p[i], z)
+        a = _to_rest(_add(_add(_scale(a[0], x), a[1], y), a[2], z), mass, bachelor, m_isobar[i])
+        for axis in range(3):
+            out[i, 0, axis], out[i, 1, axis] = a[axis], bachelor[axis]
+    return out

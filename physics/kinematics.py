@@ -1,0 +1,41 @@
+"""Two-body kinematics. GeV throughout."""
+
+import numpy as np
+
+from argand.arrays import Value
+
+# The values of the COMPASS analysis, arXiv:1509.00992.
+PION = 0.13956755
+KAON = 0.493677
+NEUTRAL_KAON = 0.497614
+NEUTRAL_PION = 0.1349766
+PROTON = 0.938272
+
+
+def kallen(x: Value, y: Value, z: Value) -> Value:
+    """The triangle function λ of three squared masses."""
+    return (x - y - z) ** 2 - 4 * y * z
+
+
+def breakup_squared(m: Value, a: Value, b: Value) -> Value:
+    """Squared momentum of either daughter of m → a b in the rest frame; negative below a + b."""
+    s = m * m
+    return kallen(s, a * a, b * b) / (4 * s)
+
+
+def breakup(m: Value, a: Value, b: Value) -> Value:
+    """Momentum of either daughter of m → a b in the rest frame; zero below threshold."""
+    return np.sqrt(np.where(m > a + b, np.abs(breakup_squared(m, a, b)), 0.0))
+
+
+def two_body_phase_space(m: Value, a: float, b: float) -> Value:
+    """ρ = 2q/m, continued to +i|ρ| below threshold."""
+    square = 4 * breakup_squared(m, a, b) / (m * m)
+    return np.sqrt(np.abs(square)) * np.where(square < 0, 1j, 1)
+
+
+def minimum_transfer(s: Value, m: Value, beam: float, target: float) -> Value:
+    """|t|min in GeV² of beam + target → X(m) + target, at squared energy s."""
+    energy = np.sqrt(s)
+    difference = breakup(energy, beam, target) - breakup(energy, m, target)
+    return difference**2 - (m * m - beam**2) ** 2 / (4 * s)

@@ -1,0 +1,29 @@
+"""The line shapes by name. A shape's keyword-only arguments are its config keys."""
+
+from collections.abc import Callable
+from inspect import Parameter, signature
+
+from argand.arrays import Value
+from argand.physics.lineshapes import breit_wigner, nonresonant
+
+Shape = Callable[..., Value]
+
+SHAPES: dict[str, Shape] = {
+    shape.__name__: shape
+    for shape in (
+        breit_wigner.breit_wigner,
+        breit_wigner.bowler,
+        breit_wigner.a2_two_channel,
+        nonresonant.simple,
+        nonresonant.full,
+    )
+}
+
+
+def shape_keys(shape: Shape) -> dict[str, bool]:
+    """The parameters of a shape, and whether each must be given."""
+    return {
+        name: parameter.default is Parameter.empty
+        for name, parameter in signature(shape).parameters.items()
+        if parameter.kind is Parameter.KEYWORD_ONLY
+    }

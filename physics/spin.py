@@ -1,0 +1,32 @@
+"""Wigner d functions and Clebsch-Gordan coefficients: integer spins, Condon-Shortley signs."""
+
+from math import comb, factorial, sqrt
+
+import numpy as np
+
+from argand.arrays import Floats
+
+
+def wigner_d_polynomial(j: int, m: int, n: int) -> Floats:
+    """Coefficients c, shape (2j + 1,), of d^j_mn(θ) = Σ_k c_k cos(θ/2)^(2j−k) sin(θ/2)^k."""
+    coefficients = np.zeros(2 * j + 1)
+    norm = sqrt(factorial(j + m) * factorial(j - m) / (factorial(j + n) * factorial(j - n)))
+    for s in range(max(0, n - m), min(j + n, j - m) + 1):
+        sign = (-1) ** (m - n + s)
+        coefficients[m - n + 2 * s] = sign * norm * comb(j + n, s) * comb(j - n, m - n + s)
+    return coefficients
+
+
+def clebsch_gordan(j1: int, m1: int, j2: int, m2: int, j: int) -> float:
+    """⟨j1 m1; j2 m2 | j, m1 + m2⟩, by Racah's formula."""
+    m = m1 + m2
+    if abs(m) > j or abs(m1) > j1 or abs(m2) > j2 or not abs(j1 - j2) <= j <= j1 + j2:
+        return 0.0
+    a, b, c = j1 + j2 - j, j + j1 - j2, j + j2 - j1
+    total = sum(
+        (-1) ** k * comb(a, k) * comb(b, j1 - m1 - k) * comb(c, j2 + m2 - k)
+        for k in range(min(a, j1 - m1, j2 + m2) + 1)
+    )
+    upper = comb(2 * j1, a) * comb(2 * j2, a)
+    lower = comb(j1 + j2 + j + 1, a) * comb(2 * j1, j1 - m1) * comb(2 * j2, j2 - m2)
+    return total * sqrt(upper / (lower * comb(2 * j, j - m)))

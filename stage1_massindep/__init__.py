@@ -1,0 +1,1 @@
+"""Stage 1: fits to events, with no resonance assumed."""

@@ -1,0 +1,1 @@
+"""Stage 2: fits of resonances to the results of stage 1."""
