@@ -10,7 +10,7 @@ from argand.physics import frames
 from argand.physics.isobars import IsobarSet
 from argand.physics.kinematics import PION, PROTON, minimum_transfer
 from argand.physics.lineshapes.channel import Channel
-from argand.physics.phase_space import generate_decays, phase_space_curves
+from argand.physics.phase_space import generate_decays, phase_space_curves, phase_space_volume
 from argand.physics.reaction import FLAT, Reduced
 from argand.physics.three_pion import decay_amplitudes
 from argand.physics.waves import parse_wave
@@ -31,19 +31,21 @@ class Diffractive:
     beam_momentum : in GeV.
     constants : of the isobars.
     order : the places of π⁻, π⁻ and π⁺ in the event files.
-    trajectory : α(0) and α′ in 1/GeV² of the Pomeron.
     """
 
     beam_momentum: float
     constants: IsobarSet
     order: tuple[int, ...] = (0, 1, 2)
-    trajectory: tuple[float, float] = (1.2, 0.26)
     masses: tuple[float, ...] = (PION, PION, PION)
 
     def sector(self, wave: str) -> str:
         if wave == FLAT:
             return FLAT
         return "positive" if parse_wave(wave).reflectivity > 0 else "negative"
+
+    def quantum_numbers(self, wave: str) -> tuple[str, str]:
+        spin_parity, projection = wave.split()[:2]
+        return spin_parity, projection
 
     def reduce(self, beam: Floats, final: Floats) -> Reduced:
         incoming = np.ascontiguousarray(beam[:, 1:])
@@ -75,9 +77,17 @@ class Diffractive:
             for wave, curve in zip(parsed, curves, strict=True)
         ]
 
-    def production(self, m: Floats, tprime: Floats) -> Floats:
-        """√m 𝒫 with |𝒫|² ∝ (s/m²)^(2α(t′) − 1), arXiv:1802.05913, Eqs. (19) to (21)."""
-        alpha = self.trajectory[0] - self.trajectory[1] * tprime
+    def volume(self, m: Floats) -> Floats:
+        return np.vectorize(phase_space_volume)(m)
+
+    def production(
+        self, m: Floats, tprime: Floats, *, intercept: float = 1.2, slope: float = 0.26
+    ) -> Floats:
+        """√m 𝒫 with |𝒫|² ∝ (s/m²)^(2α(t′) − 1), arXiv:1802.05913, Eqs. (19) to (21).
+
+        α = intercept − slope · t′ is the Pomeron's trajectory. Both defaults are unverified.
+        """
+        alpha = intercept - slope * tprime
         return np.sqrt(m) * (_REFERENCE_MASS / m) ** (2 * alpha - 1)
 
     def generate(self, m: Floats, rng: np.random.Generator) -> Floats:

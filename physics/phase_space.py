@@ -30,6 +30,13 @@ def _isobar_mass_nodes(m: float, points: int) -> tuple[Floats, Floats]:
     return nodes.ravel(), (widths * weights * np.sin(angle) * np.pi / 4).ravel()
 
 
+def phase_space_volume(m: float) -> float:
+    """V(m) = ∫dm_ξ p k/m, in GeV²."""
+    nodes, weights = _isobar_mass_nodes(m, 32)
+    p, k = _breakups(m, nodes)
+    return float(weights @ (p * k) / m)
+
+
 def _spin_states(wave: Wave) -> list[Wave]:
     natural = wave.parity * (-1) ** (wave.J + 1)
     states = [(0, natural), *((M, sign) for M in range(1, wave.J + 1) for sign in (1, -1))]
@@ -77,7 +84,7 @@ class PhaseSpaceCurve:
 def phase_space_curves(
     waves: Sequence[Wave], constants: IsobarSet, highest: float
 ) -> list[PhaseSpaceCurve]:
-    """I_aa(m)/I_aa(2.5 GeV) of each wave, valid from threshold to the mass `highest`."""
+    """I_aa(m) of each wave, valid from threshold to the mass `highest`."""
     masses = np.concatenate([
         THRESHOLD + np.geomspace(0.002, 0.06, 6),
         np.arange(0.50, 1.045, 0.02),
@@ -85,12 +92,8 @@ def phase_space_curves(
         np.arange(1.2, max(highest, 2.5) + 0.06, 0.03),
     ])  # fmt: skip
     knots = np.log(masses - THRESHOLD)
-    curves = []
-    for values in np.log(phase_space_integrals(masses, waves, constants)):
-        spline = CubicSpline(knots, values)
-        spline.c[3] -= spline(np.log(2.5 - THRESHOLD))
-        curves.append(PhaseSpaceCurve(knots, spline.c))
-    return curves
+    logarithms = np.log(phase_space_integrals(masses, waves, constants))
+    return [PhaseSpaceCurve(knots, CubicSpline(knots, values).c) for values in logarithms]
 
 
 def generate_decays(m: Floats, rng: np.random.Generator) -> Floats:

@@ -37,6 +37,9 @@ class Reaction(Protocol):
     def sector(self, wave: str) -> str:
         """The sector of a wave. Raises ConfigError if there is no such wave."""
 
+    def quantum_numbers(self, wave: str) -> tuple[str, str]:
+        """What a resonance fixes, such as J^PC, and how it was produced, such as Mε."""
+
     def reduce(self, beam: Floats, final: Floats) -> Reduced:
         """From beam (n, 4) and final-state particles (n, k, 4)."""
 
@@ -46,8 +49,14 @@ class Reaction(Protocol):
     def channels(self, waves: Sequence[str], highest: float) -> list[Channel]:
         """The decay channel of each wave, with its phase space up to the mass `highest`."""
 
+    def volume(self, m: Floats) -> Floats:
+        """The phase-space volume V(m). A channel's phase space is V(m) times the mean |Ψ|²."""
+
     def production(self, m: Floats, tprime: Floats) -> Floats:
-        """The real factor that all waves share in stage 2, beside √I_aa(m)."""
+        """The real factor that all waves share in stage 2, beside √I_aa(m).
+
+        Keyword-only arguments, if it has any, are the keys of ``stage2.production``.
+        """
 
     def generate(self, m: Floats, rng: np.random.Generator) -> Floats:
         """Decays (n, k), uniform in phase space at the masses m."""

@@ -81,7 +81,8 @@ def test_phase_space_matches_the_published_rows(outside):
     curves = phase_space_curves([parse_wave(x) for x in names], ISOBAR_SETS["compass-table"], 2.5)
     assert len(rows) == 56
     for row in rows:
-        ours = curves[names.index(row["wave"])](float(row["m3pi"]))
+        curve = curves[names.index(row["wave"])]
+        ours = curve(float(row["m3pi"])) / curve(2.5)
         assert ours == pytest.approx(float(row["I_over_I2500"]), rel=0.003, abs=0)
 
 

@@ -1,0 +1,70 @@
+"""A text table of rank-1 transition amplitudes, read into the layout of a stage-1 result."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from argand.datasets.spin_density import OK, coordinates
+from argand.datasets.store import CELL
+from argand.datasets.tables import read_table
+from argand.errors import ConfigError
+
+_COLUMNS = ["mass|m3pi", "tprime_lo|tprime_low", "tprime_hi|tprime_high", "wave", "re", "im"]
+
+
+def read_amplitude_table(
+    path: Path, sector: Callable[[str], str], assumed_error: float | None
+) -> xr.Dataset:
+    """One row for each wave and cell. An amplitude of exactly zero marks a wave that is off.
+
+    The optional columns are re_error and im_error, which count as independent, and mass_lo and
+    mass_hi. Without the latter, the bins have no width.
+    """
+    table = read_table(path, _COLUMNS)
+    has_errors = {"re_error", "im_error"} <= table.columns.keys()
+    if has_errors == (assumed_error is not None):
+        raise ConfigError(
+            f"{path} has errors of its own. Remove stage2.assumed_error."
+            if has_errors
+            else f"{path} has no columns re_error and im_error. Set stage2.assumed_error."
+        )
+    edges = ("mass_lo", "mass_hi") if {"mass_lo", "mass_hi"} <= table.columns.keys() else ("mass",) * 2
+    (tprime, t), (mass, m) = (
+        np.unique(np.column_stack([table.numbers(x) for x in pair]), axis=0, return_inverse=True)
+        for pair in (("tprime_lo", "tprime_hi"), edges)
+    )
+    values = table.numbers("re") + 1j * table.numbers("im")
+    errors = np.full((len(values), 2), assumed_error, float)
+    if has_errors:
+        errors = np.column_stack([table.numbers("re_error"), table.numbers("im_error")])
+
+    sectors: dict[str, str] = {}
+    for row, wave in enumerate(table.columns["wave"]):
+        try:
+            sectors[wave] = sector(wave)
+        except ConfigError as error:
+            raise table.error(row, str(error)) from None
+    waves = list(sectors)
+    amplitude = np.full((len(tprime), len(mass), len(waves)), np.nan, complex)
+    variance = np.zeros((*amplitude.shape, 2))
+    for row, wave in enumerate(table.columns["wave"]):
+        at = t[row], m[row], waves.index(wave)
+        if not np.isnan(amplitude[at]):
+            raise table.error(row, f'"{wave}" appears twice in this cell. Remove one row.')
+        if values[row] and (errors[row].min() < 0 or not errors[row].any()):
+            raise table.error(row, "the errors must be positive. Mend the row.")
+        amplitude[at], variance[at] = values[row], errors[row] ** 2 * bool(values[row])
+    amplitude = np.nan_to_num(amplitude)
+    covariance = variance.reshape(len(tprime), len(mass), -1, 1) * np.eye(2 * len(waves))
+    return xr.Dataset(
+        {
+            "amplitude": ((*CELL, "wave", "rank"), amplitude[..., None]),
+            "covariance": ((*CELL, "parameter", "parameter_b"), covariance),
+            "active": ((*CELL, "wave"), amplitude != 0),
+            "status": (CELL, np.full(amplitude.shape[:2], OK)),
+        },
+        coordinates(tprime, mass, sectors, dict.fromkeys(sectors.values(), 1)),
+        {"errors": "uncorrelated" if has_errors else "assumed"},
+    )

@@ -1,0 +1,126 @@
+"""Events sorted into (t′, mass) cells on disk, so that a worker reads only its own cell.
+
+Each input file becomes one file of float64 rows (weight, decay variables), in which every chunk
+is sorted by cell, and an index of where each cell lies in each chunk.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from argand.arrays import Floats, Ints
+from argand.datasets.events import EventFile, read_events, require_finite, require_plausible
+from argand.datasets.files import replacing
+from argand.errors import DataError
+from argand.physics.reaction import Reaction
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Bin edges in GeV² and GeV. Bins are [low, high); cells count through the masses first."""
+
+    tprime_edges: Floats
+    mass_edges: Floats
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.tprime_edges) - 1, len(self.mass_edges) - 1
+
+    @property
+    def size(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @property
+    def tprime(self) -> Floats:
+        return np.round((self.tprime_edges[1:] + self.tprime_edges[:-1]) / 2, 10)
+
+    @property
+    def mass(self) -> Floats:
+        return np.round((self.mass_edges[1:] + self.mass_edges[:-1]) / 2, 10)
+
+    def locate(self, tprime: Floats, mass: Floats) -> Ints:
+        """The cell of each event, or `size` for one outside the grid."""
+        t = np.searchsorted(self.tprime_edges, tprime, side="right") - 1
+        m = np.searchsorted(self.mass_edges, mass, side="right") - 1
+        inside = (t >= 0) & (t < self.shape[0]) & (m >= 0) & (m < self.shape[1])
+        return np.where(inside, t * self.shape[1] + m, self.size)
+
+
+@dataclass(frozen=True)
+class Slices:
+    """Where one cell's events lie in one sorted file: first rows, and numbers of rows."""
+
+    path: Path
+    columns: int
+    starts: Ints
+    sizes: Ints
+
+
+@dataclass(frozen=True)
+class SortedFile:
+    """`offsets` (chunk, cell + 1) are row numbers; `outside` events fell into no cell."""
+
+    path: Path
+    columns: int
+    offsets: Ints
+    outside: int
+
+    @property
+    def counts(self) -> Ints:
+        return np.diff(self.offsets, axis=1).sum(axis=0)
+
+    def slices(self, cell: int) -> Slices:
+        starts, ends = self.offsets[:, cell], self.offsets[:, cell + 1]
+        return Slices(self.path, self.columns, starts[ends > starts], (ends - starts)[ends > starts])
+
+
+def open_sorted(path: Path) -> SortedFile | None:
+    """The sorted file at `path`, if it is complete."""
+    try:
+        index = np.load(path.with_suffix(".npy"))
+        found = SortedFile(path, int(index[0, 0]), index[1:], int(index[0, 1]))
+        complete = path.stat().st_size == 8 * found.columns * found.counts.sum()
+    except (OSError, ValueError, EOFError):
+        return None
+    return found if complete else None
+
+
+def sort_file(file: EventFile, path: Path, reaction: Reaction, grid: Grid) -> None:
+    """Read `file` once, and write its events inside the grid to `path`."""
+    index, written = [np.zeros(grid.size + 1, int)], 0
+    with replacing(path) as temporary, temporary.open("wb") as out:
+        for events in read_events(file, len(reaction.masses)):
+            if events.first == 0:
+                require_plausible(file.path, events, reaction.beam_momentum, np.array(reaction.masses))
+            if (events.weight != 1).any():
+                raise DataError(f"{file.path}: weights other than 1 are not supported. Remove them.")
+            with np.errstate(invalid="ignore"):
+                mass, tprime, decay = reaction.reduce(events.beam, events.final)
+            cells = grid.locate(tprime, mass)
+            inside = cells < grid.size
+            require_finite(file.path, events.first, {"the decay": np.where(inside[:, None], decay, 0)})
+            order = np.argsort(cells.astype(np.min_scalar_type(grid.size)), kind="stable")
+            order = order[: inside.sum()]
+            rows = np.column_stack([events.weight, decay])[order]
+            out.write(rows.tobytes())
+            index.append(written + np.searchsorted(cells[order], np.arange(grid.size + 1)))
+            index[0][:2] = rows.shape[1], index[0][1] + len(cells) - len(order)
+            written += len(order)
+    with replacing(path.with_suffix(".npy")) as temporary, temporary.open("wb") as out:
+        np.save(out, np.array(index))
+
+
+def read_cell(parts: Sequence[Slices], size: int = 8192) -> Iterator[tuple[Floats, Floats]]:
+    """The decay variables (n, k) and weights (n,) of a cell, at most `size` events at a time."""
+    pieces = []
+    for part in parts:
+        with part.path.open("rb") as file:
+            for start, rows in zip(part.starts, part.sizes, strict=True):
+                file.seek(8 * part.columns * start)
+                raw = file.read(8 * part.columns * rows)
+                pieces.append(np.frombuffer(raw).reshape(rows, part.columns))
+    events = np.concatenate(pieces) if pieces else np.empty((0, 0))
+    for at in range(0, len(events), size):
+        yield events[at : at + size, 1:], events[at : at + size, 0]

@@ -1,0 +1,68 @@
+"""The layout of binned spin-density matrices: the `stage1` group, and tables read to match it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from argand.arrays import Floats
+from argand.datasets.store import Variable
+
+PENDING, OK = "pending", "ok"
+_NAN = complex(np.nan, np.nan)
+_PAIR = ("wave", "wave_b")
+
+VARIABLES = {
+    "rho": Variable(_PAIR, _NAN, "Σ_rank T_a T_b*, in acceptance-corrected events"),
+    "intensity_error": Variable(("wave",), np.nan, "error of rho_aa"),
+    "phase_error": Variable(_PAIR, np.nan, "error of arg rho_ab, in degrees"),
+    "amplitude": Variable(("wave", "rank"), _NAN, "T, with each sector's first active wave real"),
+    "covariance": Variable(("parameter", "parameter_b"), np.nan, "of Re T and Im T"),
+    "integral": Variable(_PAIR, _NAN, "mean Ψ_a Ψ_b* of generated events, within each sector"),
+    "accepted_integral": Variable(_PAIR, _NAN, "Σ_accepted Ψ_a Ψ_b* over generated events"),
+    "normalisation": Variable(("wave",), np.nan, "mean |Ψ|² of generated events, unnormalised"),
+    "nll": Variable((), np.nan, "−ln L at the best minimum"),
+    "edm": Variable((), np.nan, "estimated distance to the minimum, in NLL"),
+    "smallest_eigenvalue": Variable((), np.nan, "of the whitened Hessian; typical ones are 4"),
+    "yield_ratio": Variable((), np.nan, "expected over observed events; 1 at a minimum"),
+    "start_nll": Variable(("start",), np.nan, "NLL at which each start ended"),
+    "starts_at_best": Variable((), 0, "starts that found the best minimum"),
+    "minimum_nll": Variable(("minimum",), np.nan, "NLL of the distinct minima, best first"),
+    "minimum_starts": Variable(("minimum",), 0, "starts that found each minimum"),
+    "minimum_amplitude": Variable(("minimum", "wave", "rank"), _NAN, "T at each minimum"),
+    "message": Variable((), "", "why the status is not ok"),
+    "status": Variable((), PENDING, "pending, ok, or the kind of failure"),
+}
+
+
+def coordinates(
+    tprime: Floats, mass: Floats, sectors: Mapping[str, str], ranks: Mapping[str, int]
+) -> dict[str, Any]:
+    """Coordinates for bins given as (low, high) rows, each wave's sector and each sector's rank."""
+    waves = list(sectors)
+    labels = [
+        (wave, rank, part)
+        for wave in waves
+        for rank in range(ranks[sectors[wave]])
+        for part in ("re", "im")
+    ]
+    names = [f"{part} T[{wave}, {rank}]" for wave, rank, part in labels]
+    coords: dict[str, Any] = {
+        "wave": waves,
+        "wave_b": waves,
+        "sector": ("wave", list(sectors.values())),
+        "rank": np.arange(max(ranks.values())),
+        "parameter": names,
+        "parameter_b": names,
+        "parameter_wave": ("parameter", [wave for wave, _, _ in labels]),
+    }
+    for name, bins, units in (("tprime", tprime, "GeV^2"), ("mass", mass, "GeV")):
+        coords[name] = name, np.round(bins.mean(axis=1), 10), {"units": units}
+        coords[f"{name}_low"], coords[f"{name}_high"] = (name, bins[:, 0]), (name, bins[:, 1])
+    return coords
+
+
+def parameter_indices(parameter_wave: Sequence[str], waves: Sequence[str], rank: int) -> list[int]:
+    """Where `as_real` of the T (waves, rank) of one sector lies along `parameter`."""
+    labels = list(parameter_wave)
+    return [labels.index(wave) + i for wave in waves for i in range(2 * rank)]

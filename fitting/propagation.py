@@ -1,0 +1,75 @@
+"""Errors of ρ = T T†, for complex T with a Gaussian error.
+
+A covariance of T (n, r) is a real matrix over `as_real(T)`: Re and Im of T[0, 0], of T[0, 1], ….
+"""
+
+import numpy as np
+from scipy.linalg import null_space
+
+from argand.arrays import Complexes, Floats
+
+
+def as_real(z: Complexes) -> Floats:
+    """Re and Im of every element in turn, as one vector."""
+    return np.ascontiguousarray(z, complex).reshape(-1).view(float)
+
+
+def as_complex(x: Floats, shape: tuple[int, ...]) -> Complexes:
+    """The inverse of `as_real`."""
+    return np.ascontiguousarray(x, float).view(complex).reshape(shape)
+
+
+def real_matrix(matrix: Complexes) -> Floats:
+    """The real matrix that does to `as_real(z)` what `matrix` does to z."""
+    return np.kron(matrix.real, np.eye(2)) + np.kron(matrix.imag, [[0.0, -1.0], [1.0, 0.0]])
+
+
+def gauge_directions(amplitudes: Complexes) -> Floats:
+    """Orthonormal directions (2nr, ≤ r²) of T → T U, U unitary, which leave ρ as it is."""
+    rank = amplitudes.shape[1]
+    left, singular, right = np.linalg.svd(amplitudes, full_matrices=False)
+    directions = []
+    for i, j in zip(*np.triu_indices(len(singular)), strict=True):
+        for phase in [1j] if i == j else [1, 1j]:
+            generator = np.zeros((len(singular), len(singular)), complex)
+            generator[i, j], generator[j, i] = phase, -np.conj(phase)
+            direction = as_real((left * singular) @ generator @ right)
+            if norm := np.linalg.norm(direction):
+                directions.append(direction / norm)
+    return np.reshape(directions, (-1, 2 * len(amplitudes) * rank)).T
+
+
+def physical_directions(amplitudes: Complexes) -> Floats:
+    """An orthonormal basis of the directions that change ρ."""
+    return null_space(gauge_directions(amplitudes).T)
+
+
+def density_covariance(
+    amplitudes: Complexes, covariance: Floats, *, second_order: bool = False
+) -> tuple[Floats, Floats, Floats]:
+    """Variance of Re ρ_ab, variance of Im ρ_ab and their covariance, each of shape (n, n).
+
+    The second-order term, from Isserlis' theorem, keeps the variance above zero where T vanishes.
+    """
+    n, rank = amplitudes.shape
+    xx, xy, yx, yy = (covariance[i::2, j::2] for i in (0, 1) for j in (0, 1))
+    shape = n, rank, n, rank
+    gamma = (xx + yy + 1j * (yx - xy)).reshape(shape)  # ⟨δT δT*⟩
+    pseudo = (xx - yy + 1j * (yx + xy)).reshape(shape)  # ⟨δT δT⟩
+    mean_gamma = np.multiply.outer(amplitudes, amplitudes.conj()) + second_order * gamma / 2
+    mean_pseudo = np.multiply.outer(amplitudes, amplitudes) + second_order * pseudo / 2
+
+    def pairs(pattern: str, u: Complexes, v: Complexes) -> Complexes:
+        return np.einsum(pattern, u, v.conj()) + np.einsum(pattern, v, u.conj())
+
+    direct, crossed = "aras,brbs->ab", "arbs,bras->ab"
+    modulus = (pairs(direct, mean_gamma, gamma) + pairs(crossed, mean_pseudo, pseudo)).real
+    square = pairs(direct, mean_pseudo, pseudo) + pairs(crossed, mean_gamma, gamma)
+    real, imag = (np.maximum(modulus + sign * square.real, 0) / 2 for sign in (1, -1))
+    return real, imag, square.imag / 2
+
+
+def phase_variance(rho: Complexes, real: Floats, imag: Floats, mixed: Floats) -> Floats:
+    """Variance of arg ρ in rad², from the result of `density_covariance`; NaN where ρ = 0."""
+    total = rho.imag**2 * real + rho.real**2 * imag - 2 * rho.real * rho.imag * mixed
+    return np.maximum(total, 0) / np.where(rho == 0, np.nan, np.abs(rho) ** 4)

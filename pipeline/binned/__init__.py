@@ -1,0 +1,1 @@
+"""The steps of an analysis in (t′, mass) cells."""

@@ -1,0 +1,70 @@
+"""Sorting the event files into cells, once."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from argand.arrays import Ints
+from argand.binned.setup import Binned, make_grid, make_reaction
+from argand.cluster import Executor
+from argand.datasets.cells import Grid, SortedFile, open_sorted, sort_file
+from argand.datasets.events import EventFile
+from argand.datasets.files import digest, remove
+from argand.errors import DataError
+from argand.inputs import describe_file, event_files, settings_of
+from argand.physics.reaction import Reaction
+
+SAMPLES = "data", "accepted", "generated"
+Sorted = dict[str, list[SortedFile]]
+
+
+def describe_events(analysis: Binned) -> dict[str, list[dict[str, Any]]]:
+    """The fingerprints of each sample's files."""
+    return {x: [describe_file(analysis, f) for f in event_files(analysis, x)] for x in SAMPLES}
+
+
+def _sort(shared: tuple[Reaction, Grid], item: tuple[EventFile, Path]) -> None:
+    sort_file(*item, *shared)
+
+
+def sort_events(analysis: Binned, executor: Executor) -> Sorted:
+    """The sorted files of each sample. Only a new file or a new grid is sorted again."""
+    grid, folder = make_grid(analysis), analysis.cache / "cells"
+    frame = settings_of(analysis.config.reaction, exclude={"isobars"})
+    binning = [frame, grid.tprime_edges.tolist(), grid.mass_edges.tolist()]
+    paths = {
+        sample: [folder / f"{digest([file, binning])}.f64" for file in files]
+        for sample, files in describe_events(analysis).items()
+    }
+    sources = {
+        path: file
+        for sample in SAMPLES
+        for path, file in zip(paths[sample], event_files(analysis, sample), strict=True)
+    }
+    for stale in folder.glob("*"):
+        if stale.with_suffix(".f64") not in sources:
+            remove(stale)
+    missing = [(file, path) for path, file in sources.items() if open_sorted(path) is None]
+    missing.sort(key=lambda item: -item[0].path.stat().st_size)
+    executor.map("Sorting events", _sort, (make_reaction(analysis), grid), missing)
+    result = {x: [file for file in map(open_sorted, paths[x]) if file] for x in SAMPLES}
+    if any(len(result[x]) < len(paths[x]) for x in SAMPLES):
+        raise DataError(f"{folder}: the workers' files are not here. Use a shared file system.")
+    totals = {sample: counts.sum() for sample, counts in count_events(result).items()}
+    for sample, total in totals.items():
+        if not total:
+            message = "no event lies inside stage1.mass and stage1.tprime. Check ranges and units."
+            raise analysis.error(f"events.{sample}", message)
+    if totals["accepted"] > 1.02 * totals["generated"]:
+        raise analysis.error(
+            "events",
+            f"{totals['accepted']} events are accepted of {totals['generated']} generated. "
+            "Are the two samples swapped?",
+        )
+    return result
+
+
+def count_events(samples: Sorted) -> dict[str, Ints]:
+    """Events in each cell, by sample."""
+    return {name: np.sum([file.counts for file in files], axis=0) for name, files in samples.items()}

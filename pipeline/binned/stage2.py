@@ -1,0 +1,175 @@
+"""Stage 2 of a binned analysis: from its input to the stored fit."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from argand.arrays import Floats
+from argand.binned.resonances import make_model, model_waves
+from argand.binned.setup import Binned, make_reaction
+from argand.binned.stage1 import stage1_settings, unfinished
+from argand.cluster import Executor
+from argand.datasets.amplitude_table import read_amplitude_table
+from argand.datasets.spin_density import OK
+from argand.datasets.store import CELL, open_group, reading, write_group
+from argand.errors import ConfigError, DataError
+from argand.fitting.propagation import density_covariance, phase_variance
+from argand.inputs import settings_of
+from argand.records import bring_forward, provenance, require_same, set_aside, writing
+from argand.resonance_fit import search_and_record
+from argand.stage2_resfit.forms import amplitude_form, element_form
+from argand.stage2_resfit.measurement import select, usable
+from argand.stage2_resfit.problem import Problem
+
+GROUP = "stage2"
+_NODES = 3  # of the Gauss-Legendre mean over a bin
+
+
+def _with_spin_density(table: xr.Dataset) -> xr.Dataset:
+    """A table of amplitudes, with the ρ and errors that a stage-1 result has."""
+    amplitudes, sector = table["amplitude"].values, table["sector"].values
+    rho = amplitudes @ amplitudes.conj().mT * (sector[:, None] == sector)
+    intensity, phase = np.zeros(rho.shape[:3]), np.zeros(rho.shape)
+    for cell in np.ndindex(rho.shape[:2]):
+        variances = density_covariance(amplitudes[cell], table["covariance"].values[cell])
+        intensity[cell], phase[cell] = np.diag(variances[0]), phase_variance(rho[cell], *variances)
+    return table.assign(
+        rho=((*CELL, "wave", "wave_b"), rho),
+        intensity_error=((*CELL, "wave"), np.sqrt(intensity)),
+        phase_error=((*CELL, "wave", "wave_b"), np.degrees(np.sqrt(phase))),
+    )
+
+
+def stage2_input(analysis: Binned) -> xr.Dataset:
+    """The spin-density matrices that stage 2 fits: ``stage2.input``, or else its own stage 1."""
+    config = analysis.config.stage2
+    if config and config.input:
+        path = analysis.existing(config.input, "stage2.input")
+        if path.is_file():
+            sector = make_reaction(analysis).sector
+            return _with_spin_density(read_amplitude_table(path, sector, config.assumed_error))
+    else:
+        path = analysis.output
+        try:
+            settings = stage1_settings(analysis)
+        except ConfigError:  # the events need not stay, once they are fitted
+            settings = stage1_settings(analysis, events=False)
+        require_same(analysis, "stage1", settings)
+    waves = open_group(path, "stage1")
+    if config and config.assumed_error:
+        raise analysis.error("stage2.assumed_error", f"{path} has errors of its own. Remove the key.")
+    return waves
+
+
+def make_problem(analysis: Binned, waves: xr.Dataset) -> tuple[Problem, xr.Dataset, str]:
+    """The χ² to minimise, the part of `waves` that it covers, and the name of its form."""
+    config, reaction = analysis.need(analysis.config.stage2, "stage2"), make_reaction(analysis)
+    if missing := unfinished(waves):
+        raise DataError(f'{len(missing)} cells of stage 1 are not fitted yet. Run "argand stage1".')
+    source = config.input or "stage1.waves"
+    with analysis.blame():
+        names, ranges = model_waves(config, reaction, list(waves["wave"].values), source, "stage2")
+    used = usable(waves, names, ranges)
+    for name, count in zip(names, used.sum(axis=(0, 1)), strict=True):
+        if not count:
+            raise analysis.error("stage2.waves", f'"{name}" has no fitted cell in its range, in GeV.')
+    rows, columns = (np.flatnonzero(used.any(axis=axes)) for axes in ((1, 2), (0, 2)))
+    waves, used = waves.isel(tprime=rows, mass=columns), used[np.ix_(rows, columns)]
+    measurement = select(waves, names, used)
+    low, high = waves["mass_low"].values, waves["mass_high"].values
+    with analysis.blame():
+        setup = make_model(config, reaction, (names, ranges), len(rows), high.max(), "stage2")
+    if config.rank > max(measurement.ranks):
+        raise analysis.error("stage2.rank", "exceeds the rank of stage 1. Lower it.")
+
+    def points(count: int) -> Any:
+        nodes, weights = np.polynomial.legendre.leggauss(count)
+        mass = (low + high)[:, None] / 2 + np.outer(high - low, nodes / 2)
+        # A cell counts events, so a wider bin holds more of them.
+        widths = np.where(high > low, high - low, 0.02)[:, None, None] / 0.02
+        return setup.points(waves["tprime"].values, mass, used[..., None] * widths * weights / 2)
+
+    has_covariance = waves.attrs.get("errors") == "fit" and max(measurement.ranks) == 1
+    kind = config.chi2 or ("covariance" if has_covariance else "lambda")
+    if kind == "covariance" and max(measurement.ranks) > 1:
+        raise analysis.error("stage2.chi2", '"covariance" needs waves of rank 1. Choose "lambda".')
+    form = (
+        amplitude_form(measurement)
+        if kind == "covariance"
+        else element_form(measurement, correlated=kind == "2x2")
+    )
+    nodes = _NODES if config.bin_average and (high > low).any() else 1
+    return Problem(setup.model, points(nodes), points(1), measurement, form), waves, kind
+
+
+def _curves(problem: Problem, x: Floats, waves: xr.Dataset) -> xr.Dataset:
+    """The model in the bins that it was fitted to, and NaN elsewhere."""
+    model, used = problem.model, problem.measurement.used
+    with np.errstate(all="ignore"):
+        terms = model.term_amplitudes(x, model.line_shapes(x, problem.points), problem.points)
+        amplitudes = problem.prediction(x) if np.isfinite(terms).all() else np.nan * problem.measurement.amplitudes
+    sector = waves["sector"].sel(wave=list(model.waves)).values
+    rho = amplitudes @ amplitudes.conj().mT * (sector[:, None] == sector)
+    intensities = np.full((len(model.components), *used.shape), np.nan)
+    for term, part in zip(model.terms, terms, strict=True):
+        intensities[term.component, ..., term.wave] = (np.abs(part) ** 2).sum(axis=(-2, -1))
+    bins = {k: v.variable for k, v in waves.coords.items() if v.dims in (("tprime",), ("mass",))}
+    return xr.Dataset(
+        {
+            "fitted": ((*CELL, "wave"), used),
+            "model_amplitude": ((*CELL, "wave", "rank"), np.where(used[..., None], amplitudes, np.nan)),
+            "model_rho": ((*CELL, "wave", "wave_b"), np.where(used[..., None] & used[..., None, :], rho, np.nan)),
+            "component_intensity": (("component", *CELL, "wave"), np.where(used, intensities, np.nan)),
+        },
+        bins
+        | {
+            "wave": list(model.waves),
+            "wave_b": list(model.waves),
+            "component": [c.name for c in model.components],
+            "resonant": ("component", [c.resonant for c in model.components]),
+        },
+    )
+
+
+def _fingerprint(problem: Problem) -> str:
+    measured = problem.measurement
+    arrays = measured.amplitudes, measured.covariance, problem.centres.tprime, problem.centres.mass
+    return hashlib.sha256(b"".join(np.ascontiguousarray(x).tobytes() for x in arrays)).hexdigest()
+
+
+def _cautions(waves: xr.Dataset, kind: str, config: Any) -> list[str]:
+    cautions = []
+    if waves.attrs.get("errors") == "assumed":
+        cautions.append(f"The input's errors are assumed: {config.assumed_error:g} on Re T and Im T.")
+    if kind != "covariance":
+        cautions.append(f'The "{kind}" χ² ignores correlations: its value is no goodness of fit.')
+    if failed := int((waves["status"].values != OK).sum()):
+        cautions.append(f"{failed} cells of stage 1 failed, and are left out.")
+    return cautions
+
+
+def run_stage2(
+    analysis: Binned, executor: Executor, waves: xr.Dataset | None = None, *, overwrite: bool = False
+) -> xr.Dataset:
+    """Fit the resonance model, unless the store has this very fit."""
+    config, seed = analysis.need(analysis.config.stage2, "stage2"), analysis.config.seed
+    with writing(analysis), reading(analysis.output):
+        waves = stage2_input(analysis) if waves is None else waves
+        problem, covered, kind = make_problem(analysis, waves)
+        settings = {
+            "reaction": settings_of(analysis.config.reaction),
+            "stage2": settings_of(config, exclude={"input"}),
+            "seed": seed,
+            "input": _fingerprint(problem),
+        }
+        if not bring_forward(analysis, GROUP, settings) or overwrite:
+            resamples = 0 if kind == "covariance" else config.resamples
+            fit = search_and_record(problem, executor, seed=seed, starts=config.starts, resamples=resamples)
+            fit = fit.merge(_curves(problem, fit["value"].values, covered))
+            fit.attrs["warnings"] += _cautions(waves, kind, config)
+            fit.attrs |= provenance(analysis, settings) | {"chi2_form": kind}
+            set_aside(analysis, GROUP, settings)
+            write_group(analysis.output, GROUP, fit)
+        return open_group(analysis.output, GROUP).load()

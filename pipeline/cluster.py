@@ -1,0 +1,150 @@
+"""Where tasks run: in this process, on a local Dask cluster, or on the user's."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from typing import Any, Self
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from threadpoolctl import threadpool_limits
+
+from argand.errors import ArgandError
+
+Task = Callable[[Any, Any], Any]  # (what all tasks share, one item) → result
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _attempt(task: Task, shared: Sequence[Any], item: Any) -> Any:
+    """A task's result or its exception, with one BLAS thread wherever it runs."""
+    try:
+        with threadpool_limits(1):
+            return task(shared[0], item)
+    except Exception as error:
+        return error
+
+
+class Executor:
+    """Runs tasks. A cluster starts only when there is something to do.
+
+    Parameters
+    ----------
+    client : a `distributed.Client` of the caller's, which stays open.
+    workers : the size of a local cluster on loopback; 0 for this process.
+    scheduler : the address of a running scheduler.
+    progress : whether to show progress bars.
+    """
+
+    def __init__(
+        self,
+        client: Any = None,
+        *,
+        workers: int = 0,
+        scheduler: str | None = None,
+        progress: bool = False,
+    ) -> None:
+        if workers < 0:
+            raise ArgandError(f"--workers {workers}: give 0 for this process, or more.")
+        self._client, self._workers, self._scheduler = client, workers, scheduler
+        self._progress, self._owned = progress, ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        self._owned.close()
+
+    def _connect(self) -> Any:
+        import dask
+        from distributed import Client, LocalCluster
+
+        if self._scheduler:
+            try:
+                return self._owned.enter_context(Client(self._scheduler, set_as_default=False))
+            except (OSError, ValueError) as error:
+                raise ArgandError(
+                    f"--scheduler {self._scheduler}: cannot connect ({error}). Is it running?"
+                ) from None
+        # With no task queued on a worker, its death takes no healthy cell with it.
+        settings = {
+            "distributed.scheduler.worker-saturation": 1.0,
+            "distributed.worker.profile.enabled": False,
+        }
+        self._owned.enter_context(dask.config.set(settings))
+        cluster = LocalCluster(
+            n_workers=self._workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            memory_limit=0,
+            silence_logs=logging.CRITICAL,
+            env={"NUMBA_NUM_THREADS": "1", "MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_MMAP_THRESHOLD_": str(2**25)},
+        )
+        self._owned.enter_context(cluster)
+        return self._owned.enter_context(Client(cluster, set_as_default=False))
+
+    def _results(self, task: Task, shared: Any, items: Sequence[Any]) -> Iterator[tuple[int, Any]]:
+        if self._client is None and (self._workers or self._scheduler):
+            self._client = self._connect()
+        if self._client is None:
+            yield from ((i, _attempt(task, [shared], item)) for i, item in enumerate(items))
+            return
+        from distributed import as_completed
+
+        # A task, unlike scattered data, is made again if the worker that holds it dies.
+        common = self._client.submit(_Parcel([shared]), pure=False)
+        futures = {
+            self._client.submit(_Parcel(item).run, task, common, pure=False, priority=-i): i
+            for i, item in enumerate(items)
+        }
+        try:
+            for future in as_completed(futures, loop=self._client.loop):
+                try:
+                    result = future.result()
+                except Exception as error:  # the task killed its worker again and again
+                    result = error
+                yield futures.pop(future), result
+                future.release()
+        finally:
+            self._client.cancel(list(futures))
+
+    def each(
+        self, label: str, task: Task, shared: Any, items: Sequence[Any]
+    ) -> Iterator[tuple[int, Any]]:
+        """Yield (index, result or exception) as tasks end. They start in the order given."""
+        if not items:
+            return
+        columns = TextColumn("{task.description:<22}"), BarColumn(), MofNCompleteColumn()
+        console = Console(stderr=True)
+        with Progress(*columns, TimeElapsedColumn(), console=console, disable=not self._progress) as bar:
+            line = bar.add_task(label, total=len(items))
+            for finished in self._results(task, shared, items):
+                bar.advance(line)
+                yield finished
+
+    def map(self, label: str, task: Task, shared: Any, items: Sequence[Any]) -> list[Any]:
+        """All results in order. The first exception is raised here."""
+        results = {}
+        for i, result in self.each(label, task, shared, items):
+            if isinstance(result, Exception):
+                raise result
+            results[i] = result
+        return [results[i] for i in range(len(items))]
+
+
+class _Parcel:
+    """Keeps Dask from looking inside an argument for tasks and keys."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+    def __call__(self) -> Any:
+        return self.content
+
+    def run(self, task: Task, shared: Sequence[Any]) -> Any:
+        return _attempt(task, shared, self.content)

@@ -1,0 +1,122 @@
+"""Tables of an analysis in (t′, mass) cells."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, ConfigDict, Field
+
+from argand.config.common import (
+    Bins,
+    Common,
+    Fraction,
+    Interval,
+    Pair,
+    Positive,
+    Rank,
+    Shaped,
+    Starts,
+    Table,
+    shorthand,
+)
+from argand.physics.isobars import IsobarShape
+
+
+class IsobarChanges(Table):
+    shape: IsobarShape | None = None
+    mass: Positive | None = None
+    width: Positive | None = None
+    q_r: Positive | None = None
+    g_pipi: Positive | None = None
+    g_ratio: Positive | None = None
+    adler: float | None = None
+
+
+class Isobars(Table):
+    """A set of constants. All further keys name isobars, and change theirs."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, IsobarChanges] = Field(init=False)
+    base: Literal["compass", "compass-table", "rootpwa"] = "compass"
+    q_r: Positive | None = None
+
+
+class DiffractiveReaction(Table):
+    type: Literal["diffractive"]
+    beam: Literal["pi-"] = "pi-"
+    beam_momentum: Positive = 190.0
+    final_state: list[Literal["pi-", "pi+"]] = ["pi-", "pi-", "pi+"]
+    isobars: Annotated[Isobars, shorthand(lambda name: {"base": name})] = Isobars()
+
+
+def _wave_source(value: Any) -> Any:
+    if not isinstance(value, str) and not (
+        value and isinstance(value, list) and all(isinstance(name, str) for name in value)
+    ):
+        raise ValueError('give a list of wave names, a file, or "compass-88"')
+    return value
+
+
+class Stage1(Table):
+    mass: Bins
+    tprime: Bins
+    waves: Annotated[str | list[str], BeforeValidator(_wave_source)]
+    thresholds: dict[str, float] = {}
+    rank: Annotated[dict[str, Rank], shorthand(lambda r: {"positive": r, "negative": r})] = {}
+    starts: Starts = 30
+    raised_fraction: Fraction = 1 / 6
+
+
+class Resonance(Shaped):
+    shape: str = "breit_wigner"
+    waves: Annotated[list[str], Field(min_length=1)]
+
+
+class ModelWave(Table):
+    range: Interval | None = None
+    nonresonant: Annotated[Shaped, shorthand(lambda name: {"shape": name})] | None = None
+
+
+class ResonanceModel(Table):
+    resonances: dict[str, Resonance] = {}
+    waves: dict[str, ModelWave] = {}
+    production: dict[str, float] = {}
+    branching: bool = True
+    rank: Rank = 1
+
+
+class Stage2(ResonanceModel):
+    input: str | None = None
+    assumed_error: Positive | None = None
+    starts: Starts = 20
+    chi2: Literal["covariance", "lambda", "2x2"] | None = None
+    bin_average: bool = True
+    resamples: Annotated[int, Field(ge=10, le=100_000)] = 100
+
+
+class Truth(ResonanceModel):
+    """A model of fixed numbers. Each coupling is [magnitude, degrees] in each of the t′ bins."""
+
+    tprime: Annotated[list[Interval], Field(min_length=1)]
+    couplings: dict[str, dict[str, list[Pair]]]
+
+
+class Acceptance(Table):
+    """peak × Π_particles (1 − asymmetry · cos θ_GJ)/(1 + |asymmetry|) × (1 − exp(−p_lab/soft))."""
+
+    peak: Annotated[float, Field(gt=0, le=1)] = 1.0
+    asymmetry: Annotated[float, Field(gt=-1, lt=1)] = 0.15
+    soft_momentum: Positive = 3.0
+
+
+class Simulate(Table):
+    truth: str
+    events: Annotated[int, Field(ge=1, le=10**10)]
+    generated: Annotated[int, Field(ge=1, le=10**10)]
+    flat: Annotated[float, Field(ge=0)] = 0.0
+    acceptance: Acceptance = Acceptance()
+
+
+class BinnedConfig(Common):
+    reaction: DiffractiveReaction
+    simulate: Simulate | None = None
+    stage1: Stage1 | None = None
+    stage2: Stage2 | None = None

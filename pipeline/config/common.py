@@ -1,0 +1,120 @@
+"""Tables that every kind of analysis has."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from argand.arrays import Floats
+
+
+class Table(BaseModel):
+    """Unknown keys, NaN, and text in place of a number are errors."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+def shorthand(expand: Callable[[Any], dict[str, Any]]) -> BeforeValidator:
+    """Lets a bare value stand for a table."""
+    return BeforeValidator(lambda value: value if isinstance(value, dict) else expand(value))
+
+
+def _rising(values: list[float]) -> list[float]:
+    if not all(a < b for a, b in zip(values, values[1:], strict=False)):
+        raise ValueError("the numbers must rise")
+    return values
+
+
+Limit = Annotated[float, Field(allow_inf_nan=True)]
+Pair = Annotated[list[float], Field(min_length=2, max_length=2)]
+Interval = Annotated[Pair, AfterValidator(_rising)]
+Rising = Annotated[list[float], Field(min_length=2, max_length=10_001), AfterValidator(_rising)]
+Positive = Annotated[float, Field(gt=0)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Starts = Annotated[int, Field(ge=1, le=10_000)]
+Rank = Annotated[int, Field(ge=1, le=20)]
+
+
+class Floating(Table):
+    """A fit parameter. `constraint` is [mean, sigma]; random starts come from `scatter`."""
+
+    start: float
+    fixed: bool = False
+    limits: Annotated[list[Limit], Field(min_length=2, max_length=2), AfterValidator(_rising)] | None = None
+    constraint: Pair | None = None
+    scatter: Interval | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.limits and not self.limits[0] <= self.start <= self.limits[1]:
+            raise ValueError(f"start = {self.start} lies outside the limits {self.limits}")
+        if self.constraint and self.constraint[1] <= 0:
+            raise ValueError("constraint is [mean, sigma], with a positive sigma")
+        return self
+
+
+Number = Annotated[Floating, shorthand(lambda value: {"start": value, "fixed": True})]
+
+
+class Shaped(Table):
+    """A line shape by name. All further keys are its parameters."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Number] = Field(init=False)
+    shape: str
+
+    @property
+    def numbers(self) -> dict[str, Floating]:
+        return self.__pydantic_extra__
+
+
+class Bins(Table):
+    """Either `edges`, or `range` and `bins`."""
+
+    range: Interval | None = None
+    bins: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    edges: Rising | None = None
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if not (self.range is None) == (self.bins is None) != (self.edges is None):
+            raise ValueError("give either edges, or range and bins")
+        return self
+
+    @property
+    def array(self) -> Floats:
+        if self.range and self.bins:
+            return np.round(np.linspace(*self.range, num=self.bins + 1), 10)
+        return np.array(self.edges, float)
+
+
+class Source(Table):
+    """Event files: paths or globs, and how to read them."""
+
+    path: Annotated[
+        list[str],
+        BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+        Field(min_length=1),
+    ]
+    format: Literal["npz"] | None = None
+    units: Literal["GeV", "MeV"] = "GeV"
+
+
+Sample = Annotated[Source, shorthand(lambda value: {"path": value})]
+
+
+class Events(Table):
+    data: Sample
+    accepted: Sample | None = None
+    generated: Sample | None = None
+
+    @property
+    def samples(self) -> dict[str, Source]:
+        return {name: source for name, source in self if isinstance(source, Source)}
+
+
+class Common(Table):
+    output: Annotated[str, Field(min_length=1)] = "results.zarr"
+    seed: Annotated[int, Field(ge=0)] = 1
+    events: Events | None = None

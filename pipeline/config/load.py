@@ -1,0 +1,174 @@
+"""From a TOML file and overrides to a checked `Analysis`."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from argand.config.binned import BinnedConfig
+from argand.config.common import Common
+from argand.datasets.tables import read_text
+from argand.errors import ConfigError, suggest
+
+Config = TypeVar("Config", bound=Common, covariant=True)
+T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+
+_KINDS: dict[str, type[Common]] = {"diffractive": BinnedConfig}
+
+
+@dataclass(frozen=True)
+class Analysis(Generic[Config]):
+    """An analysis file, read and checked. Pass it to argand's functions.
+
+    `path` is the file and `output` its store. The other members are internal.
+    """
+
+    path: Path
+    config: Config
+
+    def __repr__(self) -> str:
+        return f"Analysis({str(self.path)!r})"
+
+    @property
+    def output(self) -> Path:
+        return self.resolve(self.config.output)
+
+    @property
+    def cache(self) -> Path:
+        """What can be made again: sorted events and fingerprints."""
+        return self.output.with_name(f"{self.output.stem}.cache")
+
+    def resolve(self, path: str) -> Path:
+        return self.path.parent / Path(path).expanduser()
+
+    def existing(self, path: str, key: str, remedy: str = "") -> Path:
+        """An input file, which must be there."""
+        if not self.resolve(path).exists():
+            if Path(path).exists():
+                remedy = f'Paths are relative to this file: write "{Path(path).resolve()}".'
+            raise self.error(key, f"{self.resolve(path)} does not exist. {remedy or 'Mend the path.'}")
+        return self.resolve(path)
+
+    def need(self, table: T | None, key: str) -> T:
+        if table is None:
+            raise self.error(key, "is missing, and this step needs it.")
+        return table
+
+    def error(self, key: str, message: str) -> ConfigError:
+        return ConfigError(": ".join(filter(None, [str(self.path), key, message])))
+
+    @contextmanager
+    def blame(self, key: str = "") -> Iterator[None]:
+        """Put the file and the key before any ConfigError of the block."""
+        try:
+            yield
+        except ConfigError as error:
+            raise self.error(key, str(error)) from None
+
+
+def dotted(*parts: object) -> str:
+    """A key as TOML writes it."""
+    words = [
+        f"[{part}]" if isinstance(part, int)
+        else f".{part}" if re.fullmatch(r"[\w-]+", str(part))
+        else f'."{part}"'
+        for part in parts
+    ]  # fmt: skip
+    return "".join(words).removeprefix(".")
+
+
+def _tables_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and not get_args(annotation) and issubclass(annotation, BaseModel):
+        yield annotation
+    for inner in get_args(annotation):
+        yield from _tables_in(inner)
+
+
+def _known_keys(schema: type[BaseModel], location: Sequence[object]) -> list[str]:
+    for part in location:
+        if part in schema.model_fields:
+            schema = next(_tables_in(schema.model_fields[str(part)].annotation), schema)
+        elif schema.model_config.get("extra") == "allow" and part is location[-1]:
+            holder = next(c for c in schema.__mro__ if "__pydantic_extra__" in c.__annotations__)
+            schema = next(_tables_in(holder.__annotations__["__pydantic_extra__"]), schema)
+    return list(schema.model_fields)
+
+
+def validate(schema: type[M], content: Mapping[str, Any], path: Path) -> M:
+    """Check the content of a TOML file, and name the key of each fault."""
+    try:
+        return schema.model_validate(content)
+    except ValidationError as error:
+        lines = []
+        for fault in sorted(error.errors(), key=lambda f: f["type"] != "extra_forbidden")[:8]:
+            location = fault["loc"]
+            if fault["type"] == "extra_forbidden":
+                text = "unknown key. " + suggest(str(location[-1]), _known_keys(schema, location[:-1]))
+            elif fault["type"] == "missing":
+                text = "is missing. Add it."
+            else:
+                text = re.sub(r"dictionary( or instance of \w+)?", "table", fault["msg"])
+                text = text.removeprefix("Value error, ").removeprefix("Input ")
+                text += "." if isinstance(fault["input"], dict) else f" (found {fault['input']!r:.60})."
+            lines.append(f"{path}: {dotted(*location)}: {text}")
+        raise ConfigError("\n".join(lines)) from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise ConfigError(f'{path}: there is no such file. "argand example" writes one to start from.')
+    try:
+        return tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ConfigError(
+            f'{path}: this is not valid TOML: {error}. Quote text, and keys like "a2(1320)".'
+        ) from None
+
+
+def parse_override(text: str) -> tuple[str, Any]:
+    """Split ``key=value``. A value that is no TOML value is a string."""
+    match = re.fullmatch(r"""((?:"[^"]*"|'[^']*'|[^="'])+)=(.*)""", text, re.DOTALL)
+    if not match:
+        raise ConfigError(f"--set {text}: write key=value, as in --set stage2.starts=100.")
+    try:
+        return match[1], tomllib.loads(f"value = {match[2]}")["value"]
+    except tomllib.TOMLDecodeError:
+        return match[1], match[2]
+
+
+def apply_override(content: dict[str, Any], key: str, value: Any) -> None:
+    """Set a dotted key. A part needs quotes only if it holds a dot."""
+    parts = [
+        part.strip().strip("\"'") for part in re.findall(r"""\s*"[^"]*"|\s*'[^']*'|[^.]+""", key)
+    ] or [key]
+    for i, part in enumerate(parts[:-1]):
+        content = content.setdefault(part, {})
+        if not isinstance(content, dict):
+            raise ConfigError(f"cannot set {key}: {dotted(*parts[: i + 1])} is no table. Set it whole.")
+    content[parts[-1]] = value
+
+
+def load(path: str | Path, overrides: Mapping[str, Any] | None = None) -> Analysis:
+    """Read an analysis file.
+
+    Parameters
+    ----------
+    path : the TOML file. Paths inside it are relative to it.
+    overrides : values that replace the file's, by dotted key, as in ``{"stage2.starts": 100}``.
+    """
+    path = Path(path).absolute()
+    content = read_toml(path)
+    for key, value in (overrides or {}).items():
+        apply_override(content, key, str(value) if isinstance(value, Path) else value)
+    reaction = content.get("reaction")
+    kind = str(reaction.get("type", "")) if isinstance(reaction, dict) else ""
+    if kind not in _KINDS:
+        fault = f'"{kind}" is unknown' if kind else "is missing"
+        raise ConfigError(f"{path}: reaction.type: {fault}. {suggest(kind, _KINDS)}")
+    return Analysis(path, validate(_KINDS[kind], content, path))

@@ -1,0 +1,105 @@
+"""From config tables to what every kind of analysis needs: files, shapes and parameters."""
+
+import glob
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from argand.config.common import Floating, Shaped
+from argand.config.load import Analysis, dotted
+from argand.datasets.events import EventFile
+from argand.datasets.files import fingerprint
+from argand.errors import ConfigError, suggest
+from argand.fitting.parameters import Parameter
+from argand.physics.lineshapes.registry import SHAPES, Shape, shape_keys
+
+# Parameters of the nonresonant terms float even if the config does not name them.
+_FLOAT_BY_DEFAULT = {
+    "b": Floating(start=0.0, scatter=[-1.0, 1.0]),
+    "c0": Floating(start=2.0, scatter=[0.0, 4.0]),
+    "c1": Floating(start=0.0, scatter=[-1.0, 1.0]),
+    "c2": Floating(start=0.0, scatter=[-1.0, 1.0]),
+}
+
+
+def event_files(analysis: Analysis, sample: str) -> list[EventFile]:
+    """The files of one sample of ``[events]``, with globs expanded in sorted order."""
+    key, events = f"events.{sample}", analysis.need(analysis.config.events, "events")
+    source = analysis.need(getattr(events, sample), key)
+    remedy = '"argand simulate" writes it.' if analysis.config.simulate else ""
+    paths: list[Path] = []
+    for pattern in source.path:
+        whole = Path(glob.escape(str(analysis.path.parent))) / Path(pattern).expanduser()
+        matches = [] if analysis.resolve(pattern).exists() else glob.glob(str(whole))  # noqa: PTH207
+        paths += sorted(map(Path, matches)) or [analysis.existing(pattern, key, remedy)]
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise analysis.error(key, "names a file twice, which would count its events twice.")
+    return [EventFile(path, source.units) for path in paths]
+
+
+def describe_file(analysis: Analysis, file: EventFile) -> dict[str, Any]:
+    """All that decides which events a file gives. Its name and place do not."""
+    options = {key: value for key, value in vars(file).items() if key != "path" and value}
+    return options | {"sha256": fingerprint(file.path, analysis.cache)}
+
+
+def make_parameter(name: str, number: Floating) -> Parameter:
+    """A parameter, with the default limits and scatter that the end of its name implies."""
+    start, key = number.start, name.rsplit(".", 1)[-1]
+    limits, scatter = (-np.inf, np.inf), (start - 0.3 * abs(start), start + 0.3 * abs(start))
+    if key in ("mass", "width"):
+        if start < 0 or (start == 0 and not number.fixed):
+            raise ConfigError(f"{key} must be positive.")
+        limits = start / 20, start * 20
+        scatter = (start - 0.08, start + 0.08) if key == "mass" else (0.6 * start, 1.5 * start)
+    return Parameter(
+        name,
+        start,
+        not number.fixed,
+        _pair(number.limits) or limits,
+        _pair(number.constraint),
+        _pair(number.scatter) or scatter,
+    )
+
+
+def _pair(values: list[float] | None) -> tuple[float, float] | None:
+    return (values[0], values[1]) if values else None
+
+
+def make_shape(name: str, table: Shaped) -> tuple[Shape, dict[str, Parameter]]:
+    """The function that a table names, and its parameters, called ``name.key``."""
+    if table.shape not in SHAPES:
+        raise ConfigError(f'the shape "{table.shape}" is unknown. {suggest(table.shape, SHAPES)}')
+    keys = shape_keys(SHAPES[table.shape])
+    for key in table.numbers:
+        if key not in keys:
+            choices = [*keys, *type(table).model_fields]
+            raise ConfigError(f'"{table.shape}" has no key "{key}". {suggest(key, choices)}')
+    parameters = {}
+    for key, required in keys.items():
+        number = table.numbers.get(key) or (_FLOAT_BY_DEFAULT.get(key) if required else None)
+        if number:
+            parameters[key] = make_parameter(f"{name}.{key}", number)
+        elif required:
+            raise ConfigError(f'"{table.shape}" needs the key "{key}". Add it.')
+    return SHAPES[table.shape], parameters
+
+
+def settings_of(table: Any, **options: Any) -> dict[str, Any]:
+    """A config table as plain data, without the keys that are at their default.
+
+    So a key that a later release adds does not make a stored result look changed.
+    """
+    return json.loads(table.model_dump_json(exclude_defaults=True, **options))
+
+
+def differences(old: Any, new: Any, *key: str) -> Iterator[str]:
+    """The dotted keys at which two sets of settings differ."""
+    if isinstance(old, Mapping) and isinstance(new, Mapping):
+        for name in {**old, **new}:
+            yield from differences(old.get(name), new.get(name), *key, name)
+    elif old != new:
+        yield dotted(*key)

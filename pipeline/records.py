@@ -1,0 +1,61 @@
+"""Keeping results: what a store already holds, and that nothing finished is lost."""
+
+import json
+import logging
+from contextlib import AbstractContextManager
+from typing import Any
+
+from argand.config.load import Analysis
+from argand.datasets.files import digest, locked
+from argand.datasets.store import group_attributes
+from argand.errors import DataError
+from argand.inputs import differences
+
+log = logging.getLogger("argand")
+
+
+def writing(analysis: Analysis) -> AbstractContextManager[None]:
+    """Holds off other runs on the same store."""
+    return locked(analysis.cache / "lock", analysis.output)
+
+
+def provenance(analysis: Analysis, settings: dict[str, Any]) -> dict[str, Any]:
+    """The attributes of a group. `settings` is all that its result depends on."""
+    config = json.loads(analysis.config.model_dump_json(exclude_none=True))
+    return {"config": config, "seed": analysis.config.seed, "settings": settings}
+
+
+def require_same(analysis: Analysis, group: str, settings: dict[str, Any]) -> bool:
+    """Whether the group is there. If it was made from other settings, refuse to go on."""
+    stored = group_attributes(analysis.output, group)
+    if stored is None:
+        return False
+    old = {key: value for key, value in stored["settings"].items() if key in settings}
+    if changed := list(differences(old, settings)):
+        raise DataError(
+            f"{analysis.output}: its {group} was fitted with another {', '.join(changed[:6])}. "
+            "Set another output, or pass --overwrite to replace it."
+        )
+    return True
+
+
+def bring_forward(analysis: Analysis, group: str, settings: dict[str, Any]) -> bool:
+    """Whether the store has a result for these settings, which is then the one called `group`."""
+    stored = group_attributes(analysis.output, group)
+    if stored is not None and stored["settings"] == settings:
+        return True
+    earlier = analysis.output / f"{group}_{digest(settings)[:8]}"
+    if not earlier.exists():
+        return False
+    set_aside(analysis, group, settings)
+    earlier.rename(analysis.output / group)
+    return True
+
+
+def set_aside(analysis: Analysis, group: str, settings: dict[str, Any]) -> None:
+    """Keep a result of other settings in the store, under a name of its own."""
+    stored = group_attributes(analysis.output, group)
+    if stored is not None and stored["settings"] != settings:
+        name = f"{group}_{digest(stored['settings'])[:8]}"
+        (analysis.output / group).rename(analysis.output / name)
+        log.info("The earlier %s result stays in the store as %s.", group, name)

@@ -1,0 +1,128 @@
+"""The likelihood of `likelihood.py` for many points at once, in float32, for the search.
+
+One point is a matrix-vector product, bound by memory. Many are a matrix product. Each block of
+events goes through a product, a pass for I and ln I, and the transposed product while it is in
+the cache. The sums over blocks are in float64.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from argand.arrays import Floats, Ints
+from argand.jit import vector_kernel
+from argand.stage1_massindep.likelihood import Likelihood, Shapes
+
+BLOCK = 512
+_F = np.float32
+_ROOT_HALF = _F(np.sqrt(0.5)).view(np.int32)  # mantissas are brought between √½ and √2
+
+
+@dataclass(frozen=True)
+class Tiles:
+    """Events laid out for the kernel, in blocks of `BLOCK` that are padded with weight zero.
+
+    `psi` has the shape (block, 2 × waves, row × event): sector by sector, Re and Im of each wave.
+    It is divided by `scale`, which brings I close to 1, where float32 logarithms are best.
+    """
+
+    psi: Floats
+    weights: Floats
+    scale: float
+
+
+def tile(likelihood: Likelihood) -> Tiles:
+    """Copy the events of a likelihood into the layout of the kernel."""
+    weights = likelihood.weights
+    scale, rows = np.sqrt(weights.sum()), likelihood.blocks[0][0][0].shape[1]
+    count = sum(-(-len(w) // BLOCK) for _, w in likelihood.blocks)
+    psi = np.zeros((count, sum(n for n, _ in likelihood.shapes), 2, rows, BLOCK), _F)
+    padded, at = np.zeros((count, BLOCK), _F), 0
+    for sectors, weights in likelihood.blocks:
+        joined = np.concatenate(sectors)
+        for first in range(0, len(weights), BLOCK):
+            part = joined[..., first : first + BLOCK]
+            size = part.shape[-1]
+            psi[at, :, 0, :, :size], psi[at, :, 1, :, :size] = part.real, part.imag
+            padded[at, :size] = weights[first : first + BLOCK]
+            at += 1
+    psi /= _F(scale)
+    return Tiles(psi.reshape(count, -1, rows * BLOCK), padded, scale)
+
+
+@vector_kernel
+def _log_sum(total: Floats, weights: Floats) -> float:
+    """Σ w ln I, with a logarithm that vectorises. Turns `total` from I into w/I."""
+    result = _F(0)
+    for e in range(len(total)):
+        shifted = np.int32(_F(total[e]).view(np.int32) - _ROOT_HALF)
+        mantissa = np.int32((shifted & np.int32(0x7FFFFF)) + _ROOT_HALF).view(np.float32)
+        z = (mantissa - _F(1)) / (mantissa + _F(1))
+        s = z * z
+        series = _F(2) + s * (_F(2 / 3) + s * (_F(2 / 5) + s * (_F(2 / 7) + s * _F(2 / 9))))
+        result += weights[e] * (_F(np.int32(shifted >> 23)) * _F(0.6931471805599453) + z * series)
+    for e in range(len(total)):
+        total[e] = weights[e] / total[e]
+    return float(result)
+
+
+@vector_kernel
+def _matrix(x: Floats, at: int, waves: int, rank: int) -> Floats:
+    """One sector as a real matrix (point × rank × 2, wave × 2) that multiplies the tiles."""
+    out = np.empty((len(x) * rank * 2, waves * 2), _F)
+    for point in range(len(x)):
+        for r in range(rank):
+            row = 2 * (point * rank + r)
+            for k in range(waves):
+                re, im = x[point, at + 2 * (k * rank + r)], x[point, at + 2 * (k * rank + r) + 1]
+                out[row, 2 * k], out[row, 2 * k + 1] = re, -im
+                out[row + 1, 2 * k], out[row + 1, 2 * k + 1] = im, re
+    return out
+
+
+@vector_kernel
+def _event_sums(x: Floats, shapes: Ints, psi: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Σ w ln I (point,) and half its gradient (point, parameter)."""
+    points, width = len(x), psi.shape[2]
+    waves, ranks = shapes[:, 0], shapes[:, 1]
+    first_row, first = 2 * (np.cumsum(waves) - waves), 2 * (np.cumsum(waves * ranks) - waves * ranks)
+    sectors = range(len(shapes))
+    matrices = [_matrix(x, first[s], waves[s], ranks[s]) for s in sectors]
+    sums = [np.empty((len(matrices[s]), width), _F) for s in sectors]
+    products = [np.empty_like(matrices[s]) for s in sectors]
+    logs, gradient, total = np.zeros(points), np.zeros(x.shape), np.empty(BLOCK, _F)
+    for block in range(len(psi)):
+        for s in sectors:
+            np.dot(matrices[s], psi[block, first_row[s] : first_row[s] + 2 * waves[s]], sums[s])
+        for point in range(points):
+            total[:] = 1e-30
+            for s in sectors:
+                rows = sums[s].reshape(points, -1, BLOCK)[point]
+                for row in range(len(rows)):
+                    for e in range(BLOCK):
+                        total[e] += rows[row, e] * rows[row, e]
+            logs[point] += _log_sum(total, weights[block])
+            for s in sectors:
+                rows = sums[s].reshape(points, -1, BLOCK)[point]
+                for row in range(len(rows)):
+                    for e in range(BLOCK):
+                        rows[row, e] *= total[e]
+        for s in sectors:
+            product, rank = products[s], ranks[s]
+            np.dot(sums[s], psi[block, first_row[s] : first_row[s] + 2 * waves[s]].T, product)
+            for point in range(points):
+                for r in range(rank):
+                    row = 2 * (point * rank + r)
+                    for k in range(waves[s]):
+                        at = first[s] + 2 * (k * rank + r)
+                        gradient[point, at] += product[row, 2 * k] + product[row + 1, 2 * k + 1]
+                        gradient[point, at + 1] += product[row + 1, 2 * k] - product[row, 2 * k + 1]
+    return logs, gradient
+
+
+def evaluate(tiles: Tiles, shapes: Shapes, x: Floats) -> tuple[Floats, Floats]:
+    """The NLL (point,) and its gradient at the points x (point, parameter)."""
+    x = x.astype(_F).astype(float)  # both terms must see the same rounded point
+    logs, gradient = _event_sums(x, np.array(shapes), tiles.psi, tiles.weights)
+    offset = 2 * np.log(tiles.scale) * tiles.scale**2
+    return (x * x).sum(axis=1) - logs - offset, 2 * (x - gradient)

@@ -1,0 +1,59 @@
+"""Monte Carlo integrals of one cell, and the basis in which the accepted one is the unit matrix."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg.blas import zherk
+
+from argand.arrays import Complexes, Floats, Ints
+
+# Decay amplitudes (wave, row, event) and weights (event,) of some events.
+Chunk = tuple[Complexes, Floats]
+
+
+@dataclass(frozen=True)
+class Sector:
+    """Waves that interfere, as indices into the cell's waves, and the rank of their ρ.
+
+    The first wave is the anchor.
+    """
+
+    waves: Ints
+    rank: int
+
+
+def weighted_products(psi: Complexes, weights: Floats) -> Complexes:
+    """Σ_event Σ_row w Ψ_a Ψ_b*, shape (wave, wave). Weights may have either sign."""
+    total = np.zeros((len(psi), len(psi)), complex)
+    for sign in (1, -1):
+        chosen = sign * weights > 0
+        if chosen.any():
+            part = psi if chosen.all() else psi[..., chosen]
+            part = (part * np.sqrt(sign * weights[chosen])).reshape(len(psi), -1)
+            total += zherk(sign, part.T, trans=2)
+    return np.triu(total).conj() + np.triu(total, 1).T
+
+
+def sum_products(
+    chunks: Iterable[Chunk], sectors: Sequence[Sector]
+) -> tuple[Complexes, float, int]:
+    """Σ w Ψ_a Ψ_b* within each sector, the sum of the weights, and the number of events."""
+    size = sum(len(sector.waves) for sector in sectors)
+    total, weight, events = np.zeros((size, size), complex), 0.0, 0
+    for psi, weights in chunks:
+        weight, events = weight + weights.sum(), events + len(weights)
+        for sector in sectors:
+            block = np.ix_(sector.waves, sector.waves)
+            total[block] += weighted_products(psi[sector.waves], weights)
+    return total, weight, events
+
+
+def whiten(accepted: Complexes) -> Complexes:
+    """W (wave, k) such that T = W x expects |x|² accepted events, given N_ab = ⟨Ψ_a Ψ_b*⟩.
+
+    Combinations of waves that the accepted Monte Carlo never sees are left out, so k ≤ wave.
+    """
+    eigenvalues, vectors = np.linalg.eigh(accepted.conj())
+    seen = eigenvalues > 1e-12 * eigenvalues[-1]
+    return vectors[:, seen] / np.sqrt(eigenvalues[seen])

@@ -1,0 +1,70 @@
+"""The part of a stage-1 result that a resonance model is fitted to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import xarray as xr
+
+from argand.arrays import Bools, Complexes, Floats, Ints
+from argand.datasets.spin_density import OK, parameter_indices
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """Amplitudes T (t′, bin, wave, rank), with zeros where a wave is not `used` (t′, bin, wave).
+
+    Attributes
+    ----------
+    covariance : (t′, bin, 2 × wave × rank, the same), over `as_real` of a cell's T.
+    sectors : the groups of waves that interfere.
+    ranks : the rank of each sector in stage 1.
+    """
+
+    amplitudes: Complexes
+    covariance: Floats
+    used: Bools
+    sectors: Sequence[Ints]
+    ranks: Sequence[int]
+
+    def indices(self, waves: Ints, rank: int) -> Ints:
+        """Where `as_real` of T[waves, :rank] lies in the covariance."""
+        layout = np.arange(self.covariance.shape[-1]).reshape(*self.amplitudes.shape[2:], 2)
+        return layout[waves, :rank].ravel()
+
+    def resample(self, rng: np.random.Generator) -> "Measurement":
+        """The same, with amplitudes drawn from their covariance."""
+        variances, axes = np.linalg.eigh(self.covariance)
+        draws = np.sqrt(np.maximum(variances, 0)) * rng.normal(size=variances.shape)
+        noise = (axes @ draws[..., None])[..., 0].view(complex).reshape(self.amplitudes.shape)
+        return replace(self, amplitudes=self.amplitudes + noise * self.used[..., None])
+
+
+def usable(waves: xr.Dataset, names: Sequence[str], ranges: Floats) -> Bools:
+    """(t′, bin, wave): the cell's fit succeeded, the wave was on, and the bin centre is in range."""
+    mass = waves["mass"].values[:, None]
+    inside = (mass > ranges[:, 0] - 1e-9) & (mass < ranges[:, 1] + 1e-9)
+    active = waves["active"].sel(wave=list(names)).values
+    return inside & active & (waves["status"].values == OK)[..., None]
+
+
+def select(waves: xr.Dataset, names: Sequence[str], used: Bools) -> Measurement:
+    """Cut the waves `names` out of a stage-1 result. Nothing is inverted before this cut."""
+    labels = list(waves["sector"].sel(wave=list(names)).values)
+    sectors = [np.flatnonzero(np.array(labels) == label) for label in dict.fromkeys(labels)]
+    owners = list(waves["parameter_wave"].values)
+    ranks = [owners.count(names[sector[0]]) // 2 for sector in sectors]
+    amplitudes = waves["amplitude"].sel(wave=list(names)).values[..., : max(ranks)]
+    amplitudes = np.where(used[..., None], amplitudes, 0)
+    size = 2 * len(names) * max(ranks)
+    out = Measurement(amplitudes, np.zeros((*used.shape[:2], size, size)), used, sectors, ranks)
+    source, target = [], []
+    for sector, rank in zip(sectors, ranks, strict=True):
+        source += parameter_indices(owners, [names[i] for i in sector], rank)
+        target += list(out.indices(sector, rank))
+    for t in range(len(used)):
+        block = waves["covariance"].isel(tprime=t).values[:, source][:, :, source]
+        out.covariance[t][np.ix_(range(used.shape[1]), target, target)] = block
+    kept = np.repeat(used, 2 * max(ranks), axis=-1)
+    out.covariance[~(kept[..., None] & kept[..., None, :])] = 0
+    return out

@@ -1,0 +1,72 @@
+"""One random start of a resonance fit, and the choice among many."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from argand.arrays import Floats
+from argand.fitting.levenberg import Solution
+from argand.stage2_resfit.model import Model
+from argand.stage2_resfit.problem import Problem
+from argand.stage2_resfit.seeding import seed_couplings
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """Where a start ended, and why that may not be physical; no flags if it is."""
+
+    x: Floats
+    chi2: float
+    flags: tuple[str, ...]
+
+
+def swapped(model: Model, x: Floats) -> list[str]:
+    """Pairs of resonances in one wave whose masses are no longer in the order of their starts."""
+    values = dict(zip(model.parameters.names, x, strict=True))
+    massive = [c for c in model.components if "mass" in c.parameters]
+    pairs = []
+    for a, b in combinations(massive, 2):
+        first, second = a.parameters["mass"], b.parameters["mass"]
+        order = (first.start - second.start) * (values[first.name] - values[second.name])
+        if order < 0 and set(a.waves) & set(b.waves):
+            pairs.append(f"{a.name} and {b.name}")
+    return pairs
+
+
+def judge(model: Model, solution: Solution) -> Attempt:
+    """Flag what speaks against a solution."""
+    flags = [f"{name} is at a limit" for name in model.parameters.at_limit(solution.x)]
+    flags += [f"{pair} are swapped" for pair in swapped(model, solution.x)]
+    flags += ["not converged"] * (not solution.converged)
+    return Attempt(solution.x, solution.chi2, tuple(flags))
+
+
+def run_start(problem: Problem, seed: Sequence[int]) -> Attempt:
+    """Random shapes; linear couplings; a fit with the resonances held; a fit of everything.
+
+    These steps use the bin centres. Where the model is a mean over each bin, a last fit follows.
+    """
+    model, quick = problem.model, replace(problem, points=problem.centres)
+    x = model.parameters.draw(np.random.default_rng(seed))
+    with np.errstate(all="ignore"):
+        if not all(np.isfinite(value).all() for value, _ in model.line_shapes(x, quick.points)):
+            return Attempt(x, np.inf, ("a line shape is not finite in the fit range",))
+    held = {p.name for c in model.components if c.resonant for p in c.parameters.values()}
+    first = model.parameters.free & [name not in held for name in model.parameters.names]
+    x = quick.minimise(seed_couplings(problem, x), first, tolerance=1.0, iterations=15).x
+    if problem.points.mass.shape[1] > 1:
+        x = quick.minimise(x, tolerance=0.02, iterations=200).x
+    return judge(model, problem.minimise(x))
+
+
+def choose(attempts: Sequence[Attempt]) -> int:
+    """The lowest χ² without a flag, or the lowest of all if every attempt has one."""
+    return min(range(len(attempts)), key=lambda i: (bool(attempts[i].flags), attempts[i].chi2))
+
+
+def refit_resampled(problem: Problem, x: Floats, seed: Sequence[int]) -> Attempt:
+    """Fit again from the solution x, to amplitudes drawn from the stage-1 covariance."""
+    varied = replace(problem, measurement=problem.measurement.resample(np.random.default_rng(seed)))
+    return judge(problem.model, varied.minimise(x, tolerance=0.01))
