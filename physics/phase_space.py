@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -9,7 +10,7 @@ from scipy.special import roots_legendre
 
 from argand.arrays import Floats, Value
 from argand.physics.frames import chain_momenta
-from argand.physics.isobars import IsobarSet
+from argand.physics.isobars import Isobar, IsobarSet
 from argand.physics.kinematics import KAON, PION, breakup
 from argand.physics.three_pion import decay_amplitudes
 from argand.physics.waves import Wave
@@ -85,14 +86,21 @@ def phase_space_curves(
     waves: Sequence[Wave], constants: IsobarSet, highest: float
 ) -> list[PhaseSpaceCurve]:
     """I_aa(m) of each wave, valid from threshold to the mass `highest`."""
+    return _curves(tuple(waves), constants.q_r, tuple(constants.isobars.items()), max(highest, 2.5))
+
+
+@lru_cache(maxsize=8)
+def _curves(
+    waves: tuple[Wave, ...], q_r: float, isobars: tuple[tuple[str, Isobar], ...], highest: float
+) -> list[PhaseSpaceCurve]:
     masses = np.concatenate([
         THRESHOLD + np.geomspace(0.002, 0.06, 6),
         np.arange(0.50, 1.045, 0.02),
         np.arange(1.05, 1.197, 0.005),  # the f0(980) π threshold
-        np.arange(1.2, max(highest, 2.5) + 0.06, 0.03),
+        np.arange(1.2, highest + 0.06, 0.03),
     ])  # fmt: skip
     knots = np.log(masses - THRESHOLD)
-    logarithms = np.log(phase_space_integrals(masses, waves, constants))
+    logarithms = np.log(phase_space_integrals(masses, waves, IsobarSet(q_r, dict(isobars))))
     return [PhaseSpaceCurve(knots, CubicSpline(knots, values).c) for values in logarithms]
 
 

@@ -1,0 +1,35 @@
+"""Two-stage partial-wave analysis for hadron spectroscopy.
+
+The names in `__all__` are the public API. They load on first use, which keeps the command quick.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "Analysis": "config.load",
+    "ArgandError": "errors",
+    "ConfigError": "errors",
+    "DataError": "errors",
+    "fit_resonances": "api",
+    "fit_waves": "api",
+    "load": "config.load",
+    "open": "api",
+    "simulate": "api",
+    "write_report": "api",
+}
+__all__ = [*_HOMES, "plot"]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module("argand.plot")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("argand")
+    if name in _HOMES:
+        return getattr(import_module(f"argand.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'argand' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,14 +1,17 @@
 """Where tasks run: in this process, on a local Dask cluster, or on the user's."""
 
+import ctypes
 import logging
 import os
+import platform
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import cache
 from typing import Any, Self
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from argand.errors import ArgandError
 
@@ -19,10 +22,26 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """Dask tells glibc to return freed memory at once. NumPy's temporaries then cost page faults."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**27)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (SciPy brings a BLAS of its own, which must be loaded by now)
+
+    return ThreadpoolController()
+
+
 def _attempt(task: Task, shared: Sequence[Any], item: Any) -> Any:
     """A task's result or its exception, with one BLAS thread wherever it runs."""
     try:
-        with threadpool_limits(1):
+        with _thread_pools().limit(limits=1):
             return task(shared[0], item)
     except Exception as error:
         return error
@@ -83,7 +102,7 @@ class Executor:
             scheduler_kwargs={"dashboard": False},
             memory_limit=0,
             silence_logs=logging.CRITICAL,
-            env={"NUMBA_NUM_THREADS": "1", "MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_MMAP_THRESHOLD_": str(2**25)},
+            env={"NUMBA_NUM_THREADS": "1"},
         )
         self._owned.enter_context(cluster)
         return self._owned.enter_context(Client(cluster, set_as_default=False))
@@ -147,4 +166,5 @@ class _Parcel:
         return self.content
 
     def run(self, task: Task, shared: Sequence[Any]) -> Any:
+        _keep_freed_memory()
         return _attempt(task, shared, self.content)

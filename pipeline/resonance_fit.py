@@ -36,7 +36,7 @@ def _covariance(
     """The covariance, and remarks on it."""
     if not np.isfinite(best.chi2):
         return np.full((len(best.x),) * 2, np.nan), []
-    covariance = invert_normal(problem.linearise(best.x)[2], problem.model.parameters.free)
+    covariance = invert_normal(problem.linearise(best.x).normal, problem.model.parameters.free)
     if not resamples or np.isnan(covariance).any():
         return covariance, []
     seeds = [(seed, 3, i) for i in range(resamples)]

@@ -4,12 +4,13 @@ The full Jacobian is never formed. χ² sees a cell only through its amplitudes,
 a small normal matrix, which is then chained with ∂T/∂x of its t′ bin.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from argand.arrays import Bools, Complexes, Floats
-from argand.fitting.levenberg import Solution, levenberg_marquardt
+from argand.fitting.levenberg import Linear, Solution, levenberg_marquardt
 from argand.stage2_resfit.forms import Form
 from argand.stage2_resfit.measurement import Measurement
 from argand.stage2_resfit.model import Model, Points
@@ -34,32 +35,38 @@ class Problem:
         amplitudes = self.model.amplitudes(x, self.model.line_shapes(x, self.points), self.points)
         return np.array([self._reduce(part)[0] for part in amplitudes])
 
-    def chi2(self, x: Floats) -> float:
-        try:
-            pairs = enumerate(zip(self.prediction(x), self.measurement.amplitudes, strict=True))
-        except np.linalg.LinAlgError:  # a step into overflow
-            return np.inf
-        total = sum((self.form.residuals(t, *pair) ** 2).sum() for t, pair in pairs)
-        return float(total + self.model.parameters.penalty(x)[0])
+    def residuals(self, x: Floats) -> Floats:
+        """Shape (t′, bin, residual)."""
+        pairs = enumerate(zip(self.prediction(x), self.measurement.amplitudes, strict=True))
+        return np.array([self.form.residuals(t, *pair) for t, pair in pairs])
 
-    def linearise(self, x: Floats) -> tuple[float, Floats, Floats]:
-        """χ², half its gradient, and the normal matrix."""
-        chi2, gradient, diagonal = self.model.parameters.penalty(x)
-        normal = np.diag(diagonal)
+    def chi2(self, x: Floats) -> float:
+        return float((self.residuals(x) ** 2).sum() + self.model.parameters.penalty(x)[0])
+
+    def linearise(self, x: Floats) -> Linear:
+        penalty = self.model.parameters.penalty
+        normal, residuals, chains = np.diag(penalty(x)[2]), [], []
         shapes = self.model.line_shapes(x, self.points, derivatives=True)
         for t, amplitudes in enumerate(self.model.amplitudes(x, shapes, self.points)):
             model, slopes = self._reduce(amplitudes, self.model.slopes(x, shapes, self.points, t))
-            pair = model, self.measurement.amplitudes[t]
-            residuals, inner = self.form.residuals(t, *pair), self.form.jacobian(t, *pair)
-            local = self.model.local(t)
+            pair, local = (model, self.measurement.amplitudes[t]), self.model.local(t)
+            inner = self.form.jacobian(t, *pair)
             outer = slopes.reshape(len(local), len(model), -1).view(float)
             pulled = np.empty_like(outer)
             np.matmul(outer.swapaxes(0, 1), inner.mT @ inner, out=pulled.swapaxes(0, 1))
-            flat = outer.reshape(len(local), -1)
-            chi2 += (residuals**2).sum()
-            gradient[local] += flat @ (residuals[:, None] @ inner).ravel()
-            normal[np.ix_(local, local)] += pulled.reshape(flat.shape) @ flat.T
-        return chi2, gradient, normal
+            outer = outer.reshape(len(local), -1)
+            normal[np.ix_(local, local)] += pulled.reshape(outer.shape) @ outer.T
+            residuals.append(self.form.residuals(t, *pair))
+            chains.append((local, outer, inner))
+
+        def project(y: Floats, known: Sequence[Floats] = ()) -> Floats:
+            total = penalty(y)[1]
+            for (local, outer, inner), r in zip(chains, known or self.residuals(y), strict=True):
+                total[local] += outer @ (r[:, None] @ inner).ravel()
+            return total
+
+        chi2 = float(np.square(residuals).sum() + penalty(x)[0])
+        return Linear(chi2, project(x, residuals), normal, project)
 
     def minimise(self, x: Floats, free: Bools | None = None, **options: float) -> Solution:
         """Levenberg-Marquardt from x, over the model's free parameters or over `free`."""

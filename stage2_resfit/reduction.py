@@ -15,7 +15,7 @@ def _leading(
     amplitudes: Complexes, slopes: Complexes | None, rank: int
 ) -> tuple[Complexes, Complexes | None]:
     adjoint = amplitudes.conj().swapaxes(-1, -2)
-    eigenvalues, vectors = np.linalg.eigh(adjoint @ amplitudes)
+    eigenvalues, vectors = np.linalg.eigh(np.nan_to_num(adjoint @ amplitudes, posinf=0, neginf=0))
     kept, dropped = vectors[..., : -rank - 1 : -1], vectors[..., :-rank]
     leading, rest = amplitudes @ kept, amplitudes @ dropped
     if slopes is None:

@@ -14,7 +14,7 @@ from argand.binned.setup import Binned, WaveSet, make_grid, make_reaction, make_
 from argand.binned.sorting import SAMPLES, count_events, describe_events, sort_events
 from argand.cluster import Executor
 from argand.datasets.cells import Grid, Slices, read_cell
-from argand.datasets.spin_density import OK, PENDING, VARIABLES, coordinates, parameter_indices
+from argand.datasets.spin_density import PENDING, VARIABLES, coordinates, parameter_indices
 from argand.datasets.store import CELL, open_group, reading, write_cell, write_group
 from argand.errors import DataError
 from argand.inputs import settings_of
@@ -132,10 +132,8 @@ def run_stage1(analysis: Binned, executor: Executor, *, overwrite: bool = False)
         counts = count_events(samples)
         if not resume:
             active = np.broadcast_to(waves.active(grid.mass), (*grid.shape, len(waves.names)))
-            content = layout.assign(
-                {f"{name}_events": (CELL, x.reshape(grid.shape)) for name, x in counts.items()},
-                active=((*CELL, "wave"), active),
-            )
+            numbers = {f"{name}_events": (CELL, x.reshape(grid.shape)) for name, x in counts.items()}
+            content = layout.assign(numbers).assign(active=((*CELL, "wave"), active))
             content.attrs = provenance(analysis, settings) | {"errors": "fit"}
             write_group(store, GROUP, content, VARIABLES)
 
@@ -150,13 +148,3 @@ def run_stage1(analysis: Binned, executor: Executor, *, overwrite: bool = False)
                 failure = {"status": CRASHED, "message": f"{type(error).__name__}: {error}"}
                 write_cell(store, GROUP, divmod(todo[i], grid.shape[1]), failure)
         return open_group(store, GROUP)
-
-
-def failed_cells(waves: xr.Dataset) -> list[str]:
-    """A line for each cell that has no good fit."""
-    status, message = waves["status"].values, waves["message"].values
-    tprime, mass = waves["tprime"].values, waves["mass"].values
-    return [
-        f"m = {mass[m]:.4g} GeV, t' = {tprime[t]:.4g} GeV²: {status[t, m]}. {message[t, m]}"
-        for t, m in np.argwhere((status != OK) & (status != PENDING))
-    ]

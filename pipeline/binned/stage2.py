@@ -109,7 +109,7 @@ def _curves(problem: Problem, x: Floats, waves: xr.Dataset) -> xr.Dataset:
     model, used = problem.model, problem.measurement.used
     with np.errstate(all="ignore"):
         terms = model.term_amplitudes(x, model.line_shapes(x, problem.points), problem.points)
-        amplitudes = problem.prediction(x) if np.isfinite(terms).all() else np.nan * problem.measurement.amplitudes
+        amplitudes = problem.prediction(x)
     sector = waves["sector"].sel(wave=list(model.waves)).values
     rho = amplitudes @ amplitudes.conj().mT * (sector[:, None] == sector)
     intensities = np.full((len(model.components), *used.shape), np.nan)

@@ -100,11 +100,11 @@ class Truth(ResonanceModel):
 
 
 class Acceptance(Table):
-    """peak × Π_particles (1 − asymmetry · cos θ_GJ)/(1 + |asymmetry|) × (1 − exp(−p_lab/soft))."""
+    """peak × Π_particles (1 − exp(−E/soft_energy)) (1 − forward_loss · (E/ΣE)²), in the lab."""
 
     peak: Annotated[float, Field(gt=0, le=1)] = 1.0
-    asymmetry: Annotated[float, Field(gt=-1, lt=1)] = 0.15
-    soft_momentum: Positive = 3.0
+    soft_energy: Positive = 8.0
+    forward_loss: Fraction = 0.6
 
 
 class Simulate(Table):

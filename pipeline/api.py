@@ -1,0 +1,60 @@
+"""The public functions.
+
+Those that compute take `client`, a `distributed.Client`. Without one they run in this process.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from argand.cluster import Executor
+from argand.config.load import Analysis
+from argand.datasets.store import open_store
+from argand.steps import kind, run_report
+
+
+def _executor(client: Any) -> Executor:
+    return client if isinstance(client, Executor) else Executor(client)
+
+
+def simulate(analysis: Analysis, *, client: Any = None, overwrite: bool = False) -> list[Path]:
+    """Write toy events from the ``[simulate]`` table, unless they are there, and return the files.
+
+    `overwrite` replaces a toy of other settings. Events that argand did not write are never touched.
+    """
+    return kind(analysis).run_simulation(analysis, _executor(client), overwrite=overwrite)
+
+
+def fit_waves(analysis: Analysis, *, client: Any = None, overwrite: bool = False) -> xr.Dataset:
+    """Run what is missing of stage 1, and return its group of the store.
+
+    A failed fit raises nothing: look at ``status``. A stored result of other events or settings
+    is an error, unless `overwrite` replaces it.
+    """
+    return kind(analysis).run_stage1(analysis, _executor(client), overwrite=overwrite)
+
+
+def fit_resonances(
+    analysis: Analysis,
+    waves: xr.Dataset | None = None,
+    *,
+    client: Any = None,
+    overwrite: bool = False,
+) -> xr.Dataset:
+    """Run stage 2 on `waves`; by default on ``stage2.input``, or else on the stored stage 1.
+
+    A failed fit raises nothing: look at ``status``. A stored fit of the same model and input is
+    returned as it is, unless `overwrite` is set. Any other stays in the store under a new name.
+    """
+    return kind(analysis).run_stage2(analysis, _executor(client), waves, overwrite=overwrite)
+
+
+def write_report(analysis: Analysis, *, client: Any = None) -> Path:
+    """Write the plots of the stored results, and return their folder."""
+    return run_report(analysis, _executor(client))
+
+
+def open(path: str | Path) -> xr.DataTree:
+    """A store, with the groups ``stage1`` and ``stage2``. Arrays are read when first used."""
+    return open_store(Path(path))

@@ -1,0 +1,166 @@
+"""Lab-frame toy events from a resonance model, and the Monte Carlo that goes with them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from argand.arrays import Complexes, Floats, Ints
+from argand.binned.setup import Binned, make_grid, make_reaction, make_wave_set
+from argand.binned.sorting import SAMPLES
+from argand.binned.truth import read_truth, true_amplitudes, true_model
+from argand.cluster import Executor
+from argand.config.binned import Acceptance
+from argand.datasets.cells import Grid
+from argand.datasets.files import remove
+from argand.datasets.npz import write_npz
+from argand.inputs import settings_of
+from argand.physics.reaction import Reaction, Reduced
+from argand.records import writing
+from argand.sampling import thin
+from argand.toy_files import must_simulate, toy_file, toy_paths
+
+_NODES = 64  # steps of the true amplitudes across a bin
+_SLOPE = 7.0  # 1/GeV²: within a bin, data and Monte Carlo fall as exp(−slope · t′)
+
+
+@dataclass(frozen=True)
+class Toy:
+    """What all cells of a simulation share."""
+
+    reaction: Reaction
+    grid: Grid
+    waves: list[str]
+    sectors: list[Ints]
+    acceptance: Acceptance
+    seed: int
+
+
+@dataclass(frozen=True)
+class ToyCell:
+    """Factors (node, wave) of Ψ̄, the flat intensity, and the events per unit of intensity."""
+
+    number: int
+    amplitudes: Complexes
+    flat: float
+    rate: float = 0.0
+    generated: int = 0
+
+
+def _mass_edges(toy: Toy, number: int) -> Floats:
+    return toy.grid.mass_edges[number % toy.grid.shape[1] :][:2]
+
+
+def _intensity(toy: Toy, cell: ToyCell, mass: Floats, decay: Floats) -> Floats:
+    low, high = _mass_edges(toy, cell.number)
+    node = np.minimum(((mass - low) / (high - low) * _NODES).astype(int), _NODES - 1)
+    psi, total = toy.reaction.amplitudes(decay, toy.waves), np.full(len(mass), cell.flat)
+    for sector in toy.sectors:
+        amplitude = sum(psi[w] * cell.amplitudes[:, w][node] for w in sector)
+        total += (amplitude.real**2 + amplitude.imag**2).sum(axis=0)
+    return total
+
+
+def _in_lab(
+    toy: Toy, number: int, mass: Floats, decay: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Four-momenta (n, 1 + particles, 4), the beam first, and the chance to see each event."""
+    low, high = toy.grid.tprime_edges[number // toy.grid.shape[1] :][:2]
+    tprime = low - np.log1p(rng.random(len(mass)) * np.expm1(-_SLOPE * (high - low))) / _SLOPE
+    beam, final = toy.reaction.to_lab(Reduced(mass, tprime, decay), rng)
+    detector, energy = toy.acceptance, final[..., 0]
+    share = energy / energy.sum(axis=1, keepdims=True)
+    seen = -np.expm1(-energy / detector.soft_energy) * (1 - detector.forward_loss * share**2)
+    return np.concatenate([beam[:, None], final], axis=1), detector.peak * seen.prod(axis=1)
+
+
+def _phase_space(toy: Toy, number: int, size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    mass = rng.uniform(*_mass_edges(toy, number), size)
+    return mass, toy.reaction.generate(mass, rng)
+
+
+def _pilot(toy: Toy, cell: ToyCell) -> tuple[float, float, float]:
+    """Rough means over phase space: of the intensity, the acceptance, and their product."""
+    rng = np.random.default_rng((toy.seed, 4, cell.number))
+    events = _phase_space(toy, cell.number, 2000, rng)
+    intensity, seen = _intensity(toy, cell, *events), _in_lab(toy, cell.number, *events, rng)[1]
+    return intensity.mean(), seen.mean(), (intensity * seen).mean()
+
+
+def simulate_cell(toy: Toy, cell: ToyCell) -> dict[str, Floats]:
+    """Four-momenta of each sample. The accepted Monte Carlo is a part of the generated one."""
+    rng = np.random.default_rng((toy.seed, 5, cell.number))
+
+    def propose(size: int) -> tuple[Floats, Floats]:
+        mass, decay = _phase_space(toy, cell.number, size, rng)
+        return np.column_stack([mass, decay]), _intensity(toy, cell, mass, decay)
+
+    produced = thin(propose, cell.rate, rng)
+    data, seen = _in_lab(toy, cell.number, produced[:, 0], produced[:, 1:], rng)
+    data = data[rng.random(len(data)) < seen]
+    events = _phase_space(toy, cell.number, cell.generated, rng)
+    generated, seen = _in_lab(toy, cell.number, *events, rng)
+    return {"data": data, "accepted": generated[rng.random(len(seen)) < seen], "generated": generated}
+
+
+def _write_cell(shared: tuple[Toy, Path], cell: ToyCell) -> dict[str, int]:
+    samples = simulate_cell(shared[0], cell)
+    for sample, momenta in samples.items():
+        np.save(shared[1] / f"{sample}-{cell.number}.npy", momenta)
+    return {sample: len(momenta) for sample, momenta in samples.items()}
+
+
+def plan_toy(analysis: Binned, executor: Executor) -> tuple[Toy, list[ToyCell]]:
+    """The truth in every cell, scaled to the numbers of events that were asked for."""
+    config = analysis.need(analysis.config.simulate, "simulate")
+    reaction, grid = make_reaction(analysis), make_grid(analysis)
+    waves = make_wave_set(analysis, reaction)
+    setup, x = true_model(analysis, reaction, grid, waves)
+    table = true_amplitudes(setup, x, grid, waves, _NODES) * np.sqrt(np.diff(grid.mass_edges))[:, None, None]
+    if not (np.isfinite(table).all() and table.any()):
+        raise analysis.error("simulate.truth", "is zero or not finite over stage1.mass. Check its ranges.")
+    model = setup.model
+    toy = Toy(reaction, grid, list(model.waves), list(model.sectors), config.acceptance, analysis.config.seed)
+    cells = [ToyCell(n, part, 0.0) for n, part in enumerate(table.reshape(grid.size, _NODES, -1))]
+    intensity, acceptance, seen = np.array(executor.map("Scaling the toy", _pilot, toy, cells)).T
+    seen += config.flat * intensity * acceptance
+    # Half of the Monte Carlo is spread evenly, and half follows the data.
+    generated = np.ceil(config.generated * (1 / grid.size + seen / seen.sum()) / 2).astype(int)
+    rate = config.events / seen.sum()
+    return toy, [
+        replace(cell, flat=config.flat * mean, rate=rate, generated=size)
+        for cell, mean, size in zip(cells, intensity, generated, strict=True)
+    ]
+
+
+def _column(folder: Path, sample: str, cells: int, part: Any) -> Iterator[Floats]:
+    return (np.load(folder / f"{sample}-{n}.npy", mmap_mode="r")[:, part] for n in range(cells))
+
+
+def run_simulation(analysis: Binned, executor: Executor, *, overwrite: bool = False) -> list[Path]:
+    """Write data, accepted and generated Monte Carlo, unless they are there."""
+    config, grid, paths = analysis.config, make_grid(analysis), toy_paths(analysis, SAMPLES)
+    truth, waves = read_truth(analysis), make_wave_set(analysis, make_reaction(analysis))
+    settings = {
+        "reaction": settings_of(config.reaction),
+        "simulate": settings_of(config.simulate) | {"truth": settings_of(truth)},
+        "grid": [grid.tprime_edges.tolist(), grid.mass_edges.tolist()],
+        "thresholds": {wave: waves.thresholds.get(wave) for wave in truth.couplings},
+        "seed": config.seed,
+    }
+    with writing(analysis):
+        if must_simulate(analysis, paths, settings, overwrite=overwrite):
+            toy, cells = plan_toy(analysis, executor)
+            folder = analysis.cache / "toy"
+            folder.mkdir(exist_ok=True)
+            cells.sort(key=lambda cell: -cell.generated)
+            counts = executor.map("Simulating cells", _write_cell, (toy, folder), cells)
+            for sample, path in paths.items():
+                size, particles = sum(count[sample] for count in counts), len(toy.reaction.masses)
+                beam, final = (_column(folder, sample, grid.size, x) for x in (0, slice(1, None)))
+                with toy_file(analysis, path, settings) as temporary:
+                    write_npz(temporary, {"beam": ((size, 4), beam), "final": ((size, particles, 4), final)})
+            remove(folder)
+    return list(paths.values())

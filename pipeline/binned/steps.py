@@ -1,0 +1,92 @@
+"""The steps of a binned analysis, as the API and the commands see them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from argand.binned.resonances import make_model, model_waves
+from argand.binned.setup import Binned, make_grid, make_reaction, make_wave_set
+from argand.binned.simulate import run_simulation
+from argand.binned.sorting import SAMPLES, count_events, sort_events
+from argand.binned.stage1 import run_stage1
+from argand.binned.stage2 import make_problem, run_stage2, stage2_input
+from argand.binned.truth import read_truth, true_model
+from argand.cluster import Executor
+from argand.records import writing
+from argand.stage1_massindep.cell import count_parameters, shortage
+from argand.summary import Section, cell_name
+from argand.toy_files import is_simulated
+
+__all__ = ["check", "figures", "run_simulation", "run_stage1", "run_stage2", "truth", "validate"]
+
+
+def validate(analysis: Binned) -> list[Section]:
+    """Resolve all of the config that needs no events, so that a typo costs no fit."""
+    config, reaction, sections = analysis.config, make_reaction(analysis), []
+    if config.stage2 and config.stage2.input:
+        problem = make_problem(analysis, stage2_input(analysis))[0]
+        return [_model_section(problem.model, f"{problem.form.points} points")]
+    grid, waves = make_grid(analysis), make_wave_set(analysis, reaction)
+    rows = [[x, s, waves.ranks[s], waves.thresholds[x] or ""] for x, s in waves.sectors.items()]
+    title = f"Stage 1: {len(rows)} waves in {grid.shape[1]} × {grid.shape[0]} cells"
+    sections.append(Section(title, ["wave", "sector", "rank", "threshold [GeV]"], rows))
+    if config.stage2:
+        with analysis.blame():
+            listed = model_waves(config.stage2, reaction, waves.names, "stage1.waves", "stage2")
+            setup = make_model(config.stage2, reaction, listed, grid.shape[0], grid.mass_edges[-1], "stage2")
+        sections.append(_model_section(setup.model, f"{len(listed[0])} waves"))
+    if config.simulate:
+        true_model(analysis, reaction, grid, waves)
+    return sections
+
+
+def _model_section(model: Any, size: str) -> Section:
+    rows = [
+        [
+            c.name,
+            c.shape.__name__,
+            ", ".join(f"{k} {'≈' if p.free else '='} {p.start:g}" for k, p in c.parameters.items()),
+            "\n".join(model.waves[w] for w in c.waves),
+        ]
+        for c in model.components
+    ]
+    title = f"Stage 2: {model.parameters.free.sum()} free parameters, {size}"
+    return Section(title, ["component", "shape", "parameters (≈ floats)", "waves"], rows)
+
+
+def check(analysis: Binned, executor: Executor) -> tuple[list[Section], list[str]]:
+    """Read the events. Returns their numbers per cell, and the cells that cannot be fitted."""
+    grid, waves = make_grid(analysis), make_wave_set(analysis, make_reaction(analysis))
+    with writing(analysis):
+        samples = sort_events(analysis, executor)
+    counts = np.array([count_events(samples)[x].reshape(grid.shape) for x in SAMPLES])
+    totals = [[x, counts[i].sum(), sum(f.outside for f in samples[x])] for i, x in enumerate(SAMPLES)]
+    rows = [[f"{mass:.4g}", *counts[0, :, m]] for m, mass in enumerate(grid.mass)]
+    problems = [
+        f"{cell_name(grid.mass[m], grid.tprime[t])}: {short[0]}. {short[1]}"
+        for t, m in np.ndindex(grid.shape)
+        if (short := shortage(count_parameters(waves.at(grid.mass[m])[1]), *counts[:, t, m]))
+    ]
+    return [
+        Section("Data events per cell", ["m \\ t'", *(f"{t:.3g}" for t in grid.tprime)], rows),
+        Section("Events", ["sample", "in the cells", "outside"], totals),
+    ], problems
+
+
+def truth(analysis: Binned) -> dict[str, float]:
+    """The true resonance parameters, if the data that were fitted are simulated."""
+    config = analysis.config
+    if not (config.simulate and config.events) or (config.stage2 and config.stage2.input):
+        return {}
+    if not is_simulated(analysis, analysis.resolve(config.events.data.path[0])):
+        return {}
+    resonances = read_truth(analysis).resonances.items()
+    return {f"{name}.{key}": x.start for name, r in resonances for key, x in r.numbers.items()}
+
+
+def figures(analysis: Binned, fit: xr.Dataset | None) -> dict[str, Callable[[], Any]]:
+    from argand.binned.figures import binned_figures
+
+    return binned_figures(stage2_input(analysis), fit)

@@ -1,0 +1,228 @@
+"""The command line. Each command imports what it needs, so that ``--help`` stays quick."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import App, CycloptsError, Parameter
+from rich.console import Console
+from rich.table import Table
+
+import argand
+from argand.errors import ArgandError
+from argand.examples.catalogue import list_examples, write_example
+
+app = App(
+    name="argand",
+    help="Two-stage partial-wave analysis. Exit codes: 0 done, 1 a fit failed, 2 bad input.",
+    version=lambda: argand.__version__,
+    default_parameter=Parameter(negative=()),
+)
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    set: Annotated[list[str], Parameter(json_list=False)] = field(default_factory=list)
+    """Override a config key, as in --set stage2.starts=100. May be repeated."""
+
+    def load(self, config: Path) -> Any:
+        from argand.config.load import parse_override
+
+        return argand.load(config, dict(map(parse_override, self.set)))
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Computing(Reading):
+    workers: int | None = None
+    """Size of the local Dask cluster; 0 runs in this process. Default: one for each core."""
+    scheduler: str | None = None
+    """Address of a running Dask scheduler, to use instead of a local cluster."""
+
+    def executor(self) -> Any:
+        from argand.cluster import Executor, available_cores
+
+        if self.scheduler and self.workers is not None:
+            raise ArgandError("Give --workers or --scheduler, not both.")
+        workers = available_cores() if self.workers is None else self.workers
+        return Executor(workers=workers, scheduler=self.scheduler, progress=True)
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Writing(Computing):
+    overwrite: bool = False
+    """Replace stored results, and toys that argand simulated with other settings."""
+
+
+READING, COMPUTING, WRITING = Reading(), Computing(), Writing()
+
+
+def _console(**options: Any) -> Console:
+    width = None if sys.stdout.isatty() else 200
+    return Console(markup=False, emoji=False, highlight=False, width=width, **options)
+
+
+def _say(*lines: str, stderr: bool = False) -> None:
+    for line in lines:
+        _console(stderr=stderr).print(line, soft_wrap=True)
+
+
+def _show(*sections: Any) -> None:
+    for section in sections:
+        _console().print(f"\n{section.title}", style="bold", soft_wrap=True)
+        if section.rows:
+            table = Table(box=None, pad_edge=False)
+            for name in section.header:
+                table.add_column(name, overflow="fold")
+            for row in section.rows:
+                table.add_row(*map(str, row))
+            _console().print(table)
+        _say(*section.notes)
+
+
+def _complain(title: str, problems: Sequence[str]) -> int:
+    """Print the problems, and return the exit code."""
+    if problems:
+        more = [f"  and {len(problems) - 20} more."] if len(problems) > 20 else []
+        _say(f"\n{title}:", *(f"  {line}" for line in problems[:20]), *more, stderr=True)
+    return int(bool(problems))
+
+
+def _show_stage1(waves: Any) -> int:
+    from argand.summary import cells_section, failures
+
+    _show(cells_section(waves))
+    return _complain("Failed in stage 1", failures(waves))
+
+
+def _show_stage2(fit: Any, truth: dict[str, float]) -> int:
+    from argand.summary import failures, fit_section
+
+    _show(fit_section(fit, truth))
+    return _complain("Failed in stage 2", failures(fit))
+
+
+@app.command
+def example(name: str | None = None, folder: Path | None = None, /) -> None:
+    """List the examples, or write one to FOLDER/analysis.toml."""
+    if name is None:
+        _say(*(f"{name:20} {about}" for name, about in list_examples().items()))
+    else:
+        path = write_example(name, folder or Path(name))
+        _say(f"Wrote {path}. Next: argand run {path}")
+
+
+@app.command
+def check(config: Path, /, *, options: Computing = COMPUTING) -> int:
+    """Validate the config and its files. Print the model and the events per cell."""
+    from argand.steps import has_own_stage1, kind
+
+    analysis = options.load(config)
+    _show(*kind(analysis).validate(analysis))
+    if not has_own_stage1(analysis):
+        return 0
+    events = analysis.need(analysis.config.events, "events")
+    if analysis.config.simulate and not analysis.resolve(events.data.path[0]).exists():
+        _say('\nThere are no events yet. "argand simulate" or "argand run" writes them.')
+        return 0
+    with options.executor() as executor:
+        sections, problems = kind(analysis).check(analysis, executor)
+    _show(*sections)
+    return _complain("These cannot be fitted", problems)
+
+
+@app.command
+def simulate(config: Path, /, *, options: Writing = WRITING) -> None:
+    """Write toy data and Monte Carlo from the config's truth."""
+    with options.executor() as client:
+        paths = argand.simulate(options.load(config), client=client, overwrite=options.overwrite)
+    _say(*(f"Simulated events: {path}" for path in paths))
+
+
+@app.command(name="stage1")
+def stage1(config: Path, /, *, options: Writing = WRITING) -> int:
+    """Fit the events. A rerun does only what is missing."""
+    with options.executor() as client:
+        waves = argand.fit_waves(options.load(config), client=client, overwrite=options.overwrite)
+    return _show_stage1(waves)
+
+
+@app.command(name="stage2")
+def stage2(config: Path, /, *, options: Writing = WRITING) -> int:
+    """Fit the resonance model to stage 1, or to stage2.input."""
+    from argand.steps import kind
+
+    analysis = options.load(config)
+    with options.executor() as client:
+        fit = argand.fit_resonances(analysis, client=client, overwrite=options.overwrite)
+    return _show_stage2(fit, kind(analysis).truth(analysis))
+
+
+@app.command
+def report(config: Path, /, *, options: Computing = COMPUTING) -> None:
+    """Write the plots of the stored results."""
+    with options.executor() as client:
+        _say(f"Plots: {argand.write_report(options.load(config), client=client)}")
+
+
+@app.command
+def run(config: Path, /, *, options: Writing = WRITING) -> int:
+    """Do all that is missing: simulate, stage 1, stage 2 and the report."""
+    from argand.steps import has_own_stage1, kind
+
+    analysis, code = options.load(config), 0
+    kind(analysis).validate(analysis)
+    with options.executor() as client:
+        how = {"client": client, "overwrite": options.overwrite}
+        if has_own_stage1(analysis):
+            if analysis.config.simulate:
+                argand.simulate(analysis, **how)
+            code |= _show_stage1(argand.fit_waves(analysis, **how))
+        if analysis.config.stage2:
+            code |= _show_stage2(argand.fit_resonances(analysis, **how), kind(analysis).truth(analysis))
+        _say(f"\nResults: {analysis.output}", f"Plots: {argand.write_report(analysis, client=client)}")
+    return code
+
+
+@app.command
+def status(config: Path, /, *, options: Reading = READING) -> int:
+    """Show what the store holds, cell by cell."""
+    from argand.datasets.store import group_attributes, open_group, reading
+
+    store, code = options.load(config).output, 0
+    with reading(store):
+        for group in ("stage1", "stage2"):
+            if group_attributes(store, group) is None:
+                _say(f"\nStage {group[-1]}: nothing is stored.")
+            elif group == "stage1":
+                code |= _show_stage1(open_group(store, group))
+            else:
+                code |= _show_stage2(open_group(store, group), {})
+    return code
+
+
+def execute(arguments: Sequence[str]) -> int:
+    """Run one command, and return its exit code."""
+    try:
+        command, bound, _ = app.parse_args(arguments, print_error=True, exit_on_error=False)
+        return command(*bound.args, **bound.kwargs) or 0
+    except CycloptsError:
+        return 2
+    except (ArgandError, OSError) as error:
+        _say(f"Error: {error}", stderr=True)
+        return 2
+    except KeyboardInterrupt:
+        _say("Stopped. Finished results are kept; run the same command to go on.", stderr=True)
+        return 130
+
+
+def main() -> None:
+    log = logging.getLogger("argand")
+    log.setLevel(logging.INFO)
+    log.addHandler(logging.StreamHandler())
+    sys.exit(execute(sys.argv[1:]))

@@ -1,0 +1,52 @@
+"""Colours, labels and axes that all plots share."""
+
+import re
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+DATA: dict[str, Any] = {"fmt": "o", "color": "black", "markersize": 2, "elinewidth": 0.7}
+MODEL: dict[str, Any] = {"color": "#d62728", "linewidth": 1.4, "zorder": 3}
+NONRESONANT = "#2ca02c"
+COLOURS = "#1f5fbf", "#17becf", "#9467bd", "#ff7f0e", "#8c564b", "#e377c2", "#7f7f7f", "#bcbd22"
+
+_ISOBARS = {
+    "[pipi]S": r"[\pi\pi]_S",
+    "rho(770)": r"\rho(770)",
+    "rho3(1690)": r"\rho_3(1690)",
+    "f0(980)": "f_0(980)",
+    "f0(1500)": "f_0(1500)",
+    "f2(1270)": "f_2(1270)",
+}
+
+
+def literal(text: str) -> str:
+    """The user's text, which Matplotlib must not read as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def wave_label(name: str) -> str:
+    """A 3π wave as papers print it; any other name as it is."""
+    match = re.fullmatch(r"(\d+)([+-]{2}) (\d+)([+-]) (\S+) pi ([A-Z])", name)
+    if not match or match[5] not in _ISOBARS:
+        return literal(name)
+    J, PC, M, reflectivity, isobar, L = match.groups()
+    return rf"${J}^{{{PC}}}\,{M}^{{{reflectivity}}}\,{_ISOBARS[isobar]}\,\pi\,{L}$"
+
+
+def new_figure(width: float, height: float) -> Figure:
+    """A figure that pyplot does not track, so that nothing is shown and nothing piles up."""
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def axes_for(ax: Axes | None) -> Axes:
+    ax = ax or new_figure(4.8, 3.8).subplots()
+    ax.tick_params(direction="in", top=True, right=True)
+    return ax
+
+
+def figure_of(ax: Axes) -> Figure:
+    figure = ax.get_figure(root=True)
+    assert figure is not None
+    return figure

@@ -1,0 +1,78 @@
+"""Stored results as tables of text, for the terminal and the report."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import floor, isfinite, log10
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from argand.datasets.spin_density import OK, PENDING
+
+
+@dataclass(frozen=True)
+class Section:
+    """A titled table, with remarks below it."""
+
+    title: str
+    header: Sequence[str] = ()
+    rows: Sequence[Sequence[Any]] = ()
+    notes: Sequence[str] = ()
+
+
+def cell_name(mass: float, tprime: float) -> str:
+    return f"m = {mass:.4g} GeV, t' = {tprime:.4g} GeV²"
+
+
+def rounded(value: float, error: float) -> tuple[str, str]:
+    """A value and its error, to two digits of the error."""
+    if not (isfinite(error) and error > 0):
+        return f"{value:.6g}", "fixed" if error == 0 else "unknown"
+    digits = min(max(0, 1 - floor(log10(error))), 12)
+    return f"{value:.{digits}f}", f"{error:.{digits}f}"
+
+
+def failures(result: xr.Dataset) -> list[str]:
+    """A line for each cell, or for the one fit, whose status is a failure."""
+    status, message = result["status"].values, result["message"].values
+    if not status.ndim:
+        return [] if status == OK else [f"{status}. {message}"]
+    tprime, mass = result["tprime"].values, result["mass"].values
+    return [
+        f"{cell_name(mass[m], tprime[t])}: {status[t, m]}. {message[t, m]}"
+        for t, m in np.argwhere((status != OK) & (status != PENDING))
+    ]
+
+
+def cells_section(waves: xr.Dataset) -> Section:
+    """A map of the cells, and how many have each status."""
+    status, mass = waves["status"].values, waves["mass"].values
+    rows = [
+        [f"{tprime:.4g}", "".join({OK: "#", PENDING: "."}.get(x, "x") for x in row)]
+        for tprime, row in zip(waves["tprime"].values, status, strict=True)
+    ]
+    counts = ", ".join(f"{n} {name}" for name, n in Counter(status.ravel().tolist()).most_common())
+    notes = []
+    if lonely := int(((waves["starts_at_best"].values == 1) & (status == OK)).sum()):
+        notes.append(f"In {lonely} cells only one start found the best minimum. Raise stage1.starts.")
+    header = ["t'", f"m = {mass[0]:.4g} to {mass[-1]:.4g} GeV  (# ok, . pending, x failed)"]
+    return Section(f"Stage 1: {status.size} cells: {counts}", header, rows, notes)
+
+
+def fit_section(fit: xr.Dataset, truth: Mapping[str, float]) -> Section:
+    """The resonance parameters, beside the truth if the data are simulated."""
+    rows = []
+    for name, value, error in zip(*(fit[x].values for x in ("parameter", "value", "error")), strict=True):
+        if "[" in name:  # couplings and nonresonant terms stay in the store
+            continue
+        row = [name, *rounded(value, error)]
+        if name in truth:
+            row += [rounded(truth[name], error)[0], f"{(value - truth[name]) / error:+.1f}" if error > 0 else ""]
+        rows.append(row)
+    header = ["parameter [GeV]", "fitted", "error", *(["true (simulated)", "pull"] if truth else [])]
+    title = f"Stage 2: {fit['status'].item()}, χ² = {float(fit['chi2']):.1f} for {int(fit['ndf'])} degrees of freedom"
+    found = f"{int(fit['starts_at_best'])} of {fit.sizes['start']} starts found this minimum."
+    errors = f"Errors are statistical, from {'the Hessian' if fit.attrs['error_method'] == 'hessian' else 'resampling'}."
+    return Section(title, header, rows, [f"{found} {errors}", *fit.attrs["warnings"]])

@@ -1,0 +1,70 @@
+"""The files that a simulation writes. Events that it did not write are never replaced."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from argand.config.load import Analysis
+from argand.datasets.files import digest, fingerprint, read_json, remove, write_json
+from argand.errors import DataError
+
+
+def _note(path: Path) -> Path:
+    return path.with_name(f"{path.name}.simulated")
+
+
+def toy_paths(analysis: Analysis, samples: Sequence[str]) -> dict[str, Path]:
+    """Where each sample goes: one .npz file each."""
+    events, paths = analysis.need(analysis.config.events, "events"), {}
+    for sample in samples:
+        source = analysis.need(getattr(events, sample), f"events.{sample}")
+        name = source.path[0]
+        if source != type(source)(path=[name]) or not name.endswith(".npz") or "*" in name:
+            raise analysis.error(
+                f"events.{sample}",
+                "a simulation writes one .npz file, in GeV. Remove [simulate] to fit your own files.",
+            )
+        if analysis.resolve(name) in paths.values():
+            raise analysis.error(f"events.{sample}", "each sample needs a file of its own.")
+        paths[sample] = analysis.resolve(name)
+    return paths
+
+
+def is_simulated(analysis: Analysis, path: Path) -> bool:
+    """Whether a file is one that argand simulated, unchanged."""
+    return path.is_file() and read_json(_note(path)).get("sha256") == fingerprint(path, analysis.cache)
+
+
+def must_simulate(
+    analysis: Analysis, paths: dict[str, Path], settings: dict[str, Any], *, overwrite: bool
+) -> bool:
+    """Whether any file is missing or outdated. Refuses where that would lose something."""
+    present = [path for path in paths.values() if path.exists()]
+    for path in present:
+        if not is_simulated(analysis, path):
+            raise DataError(
+                f"{path}: argand did not write these events, and will not replace them. Name "
+                "another file in [events], or remove [simulate] to fit them."
+            )
+    outdated = [x for x in present if read_json(_note(x)).get("settings") != digest(settings)]
+    if outdated and not overwrite:
+        raise DataError(
+            f"{outdated[0]}: was simulated with another seed, grid or [simulate] table. Pass "
+            '--overwrite to simulate again, or run "argand stage1" to fit these events.'
+        )
+    return bool(outdated) or len(present) < len(paths)
+
+
+@contextmanager
+def toy_file(analysis: Analysis, path: Path, settings: dict[str, Any]) -> Iterator[Path]:
+    """A temporary name to write to. The file takes its place only once its note is there."""
+    temporary = path.with_name(f".{path.name}.new")
+    try:
+        yield temporary
+        note = {"sha256": fingerprint(temporary, analysis.cache), "settings": digest(settings)}
+        path.unlink(missing_ok=True)
+        write_json(_note(path), note)
+        temporary.rename(path)
+    finally:
+        remove(temporary)
