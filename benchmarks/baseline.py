@@ -43,7 +43,9 @@ class Baseline:
         for t, a, (psi, integral, _) in zip(parts, sums, self.sectors, strict=True):
             expected = integral.T @ t
             value += np.vdot(t, expected).real
-            gradients.append(2 * (expected - (psi @ (a.conj() * (self.weights / intensity)).T).conj()))
+            gradients.append(
+                2 * (expected - (psi @ (a.conj() * (self.weights / intensity)).T).conj())
+            )
         return value, self.pack(gradients)
 
     def random_start(self, rng):

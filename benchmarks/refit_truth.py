@@ -1,6 +1,6 @@
 """Fit the measured COMPASS amplitudes, and print the result as a truth file for simulations.
 
-    python benchmarks/refit_truth.py AMPLITUDES.csv > datasets/published/compass_excerpt_fit.toml
+python benchmarks/refit_truth.py AMPLITUDES.csv > datasets/published/compass_excerpt_fit.toml
 """
 
 import json

@@ -51,7 +51,9 @@ def toy_cell(waves, mass, events, rng, *, generated=None, ranks=RANKS, weakest=1
     ceiling, kept = 1.2 * intensity(mc, sectors, truth).max(), []
     while sum(part.shape[-1] for part in kept) < events:
         psi, detected = phase_space(waves, mass, 50_000, rng)
-        kept.append(psi[..., detected & (rng.random(50_000) * ceiling < intensity(psi, sectors, truth))])
+        kept.append(
+            psi[..., detected & (rng.random(50_000) * ceiling < intensity(psi, sectors, truth))]
+        )
     samples = np.concatenate(kept, axis=-1)[..., :events], mc[..., seen], mc
     chunks = [[(np.ascontiguousarray(psi), np.ones(psi.shape[-1]))] for psi in samples]
     return Cell(waves, sectors, *(chunk.copy for chunk in chunks))

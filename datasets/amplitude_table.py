@@ -30,7 +30,9 @@ def read_amplitude_table(
             if has_errors
             else f"{path} has no columns re_error and im_error. Set stage2.assumed_error."
         )
-    edges = ("mass_lo", "mass_hi") if {"mass_lo", "mass_hi"} <= table.columns.keys() else ("mass",) * 2
+    edges = (
+        ("mass_lo", "mass_hi") if {"mass_lo", "mass_hi"} <= table.columns.keys() else ("mass",) * 2
+    )
     (tprime, t), (mass, m) = (
         np.unique(np.column_stack([table.numbers(x) for x in pair]), axis=0, return_inverse=True)
         for pair in (("tprime_lo", "tprime_hi"), edges)

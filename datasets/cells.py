@@ -73,7 +73,9 @@ class SortedFile:
 
     def slices(self, cell: int) -> Slices:
         starts, ends = self.offsets[:, cell], self.offsets[:, cell + 1]
-        return Slices(self.path, self.columns, starts[ends > starts], (ends - starts)[ends > starts])
+        return Slices(
+            self.path, self.columns, starts[ends > starts], (ends - starts)[ends > starts]
+        )
 
 
 def open_sorted(path: Path) -> SortedFile | None:
@@ -93,14 +95,20 @@ def sort_file(file: EventFile, path: Path, reaction: Reaction, grid: Grid) -> No
     with replacing(path) as temporary, temporary.open("wb") as out:
         for events in read_events(file, len(reaction.masses)):
             if events.first == 0:
-                require_plausible(file.path, events, reaction.beam_momentum, np.array(reaction.masses))
+                require_plausible(
+                    file.path, events, reaction.beam_momentum, np.array(reaction.masses)
+                )
             if (events.weight != 1).any():
-                raise DataError(f"{file.path}: weights other than 1 are not supported. Remove them.")
+                raise DataError(
+                    f"{file.path}: weights other than 1 are not supported. Remove them."
+                )
             with np.errstate(invalid="ignore"):
                 mass, tprime, decay = reaction.reduce(events.beam, events.final)
             cells = grid.locate(tprime, mass)
             inside = cells < grid.size
-            require_finite(file.path, events.first, {"the decay": np.where(inside[:, None], decay, 0)})
+            require_finite(
+                file.path, events.first, {"the decay": np.where(inside[:, None], decay, 0)}
+            )
             order = np.argsort(cells.astype(np.min_scalar_type(grid.size)), kind="stable")
             order = order[: inside.sum()]
             rows = np.column_stack([events.weight, decay])[order]

@@ -53,8 +53,12 @@ def read_events(file: EventFile, particles: int) -> Iterator[Events]:
     for arrays in read_npz(file.path, ["beam", "final"], ["weight"], CHUNK):
         for name, values in arrays.items():
             if values.shape[1:] != shapes[name]:
-                found, needed = (", ".join(map(str, ("n", *s))) for s in (values.shape[1:], shapes[name]))
-                raise DataError(f"{file.path}: {name} has the shape ({found}), but needs ({needed}).")
+                found, needed = (
+                    ", ".join(map(str, ("n", *s))) for s in (values.shape[1:], shapes[name])
+                )
+                raise DataError(
+                    f"{file.path}: {name} has the shape ({found}), but needs ({needed})."
+                )
         require_finite(file.path, first, arrays)
         size = len(arrays["beam"])
         weight = arrays.get("weight", np.ones(size))

@@ -17,7 +17,9 @@ from argand.errors import DataError
 
 
 def _rows(file: IO[bytes], where: str, size: int) -> tuple[int, Iterator[Floats]]:
-    read = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    read = (
+        npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    )
     shape, fortran, dtype = read(file)
     if dtype.kind not in "fiu" or not shape:
         raise DataError(f"{where} must be an array of real numbers, with one row for each event.")
@@ -49,13 +51,17 @@ def read_npz(
                     f"and holds {', '.join(present) or 'nothing'}."
                 )
             arrays = {
-                name: _rows(stack.enter_context(archive.open(f"{name}.npy")), f"{path}: {name}", size)
+                name: _rows(
+                    stack.enter_context(archive.open(f"{name}.npy")), f"{path}: {name}", size
+                )
                 for name in (*required, *optional)
                 if name in present
             }
             lengths = {name: length for name, (length, _) in arrays.items()}
             if len(set(lengths.values())) > 1:
-                raise DataError(f"{path}: the arrays need one row for each event, but have {lengths}.")
+                raise DataError(
+                    f"{path}: the arrays need one row for each event, but have {lengths}."
+                )
             for parts in zip(*(chunks for _, chunks in arrays.values()), strict=True):
                 yield dict(zip(arrays, parts, strict=True))
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, KeyError) as error:

@@ -52,7 +52,9 @@ def group_attributes(path: Path, group: str) -> dict[str, Any] | None:
     if not path.exists() or (path.is_dir() and not any(path.iterdir())):
         return None
     require_store(path)
-    return read_json(path / group / "zarr.json").get("attributes") if (path / group).exists() else None
+    return (
+        read_json(path / group / "zarr.json").get("attributes") if (path / group).exists() else None
+    )
 
 
 def _create(
@@ -89,7 +91,9 @@ def write_group(
         for key, (dims, fill, description) in (per_cell or {}).items():
             shape = tuple(content.sizes[dim] for dim in (*CELL, *dims))
             more = {"fill_value": fill, "attributes": {"description": description}}
-            _create(group, key, (*CELL, *dims), shape, (1, 1, *shape[2:]), np.array(fill).dtype, **more)
+            _create(
+                group, key, (*CELL, *dims), shape, (1, 1, *shape[2:]), np.array(fill).dtype, **more
+            )
         remove_group(path, name)
         remove(path.with_name(f".{path.name}.{name}"))
     path.with_name(f".{path.name}.{name}").rename(path / name)

@@ -76,7 +76,9 @@ def read_table(path: Path, required: Sequence[str]) -> TextTable:
             if set(aliases.values()) <= set(header):
                 return _read_rows(path, lines, at + 1, header, separator)
     needed = ", ".join(dict.fromkeys(aliases.values()))
-    raise DataError(f"{path}: no header line names all of the columns {needed}. Add or rename them.")
+    raise DataError(
+        f"{path}: no header line names all of the columns {needed}. Add or rename them."
+    )
 
 
 def _read_rows(
@@ -100,4 +102,6 @@ def _read_rows(
         numbers.append(number)
     if not rows:
         raise DataError(f"{path}: there are no rows below the header.")
-    return TextTable(path, {name: [row[i] for row in rows] for i, name in enumerate(header)}, numbers)
+    return TextTable(
+        path, {name: [row[i] for row in rows] for i, name in enumerate(header)}, numbers
+    )

@@ -184,8 +184,13 @@ def run(config: Path, /, *, options: Writing = WRITING) -> int:
                 argand.simulate(analysis, **how)
             code |= _show_stage1(argand.fit_waves(analysis, **how))
         if analysis.config.stage2:
-            code |= _show_stage2(argand.fit_resonances(analysis, **how), kind(analysis).truth(analysis))
-        _say(f"\nResults: {analysis.output}", f"Plots: {argand.write_report(analysis, client=client)}")
+            code |= _show_stage2(
+                argand.fit_resonances(analysis, **how), kind(analysis).truth(analysis)
+            )
+        _say(
+            f"\nResults: {analysis.output}",
+            f"Plots: {argand.write_report(analysis, client=client)}",
+        )
     return code
 
 

@@ -140,7 +140,9 @@ class Executor:
             return
         columns = TextColumn("{task.description:<22}"), BarColumn(), MofNCompleteColumn()
         console = Console(stderr=True)
-        with Progress(*columns, TimeElapsedColumn(), console=console, disable=not self._progress) as bar:
+        with Progress(
+            *columns, TimeElapsedColumn(), console=console, disable=not self._progress
+        ) as bar:
             line = bar.add_task(label, total=len(items))
             for finished in self._results(task, shared, items):
                 bar.advance(line)

@@ -15,6 +15,8 @@ def _draw(folder: Path, item: tuple[str, Callable[[], Any]]) -> Path:
     return path
 
 
-def write_figures(folder: Path, figures: Mapping[str, Callable[[], Any]], executor: Executor) -> list[Path]:
+def write_figures(
+    folder: Path, figures: Mapping[str, Callable[[], Any]], executor: Executor
+) -> list[Path]:
     """Draw each figure on a worker."""
     return executor.map("Drawing", _draw, folder, list(figures.items()))

@@ -13,7 +13,9 @@ from argand.stage2_resfit.problem import Problem
 from argand.stage2_resfit.search import Attempt, choose, refit_resampled, run_start
 
 
-def parameter_table(names: Sequence[str], values: Floats, covariance: Floats, free: Any) -> xr.Dataset:
+def parameter_table(
+    names: Sequence[str], values: Floats, covariance: Floats, free: Any
+) -> xr.Dataset:
     """Values, errors and covariance by name. A fixed parameter has the error 0."""
     return xr.Dataset(
         {
@@ -51,20 +53,29 @@ def search_and_record(
 ) -> xr.Dataset:
     """Fit from random starts. Errors come from `resamples` refits, or from the normal matrix."""
     parameters = problem.model.parameters
-    attempts = executor.map("Stage 2: starts", run_start, problem, [(seed, 2, i) for i in range(starts)])
+    attempts = executor.map(
+        "Stage 2: starts", run_start, problem, [(seed, 2, i) for i in range(starts)]
+    )
     best = attempts[choose(attempts)]
     covariance, remarks = _covariance(problem, best, executor, seed, resamples)
-    loose = [name for name, x in zip(parameters.names, np.diag(covariance), strict=True) if np.isnan(x)]
+    loose = [
+        name for name, x in zip(parameters.names, np.diag(covariance), strict=True) if np.isnan(x)
+    ]
     status, message = "ok", ""
     if best.flags:
-        status, message = "flagged", f"Every start is flagged. The best one: {'; '.join(best.flags)}."
+        status, message = (
+            "flagged",
+            f"Every start is flagged. The best one: {'; '.join(best.flags)}.",
+        )
     elif loose:
         status, message = "undetermined", f"The data do not fix {', '.join(loose[:6])}."
     at_best = sum(not a.flags and abs(a.chi2 - best.chi2) < 0.1 for a in attempts)
     if at_best == 1:
         remarks.append("Only one start found this minimum. Raise stage2.starts to confirm it.")
     if (lowest := min(attempts, key=lambda a: a.chi2)).chi2 < best.chi2 - 0.1:
-        remarks.append(f"A flagged start has a lower χ², {lowest.chi2:.1f}: {'; '.join(lowest.flags)}.")
+        remarks.append(
+            f"A flagged start has a lower χ², {lowest.chi2:.1f}: {'; '.join(lowest.flags)}."
+        )
     constraints = np.count_nonzero(parameters.constraints[1][parameters.free])
     fit = parameter_table(parameters.names, best.x, covariance, parameters.free).assign(
         chi2=best.chi2,

@@ -56,7 +56,9 @@ def cells_section(waves: xr.Dataset) -> Section:
     counts = ", ".join(f"{n} {name}" for name, n in Counter(status.ravel().tolist()).most_common())
     notes = []
     if lonely := int(((waves["starts_at_best"].values == 1) & (status == OK)).sum()):
-        notes.append(f"In {lonely} cells only one start found the best minimum. Raise stage1.starts.")
+        notes.append(
+            f"In {lonely} cells only one start found the best minimum. Raise stage1.starts."
+        )
     header = ["t'", f"m = {mass[0]:.4g} to {mass[-1]:.4g} GeV  (# ok, . pending, x failed)"]
     return Section(f"Stage 1: {status.size} cells: {counts}", header, rows, notes)
 
@@ -64,14 +66,24 @@ def cells_section(waves: xr.Dataset) -> Section:
 def fit_section(fit: xr.Dataset, truth: Mapping[str, float]) -> Section:
     """The resonance parameters, beside the truth if the data are simulated."""
     rows = []
-    for name, value, error in zip(*(fit[x].values for x in ("parameter", "value", "error")), strict=True):
+    for name, value, error in zip(
+        *(fit[x].values for x in ("parameter", "value", "error")), strict=True
+    ):
         if "[" in name:  # couplings and nonresonant terms stay in the store
             continue
         row = [name, *rounded(value, error)]
         if name in truth:
-            row += [rounded(truth[name], error)[0], f"{(value - truth[name]) / error:+.1f}" if error > 0 else ""]
+            row += [
+                rounded(truth[name], error)[0],
+                f"{(value - truth[name]) / error:+.1f}" if error > 0 else "",
+            ]
         rows.append(row)
-    header = ["parameter [GeV]", "fitted", "error", *(["true (simulated)", "pull"] if truth else [])]
+    header = [
+        "parameter [GeV]",
+        "fitted",
+        "error",
+        *(["true (simulated)", "pull"] if truth else []),
+    ]
     title = f"Stage 2: {fit['status'].item()}, χ² = {float(fit['chi2']):.1f} for {int(fit['ndf'])} degrees of freedom"
     found = f"{int(fit['starts_at_best'])} of {fit.sizes['start']} starts found this minimum."
     errors = f"Errors are statistical, from {'the Hessian' if fit.attrs['error_method'] == 'hessian' else 'resampling'}."

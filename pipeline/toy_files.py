@@ -33,7 +33,9 @@ def toy_paths(analysis: Analysis, samples: Sequence[str]) -> dict[str, Path]:
 
 def is_simulated(analysis: Analysis, path: Path) -> bool:
     """Whether a file is one that argand simulated, unchanged."""
-    return path.is_file() and read_json(_note(path)).get("sha256") == fingerprint(path, analysis.cache)
+    return path.is_file() and read_json(_note(path)).get("sha256") == fingerprint(
+        path, analysis.cache
+    )
 
 
 def must_simulate(

@@ -85,7 +85,10 @@ def _event_sums(x: Floats, shapes: Ints, psi: Floats, weights: Floats) -> tuple[
     """Σ w ln I (point,) and half its gradient (point, parameter)."""
     points, width = len(x), psi.shape[2]
     waves, ranks = shapes[:, 0], shapes[:, 1]
-    first_row, first = 2 * (np.cumsum(waves) - waves), 2 * (np.cumsum(waves * ranks) - waves * ranks)
+    first_row, first = (
+        2 * (np.cumsum(waves) - waves),
+        2 * (np.cumsum(waves * ranks) - waves * ranks),
+    )
     sectors = range(len(shapes))
     matrices = [_matrix(x, first[s], waves[s], ranks[s]) for s in sectors]
     sums = [np.empty((len(matrices[s]), width), _F) for s in sectors]

@@ -67,28 +67,54 @@ def whitened_blocks(
             yield [np.tensordot(w.T, part[s.waves], 1) for s, w in pairs], weights[at : at + _BLOCK]
 
 
-def fit_cell(cell: Cell, *, seed: Sequence[int], starts: int, raised_starts: int) -> CellFit:
-    """Maximise the extended likelihood. ρ_aa counts acceptance-corrected events."""
+class Unfittable(Exception):
+    """A cell whose Monte Carlo does not define its waves."""
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A cell's likelihood, its W with T = W x for each sector, and its integrals."""
+
+    likelihood: Likelihood
+    whitening: Sequence[Complexes]
+    integrals: dict[str, Any]
+
+
+def prepare(cell: Cell) -> Prepared:
+    """Integrate the Monte Carlo, and whiten the data with it."""
     sectors = cell.sectors
     generated, generated_weight, _ = sum_products(cell.generated(), sectors)
     accepted, _, _ = sum_products(cell.accepted(), sectors)
     norm = np.sqrt(np.diag(generated).real / generated_weight)
     if not (norm > 0).all():
-        wave = cell.waves[int(np.argmin(norm > 0))]
-        return CellFit("degenerate", f'"{wave}" vanishes here. Give it a threshold.', {})
-    generated, accepted = (x / generated_weight / np.outer(norm, norm) for x in (generated, accepted))
-    arrays = {"integral": generated, "accepted_integral": accepted, "normalisation": norm**2}
-
+        raise Unfittable(f'"{cell.waves[np.argmin(norm > 0)]}" vanishes here. Set a threshold.')
+    generated, accepted = (
+        x / generated_weight / np.outer(norm, norm) for x in (generated, accepted)
+    )
     whitening = [whiten(accepted[np.ix_(s.waves, s.waves)]) for s in sectors]
     for sector, w in zip(sectors, whitening, strict=True):
         if w.shape[1] < len(w):
             unseen = 1 - np.diag(w @ np.linalg.pinv(w)).real
-            names = ", ".join(f'"{cell.waves[i]}"' for i in sector.waves[unseen > unseen.max() / 10])
-            reason = f"The accepted Monte Carlo cannot tell {names} apart. Set a threshold."
-            return CellFit("degenerate", reason, arrays)
+            names = ", ".join(
+                f'"{cell.waves[i]}"' for i in sector.waves[unseen > unseen.max() / 10]
+            )
+            raise Unfittable(
+                f"The accepted Monte Carlo cannot tell {names} apart. Set a threshold."
+            )
     transforms = [w / norm[s.waves, None] for s, w in zip(sectors, whitening, strict=True)]
     blocks = list(whitened_blocks(cell.data(), sectors, transforms))
-    likelihood = Likelihood(blocks, [s.rank for s in sectors])
+    integrals = {"integral": generated, "accepted_integral": accepted, "normalisation": norm**2}
+    return Prepared(Likelihood(blocks, [s.rank for s in sectors]), whitening, integrals)
+
+
+def fit_cell(cell: Cell, *, seed: Sequence[int], starts: int, raised_starts: int) -> CellFit:
+    """Maximise the extended likelihood. ρ_aa counts acceptance-corrected events."""
+    try:
+        prepared = prepare(cell)
+    except Unfittable as reason:
+        return CellFit("degenerate", str(reason), {})
+    sectors, likelihood, whitening = cell.sectors, prepared.likelihood, prepared.whitening
+    arrays = dict(prepared.integrals)
     found = search(likelihood, seed, starts, raised_starts)
     if found is None:
         return CellFit("not_converged", "No start reached a finite likelihood.", arrays)
@@ -160,7 +186,9 @@ def _amplitudes_and_errors(
 
 def _verdict(best: Minimum, yield_ratio: float) -> tuple[str, str]:
     if not (best.edm < 1e-4 and abs(yield_ratio - 1) < 1e-3):
-        reason = f"The fit stopped {best.edm:.2g} above a minimum, at {yield_ratio:.4f} of the yield."
+        reason = (
+            f"The fit stopped {best.edm:.2g} above a minimum, at {yield_ratio:.4f} of the yield."
+        )
         return "not_converged", reason
     if not best.eigenvalues[0] > 1e-7:
         return "flat_direction", "The data do not fix all of ρ. Lower the rank, or drop waves."

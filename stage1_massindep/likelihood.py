@@ -71,7 +71,9 @@ class Likelihood:
 
     @property
     def shapes(self) -> Shapes:
-        return [(len(p), min(r, len(p))) for p, r in zip(self.blocks[0][0], self.ranks, strict=True)]
+        return [
+            (len(p), min(r, len(p))) for p, r in zip(self.blocks[0][0], self.ranks, strict=True)
+        ]
 
     @property
     def weights(self) -> Floats:

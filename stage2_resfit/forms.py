@@ -80,7 +80,9 @@ def element_form(measurement: Measurement, *, correlated: bool) -> ElementForm:
         )
         np.fill_diagonal(imag, 0)
         mixed = mixed * correlated * (imag > 0)
-        covariance[cell] = np.array([[real, mixed], [mixed, imag]]).transpose(2, 3, 0, 1)[first, second]
+        covariance[cell] = np.array([[real, mixed], [mixed, imag]]).transpose(2, 3, 0, 1)[
+            first, second
+        ]
     return ElementForm(first, second, whitener(covariance * used[..., None, None]))
 
 
@@ -116,7 +118,9 @@ class AmplitudeForm:
         gradient = self.weights[t].view(complex) * (overlaps / np.abs(overlaps))[:, None]
         for waves in self.sectors:  # the aligning phase moves by −Im(T†δV / T†V)
             turn = (gradient[..., waves].conj() @ model[:, waves]).imag
-            gradient[..., waves] += turn * (1j * data[:, waves, 0] / overlaps[:, waves].conj())[:, None]
+            gradient[..., waves] += (
+                turn * (1j * data[:, waves, 0] / overlaps[:, waves].conj())[:, None]
+            )
         return gradient.view(float)
 
 

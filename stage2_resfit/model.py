@@ -107,7 +107,9 @@ class Model:
 
     def label(self, term: Term) -> str:
         component = self.components[term.component]
-        return f"{component.name}[{self.waves[term.wave]}]" if component.resonant else component.name
+        return (
+            f"{component.name}[{self.waves[term.wave]}]" if component.resonant else component.name
+        )
 
     @cached_property
     def parameters(self) -> Parameters:
@@ -152,7 +154,9 @@ class Model:
             channel = replace(component.channel, tprime=points.tprime[:, None, None])
             function = partial(component.shape, points.mass, channel)
             value, slopes = differentiate(function, {key: x[i] for key, i in index.items()}, free)
-            shapes.append((full(value), {index[k]: full(d) for k, d in zip(free, slopes, strict=True)}))
+            shapes.append(
+                (full(value), {index[k]: full(d) for k, d in zip(free, slopes, strict=True)})
+            )
             at += len(index)
         return shapes
 

@@ -17,6 +17,7 @@ def _leading(
     adjoint = amplitudes.conj().swapaxes(-1, -2)
     eigenvalues, vectors = np.linalg.eigh(np.nan_to_num(adjoint @ amplitudes, posinf=0, neginf=0))
     kept, dropped = vectors[..., : -rank - 1 : -1], vectors[..., :-rank]
+    kept = kept * np.exp(-1j * np.angle(kept.sum(axis=-2, keepdims=True)))  # the model's own phase
     leading, rest = amplitudes @ kept, amplitudes @ dropped
     if slopes is None:
         return leading, None

@@ -36,8 +36,12 @@ def _term_couplings(problem: Problem, x: Floats) -> Complexes:
     shapes = model.line_shapes(x, points)
     variance = np.einsum("tmii->tmi", measured.covariance).reshape(*measured.used.shape, -1).sum(-1)
     weights = measured.used / np.sqrt(np.where(variance > 0, variance, np.inf))
-    members = [[i for i, term in enumerate(model.terms) if term.wave == w] for w in range(len(model.waves))]
-    basis = np.array([(points.factor[:, :, w] * shapes[j][0])[..., 0] for j, w, _, _ in model.terms])
+    members = [
+        [i for i, term in enumerate(model.terms) if term.wave == w] for w in range(len(model.waves))
+    ]
+    basis = np.array(
+        [(points.factor[:, :, w] * shapes[j][0])[..., 0] for j, w, _, _ in model.terms]
+    )
     out = np.zeros((model.tprime_bins, model.rank, len(model.terms)), complex)
     for t in range(model.tprime_bins):
         for waves in measured.sectors:
@@ -73,5 +77,7 @@ def seed_couplings(problem: Problem, x: Floats) -> Floats:
     for sector in model.sectors:
         members = np.array([term.coupling for term in model.leading_terms if term.wave in sector])
         _fix_phases(couplings, members, np.array([t.coupling for t in model.references(sector)]))
-    seeded = np.concatenate([x[: model.shape_size], as_real(np.array(branchings)), as_real(couplings)])
+    seeded = np.concatenate(
+        [x[: model.shape_size], as_real(np.array(branchings)), as_real(couplings)]
+    )
     return np.where(model.parameters.free, seeded, model.parameters.start)

@@ -14,18 +14,24 @@ from argand.plot.waves import argand_diagram, spin_density, strongest_waves
 _DRAWN = "rho", "intensity_error", "phase_error", "amplitude", "covariance", "active", "status"
 
 
-def _argand_diagrams(waves: xr.Dataset, names: list[str], tprime: float, fit: xr.Dataset | None) -> Figure:
+def _argand_diagrams(
+    waves: xr.Dataset, names: list[str], tprime: float, fit: xr.Dataset | None
+) -> Figure:
     columns = min(len(names), 4)
     rows = -(-len(names) // columns)
     figure = new_figure(4.2 * columns, 3.5 * rows)
     for i, name in enumerate(names):
-        argand_diagram(waves, name, tprime=tprime, fit=fit, ax=figure.add_subplot(rows, columns, i + 1))
+        argand_diagram(
+            waves, name, tprime=tprime, fit=fit, ax=figure.add_subplot(rows, columns, i + 1)
+        )
     return figure
 
 
 def binned_figures(waves: xr.Dataset, fit: xr.Dataset | None) -> dict[str, Callable[[], Figure]]:
     """What to draw, by file name. Each job holds only the data that it shows."""
-    names = [str(x) for x in (strongest_waves(waves, 8) if fit is None else fit["wave"].values[:16])]
+    names = [
+        str(x) for x in (strongest_waves(waves, 8) if fit is None else fit["wave"].values[:16])
+    ]
     names = [name for name in names if name != FLAT] or names
     parameters = np.flatnonzero(np.isin(waves["parameter_wave"].values, names))
     kept = names if fit is None else list(fit["wave"].values)
@@ -33,6 +39,8 @@ def binned_figures(waves: xr.Dataset, fit: xr.Dataset | None) -> dict[str, Calla
     for t, tprime in enumerate(waves["tprime"].values):
         part = waves[list(_DRAWN)].isel(tprime=[t], parameter=parameters, parameter_b=parameters)
         part = part.sel(wave=kept, wave_b=kept).load()
-        figures[f"spin_density_t{t + 1}"] = partial(spin_density, part, tprime=tprime, fit=fit, select=names)
+        figures[f"spin_density_t{t + 1}"] = partial(
+            spin_density, part, tprime=tprime, fit=fit, select=names
+        )
         figures[f"argand_t{t + 1}"] = partial(_argand_diagrams, part, names, tprime, fit)
     return figures

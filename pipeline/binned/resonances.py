@@ -51,14 +51,20 @@ def model_waves(
         if len(set(resonance.waves)) < len(resonance.waves):
             raise ConfigError(f"{key}: a wave is listed twice. Remove one.")
         if len({reaction.quantum_numbers(wave)[0] for wave in resonance.waves}) > 1:
-            raise ConfigError(f"{key}: the waves of one resonance must share their spin and parity.")
+            raise ConfigError(
+                f"{key}: the waves of one resonance must share their spin and parity."
+            )
     filled = {wave for resonance in table.resonances.values() for wave in resonance.waves}
     for wave, entry in table.waves.items():
         if wave not in filled and entry.nonresonant is None:
-            raise ConfigError(f"{dotted(*root, 'waves', wave)}: has no component. Add one, or remove it.")
+            raise ConfigError(
+                f"{dotted(*root, 'waves', wave)}: has no component. Add one, or remove it."
+            )
     names = list(dict.fromkeys(wave for _, wave in mentions))
     if not names:
-        raise ConfigError(f"{dotted(*root, 'resonances')}: there is nothing to fit. Add a resonance.")
+        raise ConfigError(
+            f"{dotted(*root, 'resonances')}: there is nothing to fit. Add a resonance."
+        )
     ranges = [table.waves.get(name, ModelWave()).range or [0, np.inf] for name in names]
     return names, np.array(ranges, float)
 
@@ -75,7 +81,9 @@ def make_model(
     names, ranges = waves
     allowed = shape_keys(reaction.production)
     for key in table.production.keys() - allowed.keys():
-        raise ConfigError(f"{dotted(*root, 'production', key)}: unknown key. {suggest(key, allowed)}")
+        raise ConfigError(
+            f"{dotted(*root, 'production', key)}: unknown key. {suggest(key, allowed)}"
+        )
     channels = reaction.channels(names, highest)
     entries = [(("resonances", x), x, entry, entry.waves) for x, entry in table.resonances.items()]
     entries += [

@@ -33,14 +33,18 @@ def make_reaction(analysis: Binned) -> Reaction:
         if isobars[name].mass <= 2 * PION:
             raise analysis.error(key, "the mass must lie above that of two pions.")
     order = tuple(sorted(range(3), key=lambda i: table.final_state[i] == "pi+"))
-    return Diffractive(table.beam_momentum, IsobarSet(table.isobars.q_r or base.q_r, isobars), order)
+    return Diffractive(
+        table.beam_momentum, IsobarSet(table.isobars.q_r or base.q_r, isobars), order
+    )
 
 
 def make_grid(analysis: Binned) -> Grid:
     stage1 = analysis.need(analysis.config.stage1, "stage1")
     grid = Grid(stage1.tprime.array, stage1.mass.array)
     if grid.size > 100_000:
-        raise analysis.error("stage1", f"{grid.size} cells exceed the limit of 100000. Widen the bins.")
+        raise analysis.error(
+            "stage1", f"{grid.size} cells exceed the limit of 100000. Widen the bins."
+        )
     if grid.mass_edges[-1] > 20:
         raise analysis.error("stage1.mass", "reaches beyond 20 GeV. Write masses in GeV, not MeV.")
     return grid
@@ -64,7 +68,9 @@ class WaveSet:
 
     def at(self, mass: float) -> tuple[list[str], list[Sector]]:
         """The waves that are on in a bin, and their sectors."""
-        names = [x for x, on in zip(self.names, self.active(np.array([mass]))[0], strict=True) if on]
+        names = [
+            x for x, on in zip(self.names, self.active(np.array([mass]))[0], strict=True) if on
+        ]
         labels = np.array([self.sectors[name] for name in names])
         members = {label: np.flatnonzero(labels == label) for label in dict.fromkeys(labels)}
         return names, [Sector(x, min(self.ranks[label], len(x))) for label, x in members.items()]

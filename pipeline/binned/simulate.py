@@ -76,7 +76,9 @@ def _in_lab(
     return np.concatenate([beam[:, None], final], axis=1), detector.peak * seen.prod(axis=1)
 
 
-def _phase_space(toy: Toy, number: int, size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def _phase_space(
+    toy: Toy, number: int, size: int, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
     mass = rng.uniform(*_mass_edges(toy, number), size)
     return mass, toy.reaction.generate(mass, rng)
 
@@ -102,7 +104,11 @@ def simulate_cell(toy: Toy, cell: ToyCell) -> dict[str, Floats]:
     data = data[rng.random(len(data)) < seen]
     events = _phase_space(toy, cell.number, cell.generated, rng)
     generated, seen = _in_lab(toy, cell.number, *events, rng)
-    return {"data": data, "accepted": generated[rng.random(len(seen)) < seen], "generated": generated}
+    return {
+        "data": data,
+        "accepted": generated[rng.random(len(seen)) < seen],
+        "generated": generated,
+    }
 
 
 def _write_cell(shared: tuple[Toy, Path], cell: ToyCell) -> dict[str, int]:
@@ -118,11 +124,23 @@ def plan_toy(analysis: Binned, executor: Executor) -> tuple[Toy, list[ToyCell]]:
     reaction, grid = make_reaction(analysis), make_grid(analysis)
     waves = make_wave_set(analysis, reaction)
     setup, x = true_model(analysis, reaction, grid, waves)
-    table = true_amplitudes(setup, x, grid, waves, _NODES) * np.sqrt(np.diff(grid.mass_edges))[:, None, None]
+    table = (
+        true_amplitudes(setup, x, grid, waves, _NODES)
+        * np.sqrt(np.diff(grid.mass_edges))[:, None, None]
+    )
     if not (np.isfinite(table).all() and table.any()):
-        raise analysis.error("simulate.truth", "is zero or not finite over stage1.mass. Check its ranges.")
+        raise analysis.error(
+            "simulate.truth", "is zero or not finite over stage1.mass. Check its ranges."
+        )
     model = setup.model
-    toy = Toy(reaction, grid, list(model.waves), list(model.sectors), config.acceptance, analysis.config.seed)
+    toy = Toy(
+        reaction,
+        grid,
+        list(model.waves),
+        list(model.sectors),
+        config.acceptance,
+        analysis.config.seed,
+    )
     cells = [ToyCell(n, part, 0.0) for n, part in enumerate(table.reshape(grid.size, _NODES, -1))]
     intensity, acceptance, seen = np.array(executor.map("Scaling the toy", _pilot, toy, cells)).T
     seen += config.flat * intensity * acceptance
@@ -161,6 +179,9 @@ def run_simulation(analysis: Binned, executor: Executor, *, overwrite: bool = Fa
                 size, particles = sum(count[sample] for count in counts), len(toy.reaction.masses)
                 beam, final = (_column(folder, sample, grid.size, x) for x in (0, slice(1, None)))
                 with toy_file(analysis, path, settings) as temporary:
-                    write_npz(temporary, {"beam": ((size, 4), beam), "final": ((size, particles, 4), final)})
+                    write_npz(
+                        temporary,
+                        {"beam": ((size, 4), beam), "final": ((size, particles, 4), final)},
+                    )
             remove(folder)
     return list(paths.values())

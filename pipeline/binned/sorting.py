@@ -67,4 +67,6 @@ def sort_events(analysis: Binned, executor: Executor) -> Sorted:
 
 def count_events(samples: Sorted) -> dict[str, Ints]:
     """Events in each cell, by sample."""
-    return {name: np.sum([file.counts for file in files], axis=0) for name, files in samples.items()}
+    return {
+        name: np.sum([file.counts for file in files], axis=0) for name, files in samples.items()
+    }

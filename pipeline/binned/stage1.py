@@ -106,7 +106,9 @@ def fit_and_store(job: Job, item: tuple[int, dict[str, list[Slices]]]) -> None:
 
 
 def _layout(grid: Grid, waves: WaveSet, starts: int) -> xr.Dataset:
-    bins = [np.column_stack([edges[:-1], edges[1:]]) for edges in (grid.tprime_edges, grid.mass_edges)]
+    bins = [
+        np.column_stack([edges[:-1], edges[1:]]) for edges in (grid.tprime_edges, grid.mass_edges)
+    ]
     coords = coordinates(bins[0], bins[1], waves.sectors, waves.ranks)
     return xr.Dataset(coords=coords | {"start": np.arange(starts), "minimum": np.arange(starts)})
 
@@ -132,7 +134,9 @@ def run_stage1(analysis: Binned, executor: Executor, *, overwrite: bool = False)
         counts = count_events(samples)
         if not resume:
             active = np.broadcast_to(waves.active(grid.mass), (*grid.shape, len(waves.names)))
-            numbers = {f"{name}_events": (CELL, x.reshape(grid.shape)) for name, x in counts.items()}
+            numbers = {
+                f"{name}_events": (CELL, x.reshape(grid.shape)) for name, x in counts.items()
+            }
             content = layout.assign(numbers).assign(active=((*CELL, "wave"), active))
             content.attrs = provenance(analysis, settings) | {"errors": "fit"}
             write_group(store, GROUP, content, VARIABLES)

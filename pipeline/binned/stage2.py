@@ -59,7 +59,9 @@ def stage2_input(analysis: Binned) -> xr.Dataset:
         require_same(analysis, "stage1", settings)
     waves = open_group(path, "stage1")
     if config and config.assumed_error:
-        raise analysis.error("stage2.assumed_error", f"{path} has errors of its own. Remove the key.")
+        raise analysis.error(
+            "stage2.assumed_error", f"{path} has errors of its own. Remove the key."
+        )
     return waves
 
 
@@ -74,7 +76,9 @@ def make_problem(analysis: Binned, waves: xr.Dataset) -> tuple[Problem, xr.Datas
     used = usable(waves, names, ranges)
     for name, count in zip(names, used.sum(axis=(0, 1)), strict=True):
         if not count:
-            raise analysis.error("stage2.waves", f'"{name}" has no fitted cell in its range, in GeV.')
+            raise analysis.error(
+                "stage2.waves", f'"{name}" has no fitted cell in its range, in GeV.'
+            )
     rows, columns = (np.flatnonzero(used.any(axis=axes)) for axes in ((1, 2), (0, 2)))
     waves, used = waves.isel(tprime=rows, mass=columns), used[np.ix_(rows, columns)]
     measurement = select(waves, names, used)
@@ -119,9 +123,18 @@ def _curves(problem: Problem, x: Floats, waves: xr.Dataset) -> xr.Dataset:
     return xr.Dataset(
         {
             "fitted": ((*CELL, "wave"), used),
-            "model_amplitude": ((*CELL, "wave", "rank"), np.where(used[..., None], amplitudes, np.nan)),
-            "model_rho": ((*CELL, "wave", "wave_b"), np.where(used[..., None] & used[..., None, :], rho, np.nan)),
-            "component_intensity": (("component", *CELL, "wave"), np.where(used, intensities, np.nan)),
+            "model_amplitude": (
+                (*CELL, "wave", "rank"),
+                np.where(used[..., None], amplitudes, np.nan),
+            ),
+            "model_rho": (
+                (*CELL, "wave", "wave_b"),
+                np.where(used[..., None] & used[..., None, :], rho, np.nan),
+            ),
+            "component_intensity": (
+                ("component", *CELL, "wave"),
+                np.where(used, intensities, np.nan),
+            ),
         },
         bins
         | {
@@ -142,7 +155,9 @@ def _fingerprint(problem: Problem) -> str:
 def _cautions(waves: xr.Dataset, kind: str, config: Any) -> list[str]:
     cautions = []
     if waves.attrs.get("errors") == "assumed":
-        cautions.append(f"The input's errors are assumed: {config.assumed_error:g} on Re T and Im T.")
+        cautions.append(
+            f"The input's errors are assumed: {config.assumed_error:g} on Re T and Im T."
+        )
     if kind != "covariance":
         cautions.append(f'The "{kind}" χ² ignores correlations: its value is no goodness of fit.')
     if failed := int((waves["status"].values != OK).sum()):
@@ -151,7 +166,11 @@ def _cautions(waves: xr.Dataset, kind: str, config: Any) -> list[str]:
 
 
 def run_stage2(
-    analysis: Binned, executor: Executor, waves: xr.Dataset | None = None, *, overwrite: bool = False
+    analysis: Binned,
+    executor: Executor,
+    waves: xr.Dataset | None = None,
+    *,
+    overwrite: bool = False,
 ) -> xr.Dataset:
     """Fit the resonance model, unless the store has this very fit."""
     config, seed = analysis.need(analysis.config.stage2, "stage2"), analysis.config.seed
@@ -166,7 +185,9 @@ def run_stage2(
         }
         if not bring_forward(analysis, GROUP, settings) or overwrite:
             resamples = 0 if kind == "covariance" else config.resamples
-            fit = search_and_record(problem, executor, seed=seed, starts=config.starts, resamples=resamples)
+            fit = search_and_record(
+                problem, executor, seed=seed, starts=config.starts, resamples=resamples
+            )
             fit = fit.merge(_curves(problem, fit["value"].values, covered))
             fit.attrs["warnings"] += _cautions(waves, kind, config)
             fit.attrs |= provenance(analysis, settings) | {"chi2_form": kind}

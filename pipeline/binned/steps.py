@@ -35,7 +35,9 @@ def validate(analysis: Binned) -> list[Section]:
     if config.stage2:
         with analysis.blame():
             listed = model_waves(config.stage2, reaction, waves.names, "stage1.waves", "stage2")
-            setup = make_model(config.stage2, reaction, listed, grid.shape[0], grid.mass_edges[-1], "stage2")
+            setup = make_model(
+                config.stage2, reaction, listed, grid.shape[0], grid.mass_edges[-1], "stage2"
+            )
         sections.append(_model_section(setup.model, f"{len(listed[0])} waves"))
     if config.simulate:
         true_model(analysis, reaction, grid, waves)
@@ -62,7 +64,9 @@ def check(analysis: Binned, executor: Executor) -> tuple[list[Section], list[str
     with writing(analysis):
         samples = sort_events(analysis, executor)
     counts = np.array([count_events(samples)[x].reshape(grid.shape) for x in SAMPLES])
-    totals = [[x, counts[i].sum(), sum(f.outside for f in samples[x])] for i, x in enumerate(SAMPLES)]
+    totals = [
+        [x, counts[i].sum(), sum(f.outside for f in samples[x])] for i, x in enumerate(SAMPLES)
+    ]
     rows = [[f"{mass:.4g}", *counts[0, :, m]] for m, mass in enumerate(grid.mass)]
     problems = [
         f"{cell_name(grid.mass[m], grid.tprime[t])}: {short[0]}. {short[1]}"

@@ -21,7 +21,9 @@ _FADE = 0.15  # GeV
 
 def truth_path(analysis: Binned) -> Path:
     name = analysis.need(analysis.config.simulate, "simulate").truth
-    return TRUTHS.get(name) or analysis.existing(name, "simulate.truth", 'Give a file, or "compass".')
+    return TRUTHS.get(name) or analysis.existing(
+        name, "simulate.truth", 'Give a file, or "compass".'
+    )
 
 
 def read_truth(analysis: Binned) -> Truth:
@@ -68,7 +70,9 @@ def true_model(
     return setup, np.concatenate([model.parameters.start[: model.shape_size], by_bin])
 
 
-def true_amplitudes(setup: ModelSetup, x: Floats, grid: Grid, waves: WaveSet, nodes: int) -> Complexes:
+def true_amplitudes(
+    setup: ModelSetup, x: Floats, grid: Grid, waves: WaveSet, nodes: int
+) -> Complexes:
     """The factors (t′, bin, node, wave) of the unnormalised Ψ̄, at evenly spaced masses in each bin.
 
     The intensity, averaged over phase space, is then proportional to events per GeV. A model says

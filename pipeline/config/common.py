@@ -41,7 +41,9 @@ class Floating(Table):
 
     start: float
     fixed: bool = False
-    limits: Annotated[list[Limit], Field(min_length=2, max_length=2), AfterValidator(_rising)] | None = None
+    limits: (
+        Annotated[list[Limit], Field(min_length=2, max_length=2), AfterValidator(_rising)] | None
+    ) = None
     constraint: Pair | None = None
     scatter: Interval | None = None
 

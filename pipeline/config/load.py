@@ -52,7 +52,9 @@ class Analysis(Generic[Config]):
         if not self.resolve(path).exists():
             if Path(path).exists():
                 remedy = f'Paths are relative to this file: write "{Path(path).resolve()}".'
-            raise self.error(key, f"{self.resolve(path)} does not exist. {remedy or 'Mend the path.'}")
+            raise self.error(
+                key, f"{self.resolve(path)} does not exist. {remedy or 'Mend the path.'}"
+            )
         return self.resolve(path)
 
     def need(self, table: T | None, key: str) -> T:
@@ -84,7 +86,11 @@ def dotted(*parts: object) -> str:
 
 
 def _tables_in(annotation: Any) -> Iterator[type[BaseModel]]:
-    if isinstance(annotation, type) and not get_args(annotation) and issubclass(annotation, BaseModel):
+    if (
+        isinstance(annotation, type)
+        and not get_args(annotation)
+        and issubclass(annotation, BaseModel)
+    ):
         yield annotation
     for inner in get_args(annotation):
         yield from _tables_in(inner)
@@ -109,20 +115,26 @@ def validate(schema: type[M], content: Mapping[str, Any], path: Path) -> M:
         for fault in sorted(error.errors(), key=lambda f: f["type"] != "extra_forbidden")[:8]:
             location = fault["loc"]
             if fault["type"] == "extra_forbidden":
-                text = "unknown key. " + suggest(str(location[-1]), _known_keys(schema, location[:-1]))
+                text = "unknown key. " + suggest(
+                    str(location[-1]), _known_keys(schema, location[:-1])
+                )
             elif fault["type"] == "missing":
                 text = "is missing. Add it."
             else:
                 text = re.sub(r"dictionary( or instance of \w+)?", "table", fault["msg"])
                 text = text.removeprefix("Value error, ").removeprefix("Input ")
-                text += "." if isinstance(fault["input"], dict) else f" (found {fault['input']!r:.60})."
+                text += (
+                    "." if isinstance(fault["input"], dict) else f" (found {fault['input']!r:.60})."
+                )
             lines.append(f"{path}: {dotted(*location)}: {text}")
         raise ConfigError("\n".join(lines)) from None
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     if not path.is_file():
-        raise ConfigError(f'{path}: there is no such file. "argand example" writes one to start from.')
+        raise ConfigError(
+            f'{path}: there is no such file. "argand example" writes one to start from.'
+        )
     try:
         return tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -150,7 +162,9 @@ def apply_override(content: dict[str, Any], key: str, value: Any) -> None:
     for i, part in enumerate(parts[:-1]):
         content = content.setdefault(part, {})
         if not isinstance(content, dict):
-            raise ConfigError(f"cannot set {key}: {dotted(*parts[: i + 1])} is no table. Set it whole.")
+            raise ConfigError(
+                f"cannot set {key}: {dotted(*parts[: i + 1])} is no table. Set it whole."
+            )
     content[parts[-1]] = value
 
 

@@ -11,7 +11,16 @@ from matplotlib.figure import Figure
 from argand.arrays import Floats
 from argand.datasets.spin_density import OK, parameter_indices
 from argand.errors import ArgandError, suggest
-from argand.plot.style import COLOURS, DATA, MODEL, NONRESONANT, axes_for, figure_of, literal, wave_label
+from argand.plot.style import (
+    COLOURS,
+    DATA,
+    MODEL,
+    NONRESONANT,
+    axes_for,
+    figure_of,
+    literal,
+    wave_label,
+)
 
 _MASS = "$m$ [GeV]"
 
@@ -48,19 +57,32 @@ def _tprime_label(data: xr.Dataset) -> str:
 
 def _draw_intensity(ax: Axes, data: xr.Dataset, model: xr.Dataset | None, wave: str) -> None:
     good, pair = _good(data, wave), {"wave": wave, "wave_b": wave}
-    values, errors = data["rho"].sel(pair).values.real, data["intensity_error"].sel(wave=wave).values
+    values, errors = (
+        data["rho"].sel(pair).values.real,
+        data["intensity_error"].sel(wave=wave).values,
+    )
     ax.errorbar(data["mass"].values[good], values[good], errors[good], **DATA)
     top = 1.45 * values[good].max(initial=1e-9)
     if model is not None:
         mass, curves = model["mass"].values, model["component_intensity"].sel(wave=wave).values
         ax.plot(mass, model["model_rho"].sel(pair).values.real, **MODEL)
+        top = np.clip(1.25 * np.nan_to_num(curves).max(), top, 2 * top)
         lines, labels = [], []
         for i in np.flatnonzero(np.isfinite(curves).any(axis=1)):
             resonant = model["resonant"].values[i]
             colour = COLOURS[len(lines) % len(COLOURS)] if resonant else NONRESONANT
             lines += ax.plot(mass, curves[i], color=colour, linewidth=1)
             labels.append(literal(model["component"].values[i]) if resonant else "nonresonant")
-        ax.legend(lines, labels, fontsize=7, frameon=False, ncols=2, loc="upper right", handlelength=1, columnspacing=0.8)
+        ax.legend(
+            lines,
+            labels,
+            fontsize=7,
+            frameon=False,
+            ncols=2,
+            loc="upper right",
+            handlelength=1,
+            columnspacing=0.8,
+        )
     ax.set_ylim(0, top)
 
 
@@ -80,7 +102,10 @@ def _draw_phase(ax: Axes, data: xr.Dataset, model: xr.Dataset | None, a: str, b:
     rho = np.array([]) if model is None else model["model_rho"].sel(pair).values
     if model is not None and np.isfinite(rho).any():
         inside = np.isfinite(rho)
-        at, curve = model["mass"].values[inside], np.unwrap(np.angle(rho[inside], deg=True), period=360)
+        at, curve = (
+            model["mass"].values[inside],
+            np.unwrap(np.angle(rho[inside], deg=True), period=360),
+        )
         curve -= 360 * np.round(curve.mean() / 360)
         ax.plot(at, curve, **MODEL)
         reference = np.interp(mass, at, curve)
@@ -98,7 +123,11 @@ def intensity(
     """ρ_aa against mass in the bin that holds `tprime` (default: the first), with a fit on top."""
     ax, (data, model) = axes_for(ax), _slices(waves, fit, tprime, [wave])
     _draw_intensity(ax, data, model, wave)
-    ax.set(xlabel=_MASS, ylabel="Intensity [events / bin]", title=f"{wave_label(wave)},  {_tprime_label(data)}")
+    ax.set(
+        xlabel=_MASS,
+        ylabel="Intensity [events / bin]",
+        title=f"{wave_label(wave)},  {_tprime_label(data)}",
+    )
     return figure_of(ax)
 
 
@@ -145,22 +174,37 @@ def spin_density(
     """
     names = list(select or (strongest_waves(waves, 6) if fit is None else fit["wave"].values))
     size, data = len(names), _slices(waves, None, tprime, names)[0]
-    data = data[["rho", "intensity_error", "phase_error", "active", "status"]].sel(wave=names, wave_b=names).load()
+    data = (
+        data[["rho", "intensity_error", "phase_error", "active", "status"]]
+        .sel(wave=names, wave_b=names)
+        .load()
+    )
     model = None if fit is None else _tprime_bin(fit, float(data["tprime"]))
     figure = None
     if ax is None:
         figure = Figure(figsize=(2.6 * size + 1, 2.1 * size + 1))
         width, height = figure.get_size_inches()
-        margins = {"left": 0.9 / width, "right": 1 - 0.4 / width, "bottom": 0.6 / height, "top": 1 - 0.8 / height}
+        margins = {
+            "left": 0.9 / width,
+            "right": 1 - 0.4 / width,
+            "bottom": 0.6 / height,
+            "top": 1 - 0.8 / height,
+        }
         grid = figure.add_gridspec(size, size, wspace=0.27, hspace=0.16, **margins)
-        figure.suptitle(f"{_tprime_label(data)};  phases: row $-$ column, in degrees", y=1 - 0.1 / height)
+        figure.suptitle(
+            f"{_tprime_label(data)};  phases: row $-$ column, in degrees", y=1 - 0.1 / height
+        )
     for i, j in np.ndindex(size, size):
         if j < i:
             if ax is not None:
                 ax[i][j].set_axis_off()
             continue
         panel = axes_for(figure.add_subplot(grid[i, j]) if figure else np.atleast_2d(ax)[i, j])
-        shown = model if model is not None and {names[i], names[j]} <= set(model["wave"].values) else None
+        shown = (
+            model
+            if model is not None and {names[i], names[j]} <= set(model["wave"].values)
+            else None
+        )
         if i == j:
             _draw_intensity(panel, data, shown, names[i])
             panel.set(xlabel=_MASS, ylabel=f"{wave_label(names[i])}\nevents / bin")
@@ -191,7 +235,10 @@ def argand_diagram(
     good = _good(data, wave)
     if model is not None:
         model = model[["model_amplitude"]].reindex(mass=data["mass"].values)
-        sector = data["sector"].sel(wave=model["wave"].values).values == data["sector"].sel(wave=wave).item()
+        sector = (
+            data["sector"].sel(wave=model["wave"].values).values
+            == data["sector"].sel(wave=wave).item()
+        )
         predicted = model["model_amplitude"].values[:, sector]
         measured = data["amplitude"].sel(wave=model["wave"].values[sector]).values[..., 0]
         own = model["model_amplitude"].sel(wave=wave).values[:, 0]
@@ -203,7 +250,9 @@ def argand_diagram(
     covariance = data["covariance"].isel(parameter=at, parameter_b=at).values[good]
     rows = np.array([[turn.real, -turn.imag], [turn.imag, turn.real]])[..., good]
     errors = np.sqrt(np.abs(np.einsum("aim,mij,ajm->am", rows, covariance, rows)))
-    ax.errorbar(points.real, points.imag, errors[1], errors[0], fmt="none", color="0.6", elinewidth=0.6)
+    ax.errorbar(
+        points.real, points.imag, errors[1], errors[0], fmt="none", color="0.6", elinewidth=0.6
+    )
     dots = ax.scatter(points.real, points.imag, c=data["mass"].values[good], s=12, zorder=4)
     figure_of(ax).colorbar(dots, ax=ax, label=_MASS)
     ax.set_aspect("equal", adjustable="datalim")
