@@ -1,6 +1,6 @@
 """The layout of binned spin-density matrices: the `stage1` group, and tables read to match it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -62,7 +62,7 @@ def coordinates(
     return coords
 
 
-def parameter_indices(parameter_wave: Sequence[str], waves: Sequence[str], rank: int) -> list[int]:
+def parameter_indices(parameter_wave: Iterable[str], waves: Sequence[str], rank: int) -> list[int]:
     """Where `as_real` of the T (waves, rank) of one sector lies along `parameter`."""
     labels = list(parameter_wave)
     return [labels.index(wave) + i for wave in waves for i in range(2 * rank)]

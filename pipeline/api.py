@@ -21,7 +21,7 @@ def _executor(client: Any) -> Executor:
 def simulate(analysis: Analysis, *, client: Any = None, overwrite: bool = False) -> list[Path]:
     """Write toy events from the ``[simulate]`` table, unless they are there, and return the files.
 
-    `overwrite` replaces a toy of other settings. Events that argand did not write are never touched.
+    `overwrite` replaces a toy of other settings. Any other file is never touched.
     """
     return kind(analysis).run_simulation(analysis, _executor(client), overwrite=overwrite)
 

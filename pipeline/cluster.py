@@ -24,7 +24,7 @@ def available_cores() -> int:
 
 @cache
 def _keep_freed_memory() -> None:
-    """Dask tells glibc to return freed memory at once. NumPy's temporaries then cost page faults."""
+    """Dask tells glibc to return freed memory at once. That makes NumPy slow."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(trim_threshold, 2**27)

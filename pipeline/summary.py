@@ -84,7 +84,9 @@ def fit_section(fit: xr.Dataset, truth: Mapping[str, float]) -> Section:
         "error",
         *(["true (simulated)", "pull"] if truth else []),
     ]
-    title = f"Stage 2: {fit['status'].item()}, χ² = {float(fit['chi2']):.1f} for {int(fit['ndf'])} degrees of freedom"
+    quality = f"χ² = {float(fit['chi2']):.1f} for {int(fit['ndf'])} degrees of freedom"
+    title = f"Stage 2: {fit['status'].item()}, {quality}"
     found = f"{int(fit['starts_at_best'])} of {fit.sizes['start']} starts found this minimum."
-    errors = f"Errors are statistical, from {'the Hessian' if fit.attrs['error_method'] == 'hessian' else 'resampling'}."
+    method = "the Hessian" if fit.attrs["error_method"] == "hessian" else "resampling"
+    errors = f"Errors are statistical, from {method}."
     return Section(title, header, rows, [f"{found} {errors}", *fit.attrs["warnings"]])

@@ -16,14 +16,15 @@ def _note(path: Path) -> Path:
 
 def toy_paths(analysis: Analysis, samples: Sequence[str]) -> dict[str, Path]:
     """Where each sample goes: one .npz file each."""
-    events, paths = analysis.need(analysis.config.events, "events"), {}
+    events = analysis.need(analysis.config.events, "events")
+    paths: dict[str, Path] = {}
     for sample in samples:
         source = analysis.need(getattr(events, sample), f"events.{sample}")
         name = source.path[0]
         if source != type(source)(path=[name]) or not name.endswith(".npz") or "*" in name:
             raise analysis.error(
                 f"events.{sample}",
-                "a simulation writes one .npz file, in GeV. Remove [simulate] to fit your own files.",
+                "a simulation writes one .npz file, in GeV. Remove [simulate] to fit other files.",
             )
         if analysis.resolve(name) in paths.values():
             raise analysis.error(f"events.{sample}", "each sample needs a file of its own.")

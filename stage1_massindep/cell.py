@@ -87,7 +87,9 @@ def prepare(cell: Cell) -> Prepared:
     accepted, _, _ = sum_products(cell.accepted(), sectors)
     norm = np.sqrt(np.diag(generated).real / generated_weight)
     if not (norm > 0).all():
-        raise Unfittable(f'"{cell.waves[np.argmin(norm > 0)]}" vanishes here. Set a threshold.')
+        raise Unfittable(
+            f'"{cell.waves[int(np.argmin(norm > 0))]}" vanishes here. Set a threshold.'
+        )
     generated, accepted = (
         x / generated_weight / np.outer(norm, norm) for x in (generated, accepted)
     )

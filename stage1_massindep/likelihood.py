@@ -41,7 +41,7 @@ def join(parts: Sequence[Complexes]) -> Floats:
 def intensity(parts: Sequence[Complexes], psi: Sequence[Complexes]) -> tuple[Floats, list]:
     """I (event,), and the summed amplitude (rank, row, event) of each sector."""
     sums = [np.tensordot(x.T, p, 1) for x, p in zip(parts, psi, strict=True)]
-    return sum((a.real**2 + a.imag**2).sum(axis=(0, 1)) for a in sums), sums
+    return np.sum([(a.real**2 + a.imag**2).sum(axis=(0, 1)) for a in sums], axis=0), sums
 
 
 def intensity_slopes(sums: Sequence[Complexes], psi: Sequence[Complexes]) -> Floats:
@@ -87,15 +87,14 @@ class Likelihood:
 
     def __call__(self, x: Floats) -> tuple[float, Floats]:
         """The NLL and its gradient."""
-        value, gradient = x @ x, 2 * x
+        value, gradient = float(x @ x), 2 * x
         for psi, weights, total, sums in self.terms(x):
             if not total.min() > 0:
                 return np.inf, gradient
-            value -= weights @ np.log(total)
-            gradient -= 2 * join([
-                (p.reshape(len(p), -1) @ (a.conj() * (weights / total)).reshape(len(a), -1).T).conj()
-                for p, a in zip(psi, sums, strict=True)
-            ])  # fmt: skip
+            value -= float(weights @ np.log(total))
+            pulls = [(a.conj() * (weights / total)).reshape(len(a), -1).T for a in sums]
+            pairs = zip(psi, pulls, strict=True)
+            gradient -= 2 * join([(p.reshape(len(p), -1) @ pull).conj() for p, pull in pairs])
         return value, gradient
 
     def hessian(self, x: Floats) -> Floats:

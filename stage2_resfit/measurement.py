@@ -41,7 +41,7 @@ class Measurement:
 
 
 def usable(waves: xr.Dataset, names: Sequence[str], ranges: Floats) -> Bools:
-    """(t′, bin, wave): the cell's fit succeeded, the wave was on, and the bin centre is in range."""
+    """(t′, bin, wave): the cell is ok, the wave is on, and the bin's centre is in range."""
     mass = waves["mass"].values[:, None]
     inside = (mass > ranges[:, 0] - 1e-9) & (mass < ranges[:, 1] + 1e-9)
     active = waves["active"].sel(wave=list(names)).values
@@ -53,14 +53,14 @@ def select(waves: xr.Dataset, names: Sequence[str], used: Bools) -> Measurement:
     labels = list(waves["sector"].sel(wave=list(names)).values)
     sectors = [np.flatnonzero(np.array(labels) == label) for label in dict.fromkeys(labels)]
     owners = list(waves["parameter_wave"].values)
-    ranks = [owners.count(names[sector[0]]) // 2 for sector in sectors]
+    ranks = [owners.count(names[int(sector[0])]) // 2 for sector in sectors]
     amplitudes = waves["amplitude"].sel(wave=list(names)).values[..., : max(ranks)]
     amplitudes = np.where(used[..., None], amplitudes, 0)
     size = 2 * len(names) * max(ranks)
     out = Measurement(amplitudes, np.zeros((*used.shape[:2], size, size)), used, sectors, ranks)
     source, target = [], []
     for sector, rank in zip(sectors, ranks, strict=True):
-        source += parameter_indices(owners, [names[i] for i in sector], rank)
+        source += parameter_indices(owners, [names[i] for i in sector.tolist()], rank)
         target += list(out.indices(sector, rank))
     for t in range(len(used)):
         block = waves["covariance"].isel(tprime=t).values[:, source][:, :, source]

@@ -8,6 +8,7 @@ import numpy as np
 
 from argand.arrays import Floats
 from argand.config.binned import ModelWave, ResonanceModel
+from argand.config.common import Shaped
 from argand.config.load import dotted
 from argand.errors import ConfigError, suggest
 from argand.inputs import make_shape
@@ -85,21 +86,23 @@ def make_model(
             f"{dotted(*root, 'production', key)}: unknown key. {suggest(key, allowed)}"
         )
     channels = reaction.channels(names, highest)
-    entries = [(("resonances", x), x, entry, entry.waves) for x, entry in table.resonances.items()]
+    entries: list[tuple[tuple[str, ...], str, Shaped, list[str]]] = [
+        (("resonances", x), x, entry, entry.waves) for x, entry in table.resonances.items()
+    ]
     entries += [
         (("waves", x, "nonresonant"), f"nonresonant[{x}]", entry.nonresonant, [x])
         for x, entry in table.waves.items()
         if entry.nonresonant
     ]
     components = []
-    for key, name, entry, members in entries:
+    for place, name, entry, members in entries:
         try:
             shape, parameters = make_shape(name, entry)
         except ConfigError as error:
-            raise ConfigError(f"{dotted(*root, *key)}: {error}") from None
+            raise ConfigError(f"{dotted(*root, *place)}: {error}") from None
         indices = [names.index(wave) for wave in members]
         make = partial(Component, name, shape, channels[indices[0]], parameters, indices)
-        components.append(make(resonant=key[0] == "resonances"))
+        components.append(make(resonant=place[0] == "resonances"))
     labels = np.array([reaction.sector(name) for name in names])
     sectors = [np.flatnonzero(labels == label) for label in dict.fromkeys(labels)]
     families = [reaction.quantum_numbers(name) if table.branching else name for name in names]

@@ -52,7 +52,7 @@ def make_grid(analysis: Binned) -> Grid:
 
 @dataclass(frozen=True)
 class WaveSet:
-    """The sector and threshold (GeV) of each wave, in the config's order, and each sector's rank."""
+    """The sector and threshold (GeV) of each wave, in order, and each sector's rank."""
 
     sectors: dict[str, str]
     thresholds: dict[str, float]

@@ -58,7 +58,7 @@ def _intensity(toy: Toy, cell: ToyCell, mass: Floats, decay: Floats) -> Floats:
     node = np.minimum(((mass - low) / (high - low) * _NODES).astype(int), _NODES - 1)
     psi, total = toy.reaction.amplitudes(decay, toy.waves), np.full(len(mass), cell.flat)
     for sector in toy.sectors:
-        amplitude = sum(psi[w] * cell.amplitudes[:, w][node] for w in sector)
+        amplitude: Any = sum(psi[w] * cell.amplitudes[:, w][node] for w in sector)
         total += (amplitude.real**2 + amplitude.imag**2).sum(axis=0)
     return total
 
@@ -79,7 +79,8 @@ def _in_lab(
 def _phase_space(
     toy: Toy, number: int, size: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    mass = rng.uniform(*_mass_edges(toy, number), size)
+    low, high = _mass_edges(toy, number)
+    mass = rng.uniform(low, high, size)
     return mass, toy.reaction.generate(mass, rng)
 
 

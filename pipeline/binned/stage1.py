@@ -70,7 +70,7 @@ def _spread(job: Job, cell: Cell, fit: CellFit) -> dict[str, Any]:
         for i in parameter_indices(owners, [cell.waves[w] for w in s.waves], s.rank)
     ]
     places = {"wave": waves, "wave_b": waves, "parameter": parameters, "parameter_b": parameters}
-    arrays = {"status": fit.status, "message": fit.message}
+    arrays: dict[str, Any] = {"status": fit.status, "message": fit.message}
     for name, (dims, fill, _) in VARIABLES.items():
         if name in arrays:
             continue

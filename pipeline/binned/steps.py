@@ -1,6 +1,7 @@
 """The steps of a binned analysis, as the API and the commands see them."""
 
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -70,7 +71,7 @@ def check(analysis: Binned, executor: Executor) -> tuple[list[Section], list[str
     rows = [[f"{mass:.4g}", *counts[0, :, m]] for m, mass in enumerate(grid.mass)]
     problems = [
         f"{cell_name(grid.mass[m], grid.tprime[t])}: {short[0]}. {short[1]}"
-        for t, m in np.ndindex(grid.shape)
+        for t, m in product(*map(range, grid.shape))
         if (short := shortage(count_parameters(waves.at(grid.mass[m])[1]), *counts[:, t, m]))
     ]
     return [

@@ -87,7 +87,7 @@ class Bins(Table):
     @property
     def array(self) -> Floats:
         if self.range and self.bins:
-            return np.round(np.linspace(*self.range, num=self.bins + 1), 10)
+            return np.round(np.linspace(self.range[0], self.range[1], self.bins + 1), 10)
         return np.array(self.edges, float)
 
 

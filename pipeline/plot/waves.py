@@ -67,7 +67,8 @@ def _draw_intensity(ax: Axes, data: xr.Dataset, model: xr.Dataset | None, wave: 
         mass, curves = model["mass"].values, model["component_intensity"].sel(wave=wave).values
         ax.plot(mass, model["model_rho"].sel(pair).values.real, **MODEL)
         top = np.clip(1.25 * np.nan_to_num(curves).max(), top, 2 * top)
-        lines, labels = [], []
+        lines: list[Any] = []
+        labels = []
         for i in np.flatnonzero(np.isfinite(curves).any(axis=1)):
             resonant = model["resonant"].values[i]
             colour = COLOURS[len(lines) % len(COLOURS)] if resonant else NONRESONANT
@@ -199,7 +200,7 @@ def spin_density(
             if ax is not None:
                 ax[i][j].set_axis_off()
             continue
-        panel = axes_for(figure.add_subplot(grid[i, j]) if figure else np.atleast_2d(ax)[i, j])
+        panel = axes_for(figure.add_subplot(grid[i, j]) if figure else np.atleast_2d(ax).item(i, j))
         shown = (
             model
             if model is not None and {names[i], names[j]} <= set(model["wave"].values)
