@@ -55,7 +55,7 @@ class Baseline:
         return x * np.sqrt(self.weights.sum() / expected)
 
     def minimise(self, x, ftol=1e-10):
-        """The default tolerance ends about 10⁻³ above the minimum, as argand's search does."""
+        """The default tolerance ends no closer to the minimum than argand's float32 search."""
         options = {"ftol": ftol, "gtol": 1e-8, "maxcor": 30, "maxiter": 10_000}
         return minimize(self, x, jac=True, method="L-BFGS-B", options=options)
 

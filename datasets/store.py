@@ -1,6 +1,6 @@
 """The zarr store: sibling groups that xarray opens by itself, with a checksum on every chunk."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -125,8 +125,21 @@ def reading(path: Path) -> Iterator[None]:
         if "checksum" not in str(error).lower() and "zstd" not in str(error).lower():
             raise
         raise DataError(
-            f"{path}: a chunk is damaged. Restore the store, or fit again with --overwrite."
+            f"{path}: a chunk is damaged. Run again with --overwrite, which refits what is lost."
         ) from None
+
+
+def damaged_cells(path: Path, group: str, names: Iterable[str]) -> set[int]:
+    """The cells, counted through the masses first, of which a chunk fails its checksum."""
+    damaged = set()
+    for name in names:
+        array = zarr.open_array(str(path / group / name), mode="r", zarr_format=3)
+        for number, index in enumerate(np.ndindex(array.shape[:2])):
+            try:
+                array[index]
+            except (ValueError, RuntimeError):
+                damaged.add(number)
+    return damaged
 
 
 def open_group(path: Path, group: str) -> xr.Dataset:
@@ -136,6 +149,15 @@ def open_group(path: Path, group: str) -> xr.Dataset:
         raise DataError(f'{path}: there is no {group} result yet. "argand run" makes it.')
     with reading(path):
         return xr.open_zarr(path, group=group, consolidated=False, chunks=None)
+
+
+def as_dataset(result: xr.Dataset | xr.DataTree) -> xr.Dataset:
+    """A group as a Dataset, with the t′ dimension back if one bin of it was selected."""
+    result = result.to_dataset() if isinstance(result, xr.DataTree) else result
+    if "tprime" in result.coords and "tprime" not in result.dims:
+        edges = {x: ("tprime", [result[x].item()]) for x in ("tprime_low", "tprime_high")}
+        return result.expand_dims("tprime").assign_coords(edges)
+    return result
 
 
 def open_store(path: Path) -> xr.DataTree:

@@ -10,7 +10,7 @@ import xarray as xr
 
 from argand.cluster import Executor
 from argand.config.load import Analysis
-from argand.datasets.store import open_store
+from argand.datasets.store import as_dataset, open_store, reading
 from argand.steps import kind, run_report
 
 
@@ -32,7 +32,10 @@ def fit_waves(analysis: Analysis, *, client: Any = None, overwrite: bool = False
     A failed fit raises nothing: look at ``status``. A stored result of other events or settings
     is an error, unless `overwrite` replaces it.
     """
-    return kind(analysis).run_stage1(analysis, _executor(client), overwrite=overwrite)
+    waves = kind(analysis).run_stage1(analysis, _executor(client), overwrite=overwrite)
+    with reading(analysis.output):
+        # In memory, the result no longer follows the store. The commands need only its status.
+        return waves if isinstance(client, Executor) else waves.load()
 
 
 def fit_resonances(
@@ -47,6 +50,7 @@ def fit_resonances(
     A failed fit raises nothing: look at ``status``. A stored fit of the same model and input is
     returned as it is, unless `overwrite` is set. Any other stays in the store under a new name.
     """
+    waves = None if waves is None else as_dataset(waves)
     return kind(analysis).run_stage2(analysis, _executor(client), waves, overwrite=overwrite)
 
 

@@ -56,7 +56,7 @@ class Computing(Reading):
 @dataclass(frozen=True, kw_only=True)
 class Writing(Computing):
     overwrite: bool = False
-    """Replace stored results, and toys that argand simulated with other settings."""
+    """Replace results and toys that were made with other settings, and refit damaged ones."""
 
 
 READING, COMPUTING, WRITING = Reading(), Computing(), Writing()
@@ -155,12 +155,12 @@ def stage1(config: Path, /, *, options: Writing = WRITING) -> int:
 @app.command(name="stage2")
 def stage2(config: Path, /, *, options: Writing = WRITING) -> int:
     """Fit the resonance model to stage 1, or to stage2.input."""
-    from argand.steps import kind
+    from argand.steps import truth
 
     analysis = options.load(config)
     with options.executor() as client:
         fit = argand.fit_resonances(analysis, client=client, overwrite=options.overwrite)
-    return _show_stage2(fit, kind(analysis).truth(analysis))
+    return _show_stage2(fit, truth(analysis))
 
 
 @app.command
@@ -173,7 +173,7 @@ def report(config: Path, /, *, options: Computing = COMPUTING) -> None:
 @app.command
 def run(config: Path, /, *, options: Writing = WRITING) -> int:
     """Do all that is missing: simulate, stage 1, stage 2 and the report."""
-    from argand.steps import has_own_stage1, kind
+    from argand.steps import has_own_stage1, kind, truth
 
     analysis, code = options.load(config), 0
     kind(analysis).validate(analysis)
@@ -184,9 +184,7 @@ def run(config: Path, /, *, options: Writing = WRITING) -> int:
                 argand.simulate(analysis, **how)
             code |= _show_stage1(argand.fit_waves(analysis, **how))
         if analysis.config.stage2:
-            code |= _show_stage2(
-                argand.fit_resonances(analysis, **how), kind(analysis).truth(analysis)
-            )
+            code |= _show_stage2(argand.fit_resonances(analysis, **how), truth(analysis))
         _say(
             f"\nResults: {analysis.output}",
             f"Plots: {argand.write_report(analysis, client=client)}",

@@ -2,7 +2,8 @@
 
 import glob
 import json
-from collections.abc import Iterator, Mapping
+import logging
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,28 @@ def describe_file(analysis: Analysis, file: EventFile) -> dict[str, Any]:
     """All that decides which events a file gives. Its name and place do not."""
     options = {key: value for key, value in vars(file).items() if key != "path" and value}
     return options | {"sha256": fingerprint(file.path, analysis.cache)}
+
+
+def describe_events(
+    analysis: Analysis, samples: Sequence[str], *, may_be_gone: bool = False
+) -> dict[str, list[dict[str, Any]]]:
+    """The fingerprints of each sample's files. Once events are fitted, they `may_be_gone`."""
+    found = {}
+    for sample in samples:
+        try:
+            found[sample] = [
+                describe_file(analysis, file) for file in event_files(analysis, sample)
+            ]
+        except ConfigError as error:
+            if not may_be_gone:
+                raise
+            logging.getLogger("argand").warning("Not compared with the stored fit: %s", error)
+    for sample in found.keys() - {"data"}:
+        if any(file in found.get("data", []) for file in found[sample]):
+            raise analysis.error(
+                f"events.{sample}", "holds the same events as events.data. Mend the path."
+            )
+    return found
 
 
 def make_parameter(name: str, number: Floating) -> Parameter:

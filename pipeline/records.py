@@ -25,18 +25,25 @@ def provenance(analysis: Analysis, settings: dict[str, Any]) -> dict[str, Any]:
     return {"config": config, "seed": analysis.config.seed, "settings": settings}
 
 
-def require_same(analysis: Analysis, group: str, settings: dict[str, Any]) -> bool:
-    """Whether the group is there. If it was made from other settings, refuse to go on."""
+def require_same(
+    analysis: Analysis, group: str, settings: dict[str, Any], *, overwrite: bool = False
+) -> bool:
+    """Whether the group is there with these settings. Others are an error without `overwrite`."""
     stored = group_attributes(analysis.output, group)
     if stored is None:
         return False
-    old = {key: value for key, value in stored["settings"].items() if key in settings}
-    if changed := list(differences(old, settings)):
+    if "events" in settings:  # samples that are gone cannot be compared
+        settings = settings | {"events": stored["settings"]["events"] | settings["events"]}
+    changed = list(differences(stored["settings"], settings))
+    if changed and not overwrite:
+        remedy = {
+            "stage1": "Set another output, or pass --overwrite to stage1 or run to replace it.",
+            "stage2": 'Run "argand stage2", or pass the same --set as then.',
+        }[group]
         raise DataError(
-            f"{analysis.output}: its {group} was fitted with another {', '.join(changed[:6])}. "
-            "Set another output, or pass --overwrite to replace it."
+            f"{analysis.output}: its {group} had another {', '.join(changed[:6])}. {remedy}"
         )
-    return True
+    return not changed
 
 
 def bring_forward(analysis: Analysis, group: str, settings: dict[str, Any]) -> bool:

@@ -1,14 +1,18 @@
 """The stage-2 search on Dask, and its record, for every kind of analysis."""
 
+import hashlib
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from scipy.special import chdtrc
 
 from argand.arrays import Floats
 from argand.cluster import Executor
+from argand.config.load import Analysis
 from argand.fitting.levenberg import invert_normal
+from argand.inputs import settings_of
 from argand.stage2_resfit.problem import Problem
 from argand.stage2_resfit.search import Attempt, choose, refit_resampled, run_start
 
@@ -28,6 +32,19 @@ def parameter_table(
     )
 
 
+def fit_settings(analysis: Analysis, problem: Problem) -> dict[str, Any]:
+    """All that a stage-2 result depends on. Its input counts by content."""
+    measured, config = problem.measurement, analysis.config
+    arrays = measured.amplitudes, measured.covariance, problem.points.tprime, problem.points.mass
+    content = b"".join(np.ascontiguousarray(x).tobytes() for x in arrays)
+    return {
+        "reaction": settings_of(config.reaction),
+        "stage2": settings_of(config.stage2, exclude={"input"}),
+        "seed": config.seed,
+        "input": hashlib.sha256(content).hexdigest(),
+    }
+
+
 def _resample(shared: tuple[Problem, Floats], seed: Sequence[int]) -> Attempt:
     return refit_resampled(*shared, seed)
 
@@ -45,7 +62,7 @@ def _covariance(
     replicas = executor.map("Stage 2: resampling", _resample, (problem, best.x), seeds)
     flagged = sum(bool(replica.flags) for replica in replicas)
     remarks = [f"{flagged} of {resamples} resampled fits are flagged; the errors include them."]
-    return np.cov([replica.x for replica in replicas], rowvar=False), remarks[:flagged]
+    return np.cov([replica.x - best.x for replica in replicas], rowvar=False), remarks[:flagged]
 
 
 def search_and_record(
@@ -58,9 +75,8 @@ def search_and_record(
     )
     best = attempts[choose(attempts)]
     covariance, remarks = _covariance(problem, best, executor, seed, resamples)
-    loose = [
-        name for name, x in zip(parameters.names, np.diag(covariance), strict=True) if np.isnan(x)
-    ]
+    errors, allowed = np.sqrt(np.diag(covariance)), parameters.limits[1] - parameters.limits[0]
+    loose = [parameters.names[i] for i in np.flatnonzero(~(errors < allowed))]
     status, message = "ok", ""
     if best.flags:
         status, message = (
@@ -76,11 +92,19 @@ def search_and_record(
         remarks.append(
             f"A flagged start has a lower χ², {lowest.chi2:.1f}: {'; '.join(lowest.flags)}."
         )
-    constraints = np.count_nonzero(parameters.constraints[1][parameters.free])
+    ndf = (
+        problem.form.points
+        + np.count_nonzero(parameters.constraints[1][parameters.free])
+        - parameters.free.sum()
+    )
+    if not resamples and ndf > 0 and chdtrc(ndf, best.chi2) < 1e-4:
+        remarks.append(
+            "χ² is too high for the model to describe the input, so the errors may not hold."
+        )
     fit = parameter_table(parameters.names, best.x, covariance, parameters.free).assign(
         chi2=best.chi2,
         points=problem.form.points,
-        ndf=problem.form.points + constraints - parameters.free.sum(),
+        ndf=ndf,
         status=status,
         message=message,
         starts_at_best=at_best,

@@ -9,9 +9,9 @@ import xarray as xr
 from argand.cluster import Executor
 from argand.config.load import Analysis
 from argand.datasets.store import group_attributes, open_group, reading
-from argand.errors import DataError
-from argand.inputs import differences, settings_of
+from argand.records import require_same
 from argand.report import write_figures
+from argand.toy_files import simulated_truth
 
 
 def kind(analysis: Analysis) -> Any:
@@ -24,17 +24,16 @@ def has_own_stage1(analysis: Analysis) -> bool:
     return not (analysis.config.stage2 and analysis.config.stage2.input)
 
 
+def truth(analysis: Analysis) -> dict[str, float]:
+    """The true parameters, if what was fitted is a toy of argand's."""
+    return simulated_truth(analysis) if has_own_stage1(analysis) else {}
+
+
 def stored_fit(analysis: Analysis) -> xr.Dataset | None:
-    """The store's stage 2, if it has one. One of another model is refused."""
-    stored = group_attributes(analysis.output, "stage2")
-    if stored is None or analysis.config.stage2 is None:
+    """The store's stage 2, if it has one. One of another model or input is refused."""
+    if analysis.config.stage2 is None or group_attributes(analysis.output, "stage2") is None:
         return None
-    wanted = settings_of(analysis.config.stage2, exclude={"input"})
-    if changed := list(differences(stored["settings"]["stage2"], wanted, "stage2")):
-        raise DataError(
-            f"{analysis.output}: its stage 2 was fitted with another {', '.join(changed[:6])}. "
-            'Run "argand stage2", or pass the same --set as then.'
-        )
+    require_same(analysis, "stage2", kind(analysis).stage2_settings(analysis))
     return open_group(analysis.output, "stage2").load()
 
 

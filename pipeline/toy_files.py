@@ -34,9 +34,18 @@ def toy_paths(analysis: Analysis, samples: Sequence[str]) -> dict[str, Path]:
 
 def is_simulated(analysis: Analysis, path: Path) -> bool:
     """Whether a file is one that argand simulated, unchanged."""
-    return path.is_file() and read_json(_note(path)).get("sha256") == fingerprint(
-        path, analysis.cache
+    return (
+        path.is_file()
+        and _note(path).exists()
+        and read_json(_note(path)).get("sha256") == fingerprint(path, analysis.cache)
     )
+
+
+def simulated_truth(analysis: Analysis) -> dict[str, float]:
+    """The parameters that the data were simulated with; none if they are not argand's."""
+    events = analysis.config.events
+    path = analysis.resolve(events.data.path[0]) if events else None
+    return read_json(_note(path))["truth"] if path and is_simulated(analysis, path) else {}
 
 
 def must_simulate(
@@ -60,14 +69,16 @@ def must_simulate(
 
 
 @contextmanager
-def toy_file(analysis: Analysis, path: Path, settings: dict[str, Any]) -> Iterator[Path]:
+def toy_file(
+    analysis: Analysis, path: Path, settings: dict[str, Any], truth: dict[str, float]
+) -> Iterator[Path]:
     """A temporary name to write to. The file takes its place only once its note is there."""
     temporary = path.with_name(f".{path.name}.new")
     try:
         yield temporary
         note = {"sha256": fingerprint(temporary, analysis.cache), "settings": digest(settings)}
         path.unlink(missing_ok=True)
-        write_json(_note(path), note)
+        write_json(_note(path), note | {"truth": truth})
         temporary.rename(path)
     finally:
         remove(temporary)

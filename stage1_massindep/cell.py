@@ -44,10 +44,13 @@ def count_parameters(sectors: Sequence[Sector]) -> int:
 
 
 def shortage(parameters: int, data: int, accepted: int, generated: int) -> tuple[str, str] | None:
-    """The status and reason of a cell that has too few events to be fitted, else None."""
+    """The status and reason of a cell whose numbers of events rule out a fit, else None."""
     remedy = "Widen the bins, or drop waves."
     if not accepted or not generated:
         return "no_monte_carlo", f"No {'accepted' if generated else 'generated'} Monte Carlo."
+    if accepted > generated + 5 * np.sqrt(2 * generated):
+        reason = f"{accepted} events accepted of {generated} generated. Is a file missing?"
+        return "acceptance_above_one", reason
     if data < parameters:
         return "too_few_events", f"{data} events for {parameters} parameters. {remedy}"
     if (fewer := min(accepted, generated)) < parameters:

@@ -109,6 +109,28 @@ def test_bad_cells_are_named_and_do_not_stop_the_others(toy, command):
     assert code == 0 and "2 cells of stage 1 failed" in text
 
 
+def test_lost_generated_events_fail_their_cell_and_retire_the_old_fit(toy, command):
+    edit_events(toy.parent / "generated.npz", without_masses(1.12, 1.16, spare=500))
+    code, text = command("stage1", toy, "--overwrite", *SERIAL)
+    assert code == 1 and "acceptance_above_one" in text
+    assert "Stage 2: nothing is stored" in command("status", toy)[1]
+
+
+def test_a_damaged_chunk_is_noticed_and_refitted(toy, command):
+    before, chunk = group(toy), toy.parent / "results.zarr" / "stage1" / "amplitude" / "c.0.3.0.0"
+    chunk.write_bytes(chunk.read_bytes()[:-1] + b"?")
+    assert "damaged" in command("stage2", toy, *SERIAL)[1]
+    assert command("stage1", toy, "--overwrite", *SERIAL)[0] == 0
+    xr.testing.assert_equal(group(toy), before)
+
+
+def test_another_store_must_have_the_same_isobars(toy):
+    settings = {"output": "new.zarr", "stage2.input": "results.zarr"}
+    assert argand.fit_resonances(argand.load(toy, settings))["chi2"] == group(toy, "stage2")["chi2"]
+    with pytest.raises(argand.ConfigError, match="reaction.isobars"):
+        argand.fit_resonances(argand.load(toy, settings | {"reaction.isobars": "rootpwa"}))
+
+
 def test_a_fit_at_a_limit_is_a_stored_failure(toy, command):
     limit = "stage2.resonances.a2(1320).mass={start=1.2, limits=[1.1, 1.29]}"
     code, text = command("stage2", toy, "--set", limit, *SERIAL)
@@ -151,6 +173,7 @@ def test_bad_events_are_named(toy, command, change, message):
         ("stage2.resonances.a2(1320).widht=1", 'Did you mean "width"?'),
         ("stage2.resonances.a2(1320).mass.limit=[1, 2]", 'Did you mean "limits"?'),
         ("stage2.resonances.a2(1320).mass.start=nan", "finite"),
+        ("events.accepted=data.npz", "the same events as events.data"),
         ("reaction.isobars.rho.mass=1", "unknown isobar"),
         ('events={data="data.npz", accepted="generated.npz", generated="accepted.npz"}', "swapped"),
     ],
@@ -182,7 +205,9 @@ def test_the_readme_example_runs(toy, monkeypatch):
 
 
 def test_plots_show_the_stored_numbers(toy):
-    waves, fit = group(toy), group(toy, "stage2")
+    results = argand.open(toy.parent / "results.zarr")
+    waves, fit = results["stage1"], results["stage2"]
+    assert len(argand.plot.spin_density(waves.isel(tprime=0), fit=fit).axes) == 6
     a1, a2 = waves["wave"].values[:2]
     curves = argand.plot.intensity(waves, a2, fit=fit).axes[0].lines
     assert curves[0].get_ydata() == pytest.approx(waves["rho"][0, :, 1, 1].real.values)

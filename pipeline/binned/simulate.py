@@ -169,6 +169,9 @@ def run_simulation(analysis: Binned, executor: Executor, *, overwrite: bool = Fa
         "thresholds": {wave: waves.thresholds.get(wave) for wave in truth.couplings},
         "seed": config.seed,
     }
+    values = {
+        f"{x}.{key}": p.start for x, r in truth.resonances.items() for key, p in r.numbers.items()
+    }
     with writing(analysis):
         if must_simulate(analysis, paths, settings, overwrite=overwrite):
             toy, cells = plan_toy(analysis, executor)
@@ -179,7 +182,7 @@ def run_simulation(analysis: Binned, executor: Executor, *, overwrite: bool = Fa
             for sample, path in paths.items():
                 size, particles = sum(count[sample] for count in counts), len(toy.reaction.masses)
                 beam, final = (_column(folder, sample, grid.size, x) for x in (0, slice(1, None)))
-                with toy_file(analysis, path, settings) as temporary:
+                with toy_file(analysis, path, settings, values) as temporary:
                     write_npz(
                         temporary,
                         {"beam": ((size, 4), beam), "final": ((size, particles, 4), final)},

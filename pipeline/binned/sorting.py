@@ -1,7 +1,6 @@
 """Sorting the event files into cells, once."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,16 +11,11 @@ from argand.datasets.cells import Grid, SortedFile, open_sorted, sort_file
 from argand.datasets.events import EventFile
 from argand.datasets.files import digest, remove
 from argand.errors import DataError
-from argand.inputs import describe_file, event_files, settings_of
+from argand.inputs import describe_events, event_files, settings_of
 from argand.physics.reaction import Reaction
 
 SAMPLES = "data", "accepted", "generated"
 Sorted = dict[str, list[SortedFile]]
-
-
-def describe_events(analysis: Binned) -> dict[str, list[dict[str, Any]]]:
-    """The fingerprints of each sample's files."""
-    return {x: [describe_file(analysis, f) for f in event_files(analysis, x)] for x in SAMPLES}
 
 
 def _sort(shared: tuple[Reaction, Grid], item: tuple[EventFile, Path]) -> None:
@@ -35,7 +29,7 @@ def sort_events(analysis: Binned, executor: Executor) -> Sorted:
     binning = [frame, grid.tprime_edges.tolist(), grid.mass_edges.tolist()]
     paths = {
         sample: [folder / f"{digest([file, binning])}.f64" for file in files]
-        for sample, files in describe_events(analysis).items()
+        for sample, files in describe_events(analysis, SAMPLES).items()
     }
     sources = {
         path: file

@@ -11,15 +11,15 @@ import numpy as np
 import xarray as xr
 
 from argand.binned.setup import Binned, WaveSet, make_grid, make_reaction, make_wave_set
-from argand.binned.sorting import SAMPLES, count_events, describe_events, sort_events
+from argand.binned.sorting import SAMPLES, count_events, sort_events
 from argand.cluster import Executor
 from argand.datasets.cells import Grid, Slices, read_cell
 from argand.datasets.spin_density import PENDING, VARIABLES, coordinates, parameter_indices
-from argand.datasets.store import CELL, open_group, reading, write_cell, write_group
+from argand.datasets.store import CELL, damaged_cells, open_group, reading, write_cell, write_group
 from argand.errors import DataError
-from argand.inputs import settings_of
+from argand.inputs import describe_events, settings_of
 from argand.physics.reaction import Reaction
-from argand.records import provenance, require_same, writing
+from argand.records import provenance, require_same, set_aside, writing
 from argand.stage1_massindep.cell import Cell, CellFit, count_parameters, fit_cell, shortage
 from argand.stage1_massindep.integrals import Chunk
 
@@ -41,8 +41,8 @@ class Job:
     raised_starts: int
 
 
-def stage1_settings(analysis: Binned, *, events: bool = True) -> dict[str, Any]:
-    """All that a stage-1 result depends on; without the events' fingerprints if they are gone."""
+def stage1_settings(analysis: Binned, *, may_be_gone: bool = False) -> dict[str, Any]:
+    """All that a stage-1 result depends on."""
     config, grid = analysis.config, make_grid(analysis)
     waves = make_wave_set(analysis, make_reaction(analysis))
     stage1 = settings_of(config.stage1) | {
@@ -53,7 +53,7 @@ def stage1_settings(analysis: Binned, *, events: bool = True) -> dict[str, Any]:
         "rank": waves.ranks,
     }
     settings = {"reaction": settings_of(config.reaction), "stage1": stage1, "seed": config.seed}
-    return settings | ({"events": describe_events(analysis)} if events else {})
+    return settings | {"events": describe_events(analysis, SAMPLES, may_be_gone=may_be_gone)}
 
 
 def _chunks(reaction: Reaction, waves: Sequence[str], parts: Sequence[Slices]) -> Iterator[Chunk]:
@@ -126,8 +126,10 @@ def run_stage1(analysis: Binned, executor: Executor, *, overwrite: bool = False)
     layout = _layout(grid, waves, config.starts)
     with writing(analysis), reading(store):
         settings = stage1_settings(analysis)
-        resume = not overwrite and require_same(analysis, GROUP, settings)
+        resume = require_same(analysis, GROUP, settings, overwrite=overwrite)
         todo = unfinished(open_group(store, GROUP)) if resume else list(range(grid.size))
+        if resume and overwrite:
+            todo = sorted({*todo, *damaged_cells(store, GROUP, VARIABLES)})
         if not todo:
             return open_group(store, GROUP)
         samples = sort_events(analysis, executor)
@@ -139,6 +141,7 @@ def run_stage1(analysis: Binned, executor: Executor, *, overwrite: bool = False)
             }
             content = layout.assign(numbers).assign(active=((*CELL, "wave"), active))
             content.attrs = provenance(analysis, settings) | {"errors": "fit"}
+            set_aside(analysis, "stage2", {})
             write_group(store, GROUP, content, VARIABLES)
 
         raised = min(ceil(config.raised_fraction * config.starts - 1e-9), config.starts)

@@ -1,6 +1,5 @@
 """Stage 2 of a binned analysis: from its input to the stored fit."""
 
-import hashlib
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,11 @@ from argand.cluster import Executor
 from argand.datasets.amplitude_table import read_amplitude_table
 from argand.datasets.spin_density import OK
 from argand.datasets.store import CELL, open_group, reading, write_group
-from argand.errors import ConfigError, DataError
+from argand.errors import DataError
 from argand.fitting.propagation import density_covariance, phase_variance
-from argand.inputs import settings_of
+from argand.inputs import differences, settings_of
 from argand.records import bring_forward, provenance, require_same, set_aside, writing
-from argand.resonance_fit import search_and_record
+from argand.resonance_fit import fit_settings, search_and_record
 from argand.stage2_resfit.forms import amplitude_form, element_form
 from argand.stage2_resfit.measurement import select, usable
 from argand.stage2_resfit.problem import Problem
@@ -52,12 +51,11 @@ def stage2_input(analysis: Binned) -> xr.Dataset:
             return _with_spin_density(read_amplitude_table(path, sector, config.assumed_error))
     else:
         path = analysis.output
-        try:
-            settings = stage1_settings(analysis)
-        except ConfigError:  # the events need not stay, once they are fitted
-            settings = stage1_settings(analysis, events=False)
-        require_same(analysis, "stage1", settings)
+        require_same(analysis, "stage1", stage1_settings(analysis, may_be_gone=True))
     waves = open_group(path, "stage1")
+    theirs, ours = waves.attrs["settings"]["reaction"], settings_of(analysis.config.reaction)
+    if changed := list(differences(theirs, ours, "reaction")):
+        raise analysis.error(changed[0], f"differs from what {path} was fitted with: {theirs}.")
     if config and config.assumed_error:
         raise analysis.error(
             "stage2.assumed_error", f"{path} has errors of its own. Remove the key."
@@ -73,6 +71,10 @@ def make_problem(analysis: Binned, waves: xr.Dataset) -> tuple[Problem, xr.Datas
     source = config.input or "stage1.waves"
     with analysis.blame():
         names, ranges = model_waves(config, reaction, list(waves["wave"].values), source, "stage2")
+    if waves["mass"].max() > 20:
+        raise analysis.error(
+            "stage2.input", "has masses beyond 20 GeV. Write them in GeV, not MeV."
+        )
     used = usable(waves, names, ranges)
     for name, count in zip(names, used.sum(axis=(0, 1)), strict=True):
         if not count:
@@ -146,10 +148,8 @@ def _curves(problem: Problem, x: Floats, waves: xr.Dataset) -> xr.Dataset:
     )
 
 
-def _fingerprint(problem: Problem) -> str:
-    measured = problem.measurement
-    arrays = measured.amplitudes, measured.covariance, problem.centres.tprime, problem.centres.mass
-    return hashlib.sha256(b"".join(np.ascontiguousarray(x).tobytes() for x in arrays)).hexdigest()
+def stage2_settings(analysis: Binned) -> dict[str, Any]:
+    return fit_settings(analysis, make_problem(analysis, stage2_input(analysis))[0])
 
 
 def _cautions(waves: xr.Dataset, kind: str, config: Any) -> list[str]:
@@ -177,12 +177,7 @@ def run_stage2(
     with writing(analysis), reading(analysis.output):
         waves = stage2_input(analysis) if waves is None else waves
         problem, covered, kind = make_problem(analysis, waves)
-        settings = {
-            "reaction": settings_of(analysis.config.reaction),
-            "stage2": settings_of(config, exclude={"input"}),
-            "seed": seed,
-            "input": _fingerprint(problem),
-        }
+        settings = fit_settings(analysis, problem)
         if not bring_forward(analysis, GROUP, settings) or overwrite:
             resamples = 0 if kind == "covariance" else config.resamples
             fit = search_and_record(

@@ -12,15 +12,22 @@ from argand.binned.setup import Binned, make_grid, make_reaction, make_wave_set
 from argand.binned.simulate import run_simulation
 from argand.binned.sorting import SAMPLES, count_events, sort_events
 from argand.binned.stage1 import run_stage1
-from argand.binned.stage2 import make_problem, run_stage2, stage2_input
-from argand.binned.truth import read_truth, true_model
+from argand.binned.stage2 import make_problem, run_stage2, stage2_input, stage2_settings
+from argand.binned.truth import true_model
 from argand.cluster import Executor
 from argand.records import writing
 from argand.stage1_massindep.cell import count_parameters, shortage
 from argand.summary import Section, cell_name
-from argand.toy_files import is_simulated
 
-__all__ = ["check", "figures", "run_simulation", "run_stage1", "run_stage2", "truth", "validate"]
+__all__ = [
+    "check",
+    "figures",
+    "run_simulation",
+    "run_stage1",
+    "run_stage2",
+    "stage2_settings",
+    "validate",
+]
 
 
 def validate(analysis: Binned) -> list[Section]:
@@ -68,27 +75,23 @@ def check(analysis: Binned, executor: Executor) -> tuple[list[Section], list[str
     totals = [
         [x, counts[i].sum(), sum(f.outside for f in samples[x])] for i, x in enumerate(SAMPLES)
     ]
-    rows = [[f"{mass:.4g}", *counts[0, :, m]] for m, mass in enumerate(grid.mass)]
+    rows = [
+        [f"{mass:.4g}", *("/".join(map(str, cell)) for cell in counts[:, :, m].T)]
+        for m, mass in enumerate(grid.mass)
+    ]
     problems = [
         f"{cell_name(grid.mass[m], grid.tprime[t])}: {short[0]}. {short[1]}"
         for t, m in product(*map(range, grid.shape))
         if (short := shortage(count_parameters(waves.at(grid.mass[m])[1]), *counts[:, t, m]))
     ]
     return [
-        Section("Data events per cell", ["m \\ t'", *(f"{t:.3g}" for t in grid.tprime)], rows),
+        Section(
+            "Events per cell: data/accepted/generated",
+            ["m \\ t'", *(f"{t:.3g}" for t in grid.tprime)],
+            rows,
+        ),
         Section("Events", ["sample", "in the cells", "outside"], totals),
     ], problems
-
-
-def truth(analysis: Binned) -> dict[str, float]:
-    """The true resonance parameters, if the data that were fitted are simulated."""
-    config = analysis.config
-    if not (config.simulate and config.events) or (config.stage2 and config.stage2.input):
-        return {}
-    if not is_simulated(analysis, analysis.resolve(config.events.data.path[0])):
-        return {}
-    resonances = read_truth(analysis).resonances.items()
-    return {f"{name}.{key}": x.start for name, r in resonances for key, x in r.numbers.items()}
 
 
 def figures(analysis: Binned, fit: xr.Dataset | None) -> dict[str, Callable[[], Any]]:

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from argand.arrays import Floats
 from argand.datasets.spin_density import OK, parameter_indices
+from argand.datasets.store import as_dataset
 from argand.errors import ArgandError, suggest
 from argand.plot.style import (
     COLOURS,
@@ -26,6 +27,7 @@ _MASS = "$m$ [GeV]"
 
 
 def _tprime_bin(result: xr.Dataset, tprime: float | None) -> xr.Dataset | None:
+    result = as_dataset(result)
     low, high = result["tprime_low"].values, result["tprime_high"].values
     inside = [0] if tprime is None else np.flatnonzero((low <= tprime) & (tprime < high))
     return result.isel(tprime=inside[0]) if len(inside) else None
@@ -173,6 +175,7 @@ def spin_density(
     select : the waves to show; by default those of the fit, or else the six strongest.
     ax : a square array of axes with a row for each wave.
     """
+    waves = as_dataset(waves)
     names = list(select or (strongest_waves(waves, 6) if fit is None else fit["wave"].values))
     size, data = len(names), _slices(waves, None, tprime, names)[0]
     data = (
