@@ -11,7 +11,7 @@ from argand.datasets.npz import read_npz
 from argand.errors import DataError
 
 CHUNK = 200_000
-_TO_GEV = {"GeV": 1.0, "MeV": 1e-3}
+TO_GEV = {"GeV": 1.0, "MeV": 1e-3}
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def require_finite(path: Path, first: int, arrays: dict[str, Floats]) -> None:
 
 def read_events(file: EventFile, particles: int) -> Iterator[Events]:
     """The events of a reaction with a beam and `particles` final-state particles."""
-    first, scale = 0, _TO_GEV[file.units]
+    first, scale = 0, TO_GEV[file.units]
     shapes = {"beam": (4,), "final": (particles, 4), "weight": ()}
     for arrays in read_npz(file.path, ["beam", "final"], ["weight"], CHUNK):
         for name, values in arrays.items():

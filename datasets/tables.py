@@ -12,6 +12,7 @@ import numpy as np
 from argand.arrays import Floats
 from argand.errors import DataError
 
+_COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?]|#+[,;\t])")  # but not a spreadsheet's error value
 _PLAIN = str.maketrans({"\u2212": "-", "\u2013": "-", "\u00a0": " "})
 
 
@@ -90,7 +91,7 @@ def _read_rows(
         raise DataError(f'{path}: line {first}: two columns are called "{twice[0]}". Rename one.')
     rows, numbers = [], []
     for number, line in enumerate(lines[first:], first + 1):
-        if re.fullmatch(r'[\s,;|"\x1a]*', line) or line.lstrip().startswith("#"):
+        if re.fullmatch(r'[\s,;|"\x1a]*', line) or _COMMENT.match(line):
             continue
         fields = _fields(line, separator)
         if len(fields) < len(header) or any(fields[len(header) :]):

@@ -1,7 +1,7 @@
 """Real fit parameters, with limits and Gaussian constraints."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -50,6 +50,10 @@ class Parameters:
         pairs = [p.constraint or (0.0, np.inf) for p in self.members]
         return np.array([(mean, sigma**-2) for mean, sigma in pairs]).reshape(-1, 2).T
 
+    def holding(self, names: Collection[str]) -> "Parameters":
+        """The same, with some more fixed."""
+        return Parameters([replace(p, free=p.free and p.name not in names) for p in self.members])
+
     def penalty(self, x: Floats) -> tuple[float, Floats, Floats]:
         """χ² of the constraints, half its gradient, and half its diagonal Hessian."""
         mean, weight = self.constraints
@@ -63,7 +67,7 @@ class Parameters:
                 x[i] = rng.uniform(*np.clip(p.scatter, *p.limits))
         return x
 
-    def at_limit(self, x: Floats) -> list[str]:
-        """The free parameters that sit on a limit."""
+    def limit_flags(self, x: Floats) -> list[str]:
+        """A remark on each free parameter that sits on a limit."""
         touching = np.isclose(x, self.limits, rtol=1e-6, atol=1e-9).any(axis=0) & self.free
-        return [self.names[i] for i in np.flatnonzero(touching)]
+        return [f"{self.names[i]} is at a limit" for i in np.flatnonzero(touching)]

@@ -3,6 +3,8 @@
 A covariance of T (n, r) is a real matrix over `as_real(T)`: Re and Im of T[0, 0], of T[0, 1], ….
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.linalg import null_space
 
@@ -73,3 +75,17 @@ def phase_variance(rho: Complexes, real: Floats, imag: Floats, mixed: Floats) ->
     """Variance of arg ρ in rad², from the result of `density_covariance`; NaN where ρ = 0."""
     total = rho.imag**2 * real + rho.real**2 * imag - 2 * rho.real * rho.imag * mixed
     return np.maximum(total, 0) / np.where(rho == 0, np.nan, np.abs(rho) ** 4)
+
+
+def propagate(
+    function: Callable[[Floats], Floats], x: Floats, covariance: Floats
+) -> tuple[Floats, Floats]:
+    """function(x), and its linear error, by central differences along the covariance's axes."""
+    value = function(x)
+    if not np.isfinite(covariance).all():
+        return value, np.full(value.shape, np.nan)
+    scale = np.sqrt(np.where(np.diag(covariance) > 0, np.diag(covariance), 1))
+    variances, axes = np.linalg.eigh(covariance / np.outer(scale, scale))
+    steps = 1e-3 * (scale[:, None] * axes * np.sqrt(np.maximum(variances, 0))).T[variances > 1e-14]
+    changes = ((function(x + step) - function(x - step)) / 2e-3 for step in steps)
+    return value, np.sqrt(sum((change**2 for change in changes), np.zeros(value.shape)))

@@ -15,6 +15,7 @@ _HOMES = {
     "fit_waves": "api",
     "load": "config.load",
     "open": "api",
+    "predict": "api",
     "simulate": "api",
     "write_report": "api",
 }

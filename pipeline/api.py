@@ -54,6 +54,11 @@ def fit_resonances(
     return kind(analysis).run_stage2(analysis, _executor(client), waves, overwrite=overwrite)
 
 
+def predict(analysis: Analysis) -> xr.Dataset:
+    """The fit and interference fractions of a Dalitz model at its start values, as parts of 1."""
+    return kind(analysis).predict(analysis)
+
+
 def write_report(analysis: Analysis, *, client: Any = None) -> Path:
     """Write the plots of the stored results, and return their folder."""
     return run_report(analysis, _executor(client))

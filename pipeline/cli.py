@@ -4,6 +4,7 @@ import logging
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from json import dumps
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -93,10 +94,10 @@ def _complain(title: str, problems: Sequence[str]) -> int:
     return int(bool(problems))
 
 
-def _show_stage1(waves: Any) -> int:
-    from argand.summary import cells_section, failures
+def _show_stage1(waves: Any, truth: dict[str, float]) -> int:
+    from argand.summary import failures, stage1_sections
 
-    _show(cells_section(waves))
+    _show(*stage1_sections(waves, truth))
     return _complain("Failed in stage 1", failures(waves))
 
 
@@ -147,9 +148,12 @@ def simulate(config: Path, /, *, options: Writing = WRITING) -> None:
 @app.command(name="stage1")
 def stage1(config: Path, /, *, options: Writing = WRITING) -> int:
     """Fit the events. A rerun does only what is missing."""
+    from argand.steps import truth
+
+    analysis = options.load(config)
     with options.executor() as client:
-        waves = argand.fit_waves(options.load(config), client=client, overwrite=options.overwrite)
-    return _show_stage1(waves)
+        waves = argand.fit_waves(analysis, client=client, overwrite=options.overwrite)
+    return _show_stage1(waves, truth(analysis))
 
 
 @app.command(name="stage2")
@@ -164,6 +168,24 @@ def stage2(config: Path, /, *, options: Writing = WRITING) -> int:
 
 
 @app.command
+def predict(config: Path, /, *, json: bool = False, options: Reading = READING) -> None:
+    """Evaluate a Dalitz model at its start values, without a fit.
+
+    Parameters
+    ----------
+    json
+        Print JSON, with fractions as parts of 1.
+    """
+    from argand.summary import fractions_section, prediction_json
+
+    result = argand.predict(options.load(config))
+    if json:
+        print(dumps(prediction_json(result), indent=1))
+    else:
+        _show(fractions_section(result))
+
+
+@app.command
 def report(config: Path, /, *, options: Computing = COMPUTING) -> None:
     """Write the plots of the stored results."""
     with options.executor() as client:
@@ -175,15 +197,17 @@ def run(config: Path, /, *, options: Writing = WRITING) -> int:
     """Do all that is missing: simulate, stage 1, stage 2 and the report."""
     from argand.steps import has_own_stage1, kind, truth
 
-    analysis, code = options.load(config), 0
+    analysis, code, usable = options.load(config), 0, True
     kind(analysis).validate(analysis)
     with options.executor() as client:
         how = {"client": client, "overwrite": options.overwrite}
         if has_own_stage1(analysis):
             if analysis.config.simulate:
                 argand.simulate(analysis, **how)
-            code |= _show_stage1(argand.fit_waves(analysis, **how))
-        if analysis.config.stage2:
+            waves = argand.fit_waves(analysis, **how)
+            code |= _show_stage1(waves, truth(analysis))
+            usable = bool((waves["status"] == "ok").any())
+        if analysis.config.stage2 and usable:
             code |= _show_stage2(argand.fit_resonances(analysis, **how), truth(analysis))
         _say(
             f"\nResults: {analysis.output}",
@@ -203,7 +227,7 @@ def status(config: Path, /, *, options: Reading = READING) -> int:
             if group_attributes(store, group) is None:
                 _say(f"\nStage {group[-1]}: nothing is stored.")
             elif group == "stage1":
-                code |= _show_stage1(open_group(store, group))
+                code |= _show_stage1(open_group(store, group), {})
             else:
                 code |= _show_stage2(open_group(store, group), {})
     return code
@@ -225,6 +249,8 @@ def execute(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     log = logging.getLogger("argand")
     log.setLevel(logging.INFO)
     log.addHandler(logging.StreamHandler())

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from argand.config.common import Floating, Shaped
+from argand.config.common import Floating, Shaped, Source
 from argand.config.load import Analysis, dotted
 from argand.datasets.events import EventFile
 from argand.datasets.files import fingerprint
@@ -27,9 +27,13 @@ _FLOAT_BY_DEFAULT = {
 
 
 def event_files(analysis: Analysis, sample: str) -> list[EventFile]:
-    """The files of one sample of ``[events]``, with globs expanded in sorted order."""
+    """The files of one sample of ``[events]``."""
     key, events = f"events.{sample}", analysis.need(analysis.config.events, "events")
-    source = analysis.need(getattr(events, sample), key)
+    return source_files(analysis, analysis.need(getattr(events, sample), key), key)
+
+
+def source_files(analysis: Analysis, source: Source, key: str) -> list[EventFile]:
+    """The files of any sample, with globs expanded in sorted order."""
     remedy = '"argand simulate" writes it.' if analysis.config.simulate else ""
     paths: list[Path] = []
     for pattern in source.path:

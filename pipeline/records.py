@@ -3,13 +3,16 @@
 import json
 import logging
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any
+
+import xarray as xr
 
 from argand.config.load import Analysis
 from argand.datasets.files import digest, locked
-from argand.datasets.store import group_attributes
+from argand.datasets.store import group_attributes, open_group
 from argand.errors import DataError
-from argand.inputs import differences
+from argand.inputs import differences, settings_of
 
 log = logging.getLogger("argand")
 
@@ -37,13 +40,22 @@ def require_same(
     changed = list(differences(stored["settings"], settings))
     if changed and not overwrite:
         remedy = {
-            "stage1": "Set another output, or pass --overwrite to stage1 or run to replace it.",
+            "stage1": "Set another output, or run stage1 with --overwrite to replace it.",
             "stage2": 'Run "argand stage2", or pass the same --set as then.',
         }[group]
         raise DataError(
             f"{analysis.output}: its {group} had another {', '.join(changed[:6])}. {remedy}"
         )
     return not changed
+
+
+def open_stage1(analysis: Analysis, path: Path) -> xr.Dataset:
+    """The stage 1 of some store, which must have been fitted with this analysis's reaction."""
+    waves = open_group(path, "stage1")
+    theirs, ours = waves.attrs["settings"]["reaction"], settings_of(analysis.config.reaction)
+    if changed := list(differences(theirs, ours, "reaction")):
+        raise analysis.error(changed[0], f"differs from what {path} was fitted with: {theirs}.")
+    return waves
 
 
 def bring_forward(analysis: Analysis, group: str, settings: dict[str, Any]) -> bool:
@@ -66,3 +78,5 @@ def set_aside(analysis: Analysis, group: str, settings: dict[str, Any]) -> None:
         name = f"{group}_{digest(stored['settings'])[:8]}"
         (analysis.output / group).rename(analysis.output / name)
         log.info("The earlier %s result stays in the store as %s.", group, name)
+    if group == "stage1" and (stored is None or stored["settings"] != settings):
+        set_aside(analysis, "stage2", {})  # it belongs to the earlier stage 1

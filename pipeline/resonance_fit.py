@@ -1,45 +1,33 @@
 """The stage-2 search on Dask, and its record, for every kind of analysis."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy.special import chdtrc
 
 from argand.arrays import Floats
 from argand.cluster import Executor
 from argand.config.load import Analysis
+from argand.datasets.store import open_group, write_group
+from argand.fitting.attempts import Attempt, choose
 from argand.fitting.levenberg import invert_normal
 from argand.inputs import settings_of
+from argand.outcome import describe_search, parameter_table
+from argand.records import bring_forward, provenance, set_aside
 from argand.stage2_resfit.problem import Problem
-from argand.stage2_resfit.search import Attempt, choose, refit_resampled, run_start
+from argand.stage2_resfit.search import refit_resampled, run_start
 
 
-def parameter_table(
-    names: Sequence[str], values: Floats, covariance: Floats, free: Any
-) -> xr.Dataset:
-    """Values, errors and covariance by name. A fixed parameter has the error 0."""
-    return xr.Dataset(
-        {
-            "value": ("parameter", values),
-            "error": ("parameter", np.sqrt(np.diag(covariance))),
-            "free": ("parameter", free),
-            "covariance": (("parameter", "parameter_b"), covariance),
-        },
-        {"parameter": list(names), "parameter_b": list(names)},
-    )
-
-
-def fit_settings(analysis: Analysis, problem: Problem) -> dict[str, Any]:
+def fit_settings(analysis: Analysis, problem: Problem, *more: Floats) -> dict[str, Any]:
     """All that a stage-2 result depends on. Its input counts by content."""
     measured, config = problem.measurement, analysis.config
     arrays = measured.amplitudes, measured.covariance, problem.points.tprime, problem.points.mass
-    content = b"".join(np.ascontiguousarray(x).tobytes() for x in arrays)
+    content = b"".join(np.ascontiguousarray(x).tobytes() for x in (*arrays, *more))
     return {
         "reaction": settings_of(config.reaction),
-        "stage2": settings_of(config.stage2, exclude={"input"}),
+        "stage2": settings_of(config.stage2, exclude={"input", "covariance"}),
         "seed": config.seed,
         "input": hashlib.sha256(content).hexdigest(),
     }
@@ -53,7 +41,7 @@ def _covariance(
     problem: Problem, best: Attempt, executor: Executor, seed: int, resamples: int
 ) -> tuple[Floats, list[str]]:
     """The covariance, and remarks on it."""
-    if not np.isfinite(best.chi2):
+    if not np.isfinite(best.value):
         return np.full((len(best.x),) * 2, np.nan), []
     covariance = invert_normal(problem.linearise(best.x).normal, problem.model.parameters.free)
     if not resamples or np.isnan(covariance).any():
@@ -73,43 +61,27 @@ def search_and_record(
     attempts = executor.map(
         "Stage 2: starts", run_start, problem, [(seed, 2, i) for i in range(starts)]
     )
-    best = attempts[choose(attempts)]
+    best = choose(attempts)
     covariance, remarks = _covariance(problem, best, executor, seed, resamples)
-    errors, allowed = np.sqrt(np.diag(covariance)), parameters.limits[1] - parameters.limits[0]
-    loose = [parameters.names[i] for i in np.flatnonzero(~(errors < allowed))]
-    status, message = "ok", ""
-    if best.flags:
-        status, message = (
-            "flagged",
-            f"Every start is flagged. The best one: {'; '.join(best.flags)}.",
-        )
-    elif loose:
-        status, message = "undetermined", f"The data do not fix {', '.join(loose[:6])}."
-    at_best = sum(not a.flags and abs(a.chi2 - best.chi2) < 0.1 for a in attempts)
-    if at_best == 1:
-        remarks.append("Only one start found this minimum. Raise stage2.starts to confirm it.")
-    if (lowest := min(attempts, key=lambda a: a.chi2)).chi2 < best.chi2 - 0.1:
-        remarks.append(
-            f"A flagged start has a lower χ², {lowest.chi2:.1f}: {'; '.join(lowest.flags)}."
-        )
-    ndf = (
-        problem.form.points
-        + np.count_nonzero(parameters.constraints[1][parameters.free])
-        - parameters.free.sum()
+    points, constraints = (
+        problem.form.points,
+        np.count_nonzero(parameters.constraints[1][parameters.free]),
     )
-    if not resamples and ndf > 0 and chdtrc(ndf, best.chi2) < 1e-4:
-        remarks.append(
-            "χ² is too high for the model to describe the input, so the errors may not hold."
-        )
-    fit = parameter_table(parameters.names, best.x, covariance, parameters.free).assign(
-        chi2=best.chi2,
-        points=problem.form.points,
-        ndf=ndf,
-        status=status,
-        message=message,
-        starts_at_best=at_best,
-        start_chi2=("start", [a.chi2 for a in attempts]),
-        start_flags=("start", ["; ".join(a.flags) for a in attempts]),
-        start_value=(("start", "parameter"), [a.x for a in attempts]),
+    fit = parameter_table(parameters.names, best.x, covariance, parameters.free)
+    fit = fit.assign(
+        chi2=best.value, points=points, ndf=points + constraints - parameters.free.sum()
     )
-    return fit.assign_attrs(warnings=remarks, error_method="resampling" if resamples else "hessian")
+    fit = describe_search(fit, parameters, attempts, "chi2", "stage2", goodness=not resamples)
+    fit.attrs["warnings"] += remarks
+    return fit.assign_attrs(error_method="resampling" if resamples else "hessian")
+
+
+def fit_once(
+    analysis: Analysis, settings: dict[str, Any], fit: Callable[[], xr.Dataset], *, overwrite: bool
+) -> xr.Dataset:
+    """The store's stage 2 for these settings, fitted now if it has none."""
+    if not bring_forward(analysis, "stage2", settings) or overwrite:
+        result = fit().assign_attrs(provenance(analysis, settings))
+        set_aside(analysis, "stage2", settings)
+        write_group(analysis.output, "stage2", result)
+    return open_group(analysis.output, "stage2").load()

@@ -16,7 +16,9 @@ from argand.toy_files import simulated_truth
 
 def kind(analysis: Analysis) -> Any:
     """The module that holds the steps of this kind of analysis."""
-    return import_module("argand.binned.steps")
+    return import_module(
+        f"argand.{'dalitz' if analysis.config.reaction.type == 'dalitz' else 'binned'}.steps"
+    )
 
 
 def has_own_stage1(analysis: Analysis) -> bool:

@@ -26,6 +26,10 @@ def cell_name(mass: float, tprime: float) -> str:
     return f"m = {mass:.4g} GeV, t' = {tprime:.4g} GeV²"
 
 
+def describe_parameters(parameters: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key} {'≈' if p.free else '='} {p.start:g}" for key, p in parameters.items())
+
+
 def rounded(value: float, error: float) -> tuple[str, str]:
     """A value and its error, to two digits of the error."""
     if not (isfinite(error) and error > 0):
@@ -63,13 +67,13 @@ def cells_section(waves: xr.Dataset) -> Section:
     return Section(f"Stage 1: {status.size} cells: {counts}", header, rows, notes)
 
 
-def fit_section(fit: xr.Dataset, truth: Mapping[str, float]) -> Section:
+def fit_section(fit: xr.Dataset, truth: Mapping[str, float], stage: int = 2) -> Section:
     """The resonance parameters, beside the truth if the data are simulated."""
     rows = []
     for name, value, error in zip(
         *(fit[x].values for x in ("parameter", "value", "error")), strict=True
     ):
-        if "[" in name:  # couplings and nonresonant terms stay in the store
+        if "[" in name:  # knots, couplings by t′ and nonresonant terms stay in the store
             continue
         row = [name, *rounded(value, error)]
         if name in truth:
@@ -79,14 +83,70 @@ def fit_section(fit: xr.Dataset, truth: Mapping[str, float]) -> Section:
             ]
         rows.append(row)
     header = [
-        "parameter [GeV]",
+        "parameter [GeV, degrees]",
         "fitted",
         "error",
         *(["true (simulated)", "pull"] if truth else []),
     ]
     quality = f"χ² = {float(fit['chi2']):.1f} for {int(fit['ndf'])} degrees of freedom"
-    title = f"Stage 2: {fit['status'].item()}, {quality}"
+    title = f"Stage {stage}: {fit['status'].item()}, {quality}"
     found = f"{int(fit['starts_at_best'])} of {fit.sizes['start']} starts found this minimum."
     method = "the Hessian" if fit.attrs["error_method"] == "hessian" else "resampling"
     errors = f"Errors are statistical, from {method}."
     return Section(title, header, rows, [f"{found} {errors}", *fit.attrs["warnings"]])
+
+
+def fractions_section(result: xr.Dataset) -> Section:
+    """Fit fractions in per cent, with their errors if they are fitted."""
+
+    def entry(name: str, i: int, factor: int = 1) -> str:
+        value = 100 * factor * result[name].values[i]
+        if f"{name}_error" not in result:
+            return f"{value:.4g}"
+        return " ± ".join(rounded(value, 100 * factor * result[f"{name}_error"].values[i]))
+
+    single, counts = "fit_fraction_per_combination", result["combinations"].values
+    rows = [
+        [name, entry("fit_fraction", i), entry(single, i), entry(single, i, counts[i])]
+        for i, name in enumerate(result["component"].values)
+    ]
+    sums = result["fit_fraction"].values.sum(), result[single].values @ counts
+    rows.append(["sum", f"{100 * sums[0]:.4g}", "", f"{100 * sums[1]:.4g}"])
+    return Section(
+        "Fit fractions [%]",
+        ["component", "symmetrised", "one combination", "all combinations"],
+        rows,
+    )
+
+
+def stage1_sections(result: xr.Dataset, truth: Mapping[str, float]) -> list[Section]:
+    if "tprime" in result.coords:
+        return [cells_section(result)]
+    sections = [fit_section(result, truth, 1), fractions_section(result)]
+    if result.sizes["detector_parameter"]:
+        columns = (result[f"detector_{x}"].values for x in ("parameter", "value", "error"))
+        rows = [[name, *rounded(*pair)] for name, *pair in zip(*columns, strict=True)]
+        sections.append(
+            Section("Fitted to their own samples", ["parameter", "fitted", "error"], rows)
+        )
+    return sections
+
+
+def prediction_json(result: xr.Dataset) -> dict[str, Any]:
+    """Fractions as parts of 1."""
+    names, single = list(result["component"].values), result["fit_fraction_per_combination"]
+    forms = {
+        "symmetrised": result["fit_fraction"],
+        "per_combination": single,
+        "all_combinations": single * result["combinations"],
+    }
+    matrix = result["interference_fraction"].values
+    return {
+        "fit_fractions": {
+            form: dict(zip(names, x.values.tolist(), strict=True)) for form, x in forms.items()
+        },
+        "interference_fractions": {
+            a: dict(zip(names[i + 1 :], matrix[i, i + 1 :].tolist(), strict=True))
+            for i, a in enumerate(names[:-1])
+        },
+    }

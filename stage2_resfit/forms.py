@@ -12,17 +12,20 @@ from argand.stage2_resfit.measurement import Measurement
 
 
 class Form(Protocol):
-    """V and T have the shape (bin, wave, rank), and belong to t′ bin t."""
+    """V and T have the shape (bin, wave, rank), and belong to t′ bin t.
+
+    A cell is a group of bins that are correlated. Usually each bin is one.
+    """
 
     @property
     def points(self) -> int:
         """The number of residuals that count."""
 
     def residuals(self, t: int, model: Complexes, data: Complexes) -> Floats:
-        """Shape (bin, residual)."""
+        """Shape (cell, residual)."""
 
     def jacobian(self, t: int, model: Complexes, data: Complexes) -> Floats:
-        """∂residuals/∂as_real(V) within each bin, shape (bin, residual, 2 × wave × rank)."""
+        """∂residuals/∂as_real(V) within each cell, shape (cell, residual, real amplitude)."""
 
 
 def whitener(covariance: Floats) -> Floats:

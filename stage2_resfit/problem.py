@@ -51,7 +51,7 @@ class Problem:
             model, slopes = self._reduce(amplitudes, self.model.slopes(x, shapes, self.points, t))
             pair, local = (model, self.measurement.amplitudes[t]), self.model.local(t)
             inner = self.form.jacobian(t, *pair)
-            outer = slopes.reshape(len(local), len(model), -1).view(float)
+            outer = slopes.reshape(len(local), len(inner), -1).view(float)
             pulled = np.empty_like(outer)
             np.matmul(outer.swapaxes(0, 1), inner.mT @ inner, out=pulled.swapaxes(0, 1))
             outer = outer.reshape(len(local), -1)

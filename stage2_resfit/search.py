@@ -1,25 +1,17 @@
 """One random start of a resonance fit, and the choice among many."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
 from argand.arrays import Floats
+from argand.fitting.attempts import Attempt
 from argand.fitting.levenberg import Solution
 from argand.stage2_resfit.model import Model
 from argand.stage2_resfit.problem import Problem
 from argand.stage2_resfit.seeding import seed_couplings
-
-
-@dataclass(frozen=True)
-class Attempt:
-    """Where a start ended, and why that may not be physical; no flags if it is."""
-
-    x: Floats
-    chi2: float
-    flags: tuple[str, ...]
 
 
 def swapped(model: Model, x: Floats) -> list[str]:
@@ -37,7 +29,7 @@ def swapped(model: Model, x: Floats) -> list[str]:
 
 def judge(model: Model, solution: Solution) -> Attempt:
     """Flag what speaks against a solution."""
-    flags = [f"{name} is at a limit" for name in model.parameters.at_limit(solution.x)]
+    flags = model.parameters.limit_flags(solution.x)
     flags += [f"{pair} are swapped" for pair in swapped(model, solution.x)]
     flags += ["not converged"] * (not solution.converged)
     return Attempt(solution.x, solution.chi2, tuple(flags))
@@ -54,16 +46,11 @@ def run_start(problem: Problem, seed: Sequence[int]) -> Attempt:
         if not all(np.isfinite(value).all() for value, _ in model.line_shapes(x, quick.points)):
             return Attempt(x, np.inf, ("a line shape is not finite in the fit range",))
     held = {p.name for c in model.components if c.resonant for p in c.parameters.values()}
-    first = model.parameters.free & [name not in held for name in model.parameters.names]
+    first = model.parameters.holding(held).free
     x = quick.minimise(seed_couplings(problem, x), first, tolerance=1.0, iterations=15).x
     if problem.points.mass.shape[1] > 1:
         x = quick.minimise(x, tolerance=0.02, iterations=200).x
     return judge(model, problem.minimise(x))
-
-
-def choose(attempts: Sequence[Attempt]) -> int:
-    """The lowest χ² without a flag, or the lowest of all if every attempt has one."""
-    return min(range(len(attempts)), key=lambda i: (bool(attempts[i].flags), attempts[i].chi2))
 
 
 def refit_resampled(problem: Problem, x: Floats, seed: Sequence[int]) -> Attempt:

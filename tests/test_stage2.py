@@ -7,11 +7,12 @@ from scipy.special import erf
 import argand
 from argand.binned.stage2 import make_problem, stage2_input
 from argand.examples.catalogue import write_example
+from argand.fitting.attempts import Attempt, choose
 from argand.fitting.dual import differentiate
 from argand.fitting.levenberg import Solution
 from argand.physics.lineshapes.breit_wigner import breit_wigner
 from argand.physics.lineshapes.channel import Channel
-from argand.stage2_resfit.search import Attempt, choose, judge
+from argand.stage2_resfit.search import judge
 from argand.stage2_resfit.seeding import seed_couplings
 
 # COMPASS, Phys. Rev. D 98 (2018) 092003: mass, and its error up and down, in MeV.
@@ -116,7 +117,7 @@ def test_flagged_solutions_lose_to_worse_physical_ones(random_problem):
     assert flags(**{"a2(1320).width": 0.3}) == ("a2(1320).width is at a limit",)
     assert flags(**{"pi2(1880).mass": 2.0}) == ("pi2(1880) and pi2(2005) are swapped",)
     assert flags(**{"pi(1800).mass": 1.99}) == ()  # it shares no wave with those that it passed
-    assert choose([Attempt(x, 1, ("swapped",)), Attempt(x, 9, ()), Attempt(x, 5, ())]) == 2
+    assert choose([Attempt(x, 1, ("swapped",)), Attempt(x, 9, ()), Attempt(x, 5, ())]).value == 5
 
 
 def test_a_breit_wigner_turns_anticlockwise_through_90_degrees():

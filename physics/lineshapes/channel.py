@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from argand.arrays import Value
+from argand.errors import ConfigError
 
 
 @dataclass(frozen=True)
@@ -32,5 +33,5 @@ class Channel:
     def phase_space_ratio(self, m: Value, reference: Value) -> Value:
         """I_aa(m) / I_aa(reference)."""
         if self.phase_space is None:
-            raise ValueError("this shape needs a wave's phase space, which this reaction lacks")
+            raise ConfigError("this shape needs a wave's phase space, which this reaction lacks.")
         return self.phase_space(m) / self.phase_space(reference)

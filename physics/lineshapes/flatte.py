@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from argand.arrays import Value
 from argand.physics.kinematics import two_body_phase_space
 from argand.physics.lineshapes.breit_wigner import propagator
+from argand.physics.lineshapes.channel import Channel
 
 
 def coupled_channels(
@@ -13,3 +14,22 @@ def coupled_channels(
     """1 / (m₀² − m² − i Σ g²ρ), for channels (g² in GeV², daughter mass, daughter mass)."""
     total = sum(g_squared * two_body_phase_space(m, a, b) for g_squared, a, b in channels)
     return propagator(m, mass, total / mass)
+
+
+def flatte(
+    m: Value,
+    channel: Channel,
+    *,
+    mass: Value,
+    g: Value,
+    g2: Value = 0.0,
+    m2a: Value = 0.0,
+    m2b: Value = 0.0,
+    g3: Value = 0.0,
+    m3a: Value = 0.0,
+    m3b: Value = 0.0,
+) -> Value:
+    """Couplings in GeV: g to the observed pair, g2 to daughters of masses m2a and m2b, g3 alike."""
+    return coupled_channels(
+        m, mass, [(g * g, *channel.masses), (g2 * g2, m2a, m2b), (g3 * g3, m3a, m3b)]
+    )

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from inspect import Parameter, signature
 
 from argand.arrays import Value
-from argand.physics.lineshapes import breit_wigner, nonresonant
+from argand.physics.lineshapes import breit_wigner, flatte, isospin2, nonresonant, pole
 
 Shape = Callable[..., Value]
 
@@ -14,6 +14,10 @@ SHAPES: dict[str, Shape] = {
         breit_wigner.breit_wigner,
         breit_wigner.bowler,
         breit_wigner.a2_two_channel,
+        flatte.flatte,
+        isospin2.pipi_isospin2,
+        pole.pole,
+        pole.constant,
         nonresonant.simple,
         nonresonant.full,
     )

@@ -12,12 +12,11 @@ from argand.binned.stage1 import stage1_settings, unfinished
 from argand.cluster import Executor
 from argand.datasets.amplitude_table import read_amplitude_table
 from argand.datasets.spin_density import OK
-from argand.datasets.store import CELL, open_group, reading, write_group
+from argand.datasets.store import CELL, reading
 from argand.errors import DataError
 from argand.fitting.propagation import density_covariance, phase_variance
-from argand.inputs import differences, settings_of
-from argand.records import bring_forward, provenance, require_same, set_aside, writing
-from argand.resonance_fit import fit_settings, search_and_record
+from argand.records import open_stage1, require_same, writing
+from argand.resonance_fit import fit_once, fit_settings, search_and_record
 from argand.stage2_resfit.forms import amplitude_form, element_form
 from argand.stage2_resfit.measurement import select, usable
 from argand.stage2_resfit.problem import Problem
@@ -52,10 +51,7 @@ def stage2_input(analysis: Binned) -> xr.Dataset:
     else:
         path = analysis.output
         require_same(analysis, "stage1", stage1_settings(analysis, may_be_gone=True))
-    waves = open_group(path, "stage1")
-    theirs, ours = waves.attrs["settings"]["reaction"], settings_of(analysis.config.reaction)
-    if changed := list(differences(theirs, ours, "reaction")):
-        raise analysis.error(changed[0], f"differs from what {path} was fitted with: {theirs}.")
+    waves = open_stage1(analysis, path)
     if config and config.assumed_error:
         raise analysis.error(
             "stage2.assumed_error", f"{path} has errors of its own. Remove the key."
@@ -175,17 +171,17 @@ def run_stage2(
     """Fit the resonance model, unless the store has this very fit."""
     config, seed = analysis.need(analysis.config.stage2, "stage2"), analysis.config.seed
     with writing(analysis), reading(analysis.output):
-        waves = stage2_input(analysis) if waves is None else waves
-        problem, covered, kind = make_problem(analysis, waves)
-        settings = fit_settings(analysis, problem)
-        if not bring_forward(analysis, GROUP, settings) or overwrite:
+        source = stage2_input(analysis) if waves is None else waves
+        problem, covered, kind = make_problem(analysis, source)
+
+        def fit() -> xr.Dataset:
             resamples = 0 if kind == "covariance" else config.resamples
-            fit = search_and_record(
+            result = search_and_record(
                 problem, executor, seed=seed, starts=config.starts, resamples=resamples
             )
-            fit = fit.merge(_curves(problem, fit["value"].values, covered))
-            fit.attrs["warnings"] += _cautions(waves, kind, config)
-            fit.attrs |= provenance(analysis, settings) | {"chi2_form": kind}
-            set_aside(analysis, GROUP, settings)
-            write_group(analysis.output, GROUP, fit)
-        return open_group(analysis.output, GROUP).load()
+            result.attrs["warnings"] += _cautions(source, kind, config)
+            return result.merge(_curves(problem, result["value"].values, covered)).assign_attrs(
+                chi2_form=kind
+            )
+
+        return fit_once(analysis, fit_settings(analysis, problem), fit, overwrite=overwrite)

@@ -17,11 +17,12 @@ from argand.binned.truth import true_model
 from argand.cluster import Executor
 from argand.records import writing
 from argand.stage1_massindep.cell import count_parameters, shortage
-from argand.summary import Section, cell_name
+from argand.summary import Section, cell_name, describe_parameters
 
 __all__ = [
     "check",
     "figures",
+    "predict",
     "run_simulation",
     "run_stage1",
     "run_stage2",
@@ -57,7 +58,7 @@ def _model_section(model: Any, size: str) -> Section:
         [
             c.name,
             c.shape.__name__,
-            ", ".join(f"{k} {'≈' if p.free else '='} {p.start:g}" for k, p in c.parameters.items()),
+            describe_parameters(c.parameters),
             "\n".join(model.waves[w] for w in c.waves),
         ]
         for c in model.components
@@ -92,6 +93,12 @@ def check(analysis: Binned, executor: Executor) -> tuple[list[Section], list[str
         ),
         Section("Events", ["sample", "in the cells", "outside"], totals),
     ], problems
+
+
+def predict(analysis: Binned) -> xr.Dataset:
+    raise analysis.error(
+        "reaction.type", 'there is nothing to predict here. Use "argand simulate".'
+    )
 
 
 def figures(analysis: Binned, fit: xr.Dataset | None) -> dict[str, Callable[[], Any]]:

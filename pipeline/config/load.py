@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from argand.config.binned import BinnedConfig
 from argand.config.common import Common
+from argand.config.dalitz import DalitzConfig
 from argand.datasets.tables import read_text
 from argand.errors import ConfigError, suggest
 
@@ -19,7 +20,7 @@ Config = TypeVar("Config", bound=Common, covariant=True)
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
 
-_KINDS: dict[str, type[Common]] = {"diffractive": BinnedConfig}
+_KINDS: dict[str, type[Common]] = {"diffractive": BinnedConfig, "dalitz": DalitzConfig}
 
 
 @dataclass(frozen=True)
@@ -97,9 +98,13 @@ def _tables_in(annotation: Any) -> Iterator[type[BaseModel]]:
 
 
 def _known_keys(schema: type[BaseModel], location: Sequence[object]) -> list[str]:
+    choices: list[type[BaseModel]] = []
     for part in location:
-        if part in schema.model_fields:
-            schema = next(_tables_in(schema.model_fields[str(part)].annotation), schema)
+        if str(part).startswith("="):  # the tag of a union's member
+            schema = next(table for table in choices if f"={table.__name__}" == part)
+        elif part in schema.model_fields:
+            choices = list(_tables_in(schema.model_fields[str(part)].annotation))
+            schema = choices[0] if choices else schema
         elif schema.model_config.get("extra") == "allow" and part is location[-1]:
             holder = next(c for c in schema.__mro__ if "__pydantic_extra__" in c.__annotations__)
             schema = next(_tables_in(holder.__annotations__["__pydantic_extra__"]), schema)
@@ -126,7 +131,8 @@ def validate(schema: type[M], content: Mapping[str, Any], path: Path) -> M:
                 text += (
                     "." if isinstance(fault["input"], dict) else f" (found {fault['input']!r:.60})."
                 )
-            lines.append(f"{path}: {dotted(*location)}: {text}")
+            key = dotted(*(part for part in location if not str(part).startswith("=")))
+            lines.append(f"{path}: {key}: {text}")
         raise ConfigError("\n".join(lines)) from None
 
 
@@ -177,7 +183,13 @@ def load(path: str | Path, overrides: Mapping[str, Any] | None = None) -> Analys
     overrides : values that replace the file's, by dotted key, as in ``{"stage2.starts": 100}``.
     """
     path = Path(path).absolute()
-    content = read_toml(path)
+    return from_content(read_toml(path), path, overrides)
+
+
+def from_content(
+    content: dict[str, Any], path: Path, overrides: Mapping[str, Any] | None = None
+) -> Analysis:
+    """`load`, for a file that is parsed already."""
     for key, value in (overrides or {}).items():
         apply_override(content, key, str(value) if isinstance(value, Path) else value)
     reaction = content.get("reaction")

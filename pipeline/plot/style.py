@@ -6,6 +6,8 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from argand.arrays import Floats
+
 DATA: dict[str, Any] = {"fmt": "o", "color": "black", "markersize": 2, "elinewidth": 0.7}
 MODEL: dict[str, Any] = {"color": "#d62728", "linewidth": 1.4, "zorder": 3}
 NONRESONANT = "#2ca02c"
@@ -33,6 +35,11 @@ def wave_label(name: str) -> str:
         return literal(name)
     J, PC, M, reflectivity, isobar, L = match.groups()
     return rf"${J}^{{{PC}}}\,{M}^{{{reflectivity}}}\,{_ISOBARS[isobar]}\,\pi\,{L}$"
+
+
+def near(degrees: Floats, reference: Floats) -> Floats:
+    """The same phases, within half a turn of the reference."""
+    return reference + (degrees - reference + 180) % 360 - 180
 
 
 def new_figure(width: float, height: float) -> Figure:

@@ -8,7 +8,6 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from argand.arrays import Floats
 from argand.datasets.spin_density import OK, parameter_indices
 from argand.datasets.store import as_dataset
 from argand.errors import ArgandError, suggest
@@ -20,6 +19,7 @@ from argand.plot.style import (
     axes_for,
     figure_of,
     literal,
+    near,
     wave_label,
 )
 
@@ -89,10 +89,6 @@ def _draw_intensity(ax: Axes, data: xr.Dataset, model: xr.Dataset | None, wave: 
     ax.set_ylim(0, top)
 
 
-def _near(degrees: Floats, reference: Floats) -> Floats:
-    return reference + (degrees - reference + 180) % 360 - 180
-
-
 def _draw_phase(ax: Axes, data: xr.Dataset, model: xr.Dataset | None, a: str, b: str) -> None:
     pair = {"wave": a, "wave_b": b}
     errors = data["phase_error"].sel(pair).values
@@ -112,7 +108,7 @@ def _draw_phase(ax: Axes, data: xr.Dataset, model: xr.Dataset | None, a: str, b:
         curve -= 360 * np.round(curve.mean() / 360)
         ax.plot(at, curve, **MODEL)
         reference = np.interp(mass, at, curve)
-    ax.errorbar(mass, _near(degrees, reference), errors, **DATA)
+    ax.errorbar(mass, near(degrees, reference), errors, **DATA)
 
 
 def intensity(

@@ -1,0 +1,56 @@
+"""One binned wave out of a Dalitz result or table."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from argand.arrays import Complexes, Floats
+from argand.errors import ConfigError, suggest
+
+
+@dataclass(frozen=True)
+class BinnedWave:
+    """Values at knots s (GeV²).
+
+    The covariance runs over the two parts of knot 0, of knot 1, and so on: magnitude and phase in
+    radians if `polar`, else Re and Im.
+    """
+
+    name: str
+    s: Floats
+    amplitude: Complexes
+    covariance: Floats
+    polar: bool
+
+    def errors(self, *, polar: bool) -> Floats:
+        """Errors (knot, 2) of the magnitude and the phase in radians, or of Re and Im."""
+        blocks = np.einsum("iaib->iab", self.covariance.reshape(len(self.s), 2, -1, 2))
+        if polar != self.polar:
+            columns = np.column_stack([np.exp(1j * np.angle(self.amplitude)), 1j * self.amplitude])
+            jacobian = np.stack([columns.real, columns.imag], axis=1)
+            jacobian = np.linalg.pinv(jacobian) if polar else jacobian
+            blocks = jacobian @ blocks @ jacobian.mT
+        return np.sqrt(np.einsum("iaa->ia", blocks))
+
+
+def binned_wave(result: xr.Dataset, name: str | None = None) -> BinnedWave:
+    """The wave called `name`, which may be left out if there is only one."""
+    owners = result["knot_wave"].values if "knot_wave" in result.coords else np.array([])
+    names = list(dict.fromkeys(map(str, owners)))
+    if not names:
+        raise ConfigError('there is no binned wave. Add a component with shape = "binned".')
+    if len(names) > 1 and name not in names or name not in (None, *names):
+        raise ConfigError(f"name one of the binned waves. {suggest(name or '', names)}")
+    name, parameters = name or names[0], list(result["parameter"].values)
+    knots = np.flatnonzero(owners == name)
+    polar = f"{name}.magnitude[0]" in parameters
+    parts = ("magnitude", "phase") if polar else ("re", "im")
+    at = [parameters.index(f"{name}.{part}[{i}]") for i in range(len(knots)) for part in parts]
+    scale = np.ones((len(knots), 2))
+    if polar:  # a magnitude that went through zero is negative in the fit
+        scale[:, 0], scale[:, 1] = np.copysign(1, result["value"].values[at[::2]]), np.pi / 180
+    covariance = result["covariance"].values[np.ix_(at, at)] * np.outer(scale, scale)
+    return BinnedWave(
+        name, result["knot_s"].values[knots], result["amplitude"].values[knots], covariance, polar
+    )

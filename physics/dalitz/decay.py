@@ -1,0 +1,116 @@
+"""The kinematics of a Dalitz plot.
+
+Daughters count from 0 here. A set of points is an array (2, n) of m12² and m13² in GeV².
+"""
+
+from dataclasses import dataclass
+from itertools import permutations
+
+import numpy as np
+
+from argand.arrays import Bools, Floats, Value
+from argand.physics.kinematics import kallen
+
+Pair = tuple[int, int]
+
+
+def bachelor(pair: Pair) -> int:
+    return 3 - pair[0] - pair[1]
+
+
+@dataclass(frozen=True)
+class Decay:
+    """Masses in GeV. Daughters of one name are identical."""
+
+    parent: float
+    masses: tuple[float, ...]
+    names: tuple[str, ...]
+
+    @property
+    def total(self) -> float:
+        """The sum of the three squared pair masses."""
+        return self.parent**2 + sum(m * m for m in self.masses)
+
+    @property
+    def exchanges(self) -> list[tuple[int, ...]]:
+        """The permutations of identical daughters, the identity first."""
+        return [
+            p for p in permutations(range(3)) if all(self.names[i] == self.names[p[i]] for i in p)
+        ]
+
+    def combinations(self, pair: Pair) -> list[Pair]:
+        """`pair`, and each other pair that an exchange of identical daughters makes of it."""
+        found: dict[int, Pair] = {}
+        for p in self.exchanges:
+            found.setdefault(p[bachelor(pair)], (p[pair[0]], p[pair[1]]))
+        return list(found.values())
+
+    def limits(self, pair: Pair) -> tuple[float, float]:
+        """The range of a pair's squared mass."""
+        lightest = self.masses[pair[0]] + self.masses[pair[1]]
+        return lightest**2, (self.parent - self.masses[bachelor(pair)]) ** 2
+
+    def square(self, points: Floats, pair: Pair) -> Floats:
+        """A pair's squared mass at each point."""
+        other = bachelor(pair)
+        return self.total - points[0] - points[1] if other == 0 else points[2 - other]
+
+    def exchange(self, points: Floats, p: tuple[int, ...]) -> Floats:
+        """The points with the daughters permuted."""
+        return np.array([self.square(points, (p[0], p[i])) for i in (1, 2)])
+
+    def fold(self, points: Floats) -> Floats:
+        """Of the points that identical daughters make equivalent, that of the least m12²."""
+        folded = points
+        for p in self.exchanges[1:]:
+            other = self.exchange(points, p)
+            folded = np.where(
+                other[0] + 1e-3 * other[1] < folded[0] + 1e-3 * folded[1], other, folded
+            )
+        return folded
+
+    def momenta_squared(self, s: Value, pair: Pair) -> tuple[Value, Value]:
+        """q² of a daughter and p² of the bachelor, both in the pair's frame."""
+        a, b, c = (self.masses[i] ** 2 for i in (*pair, bachelor(pair)))
+        return kallen(s, a, b) / (4 * s), kallen(self.parent**2, s, c) / (4 * s)
+
+    def mass_term(self, s: Value, pair: Pair) -> Value:
+        """(M² − m_c²)(m_a² − m_b²)/s, the part of Z that unequal masses add."""
+        a, b, c = (self.masses[i] ** 2 for i in (*pair, bachelor(pair)))
+        return (self.parent**2 - c) * (a - b) / s
+
+    def zemach(self, points: Floats, pair: Pair) -> Floats:
+        """Z = 4pq cos θ, with θ from the first daughter to the bachelor in the pair's frame."""
+        (a, b), c = pair, bachelor(pair)
+        difference = self.square(points, (b, c)) - self.square(points, (a, c))
+        return difference + self.mass_term(self.square(points, pair), pair)
+
+    def span(self, s: Floats, pair: Pair) -> tuple[Floats, Floats]:
+        """The limits of m²(first daughter, bachelor), given the pair's squared mass."""
+        q_squared, p_squared = self.momenta_squared(s, pair)
+        middle = (self.total - s + self.mass_term(s, pair)) / 2
+        half = 2 * np.sqrt(np.maximum(q_squared, 0) * np.maximum(p_squared, 0))
+        return middle - half, middle + half
+
+    def inside(self, points: Floats, margin: float = 0.0) -> Bools:
+        """Whether each point lies in the plot, or at most `margin` (GeV²) off it."""
+        found = np.zeros(points.shape[1], bool)
+        for (s, t), pair in ((points, (0, 1)), (points[::-1], (0, 2))):
+            first, last = self.limits(pair)
+            low, high = self.span(np.clip(s, first, last), pair)
+            found |= (
+                (s > first - margin)
+                & (s < last + margin)
+                & (t > low - margin)
+                & (t < high + margin)
+            )
+        return found
+
+    def generate(self, size: int, rng: np.random.Generator) -> Floats:
+        """Points that are uniform over the plot."""
+        low, high = np.array([self.limits((0, 1)), self.limits((0, 2))]).T[..., None]
+        points = np.empty((2, 0))
+        while points.shape[1] < size:
+            trial = rng.uniform(low, high, (2, 2 * size))
+            points = np.concatenate([points, trial[:, self.inside(trial)]], axis=1)
+        return points[:, :size]

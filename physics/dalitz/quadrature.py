@@ -1,0 +1,65 @@
+"""Integrals over a Dalitz plot, on Gauss-Legendre panels that follow its narrow structures."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import roots_legendre
+
+from argand.arrays import Floats
+from argand.physics.dalitz.decay import Decay
+
+PAIRS = (0, 1), (0, 2), (1, 2)
+_PANELS = 16  # the least number in each direction
+
+
+def resonance_edges(mass: float, width: float, span: float) -> Floats:
+    """Panel edges in m² around a peak, as far out as they are closer than the plain panels."""
+    steps = mass * width * 2.5 ** np.arange(-0.5, 16)
+    steps = steps[steps < 2 * span / _PANELS]
+    return mass**2 + np.concatenate([-steps, steps, [0.0] * bool(len(steps))])
+
+
+def _nodes(edges: Floats, order: int) -> tuple[Floats, Floats]:
+    x, weights = roots_legendre(order)
+    half = np.diff(edges)[..., None] / 2
+    shape = (*edges.shape[:-1], -1)
+    return (edges[..., :-1, None] + half * (1 + x)).reshape(shape), (half * weights).reshape(shape)
+
+
+def quadrature(decay: Decay, edges: Sequence[Floats], order: int = 4) -> tuple[Floats, Floats]:
+    """Points (2, n) and weights (n,), which sum to the plot's area in GeV⁴.
+
+    `edges` gives, for each of `PAIRS`, the squared masses at which a panel must end.
+    """
+    first, last = decay.limits((0, 1))
+    # A band in another pair changes the inner integral quickly where it meets the boundary.
+    crossings = [
+        x
+        for i, pair in enumerate(PAIRS[1:], 1)
+        for x in decay.span(_within(decay, pair, edges[i]), pair)
+    ]
+    spaced = (
+        np.unique(np.round(np.concatenate(crossings) / (last - first) * 200)) * (last - first) / 200
+    )
+    cuts = np.concatenate([edges[0], spaced])
+    # In the angle, the square roots of the boundary at both ends are smooth.
+    angles = np.arccos(1 - 2 * (_within(decay, (0, 1), cuts) - first) / (last - first))
+    angle, outer = _nodes(np.union1d(angles, np.linspace(0, np.pi, 3 * _PANELS // 2 + 1)), order)
+    s = first + (last - first) * (1 - np.cos(angle)) / 2
+    outer = outer * (last - first) * np.sin(angle) / 2
+
+    low, high = (limit[:, None] for limit in decay.span(s, (0, 1)))
+    common = np.concatenate([edges[1], np.linspace(*decay.limits((0, 2)), _PANELS + 1)])
+    inner = np.hstack(
+        [low, high, np.tile(common, (len(s), 1)), decay.total - s[:, None] - edges[2]]
+    )
+    t, weights = _nodes(np.sort(np.clip(inner, low, high)), order)
+    kept = weights > 1e-12
+    return np.array([np.broadcast_to(s[:, None], t.shape)[kept], t[kept]]), (
+        outer[:, None] * weights
+    )[kept]
+
+
+def _within(decay: Decay, pair: tuple[int, int], values: Floats) -> Floats:
+    first, last = decay.limits(pair)
+    return values[(values > first) & (values < last)]

@@ -1,0 +1,80 @@
+"""Data against model in bins: projections, and Pearson's χ² in bins of equal population."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from argand.arrays import Floats, Ints
+from argand.physics.dalitz.decay import Decay
+from argand.physics.dalitz.quadrature import PAIRS
+
+PIXELS = 100  # along m12² and m13²
+BINS = 50  # of a projection; divides PIXELS
+
+
+def pixel_edges(decay: Decay) -> list[Floats]:
+    """Even edges in each of the three squared masses."""
+    return [np.linspace(*decay.limits(pair), PIXELS + 1) for pair in PAIRS]
+
+
+def project(decay: Decay, points: Floats, weights: Floats) -> Floats:
+    """Histograms (pair, bin). Pairs that identical daughters make equal each get all entries."""
+    edges = [x[:: PIXELS // BINS] for x in pixel_edges(decay)]
+    out = np.zeros((len(PAIRS), BINS))
+    for row, pair, bins in zip(out, PAIRS, edges, strict=True):
+        for combination in decay.combinations(pair):
+            row += np.histogram(decay.square(points, combination), bins, weights=weights)[0]
+    return out
+
+
+def pixelate(decay: Decay, points: Floats, weights: Floats, *, fold: bool = True) -> Floats:
+    """A histogram (m12², m13²), by default of the folded plot."""
+    x, y = decay.fold(points) if fold else points
+    return np.histogram2d(x, y, pixel_edges(decay)[:2], weights=weights)[0]
+
+
+def adaptive_bins(expected: Floats, least: float) -> Ints:
+    """A bin number for each pixel: rectangles, halved while both halves expect `least` events."""
+    labels, todo, count = np.zeros(expected.shape, int), [(0, 0, *expected.shape)], 0
+    while todo:
+        x0, y0, x1, y1 = todo.pop()
+        part, cuts = expected[x0:x1, y0:y1], []
+        for axis in (0, 1):
+            profile = part.sum(axis=1 - axis)
+            below = np.cumsum(profile)
+            cut = int(np.argmin(np.abs(below - below[-1] / 2)))
+            if min(below[cut], below[-1] - below[cut]) >= least:
+                cuts.append((np.count_nonzero(profile), axis, cut + 1))
+        if cuts:
+            _, axis, cut = max(cuts)
+            todo += (
+                [(x0, y0, x1, y0 + cut), (x0, y0 + cut, x1, y1)]
+                if axis
+                else [(x0, y0, x0 + cut, y1), (x0 + cut, y0, x1, y1)]
+            )
+        else:
+            labels[x0:x1, y0:y1], count = count, count + 1
+    return labels
+
+
+@dataclass(frozen=True)
+class Pearson:
+    """χ², the number of bins, and the pull of each pixel's bin, which is NaN off the plot."""
+
+    chi2: float
+    bins: int
+    pulls: Floats
+
+
+def pearson(observed: Floats, squares: Floats, expected: Floats) -> Pearson:
+    """From pixel sums of weights, of squared weights, and of the model.
+
+    The bins follow the model, so a fluctuation of the data does not choose its own bin.
+    """
+    per_event = squares.sum() / observed.sum()
+    labels = adaptive_bins(expected, max(20 * per_event, expected.sum() / 600))
+    seen, squared, model = (
+        np.bincount(labels.ravel(), x.ravel()) for x in (observed, squares, expected)
+    )
+    pulls = (seen - model) / np.sqrt(np.maximum(model + squared - seen, model * min(per_event, 1)))
+    return Pearson(float(pulls @ pulls), len(pulls), np.where(expected > 0, pulls[labels], np.nan))

@@ -1,0 +1,104 @@
+"""The likelihood of a Dalitz plot, Eq. (4) of arXiv:0802.4214.
+
+    NLL = −Σ_event w ln[f ε|M|²/∫ε|M|² + (1 − f) B/∫B]
+
+x holds the model's parameters, and then the signal fraction f.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from argand.arrays import Floats, Ints
+from argand.fitting.parameters import Parameter, Parameters
+from argand.stage1_massindep.dalitz.model import DalitzModel, apply
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Points (2, n) with weights, and there the efficiency and the background's density."""
+
+    points: Floats
+    weights: Floats
+    efficiency: Floats
+    background: Floats
+
+    def take(self, rows: Ints) -> "Sample":
+        return Sample(*(values[..., rows] for values in vars(self).values()))
+
+
+@dataclass(frozen=True, eq=False)
+class DalitzLikelihood:
+    """`grid` is the model's quadrature. ∫ε|M|² is a weighted sum over `normalisation`."""
+
+    model: DalitzModel
+    signal_fraction: Parameter
+    data: Sample
+    grid: Sample
+    normalisation: tuple[Floats, Floats]
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        return Parameters(
+            [*(p for term in self.model.terms for p in term.parameters), self.signal_fraction]
+        )
+
+    @cached_property
+    def _matrices(self) -> tuple[Any, Any]:
+        return self.model.matrix(self.data.points), self.model.matrix(self.normalisation[0])
+
+    def thinned(self, size: int, rng: np.random.Generator) -> "DalitzLikelihood":
+        """The same for a random part of the events."""
+        events = len(self.data.weights)
+        return replace(self, data=self.data.take(np.sort(rng.permutation(events)[:size])))
+
+    def __call__(self, x: Floats) -> tuple[float, Floats]:
+        """The NLL with its constraints, and the gradient."""
+        (to_data, to_norm), data, fraction = self._matrices, self.data, x[-1]
+        terms = self.model.tabulate(x)
+        table = self.model.table(terms)
+        amplitude, everywhere = apply(to_data, table), apply(to_norm, table)
+        weighted = everywhere * self.normalisation[1]
+        norm = np.vdot(everywhere, weighted).real
+        signal = (amplitude.real**2 + amplitude.imag**2) * (data.efficiency / norm)
+        density = fraction * signal + (1 - fraction) * data.background
+        if not density.min() > 0:
+            return np.inf, np.zeros_like(x)
+        ratio = data.weights / density
+        pull = (ratio @ signal) * apply(to_norm.T, weighted)
+        pull -= apply(to_data.T, amplitude * (ratio * data.efficiency))
+        gradient = 2 * fraction / norm * self.model.pull_back(terms, pull)
+        chi2, half_gradient, _ = self.parameters.penalty(x)
+        gradient = np.append(gradient, ratio @ (data.background - signal)) + half_gradient
+        return float(chi2 / 2 - data.weights @ np.log(density)), gradient
+
+    def scores(self, x: Floats, sample: Sample) -> tuple[Floats, Floats]:
+        """The density (n,) at some points, and ∂ ln density/∂x there, shape (n, parameter)."""
+        terms, to_norm, fraction = self.model.tabulate(x), self._matrices[1], x[-1]
+        table, slopes = self.model.table(terms), self.model.slopes(terms)
+        everywhere = apply(to_norm, table)
+        weighted = everywhere * self.normalisation[1]
+        norm = np.vdot(everywhere, weighted).real
+        norm_slope = 2 * self.model.pull_back(terms, apply(to_norm.T, weighted)) / norm
+        matrix = self.model.matrix(sample.points)
+        amplitude, scale = apply(matrix, table), sample.efficiency / norm
+        signal = np.abs(amplitude) ** 2 * scale
+        density = np.maximum(fraction * signal + (1 - fraction) * sample.background, 1e-300)
+        out = np.empty((len(density), len(x)))
+        for at in range(0, len(out), 4096):
+            rows = slice(at, at + 4096)
+            change = (apply(matrix[rows], slopes) * (2 * scale * amplitude.conj())[rows, None]).real
+            out[rows, :-1] = fraction * (change - np.outer(signal[rows], norm_slope))
+        out[:, -1] = signal - sample.background
+        return density, out / density[:, None]
+
+    def information(self, x: Floats) -> Floats:
+        """Roughly the expected Hessian, from a few thousand points. It is never negative."""
+        step = max(1, len(self.grid.weights) // 5000) | 1
+        part = self.grid.take(np.arange(0, len(self.grid.weights), step + 2 * (step % 3 == 0)))
+        density, scores = self.scores(x, part)
+        weights = density * part.weights
+        weights *= self.data.weights.sum() / weights.sum()
+        return (scores.T * weights) @ scores + np.diag(self.parameters.constraints[1])

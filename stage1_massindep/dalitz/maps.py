@@ -1,0 +1,97 @@
+"""Efficiency and background as functions of the Dalitz point."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.ndimage import gaussian_filter, map_coordinates
+
+from argand.arrays import Floats
+from argand.fitting.bounded import Finished, descend, finish
+from argand.fitting.dual import differentiate
+from argand.fitting.parameters import Parameter, Parameters
+from argand.physics.dalitz.decay import Decay
+from argand.physics.dalitz.polynomial import threshold_polynomial
+from argand.physics.dalitz.quadrature import PAIRS, quadrature
+from argand.stage1_massindep.dalitz.goodness import PIXELS, pixel_edges, pixelate
+
+
+@dataclass(frozen=True)
+class Polynomial:
+    """With no values, this is flat."""
+
+    decay: Decay
+    values: Mapping[str, float]
+
+    def __call__(self, points: Floats) -> Floats:
+        return threshold_polynomial(points, self.decay, **self.values)
+
+
+@dataclass(frozen=True, eq=False)
+class Smoothed:
+    """A density (m12², m13²) on pixels, interpolated between their centres."""
+
+    decay: Decay
+    density: Floats
+
+    def __call__(self, points: Floats) -> Floats:
+        low, high = np.array([self.decay.limits(pair) for pair in PAIRS[:2]]).T[..., None]
+        where = (points - low) / (high - low) * PIXELS - 0.5
+        return map_coordinates(self.density, where, order=1, mode="nearest")
+
+
+def smooth(decay: Decay, points: Floats, weights: Floats, bandwidth: float = 0.03) -> Smoothed:
+    """A Gaussian kernel estimate, with `bandwidth` as a share of each axis.
+
+    It is divided by the part of the kernel that lies inside the plot, so it does not sag there.
+    """
+    edges = pixel_edges(decay)[:2]
+
+    def blurred(at: Floats, by: Floats) -> Floats:
+        counts = sum(
+            pixelate(decay, decay.exchange(at, p), by, fold=False) for p in decay.exchanges
+        )
+        return gaussian_filter(counts, bandwidth * PIXELS, mode="constant", truncate=8)
+
+    area = blurred(*quadrature(decay, [*edges, np.empty(0)], 2))
+    density = blurred(points, weights) / np.maximum(area, 1e-300)
+    return Smoothed(decay, np.maximum(density, 1e-6 * np.median(density[area > area.max() / 2])))
+
+
+def fit_polynomial(
+    decay: Decay, keys: Mapping[str, Parameter], points: Floats, weights: Floats
+) -> Finished:
+    """Fit the polynomial to a sample that would be uniform without it."""
+    parameters = Parameters(list(keys.values()))
+    free = [key for key, p in keys.items() if p.free]
+    grid, area = quadrature(decay, [x[::4] for x in pixel_edges(decay)], 3)
+
+    def evaluate(x: Floats, at: Floats) -> tuple[Floats, Floats]:
+        function = partial(threshold_polynomial, at, decay)
+        value, slopes = differentiate(function, dict(zip(keys, x, strict=True)), free)
+        out = np.zeros((len(x), len(value)))
+        out[parameters.free] = np.broadcast_arrays(value, *slopes)[1:]
+        return value, out
+
+    def scores(x: Floats, at: Floats) -> tuple[Floats, Floats]:
+        (value, slopes), (on_grid, grid_slopes) = evaluate(x, at), evaluate(x, grid)
+        norm = on_grid @ area if on_grid.min() > 0 else np.nan
+        return value / norm, slopes / value - (grid_slopes @ area / norm)[:, None]
+
+    def objective(x: Floats) -> tuple[float, Floats]:
+        density, slopes = scores(x, points)
+        chi2, half_gradient, _ = parameters.penalty(x)
+        if not density.min() > 0:
+            return np.inf, np.zeros(len(x))
+        return chi2 / 2 - weights @ np.log(density), half_gradient - slopes @ weights
+
+    def information(x: Floats) -> Floats:
+        density, slopes = scores(x, grid)
+        return weights.sum() * (slopes * (density * area)) @ slopes.T + np.diag(
+            parameters.constraints[1]
+        )
+
+    with np.errstate(all="ignore"):
+        x = descend(objective, information, parameters, parameters.start, 1e-4)[0]
+        return finish(objective, information, parameters, x)

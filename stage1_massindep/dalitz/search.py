@@ -1,0 +1,123 @@
+"""One start of a Dalitz fit, and the finish of the best one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from argand.arrays import Floats
+from argand.fitting.attempts import Attempt
+from argand.fitting.bounded import descend
+from argand.stage1_massindep.dalitz.fractions import Fractions
+from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
+from argand.stage1_massindep.dalitz.model import DalitzModel
+from argand.stage1_massindep.dalitz.terms import BinnedTerm, IsobarTerm, real_pairs
+
+_FIRST_EVENTS = 15_000  # a random start finds its valley on so many
+_RUNAWAY = 30.0  # a fit fraction
+
+
+def random_start(likelihood: DalitzLikelihood, rng: np.random.Generator) -> Floats:
+    """Couplings of random phase and share. A binned wave starts smooth, with a random slope."""
+    model, parameters = likelihood.model, likelihood.parameters
+    x = parameters.draw(rng)
+    unit, drawn = x.copy(), []
+    for term, span in zip(model.terms, model.spans, strict=True):
+        size = len(term.knots.s) if isinstance(term, BinnedTerm) else 1
+        phases = rng.uniform(-np.pi, np.pi) + rng.uniform(-2, 2) * np.linspace(0, 1, size)
+        polar = term.knots.polar if isinstance(term, BinnedTerm) else term.polar
+        at = slice(span.start, span.start + 2 * size)
+        drawn.append((at, np.exp(1j * phases), polar))
+        unit[at] = np.where(
+            parameters.free[at], real_pairs(np.exp(1j * phases), polar=polar), x[at]
+        )
+    shares = np.diag(Fractions(model)(unit))
+    fixed = [not parameters.free[at.start] for at, _, _ in drawn]
+    for (at, values, polar), share in zip(drawn, shares, strict=True):
+        scale = np.sqrt(10 ** rng.uniform(-1, 0.5) * shares[fixed].sum() / share)
+        x[at] = np.where(parameters.free[at], real_pairs(scale * values, polar=polar), x[at])
+    return np.clip(x, *parameters.limits)
+
+
+def _convert(source: DalitzModel, target: DalitzModel, x: Floats) -> Floats:
+    """The same values at the knots, in the parameters of another interpolation."""
+    x = x.copy()
+    for old, new, span in zip(source.terms, target.terms, source.spans, strict=True):
+        if isinstance(old, BinnedTerm) and isinstance(new, BinnedTerm) and old is not new:
+            x[span] = real_pairs(old.at_knots(x[span]), polar=new.knots.polar)
+    return x
+
+
+def _cartesian(model: DalitzModel) -> DalitzModel:
+    """Re and Im in place of magnitude and phase, whose windings make false minima."""
+    terms = [
+        replace(term, knots=replace(term.knots, interpolation="real_imag"))
+        if isinstance(term, BinnedTerm)
+        and term.knots.polar
+        and all(p.free for p in term.parameters)
+        else term
+        for term in model.terms
+    ]
+    return replace(model, terms=terms)
+
+
+def canonical(likelihood: DalitzLikelihood, x: Floats) -> Floats:
+    """The same amplitude with positive magnitudes, and phases close to their starts."""
+    x, parameters = x.copy(), likelihood.parameters
+    for term, span in zip(likelihood.model.terms, likelihood.model.spans, strict=True):
+        size = len(term.knots.s) if isinstance(term, BinnedTerm) else 1
+        at = slice(span.start, span.start + 2 * size)
+        polar = term.polar if isinstance(term, IsobarTerm) else term.knots.polar
+        unbound = (
+            np.isinf(parameters.limits[:, at]).all() and not parameters.constraints[1, at].any()
+        )
+        if polar and unbound and parameters.free[at].all():
+            magnitudes, phases = x[at].reshape(2, -1)
+            if magnitudes.sum() < 0:
+                magnitudes, phases = -magnitudes, phases + 180
+            offset = np.median(phases - parameters.start[at][size:])
+            x[at] = np.concatenate([magnitudes, phases - 360 * np.round(offset / 360)])
+    return x
+
+
+def judge(likelihood: DalitzLikelihood, x: Floats, nll: float, *, converged: bool) -> Attempt:
+    """Flag limits, and runaways, whose terms dwarf the whole or switch the reference off."""
+    model, flags = likelihood.model, likelihood.parameters.limit_flags(x)
+    if np.isfinite(nll):
+        fractions = np.diag(Fractions(model)(x))
+        reference = sum(
+            f for f, term in zip(fractions, model.terms, strict=True) if not term.parameters[0].free
+        )
+        if fractions.max() > _RUNAWAY or reference < 1e-5:
+            flags.append(f"runaway of {model.terms[int(fractions.argmax())].name}")
+    return Attempt(canonical(likelihood, x), nll, (*flags, *["not converged"] * (not converged)))
+
+
+def minimise(likelihood: DalitzLikelihood, x: Floats, tolerance: float = 1e-4) -> Attempt:
+    """Descend from x on all events."""
+    x, nll, converged = descend(
+        likelihood, likelihood.information, likelihood.parameters, x, tolerance
+    )
+    return judge(likelihood, x, nll, converged=converged)
+
+
+def run_start(likelihood: DalitzLikelihood, seed: Sequence[int] | None) -> Attempt:
+    """With no seed, start from the config's values. A random start first holds the line shapes."""
+    parameters, model = likelihood.parameters, likelihood.model
+    with np.errstate(all="ignore"):
+        if seed is None:
+            return minimise(likelihood, parameters.start)
+        rng = np.random.default_rng(seed)
+        rough = replace(likelihood.thinned(_FIRST_EVENTS, rng), model=_cartesian(model))
+        shapes = {
+            p.name for t in model.terms if isinstance(t, IsobarTerm) for p in t.shape.values()
+        }
+        held = parameters.holding(shapes | {likelihood.signal_fraction.name})
+        x = _convert(model, rough.model, random_start(likelihood, rng))
+        x = descend(rough, rough.information, held, x, 0.05, rounds=6)[0]
+        if len(likelihood.data.weights) > _FIRST_EVENTS and any(
+            isinstance(t, BinnedTerm) for t in model.terms
+        ):
+            whole = replace(rough, data=likelihood.data)
+            x = descend(whole, whole.information, held, x, 0.5, rounds=2)[0]
+        return minimise(likelihood, _convert(rough.model, model, x))

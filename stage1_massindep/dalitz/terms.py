@@ -1,0 +1,83 @@
+"""The terms of a Dalitz amplitude as functions of their pair's mass, with derivatives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from argand.arrays import Complexes, Floats
+from argand.fitting.dual import differentiate
+from argand.fitting.parameters import Parameter
+from argand.physics.dalitz.decay import Pair
+from argand.physics.dalitz.isobar import Radial
+from argand.physics.dalitz.knots import Knots
+
+_DEGREE = np.pi / 180
+
+
+def complex_number(first: Floats, second: Floats, *, polar: bool) -> tuple[Complexes, ...]:
+    """z from magnitude and degrees, or from Re and Im, and its derivatives by the two."""
+    if not polar:
+        return first + 1j * second, np.ones_like(first), 1j * np.ones_like(first)
+    turn = np.exp(1j * _DEGREE * second)
+    return first * turn, turn, 1j * _DEGREE * first * turn
+
+
+def real_pairs(values: Complexes, *, polar: bool) -> Floats:
+    """All magnitudes and then all phases, unwrapped and in degrees; or all Re and then all Im."""
+    if polar:
+        return np.concatenate([np.abs(values), np.degrees(np.unwrap(np.angle(values)))])
+    return np.concatenate([values.real, values.imag])
+
+
+@dataclass(frozen=True, eq=False)
+class IsobarTerm:
+    """A coupling times a line shape. The parameters are the coupling's two, then the shape's."""
+
+    name: str
+    radial: Radial
+    coupling: tuple[Parameter, Parameter]
+    polar: bool
+    shape: Mapping[str, Parameter]
+    symmetrised: bool = True
+
+    @property
+    def pair(self) -> Pair:
+        return self.radial.pair
+
+    @property
+    def L(self) -> int:
+        return self.radial.L
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        return [*self.coupling, *self.shape.values()]
+
+    def line_shape(self, s: Floats, values: Floats) -> tuple[Complexes, Complexes]:
+        """The shape (point,), and its derivatives (parameter, point), zero for fixed ones."""
+        function = partial(self.radial, np.sqrt(s), self.radial.channel)
+        free = [key for key, p in self.shape.items() if p.free]
+        value, slopes = differentiate(function, dict(zip(self.shape, values, strict=True)), free)
+        out = np.zeros((len(self.shape), len(s)), complex)
+        for key, slope in zip(free, slopes, strict=True):
+            out[list(self.shape).index(key)] = slope
+        return value, out
+
+
+@dataclass(frozen=True, eq=False)
+class BinnedTerm:
+    """A wave that holds its own barriers. The parameters are `real_pairs` of its knots."""
+
+    name: str
+    pair: Pair
+    L: int
+    knots: Knots
+    parameters: list[Parameter] = field(repr=False)
+    symmetrised: bool = True
+
+    def at_knots(self, values: Floats) -> Complexes:
+        return complex_number(*values.reshape(2, -1), polar=self.knots.polar)[0]
+
+
+Term = IsobarTerm | BinnedTerm
