@@ -101,9 +101,8 @@ def main():
     ]
     print(f"argand          {our_time:6.1f} s, NLL {ours.nll:.3f}")
     print(f"MIGRAD + HESSE  {their_time:6.1f} s, NLL {theirs.fval:.3f}, {theirs.nfcn} calls")
-    print(
-        f"ratio {their_time / our_time:.1f}; errors differ by at most {np.abs(theirs.errors / errors - 1).max():.1%}"
-    )
+    worst = np.abs(theirs.errors / errors - 1).max()
+    print(f"ratio {their_time / our_time:.1f}; errors differ by at most {worst:.1%}")
 
 
 if __name__ == "__main__":

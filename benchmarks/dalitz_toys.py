@@ -77,7 +77,7 @@ def main(toys=30):
             strict=True,
         ):
             print(
-                f"binned {name}: {status}, 2ΔNLL to the truth {gap:.1f} for {len(pulls)} parameters "
+                f"binned {name}: {status}, 2ΔNLL to truth {gap:.1f} for {len(pulls)} parameters "
                 f"(p = {chi2.sf(gap, len(pulls)):.2f}), largest pull {np.abs(pulls).max():.1f}"
             )
         pulls, chi2s, status = zip(

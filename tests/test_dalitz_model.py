@@ -16,7 +16,7 @@ from argand.physics.dalitz.knots import Knots
 from argand.physics.dalitz.quadrature import quadrature, resonance_edges
 from argand.physics.lineshapes.channel import Channel
 from argand.physics.lineshapes.flatte import flatte
-from argand.stage1_massindep.dalitz.model import apply
+from argand.stage1_massindep.dalitz.sparse import apply
 
 NAMES = {
     "Kst892": "K*(892)",

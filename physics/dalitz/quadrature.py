@@ -36,7 +36,7 @@ def quadrature(decay: Decay, edges: Sequence[Floats], order: int = 4) -> tuple[F
     crossings = [
         x
         for i, pair in enumerate(PAIRS[1:], 1)
-        for x in decay.span(_within(decay, pair, edges[i]), pair)
+        for x in decay.span(_crowded(decay, pair, edges[i]), pair)
     ]
     spaced = (
         np.unique(np.round(np.concatenate(crossings) / (last - first) * 200)) * (last - first) / 200
@@ -58,6 +58,12 @@ def quadrature(decay: Decay, edges: Sequence[Floats], order: int = 4) -> tuple[F
     return np.array([np.broadcast_to(s[:, None], t.shape)[kept], t[kept]]), (
         outer[:, None] * weights
     )[kept]
+
+
+def _crowded(decay: Decay, pair: tuple[int, int], edges: Floats) -> Floats:
+    """The edges that mark a narrow band."""
+    edges = np.unique(_within(decay, pair, edges))
+    return edges[np.diff(edges, append=np.inf) < np.ptp(decay.limits(pair)) / 100]
 
 
 def _within(decay: Decay, pair: tuple[int, int], values: Floats) -> Floats:

@@ -133,5 +133,10 @@ def make_likelihood(
         (accepted.points, accepted.weights) if accepted else (grid, area * on_grid.efficiency)
     )
     return DalitzLikelihood(
-        model, detector.signal_fraction, sample(points, weights), on_grid, normalisation
+        model,
+        detector.signal_fraction,
+        sample(points, weights),
+        on_grid,
+        normalisation,
+        detector.efficiency,
     )

@@ -17,7 +17,8 @@ from argand.stage1_massindep.dalitz.goodness import (
     project,
 )
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
-from argand.stage1_massindep.dalitz.model import DalitzModel, apply
+from argand.stage1_massindep.dalitz.model import DalitzModel
+from argand.stage1_massindep.dalitz.sparse import apply
 from argand.stage1_massindep.dalitz.terms import BinnedTerm
 
 

@@ -20,7 +20,8 @@ from argand.inputs import settings_of
 from argand.physics.dalitz.decay import Decay
 from argand.records import writing
 from argand.sampling import thin
-from argand.stage1_massindep.dalitz.model import DalitzModel, apply
+from argand.stage1_massindep.dalitz.model import DalitzModel
+from argand.stage1_massindep.dalitz.sparse import apply
 from argand.toy_files import must_simulate, toy_file, toy_paths
 
 _TRUE_TABLES = {"reaction", "components", "efficiency", "background"}

@@ -3,7 +3,8 @@
 import numpy as np
 
 from argand.arrays import Floats
-from argand.stage1_massindep.dalitz.model import DalitzModel, apply
+from argand.stage1_massindep.dalitz.model import DalitzModel
+from argand.stage1_massindep.dalitz.sparse import apply
 
 
 class Fractions:

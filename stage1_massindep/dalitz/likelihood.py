@@ -5,6 +5,7 @@
 x holds the model's parameters, and then the signal fraction f.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,7 +14,8 @@ import numpy as np
 
 from argand.arrays import Floats, Ints
 from argand.fitting.parameters import Parameter, Parameters
-from argand.stage1_massindep.dalitz.model import DalitzModel, apply
+from argand.stage1_massindep.dalitz.model import DalitzModel
+from argand.stage1_massindep.dalitz.sparse import apply, apply_transposed
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,7 @@ class DalitzLikelihood:
     data: Sample
     grid: Sample
     normalisation: tuple[Floats, Floats]
+    efficiency: Callable[[Floats], Floats]
 
     @cached_property
     def parameters(self) -> Parameters:
@@ -49,10 +52,15 @@ class DalitzLikelihood:
     def _matrices(self) -> tuple[Any, Any]:
         return self.model.matrix(self.data.points), self.model.matrix(self.normalisation[0])
 
-    def thinned(self, size: int, rng: np.random.Generator) -> "DalitzLikelihood":
-        """The same for a random part of the events."""
-        events = len(self.data.weights)
-        return replace(self, data=self.data.take(np.sort(rng.permutation(events)[:size])))
+    def thinned(
+        self, size: int, rng: np.random.Generator, model: DalitzModel
+    ) -> "DalitzLikelihood":
+        """A quick stand-in: a random part of the events, and another model with its own grid."""
+        rows, (points, area) = rng.permutation(len(self.data.weights))[:size], model.grid
+        normalisation = points, area * self.efficiency(points)
+        return replace(
+            self, model=model, data=self.data.take(np.sort(rows)), normalisation=normalisation
+        )
 
     def __call__(self, x: Floats) -> tuple[float, Floats]:
         """The NLL with its constraints, and the gradient."""
@@ -67,8 +75,8 @@ class DalitzLikelihood:
         if not density.min() > 0:
             return np.inf, np.zeros_like(x)
         ratio = data.weights / density
-        pull = (ratio @ signal) * apply(to_norm.T, weighted)
-        pull -= apply(to_data.T, amplitude * (ratio * data.efficiency))
+        pull = (ratio @ signal) * apply_transposed(to_norm, weighted)
+        pull -= apply_transposed(to_data, amplitude * (ratio * data.efficiency))
         gradient = 2 * fraction / norm * self.model.pull_back(terms, pull)
         chi2, half_gradient, _ = self.parameters.penalty(x)
         gradient = np.append(gradient, ratio @ (data.background - signal)) + half_gradient
@@ -81,7 +89,7 @@ class DalitzLikelihood:
         everywhere = apply(to_norm, table)
         weighted = everywhere * self.normalisation[1]
         norm = np.vdot(everywhere, weighted).real
-        norm_slope = 2 * self.model.pull_back(terms, apply(to_norm.T, weighted)) / norm
+        norm_slope = 2 * self.model.pull_back(terms, apply_transposed(to_norm, weighted)) / norm
         matrix = self.model.matrix(sample.points)
         amplitude, scale = apply(matrix, table), sample.efficiency / norm
         signal = np.abs(amplitude) ** 2 * scale

@@ -19,6 +19,7 @@ from argand.arrays import Complexes, Floats
 from argand.physics.dalitz.conventions import Conventions, spin_coefficients
 from argand.physics.dalitz.decay import Decay, Pair, bachelor
 from argand.physics.dalitz.quadrature import PAIRS, quadrature, resonance_edges
+from argand.stage1_massindep.dalitz.sparse import apply
 from argand.stage1_massindep.dalitz.terms import BinnedTerm, IsobarTerm, Term, complex_number
 
 
@@ -36,12 +37,6 @@ class Tabulated(NamedTuple):
     value: Complexes
     slopes: Sequence[Complexes]
     weights: Floats | None = None
-
-
-def apply(matrix: Any, table: Complexes) -> Complexes:
-    """A real sparse matrix times complex columns, without making the matrix complex."""
-    columns = np.ascontiguousarray(table).reshape(len(table), -1).view(float)
-    return (matrix @ columns).view(complex).reshape(-1, *table.shape[1:])
 
 
 def _peak(term: Term) -> tuple[float, float] | None:

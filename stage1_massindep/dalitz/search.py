@@ -34,7 +34,8 @@ def random_start(likelihood: DalitzLikelihood, rng: np.random.Generator) -> Floa
     shares = np.diag(Fractions(model)(unit))
     fixed = [not parameters.free[at.start] for at, _, _ in drawn]
     for (at, values, polar), share in zip(drawn, shares, strict=True):
-        scale = np.sqrt(10 ** rng.uniform(-1, 0.5) * shares[fixed].sum() / share)
+        exponent = rng.uniform(0, 1.3) if len(values) > 1 else rng.uniform(-2, 0.5)
+        scale = np.sqrt(10**exponent * shares[fixed].sum() / share)
         x[at] = np.where(parameters.free[at], real_pairs(scale * values, polar=polar), x[at])
     return np.clip(x, *parameters.limits)
 
@@ -48,8 +49,8 @@ def _convert(source: DalitzModel, target: DalitzModel, x: Floats) -> Floats:
     return x
 
 
-def _cartesian(model: DalitzModel) -> DalitzModel:
-    """Re and Im in place of magnitude and phase, whose windings make false minima."""
+def _rough(model: DalitzModel) -> DalitzModel:
+    """A coarse grid, and Re and Im for magnitude and phase, whose windings make false minima."""
     terms = [
         replace(term, knots=replace(term.knots, interpolation="real_imag"))
         if isinstance(term, BinnedTerm)
@@ -58,7 +59,7 @@ def _cartesian(model: DalitzModel) -> DalitzModel:
         else term
         for term in model.terms
     ]
-    return replace(model, terms=terms)
+    return replace(model, terms=terms, order=2)
 
 
 def canonical(likelihood: DalitzLikelihood, x: Floats) -> Floats:
@@ -108,7 +109,7 @@ def run_start(likelihood: DalitzLikelihood, seed: Sequence[int] | None) -> Attem
         if seed is None:
             return minimise(likelihood, parameters.start)
         rng = np.random.default_rng(seed)
-        rough = replace(likelihood.thinned(_FIRST_EVENTS, rng), model=_cartesian(model))
+        rough = likelihood.thinned(_FIRST_EVENTS, rng, _rough(model))
         shapes = {
             p.name for t in model.terms if isinstance(t, IsobarTerm) for p in t.shape.values()
         }

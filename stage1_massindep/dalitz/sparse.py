@@ -1,0 +1,47 @@
+"""A real sparse matrix times complex values. SciPy would first make the matrix complex."""
+
+from typing import Any
+
+import numpy as np
+
+from argand.arrays import Complexes, Floats, Ints
+from argand.jit import vector_kernel
+
+
+@vector_kernel
+def _gather(values: Floats, columns: Ints, table: Complexes) -> Complexes:
+    out = np.empty(len(values), np.complex128)
+    for row in range(len(values)):
+        re, im = 0.0, 0.0
+        for k in range(values.shape[1]):
+            z = table[np.uint32(columns[row, k])]
+            re, im = re + values[row, k] * z.real, im + values[row, k] * z.imag
+        out[row] = complex(re, im)
+    return out
+
+
+@vector_kernel
+def _scatter(values: Floats, columns: Ints, vector: Complexes, size: int) -> Complexes:
+    out = np.zeros(size, np.complex128)
+    for row in range(len(values)):
+        re, im = vector[row].real, vector[row].imag
+        for k in range(values.shape[1]):
+            out[np.uint32(columns[row, k])] += complex(values[row, k] * re, values[row, k] * im)
+    return out
+
+
+def _rows(matrix: Any) -> tuple[Floats, Ints]:
+    shape = matrix.shape[0], matrix.indptr[min(1, matrix.shape[0])]
+    return matrix.data.reshape(shape), matrix.indices.reshape(shape)
+
+
+def apply(matrix: Any, table: Complexes) -> Complexes:
+    """matrix @ table, for a CSR matrix with equally many entries in each row."""
+    if table.ndim == 1:
+        return _gather(*_rows(matrix), table)
+    return (matrix @ np.ascontiguousarray(table).view(float)).view(complex)
+
+
+def apply_transposed(matrix: Any, vector: Complexes) -> Complexes:
+    """matrixᵀ @ vector, for such a matrix."""
+    return _scatter(*_rows(matrix), vector, matrix.shape[1])
