@@ -101,8 +101,20 @@ def main():
     ]
     print(f"argand          {our_time:6.1f} s, NLL {ours.nll:.3f}")
     print(f"MIGRAD + HESSE  {their_time:6.1f} s, NLL {theirs.fval:.3f}, {theirs.nfcn} calls")
-    worst = np.abs(theirs.errors / errors - 1).max()
-    print(f"ratio {their_time / our_time:.1f}; errors differ by at most {worst:.1%}")
+    print(f"ratio {their_time / our_time:.1f}")
+    # The valley is nearly flat and curved, so errors are sensitive to where and how they are taken.
+    at = ours.x[[likelihood.parameters.names.index(x) for x in plain.names]]
+    rows = np.array(
+        [plain.gradient(at + h) - plain.gradient(at - h) for h in 1e-4 * np.eye(len(at))]
+    )
+    checks = {
+        "HESSE": theirs.errors,
+        "the NumPy gradient": np.sqrt(np.diag(np.linalg.inv(rows / 2e-4))),
+    }
+    for name, other in checks.items():
+        print(
+            f"errors from {name} differ from argand's by up to {np.abs(other / errors - 1).max():.1%}"
+        )
 
 
 if __name__ == "__main__":
