@@ -112,9 +112,7 @@ def main():
         "the NumPy gradient": np.sqrt(np.diag(np.linalg.inv(rows / 2e-4))),
     }
     for name, other in checks.items():
-        print(
-            f"errors from {name} differ from argand's by up to {np.abs(other / errors - 1).max():.1%}"
-        )
+        print(f"errors from {name} differ by up to {np.abs(other / errors - 1).max():.1%}")
 
 
 if __name__ == "__main__":

@@ -2,8 +2,9 @@
 
     python benchmarks/dalitz_toys.py [TOYS]
 
-First the κ pole through both stages of the example cleo-qmipwa. Then the paper's cross-checks,
-in which one binned wave replaces one term and all else is fixed.
+The κ pole goes through both stages of the example cleo-qmipwa. Then come the paper's checks,
+in which one binned wave replaces one term and all else is fixed. A toy's stage 1 has one start,
+from the published Table 8.
 """
 
 import sys
@@ -81,7 +82,7 @@ def main(toys=30):
                 f"(p = {chi2.sf(gap, len(pulls)):.2f}), largest pull {np.abs(pulls).max():.1f}"
             )
         pulls, chi2s, status = zip(
-            *executor.map("Toys", both_stages, 2, range(100, 100 + toys)), strict=True
+            *executor.map("Toys", both_stages, 1, range(1000, 1000 + toys)), strict=True
         )
     pulls = np.array(pulls)
     print(f"{status.count('ok')} of {toys} toys are ok. Mean χ² {np.mean(chi2s):.1f} for 46.")

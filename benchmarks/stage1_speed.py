@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from toy_cells import toy_cell
 
 from argand.datasets.wave_lists import WAVE_SETS, read_wave_list
-from argand.stage1_massindep.cell import prepare
+from argand.stage1_massindep.preparation import prepare
 from argand.stage1_massindep.search import search
 
 STARTS, BASELINE_STARTS = 30, 4
@@ -27,7 +27,7 @@ def main(rounds=3):
     rng = np.random.default_rng(1)
     waves = [name for name, _ in read_wave_list(WAVE_SETS["compass-88"])]
     cell = toy_cell(waves, 1.81, 42_000, rng)
-    baseline, likelihood = from_cell(cell), prepare(cell).likelihood
+    baseline, likelihood = from_cell(cell), prepare(cell).likelihood()
     search(likelihood, [0], 1, 0)  # compiles
     seconds = {"baseline": [], "argand, plain starts": [], "argand, default mix": []}
     best = dict.fromkeys(seconds, np.inf)

@@ -4,8 +4,8 @@ import numpy as np
 
 from argand.physics.diffractive import Diffractive
 from argand.physics.isobars import ISOBAR_SETS
-from argand.stage1_massindep.cell import Cell
 from argand.stage1_massindep.integrals import Sector
+from argand.stage1_massindep.preparation import Cell
 
 REACTION = Diffractive(190.0, ISOBAR_SETS["compass"])
 RANKS = {"positive": 1, "negative": 2, "flat": 1}

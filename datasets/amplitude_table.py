@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from argand.arrays import Complexes, Floats
 from argand.datasets.spin_density import OK, coordinates
 from argand.datasets.store import CELL
 from argand.datasets.tables import read_table
@@ -60,6 +61,19 @@ def read_amplitude_table(
         amplitude[at], variance[at] = values[row], errors[row] ** 2 * bool(values[row])
     amplitude = np.nan_to_num(amplitude)
     covariance = variance.reshape(len(tprime), len(mass), -1, 1) * np.eye(2 * len(waves))
+    kind = "uncorrelated" if has_errors else "assumed"
+    return rank_one_result(tprime, mass, sectors, amplitude, covariance, kind)
+
+
+def rank_one_result(
+    tprime: Floats,
+    mass: Floats,
+    sectors: dict[str, str],
+    amplitude: Complexes,
+    covariance: Floats,
+    errors: str,
+) -> xr.Dataset:
+    """From bins as (low, high) rows, and T (t′, mass, wave). `errors` says where they come from."""
     return xr.Dataset(
         {
             "amplitude": ((*CELL, "wave", "rank"), amplitude[..., None]),
@@ -68,5 +82,5 @@ def read_amplitude_table(
             "status": (CELL, np.full(amplitude.shape[:2], OK)),
         },
         coordinates(tprime, mass, sectors, dict.fromkeys(sectors.values(), 1)),
-        {"errors": "uncorrelated" if has_errors else "assumed"},
+        {"errors": errors},
     )

@@ -1,9 +1,10 @@
 """One binned wave out of a Dalitz result or table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import xarray as xr
+from scipy.linalg import block_diag
 
 from argand.arrays import Complexes, Floats
 from argand.errors import ConfigError, suggest
@@ -23,15 +24,18 @@ class BinnedWave:
     covariance: Floats
     polar: bool
 
+    def converted(self, *, polar: bool) -> "BinnedWave":
+        """The same wave, with its covariance carried over to first order."""
+        if polar == self.polar:
+            return self
+        columns = np.column_stack([np.exp(1j * np.angle(self.amplitude)), 1j * self.amplitude])
+        blocks = np.stack([columns.real, columns.imag], axis=1)
+        jacobian = block_diag(*(np.linalg.pinv(blocks) if polar else blocks))
+        return replace(self, covariance=jacobian @ self.covariance @ jacobian.T, polar=polar)
+
     def errors(self, *, polar: bool) -> Floats:
         """Errors (knot, 2) of the magnitude and the phase in radians, or of Re and Im."""
-        blocks = np.einsum("iaib->iab", self.covariance.reshape(len(self.s), 2, -1, 2))
-        if polar != self.polar:
-            columns = np.column_stack([np.exp(1j * np.angle(self.amplitude)), 1j * self.amplitude])
-            jacobian = np.stack([columns.real, columns.imag], axis=1)
-            jacobian = np.linalg.pinv(jacobian) if polar else jacobian
-            blocks = jacobian @ blocks @ jacobian.mT
-        return np.sqrt(np.einsum("iaa->ia", blocks))
+        return np.sqrt(np.diag(self.converted(polar=polar).covariance)).reshape(-1, 2)
 
 
 def binned_wave(result: xr.Dataset, name: str | None = None) -> BinnedWave:

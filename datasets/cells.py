@@ -13,7 +13,6 @@ import numpy as np
 from argand.arrays import Floats, Ints
 from argand.datasets.events import EventFile, read_events, require_finite, require_plausible
 from argand.datasets.files import replacing
-from argand.errors import DataError
 from argand.physics.reaction import Reaction
 
 
@@ -97,10 +96,6 @@ def sort_file(file: EventFile, path: Path, reaction: Reaction, grid: Grid) -> No
             if events.first == 0:
                 require_plausible(
                     file.path, events, reaction.beam_momentum, np.array(reaction.masses)
-                )
-            if (events.weight != 1).any():
-                raise DataError(
-                    f"{file.path}: weights other than 1 are not supported. Remove them."
                 )
             with np.errstate(invalid="ignore"):
                 mass, tprime, decay = reaction.reduce(events.beam, events.final)

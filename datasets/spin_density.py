@@ -21,10 +21,15 @@ VARIABLES = {
     "integral": Variable(_PAIR, _NAN, "mean Ψ_a Ψ_b* of generated events, within each sector"),
     "accepted_integral": Variable(_PAIR, _NAN, "Σ_accepted Ψ_a Ψ_b* over generated events"),
     "normalisation": Variable(("wave",), np.nan, "mean |Ψ|² of generated events, unnormalised"),
+    "generated_weight": Variable((), np.nan, "sum of the weights of the generated events"),
+    "histogram": Variable(("sum", "variable", "bin"), np.nan, "data and fit-weighted Monte Carlo"),
     "nll": Variable((), np.nan, "−ln L at the best minimum"),
     "edm": Variable((), np.nan, "estimated distance to the minimum, in NLL"),
     "smallest_eigenvalue": Variable((), np.nan, "of the whitened Hessian; typical ones are 4"),
     "yield_ratio": Variable((), np.nan, "expected over observed events; 1 at a minimum"),
+    "intensity_floor": Variable(
+        (), np.nan, "constant added to I against negative weights; mostly 0"
+    ),
     "start_nll": Variable(("start",), np.nan, "NLL at which each start ended"),
     "starts_at_best": Variable((), 0, "starts that found the best minimum"),
     "minimum_nll": Variable(("minimum",), np.nan, "NLL of the distinct minima, best first"),

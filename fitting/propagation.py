@@ -26,24 +26,42 @@ def real_matrix(matrix: Complexes) -> Floats:
     return np.kron(matrix.real, np.eye(2)) + np.kron(matrix.imag, [[0.0, -1.0], [1.0, 0.0]])
 
 
+def alignment(amplitudes: Complexes, target: Complexes) -> Complexes:
+    """The unitary U that brings T U closest to `target`. Both may be stacks of matrices."""
+    left, _, right = np.linalg.svd(np.nan_to_num(amplitudes.conj().mT @ target, posinf=0, neginf=0))
+    return left @ right
+
+
+def principal_axes(amplitudes: Complexes) -> Complexes:
+    """The unitary U for which the columns of T U are orthogonal, the longest first."""
+    return np.linalg.svd(amplitudes)[2].conj().mT
+
+
 def gauge_directions(amplitudes: Complexes) -> Floats:
     """Orthonormal directions (2nr, ≤ r²) of T → T U, U unitary, which leave ρ as it is."""
-    rank = amplitudes.shape[1]
-    left, singular, right = np.linalg.svd(amplitudes, full_matrices=False)
-    directions = []
-    for i, j in zip(*np.triu_indices(len(singular)), strict=True):
+    (size, rank), axes = amplitudes.shape, principal_axes(amplitudes)
+    columns, directions = amplitudes @ axes * (np.arange(rank) < size), []
+    for i, j in zip(*np.triu_indices(rank), strict=True):
         for phase in [1j] if i == j else [1, 1j]:
-            generator = np.zeros((len(singular), len(singular)), complex)
+            generator = np.zeros((rank, rank), complex)
             generator[i, j], generator[j, i] = phase, -np.conj(phase)
-            direction = as_real((left * singular) @ generator @ right)
+            direction = as_real(columns @ generator @ axes.conj().T)
             if norm := np.linalg.norm(direction):
                 directions.append(direction / norm)
-    return np.reshape(directions, (-1, 2 * len(amplitudes) * rank)).T
+    return np.reshape(directions, (-1, 2 * size * rank)).T
 
 
 def physical_directions(amplitudes: Complexes) -> Floats:
     """An orthonormal basis of the directions that change ρ."""
     return null_space(gauge_directions(amplitudes).T)
+
+
+def whitener(covariance: Floats) -> Floats:
+    """W with WᵀW = C⁻¹. Directions of no variance get rows of zeros."""
+    variances, axes = np.linalg.eigh(covariance)
+    known = variances > 1e-12 * variances[..., -1:]
+    weights = np.where(known, 1 / np.sqrt(np.where(known, variances, 1)), 0)
+    return (axes * weights[..., None, :]).mT
 
 
 def density_covariance(

@@ -62,6 +62,28 @@ class Diffractive:
             psi[resonant, 0] = decay_amplitudes(decay.reshape(-1, 2, 3), parsed, self.constants)
         return psi
 
+    def variables(self, highest: float) -> dict[str, tuple[float, float]]:
+        angles = {
+            "cos θ_GJ": (-1, 1),
+            "φ_GJ [deg]": (-180, 180),
+            "cos θ_H": (-1, 1),
+            "φ_H [deg]": (-180, 180),
+        }
+        return {"m(π⁻π⁺) [GeV]": (2 * PION, highest - PION), **angles}
+
+    def project(self, decay: Floats) -> Floats:
+        pions = np.ascontiguousarray(decay.reshape(-1, 2, 3).swapaxes(0, 1))
+        a = np.stack([frames.chain_angles(pions[i], pions[1 - i], PION) for i in (0, 1)], axis=1)
+        return np.array(
+            [
+                a[1],
+                a[2],
+                np.degrees(np.arctan2(a[4], a[3])),
+                a[5],
+                np.degrees(np.arctan2(a[7], a[6])),
+            ]
+        )
+
     def channels(self, waves: Sequence[str], highest: float) -> list[Channel]:
         parsed = [parse_wave(name) for name in waves]
         curves = phase_space_curves(parsed, self.constants, highest)

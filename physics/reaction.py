@@ -38,13 +38,19 @@ class Reaction(Protocol):
         """The sector of a wave. Raises ConfigError if there is no such wave."""
 
     def quantum_numbers(self, wave: str) -> tuple[str, str]:
-        """What a resonance fixes, such as J^PC, and how it was produced, such as Mε."""
+        """What a resonance fixes, such as J^PC, and how it was produced: M, then a sign."""
 
     def reduce(self, beam: Floats, final: Floats) -> Reduced:
         """From beam (n, 4) and final-state particles (n, k, 4)."""
 
     def amplitudes(self, decay: Floats, waves: Sequence[str]) -> Complexes:
         """Unnormalised decay amplitudes, shape (wave, row, n)."""
+
+    def variables(self, highest: float) -> dict[str, tuple[float, float]]:
+        """The names and ranges of the variables that show fit quality, up to the mass `highest`."""
+
+    def project(self, decay: Floats) -> Floats:
+        """Those variables, shape (variable, decay chain, n)."""
 
     def channels(self, waves: Sequence[str], highest: float) -> list[Channel]:
         """The decay channel of each wave, with its phase space up to the mass `highest`."""

@@ -11,20 +11,25 @@ _HOMES = {
     "ArgandError": "errors",
     "ConfigError": "errors",
     "DataError": "errors",
+    "bootstrap": "api",
+    "event_weights": "api",
+    "export": "api",
     "fit_resonances": "api",
+    "fit_variants": "api",
     "fit_waves": "api",
     "load": "config.load",
     "open": "api",
     "predict": "api",
+    "profile": "api",
     "simulate": "api",
     "write_report": "api",
 }
-__all__ = [*_HOMES, "plot"]
+__all__ = [*_HOMES, "observables", "plot"]
 
 
 def __getattr__(name: str) -> Any:
-    if name == "plot":
-        return import_module("argand.plot")
+    if name in ("observables", "plot"):
+        return import_module(f"argand.{name}")
     if name == "__version__":
         return import_module("importlib.metadata").version("argand")
     if name in _HOMES:

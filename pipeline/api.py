@@ -8,10 +8,13 @@ from typing import Any
 
 import xarray as xr
 
+from argand.arrays import Floats
+from argand.binned import quality
 from argand.cluster import Executor
 from argand.config.load import Analysis
 from argand.datasets.store import as_dataset, open_store, reading
-from argand.steps import kind, run_report
+from argand.steps import kind, run_export, run_report
+from argand.studies import run_bootstrap, run_profile, run_variants
 
 
 def _executor(client: Any) -> Executor:
@@ -59,8 +62,49 @@ def predict(analysis: Analysis) -> xr.Dataset:
     return kind(analysis).predict(analysis)
 
 
+def bootstrap(analysis: Analysis, *, client: Any = None) -> xr.Dataset:
+    """Resample the events ``bootstrap.replicas`` times, and refit both stages for each replica.
+
+    Any missing nominal fit runs first. An interrupted bootstrap goes on where it stopped.
+    """
+    return run_bootstrap(analysis, _executor(client))
+
+
+def fit_variants(analysis: Analysis, *, client: Any = None) -> xr.Dataset:
+    """Fit the ``[variants]``, and return their shifts and the totals of those."""
+    return run_variants(analysis, _executor(client))
+
+
+def profile(
+    analysis: Analysis, parameter: str, *, points: int = 11, client: Any = None
+) -> xr.Dataset:
+    """The MINOS interval of a parameter of stage 2 or of a Dalitz fit, and its profile.
+
+    `lower` and `upper` are offsets from `value`, and NaN where Δχ² = 1 was not reached.
+    `delta_chi2` is given at `points` values within ±2.5σ. Nothing is stored.
+    """
+    return run_profile(analysis, _executor(client), parameter, points)
+
+
+def event_weights(analysis: Analysis, waves: xr.Dataset, beam: Floats, final: Floats) -> Floats:
+    """Weights (n,) that turn this analysis's Monte Carlo into the prediction of a binned stage 1.
+
+    `beam` (n, 4) and `final` (n, k, 4) are lab four-momenta in GeV. Times their own weights, the
+    accepted events of a cell then sum to its data, and the generated ones to its corrected yield.
+    The weight is 0 outside the cells, and NaN in a cell that failed.
+    """
+    if analysis.config.reaction.type == "dalitz":
+        raise analysis.error("reaction.type", "event weights are for binned analyses.")
+    return quality.event_weights(analysis, waves, beam, final)
+
+
+def export(analysis: Analysis) -> Path:
+    """Write the stored results as CSV, LaTeX and HEPData tables, and return their folder."""
+    return run_export(analysis)
+
+
 def write_report(analysis: Analysis, *, client: Any = None) -> Path:
-    """Write the plots of the stored results, and return their folder."""
+    """Write ``index.html`` and the figures of the stored results, and return their folder."""
     return run_report(analysis, _executor(client))
 
 

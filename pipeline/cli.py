@@ -94,18 +94,11 @@ def _complain(title: str, problems: Sequence[str]) -> int:
     return int(bool(problems))
 
 
-def _show_stage1(waves: Any, truth: dict[str, float]) -> int:
-    from argand.summary import failures, stage1_sections
+def _show_group(group: str, result: Any, truth: dict[str, float] | None = None) -> int:
+    from argand.summary import failures, group_sections
 
-    _show(*stage1_sections(waves, truth))
-    return _complain("Failed in stage 1", failures(waves))
-
-
-def _show_stage2(fit: Any, truth: dict[str, float]) -> int:
-    from argand.summary import failures, fit_section
-
-    _show(fit_section(fit, truth))
-    return _complain("Failed in stage 2", failures(fit))
+    _show(*group_sections(group, result, truth or {}))
+    return _complain(f"Failed in {group}", failures(result))
 
 
 @app.command
@@ -121,10 +114,10 @@ def example(name: str | None = None, folder: Path | None = None, /) -> None:
 @app.command
 def check(config: Path, /, *, options: Computing = COMPUTING) -> int:
     """Validate the config and its files. Print the model and the events per cell."""
-    from argand.steps import has_own_stage1, kind
+    from argand.steps import has_own_stage1, kind, validate
 
     analysis = options.load(config)
-    _show(*kind(analysis).validate(analysis))
+    _show(*validate(analysis))
     if not has_own_stage1(analysis):
         return 0
     events = analysis.need(analysis.config.events, "events")
@@ -153,7 +146,7 @@ def stage1(config: Path, /, *, options: Writing = WRITING) -> int:
     analysis = options.load(config)
     with options.executor() as client:
         waves = argand.fit_waves(analysis, client=client, overwrite=options.overwrite)
-    return _show_stage1(waves, truth(analysis))
+    return _show_group("stage1", waves, truth(analysis))
 
 
 @app.command(name="stage2")
@@ -164,7 +157,7 @@ def stage2(config: Path, /, *, options: Writing = WRITING) -> int:
     analysis = options.load(config)
     with options.executor() as client:
         fit = argand.fit_resonances(analysis, client=client, overwrite=options.overwrite)
-    return _show_stage2(fit, truth(analysis))
+    return _show_group("stage2", fit, truth(analysis))
 
 
 @app.command
@@ -186,33 +179,76 @@ def predict(config: Path, /, *, json: bool = False, options: Reading = READING) 
 
 
 @app.command
-def report(config: Path, /, *, options: Computing = COMPUTING) -> None:
-    """Write the plots of the stored results."""
+def bootstrap(config: Path, /, *, options: Computing = COMPUTING) -> int:
+    """Resample the events, and refit both stages. A rerun does only what is missing."""
     with options.executor() as client:
-        _say(f"Plots: {argand.write_report(options.load(config), client=client)}")
+        return _show_group("bootstrap", argand.bootstrap(options.load(config), client=client))
+
+
+@app.command
+def variants(config: Path, /, *, options: Computing = COMPUTING) -> int:
+    """Fit the config's variants, and print the table of systematic shifts."""
+    with options.executor() as client:
+        return _show_group("systematics", argand.fit_variants(options.load(config), client=client))
+
+
+@app.command
+def profile(config: Path, parameter: str, /, *, options: Computing = COMPUTING) -> int:
+    """Print the MINOS interval of one parameter, and its profile of χ² or −2 ln L."""
+    from argand.summary import Section
+
+    with options.executor() as client:
+        found = argand.profile(options.load(config), parameter, client=client)
+    value, error, lower, upper = (float(found[x]) for x in ("value", "error", "lower", "upper"))
+    rows = [
+        [f"{x:.6g}", f"{y:.2f}"]
+        for x, y in zip(found["scan"].values, found["delta_chi2"].values, strict=True)
+    ]
+    title = f"{parameter} = {value:.6g} {upper:+.3g} {lower:+.3g} (MINOS), ± {error:.3g} (Hessian)"
+    _show(Section(title, ["value", "Δχ²"], rows))
+    return _complain(
+        "No MINOS interval", ["Δχ² = 1 was not reached on both sides."] * (not lower < upper)
+    )
+
+
+@app.command
+def report(config: Path, /, *, options: Computing = COMPUTING) -> None:
+    """Write one HTML page of the stored results, and each figure as a PDF."""
+    with options.executor() as client:
+        _say(f"Report: {argand.write_report(options.load(config), client=client) / 'index.html'}")
+
+
+@app.command
+def export(config: Path, /, *, options: Reading = READING) -> None:
+    """Write the stored results as CSV, LaTeX and HEPData tables."""
+    _say(f"Tables: {argand.export(options.load(config))}")
 
 
 @app.command
 def run(config: Path, /, *, options: Writing = WRITING) -> int:
-    """Do all that is missing: simulate, stage 1, stage 2 and the report."""
-    from argand.steps import has_own_stage1, kind, truth
+    """Do all that is missing: simulate, both stages, bootstrap and variants, and the report."""
+    from argand.steps import has_own_stage1, truth, validate
 
     analysis, code, usable = options.load(config), 0, True
-    kind(analysis).validate(analysis)
+    validate(analysis)
     with options.executor() as client:
         how = {"client": client, "overwrite": options.overwrite}
         if has_own_stage1(analysis):
             if analysis.config.simulate:
                 argand.simulate(analysis, **how)
             waves = argand.fit_waves(analysis, **how)
-            code |= _show_stage1(waves, truth(analysis))
+            code |= _show_group("stage1", waves, truth(analysis))
             usable = bool((waves["status"] == "ok").any())
         if analysis.config.stage2 and usable:
-            code |= _show_stage2(argand.fit_resonances(analysis, **how), truth(analysis))
-        _say(
-            f"\nResults: {analysis.output}",
-            f"Plots: {argand.write_report(analysis, client=client)}",
-        )
+            fit = argand.fit_resonances(analysis, **how)
+            code |= _show_group("stage2", fit, truth(analysis))
+            usable = bool(fit["status"] == "ok")
+        if analysis.config.bootstrap and usable:
+            code |= _show_group("bootstrap", argand.bootstrap(analysis, client=client))
+        if analysis.config.variants and usable:
+            code |= _show_group("systematics", argand.fit_variants(analysis, client=client))
+        page = argand.write_report(analysis, client=client) / "index.html"
+    _say(f"\nResults: {analysis.output}", f"Report and plots: {page}")
     return code
 
 
@@ -223,13 +259,11 @@ def status(config: Path, /, *, options: Reading = READING) -> int:
 
     store, code = options.load(config).output, 0
     with reading(store):
-        for group in ("stage1", "stage2"):
-            if group_attributes(store, group) is None:
+        for group in ("stage1", "stage2", "bootstrap", "systematics"):
+            if group_attributes(store, group) is not None:
+                code |= _show_group(group, open_group(store, group))
+            elif group.startswith("stage"):
                 _say(f"\nStage {group[-1]}: nothing is stored.")
-            elif group == "stage1":
-                code |= _show_stage1(open_group(store, group), {})
-            else:
-                code |= _show_stage2(open_group(store, group), {})
     return code
 
 

@@ -78,7 +78,7 @@ def make_parameter(name: str, number: Floating) -> Parameter:
     start, key = number.start, name.rsplit(".", 1)[-1]
     limits, scatter = (-np.inf, np.inf), (start - 0.3 * abs(start), start + 0.3 * abs(start))
     if key in ("mass", "width"):
-        if start < 0 or (start == 0 and not number.fixed):
+        if start <= 0:
             raise ConfigError(f"{key} must be positive.")
         limits = start / 20, start * 20
         scatter = (start - 0.08, start + 0.08) if key == "mass" else (0.6 * start, 1.5 * start)
@@ -125,7 +125,8 @@ def settings_of(table: Any, **options: Any) -> dict[str, Any]:
 
 def differences(old: Any, new: Any, *key: str) -> Iterator[str]:
     """The dotted keys at which two sets of settings differ."""
-    if isinstance(old, Mapping) and isinstance(new, Mapping):
+    if isinstance(old or {}, Mapping) and isinstance(new or {}, Mapping) and (old or new):
+        old, new = old or {}, new or {}
         for name in {**old, **new}:
             yield from differences(old.get(name), new.get(name), *key, name)
     elif old != new:

@@ -57,6 +57,20 @@ def describe_search(
         remarks.append(
             f"A flagged start is lower, at {lowest.value:.1f}: {'; '.join(lowest.flags)}."
         )
+    unit = 2 if objective == "nll" else 1
+    for rival in sorted(attempts, key=lambda a: a.value):
+        named = [
+            i
+            for i, name in enumerate(parameters.names)
+            if "[" not in name and parameters.free[i] and "phase" not in name
+        ]
+        apart = (np.abs(rival.x - best.x)[named] > 3 * fit["error"].values[named]).any()
+        if goodness and apart and not rival.flags and unit * (rival.value - best.value) < 4:
+            remarks.append(
+                f"Another minimum lies only {unit * (rival.value - best.value):.1f} higher "
+                "in χ², far outside these errors. See start_value."
+            )
+            break
     if goodness and fit["ndf"] > 0 and chdtrc(int(fit["ndf"]), float(fit["chi2"])) < 1e-4:
         remarks.append(
             "χ² is too high for the model to describe the input, so the errors may not hold."
@@ -69,3 +83,46 @@ def describe_search(
         "start_flags": ("start", ["; ".join(a.flags) for a in attempts]),
         "start_value": (("start", "parameter"), [a.x for a in attempts]),
     }).assign_attrs(warnings=remarks)  # fmt: skip
+
+
+def quantities(
+    waves: xr.Dataset | None, fit: xr.Dataset | None, *, shapes_only: bool = False
+) -> dict[str, tuple[float, float]]:
+    """Value and error by name: a Dalitz fit's parameters and fractions, then those of stage 2.
+
+    A name that both stages have gets the prefix "stage1.". `shapes_only` leaves out the couplings
+    of stage 2, and adds its slopes and branching ratios.
+    """
+    found: dict[str, tuple[float, float]] = {}
+
+    def add(names: Any, values: xr.DataArray, errors: xr.DataArray) -> None:
+        found.update(
+            zip(
+                map(str, names),
+                zip(values.values.tolist(), errors.values.tolist(), strict=True),
+                strict=True,
+            )
+        )
+
+    later = [] if fit is None else list(fit["parameter"].values)
+    if waves is not None and "value" in waves:
+        add(
+            ("stage1." * (x in later) + x for x in waves["parameter"].values),
+            waves["value"],
+            waves["error"],
+        )
+        add(
+            (f"{x}.fit_fraction" for x in waves["component"].values),
+            waves["fit_fraction"],
+            waves["fit_fraction_error"],
+        )
+    if fit is not None:
+        add(later, fit["value"], fit["error"])
+        if shapes_only and "term" in fit.coords:
+            add((f"{x}.slope" for x in fit["term"].values), fit["slope"], fit["slope_error"])
+            add(fit["ratio"].values, fit["branching_ratio"], fit["branching_ratio_error"])
+    return {
+        k: x
+        for k, x in found.items()
+        if not (shapes_only and (".coupling[" in k or ".branching." in k))
+    }

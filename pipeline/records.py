@@ -44,7 +44,8 @@ def require_same(
             "stage2": 'Run "argand stage2", or pass the same --set as then.',
         }[group]
         raise DataError(
-            f"{analysis.output}: its {group} had another {', '.join(changed[:6])}. {remedy}"
+            f"{analysis.output}: its {group} was made with another {', '.join(changed[:6])}. "
+            + remedy
         )
     return not changed
 

@@ -1,4 +1,4 @@
-"""The steps of any analysis, on an `Executor`. The API and the commands both call these."""
+"""What the API and the commands do for any kind of analysis."""
 
 from importlib import import_module
 from pathlib import Path
@@ -7,18 +7,24 @@ from typing import Any
 import xarray as xr
 
 from argand.cluster import Executor
-from argand.config.load import Analysis
+from argand.config.load import Analysis, dotted
+from argand.datasets.exports import write_csv, write_hepdata, write_latex
+from argand.datasets.files import digest
 from argand.datasets.store import group_attributes, open_group, reading
+from argand.errors import ConfigError, DataError
+from argand.inputs import settings_of
 from argand.records import require_same
-from argand.report import write_figures
+from argand.report import write_page
+from argand.summary import Section, failures, group_sections
+from argand.tables import result_tables
 from argand.toy_files import simulated_truth
+from argand.variants import variant_analysis
 
 
 def kind(analysis: Analysis) -> Any:
     """The module that holds the steps of this kind of analysis."""
-    return import_module(
-        f"argand.{'dalitz' if analysis.config.reaction.type == 'dalitz' else 'binned'}.steps"
-    )
+    package = "dalitz" if analysis.config.reaction.type == "dalitz" else "binned"
+    return import_module(f"argand.{package}.steps")
 
 
 def has_own_stage1(analysis: Analysis) -> bool:
@@ -31,17 +37,94 @@ def truth(analysis: Analysis) -> dict[str, float]:
     return simulated_truth(analysis) if has_own_stage1(analysis) else {}
 
 
-def stored_fit(analysis: Analysis) -> xr.Dataset | None:
-    """The store's stage 2, if it has one. One of another model or input is refused."""
-    if analysis.config.stage2 is None or group_attributes(analysis.output, "stage2") is None:
-        return None
-    require_same(analysis, "stage2", kind(analysis).stage2_settings(analysis))
-    return open_group(analysis.output, "stage2").load()
+def validate(analysis: Analysis) -> list[Section]:
+    """Resolve the config and its variants without reading events, so a typo costs no fit."""
+    sections = kind(analysis).validate(analysis)
+    for name in analysis.config.variants:
+        variant = variant_analysis(analysis, name)
+        try:
+            kind(variant).validate(variant)
+        except ConfigError as error:
+            raise analysis.error(
+                dotted("variants", name), str(error).replace(f"{analysis.path}: ", "")
+            ) from None
+    return sections
+
+
+def result_key(result: xr.Dataset | None) -> str:
+    """A short name for all that a stored result depends on."""
+    return "" if result is None else digest(result.attrs["settings"])
+
+
+def study_settings(
+    analysis: Analysis, group: str, waves: xr.Dataset | None, fit: xr.Dataset | None
+) -> dict[str, Any]:
+    tables = {"bootstrap"} if group == "bootstrap" else {"variants", "systematics"}
+    return settings_of(analysis.config, include=tables) | {
+        "fits": [result_key(waves), result_key(fit)]
+    }
+
+
+def stored_results(analysis: Analysis) -> tuple[dict[str, xr.Dataset], list[str]]:
+    """The groups that belong to this config, and the warnings. Other fits are refused."""
+    steps, store, results = kind(analysis), analysis.output, {}
+    if has_own_stage1(analysis) and require_same(
+        analysis, "stage1", steps.stage1_settings(analysis, may_be_gone=True)
+    ):
+        results["stage1"] = open_group(store, "stage1")
+    if analysis.config.stage2 and group_attributes(store, "stage2") is not None:
+        require_same(analysis, "stage2", steps.stage2_settings(analysis))
+        results["stage2"] = open_group(store, "stage2").load()
+    if not results:
+        raise DataError(f'{store}: there are no results yet. "argand run" makes them.')
+    warnings = ["The events are simulated."] * bool(truth(analysis))
+    for group in ("bootstrap", "systematics"):
+        if stored := group_attributes(store, group):
+            if stored["settings"] == study_settings(
+                analysis, group, results.get("stage1"), results.get("stage2")
+            ):
+                results[group] = open_group(store, group)
+            else:
+                warnings.append(f"The stored {group} belongs to other settings, and is left out.")
+    for group, result in results.items():
+        warnings += [
+            f"{group}: {line}" for line in (*failures(result), *result.attrs.get("warnings", []))
+        ]
+    return results, warnings
+
+
+def _beside(analysis: Analysis, suffix: str) -> Path:
+    return analysis.output.with_name(f"{analysis.output.stem}-{suffix}")
 
 
 def run_report(analysis: Analysis, executor: Executor) -> Path:
-    """Write the figures, and return their folder."""
-    folder = analysis.output.with_name(f"{analysis.output.stem}-report")
+    """Write the page and the figures, and return their folder."""
     with reading(analysis.output):
-        write_figures(folder, kind(analysis).figures(analysis, stored_fit(analysis)), executor)
+        results, warnings = stored_results(analysis)
+        sections = [
+            x
+            for name, result in results.items()
+            for x in group_sections(name, result, truth(analysis), full=True)
+        ]
+        figures = kind(analysis).figures(analysis, results.get("stage2"))
+        title = f"argand: {analysis.path.parent.name}/{analysis.path.name}"
+        write_page(_beside(analysis, "report"), title, warnings, sections, figures, executor)
+    return _beside(analysis, "report")
+
+
+def run_export(analysis: Analysis) -> Path:
+    """Write the tables, and return their folder."""
+    folder = _beside(analysis, "export")
+    with reading(analysis.output):
+        results, warnings = stored_results(analysis)
+        tables = [table for table in result_tables(results) if table.rows]
+    for stale in {path.stem for path in (folder / "hepdata").glob("*.yaml")} - {
+        t.name for t in tables
+    }:
+        for path in (folder / "csv" / f"{stale}.csv", folder / "latex" / f"{stale}.tex"):
+            path.unlink(missing_ok=True)
+    for table in tables:
+        write_csv(folder / "csv" / f"{table.name}.csv", table)
+        write_latex(folder / "latex" / f"{table.name}.tex", table)
+    write_hepdata(folder / "hepdata", tables, " ".join(["Written by argand.", *warnings[:20]]))
     return folder

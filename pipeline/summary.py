@@ -3,13 +3,19 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import floor, isfinite, log10
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from argand.datasets.exports import rounded
 from argand.datasets.spin_density import OK, PENDING
+
+TOTALS = {
+    "envelope": ("envelope_low", "envelope_high"),
+    "rms": ("mean", "rms"),
+    "quadrature": ("quadrature",),
+}
 
 
 @dataclass(frozen=True)
@@ -28,14 +34,6 @@ def cell_name(mass: float, tprime: float) -> str:
 
 def describe_parameters(parameters: Mapping[str, Any]) -> str:
     return ", ".join(f"{key} {'≈' if p.free else '='} {p.start:g}" for key, p in parameters.items())
-
-
-def rounded(value: float, error: float) -> tuple[str, str]:
-    """A value and its error, to two digits of the error."""
-    if not (isfinite(error) and error > 0):
-        return f"{value:.6g}", "fixed" if error == 0 else "unknown"
-    digits = min(max(0, 1 - floor(log10(error))), 12)
-    return f"{value:.{digits}f}", f"{error:.{digits}f}"
 
 
 def failures(result: xr.Dataset) -> list[str]:
@@ -62,6 +60,10 @@ def cells_section(waves: xr.Dataset) -> Section:
     if lonely := int(((waves["starts_at_best"].values == 1) & (status == OK)).sum()):
         notes.append(
             f"In {lonely} cells only one start found the best minimum. Raise stage1.starts."
+        )
+    if cushioned := int((waves["intensity_floor"].values > 0).sum()):
+        notes.append(
+            f"{cushioned} cells keep the cushion against negative weights; see intensity_floor."
         )
     header = ["t'", f"m = {mass[0]:.4g} to {mass[-1]:.4g} GeV  (# ok, . pending, x failed)"]
     return Section(f"Stage 1: {status.size} cells: {counts}", header, rows, notes)
@@ -119,7 +121,7 @@ def fractions_section(result: xr.Dataset) -> Section:
     )
 
 
-def stage1_sections(result: xr.Dataset, truth: Mapping[str, float]) -> list[Section]:
+def _stage1_sections(result: xr.Dataset, truth: Mapping[str, float]) -> list[Section]:
     if "tprime" in result.coords:
         return [cells_section(result)]
     sections = [fit_section(result, truth, 1), fractions_section(result)]
@@ -130,6 +132,65 @@ def stage1_sections(result: xr.Dataset, truth: Mapping[str, float]) -> list[Sect
             Section("Fitted to their own samples", ["parameter", "fitted", "error"], rows)
         )
     return sections
+
+
+def _derived_sections(fit: xr.Dataset) -> list[Section]:
+    sections = []
+    for dim, name, title in (
+        ("term", "slope", "Slopes in t' [1/GeV²]"),
+        ("ratio", "branching_ratio", "Ratios of yields"),
+    ):
+        columns = zip(fit[dim].values, fit[name].values, fit[f"{name}_error"].values, strict=True)
+        if rows := [[label, *rounded(x, error)] for label, x, error in columns if np.isfinite(x)]:
+            sections.append(Section(title, ["component", "value", "error"], rows))
+    return sections
+
+
+def _study_section(group: str, result: xr.Dataset, *, full: bool) -> Section:
+    """Couplings, knots and nonresonant terms are left to the store, unless the table is `full`."""
+    names = result["parameter"].values
+    table = result.isel(
+        parameter=np.array([("[" not in x or (full and group != "bootstrap")) for x in names], bool)
+    )
+    if group == "bootstrap":
+        table, title = (
+            table.isel(parameter=table["fit_error"].values != 0),
+            f"Bootstrap: {result.sizes['replica']} replicas",
+        )
+        errors, columns = (
+            table["fit_error"].values,
+            {"bootstrap error": table["error"].values, "bias": table["bias"].values},
+        )
+    else:
+        total = result.attrs["config"]["systematics"]["total"]
+        errors, title = table["error"].values, "Systematic shifts"
+        columns = dict(zip(table["variant"].values, table["shift"].values, strict=True))
+        columns |= {f"({name.replace('_', ' ')})": table[name].values for name in TOTALS[total]}
+    rows = [
+        [
+            name,
+            *rounded(table["value"].values[i], errors[i]),
+            *(rounded(x[i], errors[i])[0] if np.isfinite(x[i]) else "–" for x in columns.values()),
+        ]
+        for i, name in enumerate(table["parameter"].values)
+    ]
+    return Section(
+        title, ["parameter", "fitted", "error", *columns], rows, result.attrs["warnings"]
+    )
+
+
+def group_sections(
+    group: str, result: xr.Dataset, truth: Mapping[str, float], *, full: bool = False
+) -> list[Section]:
+    """The tables of one group of the store. The report asks for the `full` set."""
+    if group == "stage1":
+        return _stage1_sections(result, truth)
+    if group == "stage2":
+        return [
+            fit_section(result, truth),
+            *(_derived_sections(result) if full and "term" in result.coords else []),
+        ]
+    return [_study_section(group, result, full=full)]
 
 
 def prediction_json(result: xr.Dataset) -> dict[str, Any]:

@@ -29,6 +29,7 @@ class Tiles:
     psi: Floats
     weights: Floats
     scale: float
+    floor: float
 
 
 def tile(likelihood: Likelihood) -> Tiles:
@@ -47,7 +48,9 @@ def tile(likelihood: Likelihood) -> Tiles:
             padded[at, :size] = weights[first : first + BLOCK]
             at += 1
     psi /= _F(scale)
-    return Tiles(psi.reshape(count, -1, rows * BLOCK), padded, scale)
+    return Tiles(
+        psi.reshape(count, -1, rows * BLOCK), padded, scale, max(likelihood.floor / scale**2, 1e-30)
+    )
 
 
 @vector_kernel
@@ -81,7 +84,9 @@ def _matrix(x: Floats, at: int, waves: int, rank: int) -> Floats:
 
 
 @vector_kernel
-def _event_sums(x: Floats, shapes: Ints, psi: Floats, weights: Floats) -> tuple[Floats, Floats]:
+def _event_sums(
+    x: Floats, shapes: Ints, psi: Floats, weights: Floats, floor: float
+) -> tuple[Floats, Floats]:
     """Σ w ln I (point,) and half its gradient (point, parameter)."""
     points, width = len(x), psi.shape[2]
     waves, ranks = shapes[:, 0], shapes[:, 1]
@@ -98,7 +103,7 @@ def _event_sums(x: Floats, shapes: Ints, psi: Floats, weights: Floats) -> tuple[
         for s in sectors:
             np.dot(matrices[s], psi[block, first_row[s] : first_row[s] + 2 * waves[s]], sums[s])
         for point in range(points):
-            total[:] = 1e-30
+            total[:] = floor
             for s in sectors:
                 rows = sums[s].reshape(points, -1, BLOCK)[point]
                 for row in range(len(rows)):
@@ -126,6 +131,6 @@ def _event_sums(x: Floats, shapes: Ints, psi: Floats, weights: Floats) -> tuple[
 def evaluate(tiles: Tiles, shapes: Shapes, x: Floats) -> tuple[Floats, Floats]:
     """The NLL (point,) and its gradient at the points x (point, parameter)."""
     x = x.astype(_F).astype(float)  # both terms must see the same rounded point
-    logs, gradient = _event_sums(x, np.array(shapes), tiles.psi, tiles.weights)
+    logs, gradient = _event_sums(x, np.array(shapes), tiles.psi, tiles.weights, tiles.floor)
     offset = 2 * np.log(tiles.scale) * tiles.scale**2
     return (x * x).sum(axis=1) - logs - offset, 2 * (x - gradient)

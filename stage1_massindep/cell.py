@@ -1,32 +1,22 @@
 """The mass-independent fit of one (t′, mass) cell, from decay amplitudes to ρ and its errors."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from argand.arrays import Complexes, Floats
-from argand.fitting.newton import Minimum
-from argand.fitting.propagation import density_covariance, phase_variance
-from argand.stage1_massindep.anchor import anchor, anchor_jacobian
-from argand.stage1_massindep.integrals import Chunk, Sector, sum_products, whiten
-from argand.stage1_massindep.likelihood import Likelihood, spans, split
+from argand.fitting.newton import Minimum, polish
+from argand.fitting.propagation import alignment, density_covariance, phase_variance
+from argand.stage1_massindep.anchor import anchor
+from argand.stage1_massindep.covariance import anchored_result, largest_leverage
+from argand.stage1_massindep.integrals import Sector
+from argand.stage1_massindep.likelihood import Likelihood, join, spans, split
+from argand.stage1_massindep.preparation import Cell, Prepared, Unfittable, prepare
 from argand.stage1_massindep.search import Search, search
 
-_BLOCK = 1024
-
-
-@dataclass(frozen=True)
-class Cell:
-    """The waves that are active in a cell, and its events. Each sample can be read many times."""
-
-    waves: Sequence[str]
-    sectors: Sequence[Sector]
-    data: Callable[[], Iterable[Chunk]]
-    accepted: Callable[[], Iterable[Chunk]]
-    generated: Callable[[], Iterable[Chunk]]
+_MOST_LEVERAGE = 0.1
 
 
 @dataclass(frozen=True)
@@ -59,76 +49,82 @@ def shortage(parameters: int, data: int, accepted: int, generated: int) -> tuple
     return None
 
 
-def whitened_blocks(
-    chunks: Iterable[Chunk], sectors: Sequence[Sector], transforms: Sequence[Complexes]
-) -> Iterator[tuple[list[Complexes], Floats]]:
-    """Blocks of events for a `Likelihood`, given each sector's map (wave, k) to whitened waves."""
-    for psi, weights in chunks:
-        for at in range(0, len(weights), _BLOCK):
-            part = psi[..., at : at + _BLOCK]
-            pairs = zip(sectors, transforms, strict=True)
-            yield [np.tensordot(w.T, part[s.waves], 1) for s, w in pairs], weights[at : at + _BLOCK]
+def _minimum(
+    prepared: Prepared,
+    seed: Sequence[int],
+    starts: int,
+    raised: int,
+    guesses: Sequence[Floats] = (),
+) -> tuple[Likelihood, Search]:
+    """The likelihood of the data, with the floor that its best minimum needed, and the search.
+
+    Negative weights make a spike of the NLL wherever the intensity of such an event can vanish.
+    So the search runs on a cushioned likelihood. Its minimum is then followed into the plain one,
+    and kept there if no single event dominates.
+    """
+    data = prepared.likelihood()
+    searched = prepared.cushioned(data) if data.weights.min() < 0 else data
+    found = search(searched, seed, starts, raised, guesses)
+    if found is None:
+        raise Unfittable("not_converged", "No start reached a finite likelihood.")
+    if searched.floor:
+        plain = polish(data, data.hessian, found.best.x, directions=data.directions, iterations=8)
+        if _verdict(plain, 1.0)[0] == "ok" and largest_leverage(data, plain) < _MOST_LEVERAGE:
+            return data, replace(found, best=plain)
+    return replace(data, floor=searched.floor), found
 
 
-class Unfittable(Exception):
-    """A cell whose Monte Carlo does not define its waves."""
-
-
-@dataclass(frozen=True)
-class Prepared:
-    """A cell's likelihood, its W with T = W x for each sector, and its integrals."""
-
-    likelihood: Likelihood
-    whitening: Sequence[Complexes]
-    integrals: dict[str, Any]
-
-
-def prepare(cell: Cell) -> Prepared:
-    """Integrate the Monte Carlo, and whiten the data with it."""
-    sectors = cell.sectors
-    generated, generated_weight, _ = sum_products(cell.generated(), sectors)
-    accepted, _, _ = sum_products(cell.accepted(), sectors)
-    norm = np.sqrt(np.diag(generated).real / generated_weight)
-    if not (norm > 0).all():
-        raise Unfittable(
-            f'"{cell.waves[int(np.argmin(norm > 0))]}" vanishes here. Set a threshold.'
-        )
-    generated, accepted = (
-        x / generated_weight / np.outer(norm, norm) for x in (generated, accepted)
-    )
-    whitening = [whiten(accepted[np.ix_(s.waves, s.waves)]) for s in sectors]
-    for sector, w in zip(sectors, whitening, strict=True):
-        if w.shape[1] < len(w):
-            unseen = 1 - np.diag(w @ np.linalg.pinv(w)).real
-            names = ", ".join(
-                f'"{cell.waves[i]}"' for i in sector.waves[unseen > unseen.max() / 10]
-            )
-            raise Unfittable(
-                f"The accepted Monte Carlo cannot tell {names} apart. Set a threshold."
-            )
-    transforms = [w / norm[s.waves, None] for s, w in zip(sectors, whitening, strict=True)]
-    blocks = list(whitened_blocks(cell.data(), sectors, transforms))
-    integrals = {"integral": generated, "accepted_integral": accepted, "normalisation": norm**2}
-    return Prepared(Likelihood(blocks, [s.rank for s in sectors]), whitening, integrals)
-
-
-def fit_cell(cell: Cell, *, seed: Sequence[int], starts: int, raised_starts: int) -> CellFit:
+def fit_cell(
+    cell: Cell,
+    *,
+    seed: Sequence[int],
+    starts: int,
+    raised_starts: int,
+    monte_carlo_errors: bool | str = False,
+) -> CellFit:
     """Maximise the extended likelihood. ρ_aa counts acceptance-corrected events."""
     try:
-        prepared = prepare(cell)
-    except Unfittable as reason:
-        return CellFit("degenerate", str(reason), {})
-    sectors, likelihood, whitening = cell.sectors, prepared.likelihood, prepared.whitening
-    arrays = dict(prepared.integrals)
-    found = search(likelihood, seed, starts, raised_starts)
-    if found is None:
-        return CellFit("not_converged", "No start reached a finite likelihood.", arrays)
-
+        prepared = prepare(cell, squares=bool(monte_carlo_errors))
+        data, found = _minimum(prepared, seed, starts, raised_starts)
+    except Unfittable as failure:
+        return CellFit(failure.args[0], failure.args[1], {})
     best = found.best
-    arrays |= _search_record(found, sectors, whitening)
-    arrays |= _amplitudes_and_errors(best.x, best.covariance, sectors, whitening)
-    arrays["yield_ratio"] = best.x @ best.x / likelihood.weights.sum()
-    return CellFit(*_verdict(best, arrays["yield_ratio"]), arrays)
+    observed, expected = data.weights.sum(), best.x @ best.x
+    if data.floor:  # the cushion's own events take part in the balance
+        observed = expected - prepared.cushioned(replace(data, floor=0.0))(best.x)[1] @ best.x / 2
+    arrays = {
+        "integral": prepared.integral(prepared.generated),
+        "accepted_integral": prepared.integral(prepared.accepted),
+        "normalisation": prepared.normalisation,
+        "generated_weight": prepared.generated.weight,
+        "intensity_floor": data.floor,
+        "yield_ratio": expected / observed,
+    }
+    arrays |= _search_record(found, cell.sectors, prepared.whitening)
+    arrays |= _amplitudes_and_errors(
+        *anchored_result(prepared, data, best, monte_carlo_errors), cell.sectors
+    )
+    return CellFit(*_verdict(best, expected / observed), arrays)
+
+
+def refit_cell(cell: Cell, nominal: Complexes, seed: Sequence[int]) -> Complexes:
+    """T (wave, rank) of a resampled cell, in the phases of the `nominal` T; NaN if the fit fails.
+
+    It starts from the nominal solution and from two random points.
+    """
+    try:
+        prepared = prepare(cell)
+        own = [nominal[s.waves, : s.rank] for s in cell.sectors]
+        guess = join(
+            [np.linalg.solve(w, part) for w, part in zip(prepared.whitening, own, strict=True)]
+        )
+        data, found = _minimum(prepared, seed, 2, 0, [guess])
+    except Unfittable:
+        return nominal * np.nan
+    parts = [
+        w @ x for w, x in zip(prepared.whitening, split(found.best.x, data.shapes), strict=True)
+    ]
+    return _stack([a @ alignment(a, b) for a, b in zip(parts, own, strict=True)], cell.sectors)
 
 
 def _shapes(sectors: Sequence[Sector]) -> list[tuple[int, int]]:
@@ -165,12 +161,9 @@ def _search_record(
 
 
 def _amplitudes_and_errors(
-    x: Floats, covariance: Floats, sectors: Sequence[Sector], whitening: Sequence[Complexes]
+    parts: Sequence[Complexes], covariance: Floats, sectors: Sequence[Sector]
 ) -> dict[str, Any]:
     shapes = _shapes(sectors)
-    parts, jacobians = zip(*map(anchor_jacobian, whitening, split(x, shapes)), strict=True)
-    jacobian = block_diag(*jacobians)
-    covariance = jacobian @ covariance @ jacobian.T
     size = sum(n for n, _ in shapes)
     rho, intensity_error = np.zeros((size, size), complex), np.zeros(size)
     phase_error = np.full((size, size), np.nan)

@@ -1,6 +1,5 @@
 """Monte Carlo integrals of one cell, and the basis in which the accepted one is the unit matrix."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,20 +32,6 @@ def weighted_products(psi: Complexes, weights: Floats) -> Complexes:
             part = (part * np.sqrt(sign * weights[chosen])).reshape(len(psi), -1)
             total += zherk(sign, part.T, trans=2)
     return np.triu(total).conj() + np.triu(total, 1).T
-
-
-def sum_products(
-    chunks: Iterable[Chunk], sectors: Sequence[Sector]
-) -> tuple[Complexes, float, int]:
-    """Σ w Ψ_a Ψ_b* within each sector, the sum of the weights, and the number of events."""
-    size = sum(len(sector.waves) for sector in sectors)
-    total, weight, events = np.zeros((size, size), complex), 0.0, 0
-    for psi, weights in chunks:
-        weight, events = weight + weights.sum(), events + len(weights)
-        for sector in sectors:
-            block = np.ix_(sector.waves, sector.waves)
-            total[block] += weighted_products(psi[sector.waves], weights)
-    return total, weight, events
 
 
 def whiten(accepted: Complexes) -> Complexes:

@@ -64,10 +64,14 @@ def outer_sum(rows: Floats, weights: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Likelihood:
-    """Blocks of events: the whitened Ψ (k, row, event) of each sector, and the weights."""
+    """Blocks of events: the whitened Ψ (k, row, event) of each sector, and the weights.
+
+    `floor` is a constant that is added to I.
+    """
 
     blocks: Sequence[tuple[Sequence[Complexes], Floats]]
     ranks: Sequence[int]
+    floor: float = 0.0
 
     @property
     def shapes(self) -> Shapes:
@@ -83,7 +87,8 @@ class Likelihood:
         """For each block: Ψ, the weights, and the result of `intensity`."""
         parts = split(x, self.shapes)
         for psi, weights in self.blocks:
-            yield psi, weights, *intensity(parts, psi)
+            total, sums = intensity(parts, psi)
+            yield psi, weights, total + self.floor, sums
 
     def __call__(self, x: Floats) -> tuple[float, Floats]:
         """The NLL and its gradient."""

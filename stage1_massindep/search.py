@@ -14,6 +14,7 @@ import numpy as np
 from argand.arrays import Floats, Ints
 from argand.fitting.bfgs import Descent, minimise_batch
 from argand.fitting.newton import Minimum, polish
+from argand.fitting.propagation import alignment
 from argand.stage1_massindep.batch import Tiles, evaluate, tile
 from argand.stage1_massindep.likelihood import Likelihood, Shapes, join, spans, split
 
@@ -62,11 +63,8 @@ def _lower_rank(x: Floats, raised: Shapes, shapes: Shapes) -> Floats:
 
 def _align(x: Floats, target: Floats, shapes: Shapes) -> Floats:
     """The point nearest to `target` that has the ρ of x."""
-    parts = []
-    for a, b in zip(split(x, shapes), split(target, shapes), strict=True):
-        left, _, right = np.linalg.svd(a.conj().T @ b)
-        parts.append(a @ left @ right)
-    return join(parts)
+    pairs = zip(split(x, shapes), split(target, shapes), strict=True)
+    return join([a @ alignment(a, b) for a, b in pairs])
 
 
 def _group(tiles: Tiles, shapes: Shapes, x: Floats, values: Floats) -> tuple[list[int], Ints]:
@@ -94,10 +92,16 @@ def _batches(points: Sequence[Floats]) -> list[Floats]:
     return np.array_split(np.array(points), -(-len(points) // _BATCH)) if points else []
 
 
-def search(likelihood: Likelihood, seed: Sequence[int], starts: int, raised: int) -> Search | None:
+def search(
+    likelihood: Likelihood,
+    seed: Sequence[int],
+    starts: int,
+    raised: int,
+    guesses: Sequence[Floats] = (),
+) -> Search | None:
     """Run `starts` starts, the first `raised` of them at a raised rank. None if all fail.
 
-    Start i draws from the seed (*seed, i).
+    Start i draws from the seed (*seed, i). The `guesses` are further starts.
     """
     shapes, tiles = likelihood.shapes, tile(likelihood)
     events = tiles.scale**2
@@ -108,7 +112,7 @@ def search(likelihood: Likelihood, seed: Sequence[int], starts: int, raised: int
         for x in descend(tiles, wider, batch, tolerance=0.05).x
     ]
     points += [random_start(shapes, events, (*seed, i)) for i in range(raised, starts)]
-    ends = [descend(tiles, shapes, batch) for batch in _batches(points)]
+    ends = [descend(tiles, shapes, batch) for batch in _batches([*points, *guesses])]
     x, values = np.concatenate([e.x for e in ends]), np.concatenate([e.value for e in ends])
 
     leaders, labels = _group(tiles, shapes, x, values)

@@ -1,13 +1,13 @@
 """The forms of χ²: ways to turn model amplitudes V and measured T into residuals of unit error."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from argand.arrays import Complexes, Floats, Ints
-from argand.fitting.propagation import density_covariance, physical_directions
+from argand.fitting.propagation import alignment, density_covariance, whitener
 from argand.stage2_resfit.measurement import Measurement
 
 
@@ -26,14 +26,6 @@ class Form(Protocol):
 
     def jacobian(self, t: int, model: Complexes, data: Complexes) -> Floats:
         """∂residuals/∂as_real(V) within each cell, shape (cell, residual, real amplitude)."""
-
-
-def whitener(covariance: Floats) -> Floats:
-    """W with WᵀW = C⁻¹. Directions of no variance get rows of zeros."""
-    variances, axes = np.linalg.eigh(covariance)
-    known = variances > 1e-12 * variances[..., -1:]
-    weights = np.where(known, 1 / np.sqrt(np.where(known, variances, 1)), 0)
-    return (axes * weights[..., None, :]).swapaxes(-1, -2)
 
 
 @dataclass(frozen=True)
@@ -91,50 +83,53 @@ def element_form(measurement: Measurement, *, correlated: bool) -> ElementForm:
 
 @dataclass(frozen=True)
 class AmplitudeForm:
-    """V − T of rank 1 with the full covariance, once each sector's free phase has aligned them.
+    """V U − T with the full covariance, where a unitary U aligns each sector's free phases.
 
     No wave serves as the anchor, so a weak one does no harm. `weights` has the shape
-    (t′, bin, residual, 2 × wave).
+    (t′, bin, residual, 2 × wave × rank).
     """
 
-    sectors: list[Ints]
+    sectors: Sequence[Ints]
+    ranks: Sequence[int]
     weights: Floats
 
     @property
     def points(self) -> int:
         return int(self.weights.any(axis=-1).sum())
 
-    def _overlaps(self, model: Complexes, data: Complexes) -> Complexes:
-        """T†V of each wave's sector, shape (bin, wave)."""
-        overlaps = np.ones(model.shape[:2], complex)
-        for waves in self.sectors:
-            overlaps[:, waves] = (data[:, waves].conj() * model[:, waves]).sum(axis=1)
-        return np.where(overlaps == 0, 1, overlaps)
-
     def residuals(self, t: int, model: Complexes, data: Complexes) -> Floats:
-        overlaps = self._overlaps(model, data)
-        delta = np.ascontiguousarray(model[..., 0] * np.abs(overlaps) / overlaps - data[..., 0])
-        return (self.weights[t] @ delta.view(float)[..., None])[..., 0]
+        delta = np.zeros(data.shape, complex)
+        for waves, rank in zip(self.sectors, self.ranks, strict=True):
+            v, target = model[:, waves, :rank], data[:, waves, :rank]
+            delta[:, waves, :rank] = v @ alignment(v, target) - target
+        return (self.weights[t] @ delta.reshape(len(delta), -1).view(float)[..., None])[..., 0]
 
     def jacobian(self, t: int, model: Complexes, data: Complexes) -> Floats:
-        overlaps = self._overlaps(model, data)
-        gradient = self.weights[t].view(complex) * (overlaps / np.abs(overlaps))[:, None]
-        for waves in self.sectors:  # the aligning phase moves by −Im(T†δV / T†V)
-            turn = (gradient[..., waves].conj() @ model[:, waves]).imag
-            gradient[..., waves] += (
-                turn * (1j * data[:, waves, 0] / overlaps[:, waves].conj())[:, None]
+        """δ(V U) = δV U + V U Ω. Keeping P = U†V†T Hermitian gives PΩ + ΩP = K − K†, K = U†δV†T."""
+        weights = self.weights[t].view(complex).reshape(*self.weights[t].shape[:2], *data.shape[1:])
+        out = np.zeros_like(weights)
+        for waves, rank in zip(self.sectors, self.ranks, strict=True):
+            v, target, w = (
+                model[:, waves, :rank],
+                data[:, waves, :rank],
+                weights[:, :, waves, :rank],
             )
-        return gradient.view(float)
+            left, singular, right = np.linalg.svd(
+                np.nan_to_num(v.conj().mT @ target, posinf=0, neginf=0)
+            )
+            sums = singular[:, :, None] + singular[:, None]
+            sums[sums <= 1e-12 * singular[:, :1, None]] = np.inf
+            w = np.einsum("mkwr,msr->mkws", w, right.conj())
+            turn = np.einsum("mwr,mkws->mkrs", (v @ left).conj(), w) / sums[:, None]
+            w += np.einsum("mwr,mkrs->mkws", target @ right.conj().mT, turn.conj().mT - turn)
+            out[:, :, waves, :rank] = np.einsum("mkwr,msr->mkws", w, left.conj())
+        return out.reshape(*out.shape[:2], -1).view(float)
 
 
 def amplitude_form(measurement: Measurement) -> AmplitudeForm:
-    """The χ² whose value is a goodness of fit: 2n − 1 residuals for n waves of a sector."""
+    """The χ² whose value is a goodness of fit: r(2n − r) residuals for n waves at rank r."""
     weights = np.zeros(measurement.covariance.shape)
     for cell in map(tuple, np.argwhere(measurement.used.any(axis=-1))):
-        chosen = [s[measurement.used[cell][s]] for s in measurement.sectors]
-        chosen = [waves for waves in chosen if len(waves)]
-        basis = block_diag(*(physical_directions(measurement.amplitudes[cell][s]) for s in chosen))
-        columns = measurement.indices(np.concatenate(chosen), 1)
-        covariance = measurement.covariance[cell][np.ix_(columns, columns)]
-        weights[cell][: basis.shape[1], columns] = whitener(basis.T @ covariance @ basis) @ basis.T
-    return AmplitudeForm(list(measurement.sectors), weights)
+        columns, whitening = measurement.whitening(cell)
+        weights[cell][: len(whitening), columns] = whitening
+    return AmplitudeForm(measurement.sectors, measurement.ranks, weights)

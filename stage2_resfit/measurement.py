@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import xarray as xr
+from scipy.linalg import block_diag
 
 from argand.arrays import Bools, Complexes, Floats, Ints
-from argand.datasets.spin_density import OK, parameter_indices
+from argand.datasets.spin_density import parameter_indices
+from argand.fitting.propagation import physical_directions, whitener
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,27 @@ class Measurement:
         layout = np.arange(self.covariance.shape[-1]).reshape(*self.amplitudes.shape[2:], 2)
         return layout[waves, :rank].ravel()
 
+    def blocks(self, cell: tuple[int, ...]) -> list[tuple[Ints, int]]:
+        """The used waves and the rank of each sector that has any in this cell."""
+        found = [
+            (s[self.used[cell][s]], rank) for s, rank in zip(self.sectors, self.ranks, strict=True)
+        ]
+        return [(waves, rank) for waves, rank in found if len(waves)]
+
+    def whitening(self, cell: tuple[int, ...]) -> tuple[Ints, Floats]:
+        """The used rows of a cell's covariance, and W over them, with χ² = |W δT|².
+
+        W is blind to the changes of T that leave ρ as it is, so the anchors do not matter.
+        """
+        blocks = self.blocks(cell)
+        basis = block_diag(
+            *(physical_directions(self.amplitudes[cell][waves, :rank]) for waves, rank in blocks)
+        )
+        columns = np.concatenate([self.indices(*block) for block in blocks])
+        return columns, whitener(
+            basis.T @ self.covariance[cell][np.ix_(columns, columns)] @ basis
+        ) @ basis.T
+
     def resample(self, rng: np.random.Generator) -> "Measurement":
         """The same, with amplitudes drawn from their covariance."""
         variances, axes = np.linalg.eigh(self.covariance)
@@ -40,12 +63,12 @@ class Measurement:
         return replace(self, amplitudes=self.amplitudes + noise * self.used[..., None])
 
 
-def usable(waves: xr.Dataset, names: Sequence[str], ranges: Floats) -> Bools:
-    """(t′, bin, wave): the cell is ok, the wave is on, and the bin's centre is in range."""
+def in_range(waves: xr.Dataset, names: Sequence[str], ranges: Floats) -> Bools:
+    """(t′, bin, wave): the wave is on, and the bin's centre is in range."""
     mass = waves["mass"].values[:, None]
     inside = (mass > ranges[:, 0] - 1e-9) & (mass < ranges[:, 1] + 1e-9)
     active = waves["active"].sel(wave=list(names)).values
-    return inside & active & (waves["status"].values == OK)[..., None]
+    return inside & active
 
 
 def select(waves: xr.Dataset, names: Sequence[str], used: Bools) -> Measurement:

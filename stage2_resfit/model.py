@@ -73,7 +73,7 @@ class Model:
     ----------
     families : a label for each wave. Waves of one label are tied by branching amplitudes.
     sectors : the groups of waves whose overall phase is not measured. One coupling in each is real.
-    rank : the number of incoherent sets of couplings.
+    ranks : the number of incoherent sets of couplings in each sector; 1 if none is given.
     """
 
     waves: Sequence[str]
@@ -81,7 +81,11 @@ class Model:
     sectors: Sequence[Ints]
     components: Sequence[Component]
     tprime_bins: int
-    rank: int = 1
+    ranks: Sequence[int] = ()
+
+    @property
+    def rank(self) -> int:
+        return max(self.ranks, default=1)
 
     @cached_property
     def terms(self) -> list[Term]:
@@ -119,12 +123,16 @@ class Model:
                 name = f"{self.label(term)}.branching"
                 members += [Parameter(f"{name}.re", 1.0), Parameter(f"{name}.im", 0.0)]
         place = {term: i for s in self.sectors for i, term in enumerate(self.references(s))}
+        depth = {
+            w: rank for sector, rank in zip(self.sectors, self.ranks, strict=False) for w in sector
+        }
         for t, r in np.ndindex(self.tprime_bins, self.rank):
             for term in self.leading_terms:
                 name = f"{self.label(term)}.coupling[{t}{f', {r}' * (self.rank > 1)}]"
                 order = place.get(term, self.rank)
-                members.append(Parameter(f"{name}.re", 0.0, free=r <= order))
-                members.append(Parameter(f"{name}.im", 0.0, free=r < order))
+                present = r < depth.get(term.wave, 1)
+                members.append(Parameter(f"{name}.re", 0.0, free=present and r <= order))
+                members.append(Parameter(f"{name}.im", 0.0, free=present and r < order))
         return Parameters(members)
 
     @cached_property

@@ -9,6 +9,7 @@ import numpy as np
 from argand.arrays import Floats
 from argand.fitting.attempts import Attempt
 from argand.fitting.levenberg import Solution
+from argand.fitting.parameters import Parameters
 from argand.stage2_resfit.model import Model
 from argand.stage2_resfit.problem import Problem
 from argand.stage2_resfit.seeding import seed_couplings
@@ -53,7 +54,18 @@ def run_start(problem: Problem, seed: Sequence[int]) -> Attempt:
     return judge(model, problem.minimise(x))
 
 
+def refit(problem: Problem, x: Floats) -> Attempt:
+    """Fit again from the solution x of a like problem."""
+    return judge(problem.model, problem.minimise(x, tolerance=0.005))
+
+
 def refit_resampled(problem: Problem, x: Floats, seed: Sequence[int]) -> Attempt:
-    """Fit again from the solution x, to amplitudes drawn from the stage-1 covariance."""
-    varied = replace(problem, measurement=problem.measurement.resample(np.random.default_rng(seed)))
-    return judge(problem.model, varied.minimise(x, tolerance=0.01))
+    """Fit again, to amplitudes drawn from the stage-1 covariance."""
+    measurement = problem.measurement.resample(np.random.default_rng(seed))
+    return refit(replace(problem, measurement=measurement), x)
+
+
+def refit_part(problem: Problem, x: Floats, parameters: Parameters) -> tuple[Floats, float]:
+    """The minimum and its χ², over the free ones of `parameters`."""
+    solution = problem.minimise(x, parameters.free, tolerance=1e-5)
+    return solution.x, solution.chi2

@@ -7,13 +7,8 @@ those phases.
 import numpy as np
 
 from argand.arrays import Complexes, Floats, Ints
-from argand.fitting.propagation import as_real
+from argand.fitting.propagation import as_real, principal_axes
 from argand.stage2_resfit.problem import Problem
-
-
-def _principal_columns(amplitudes: Complexes) -> Complexes:
-    left, singular, _ = np.linalg.svd(amplitudes, full_matrices=False)
-    return left * singular[:, None]
 
 
 def _fit_group(bases: list[Complexes], data: Complexes, *, free_phase: bool) -> list[Complexes]:
@@ -46,7 +41,7 @@ def _term_couplings(problem: Problem, x: Floats) -> Complexes:
     for t in range(model.tprime_bins):
         for waves in measured.sectors:
             data = measured.amplitudes[t][:, waves]
-            data = _principal_columns(data) if data.shape[-1] > 1 else data
+            data = data @ principal_axes(data) if data.shape[-1] > 1 else data
             bases = [(basis[members[w], t] * weights[t, :, w]).T for w in waves]
             for r in range(model.rank):
                 column = data[..., min(r, data.shape[-1] - 1)] * weights[t][:, waves]

@@ -7,9 +7,10 @@ from toy_cells import toy_cell
 
 from argand.fitting.propagation import as_real, density_covariance
 from argand.stage1_massindep.batch import evaluate, tile
-from argand.stage1_massindep.cell import Cell, fit_cell, prepare
+from argand.stage1_massindep.cell import fit_cell
 from argand.stage1_massindep.integrals import Sector
 from argand.stage1_massindep.likelihood import Likelihood
+from argand.stage1_massindep.preparation import Cell, prepare
 from argand.stage1_massindep.search import random_start
 
 WAVES = [
@@ -131,9 +132,7 @@ def test_whitening_turns_the_yield_into_a_norm(cell):
     prepared = prepare(cell)
     block = np.ix_(cell.sectors[0].waves, cell.sectors[0].waves)
     w = prepared.whitening[0]
-    assert w.T @ prepared.integrals["accepted_integral"][block] @ w.conj() == pytest.approx(
-        np.eye(4)
-    )
+    assert w.T @ prepared.integral(prepared.accepted)[block] @ w.conj() == pytest.approx(np.eye(4))
 
 
 def test_second_order_errors_of_rho_match_sampling():

@@ -8,6 +8,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from argand.physics.reaction import FLAT
+from argand.plot.diagnostics import cell_status, fit_quality, tprime_spectra
 from argand.plot.style import new_figure
 from argand.plot.waves import argand_diagram, spin_density, strongest_waves
 
@@ -23,6 +24,20 @@ def _argand_diagrams(
     for i, name in enumerate(names):
         argand_diagram(
             waves, name, tprime=tprime, fit=fit, ax=figure.add_subplot(rows, columns, i + 1)
+        )
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")  # once is enough for both files
+    return figure
+
+
+def _spectra(fit: xr.Dataset, names: list[str]) -> Figure:
+    columns = min(len(names), 5)
+    rows = -(-len(names) // columns)
+    figure = new_figure(3.6 * columns, 4.6 * rows)
+    for i, name in enumerate(names):
+        place = 2 * columns * (i // columns) + i % columns + 1
+        tprime_spectra(
+            fit, name, ax=[figure.add_subplot(2 * rows, columns, place + k) for k in (0, columns)]
         )
     return figure
 
@@ -43,4 +58,11 @@ def binned_figures(waves: xr.Dataset, fit: xr.Dataset | None) -> dict[str, Calla
             spin_density, part, tprime=tprime, fit=fit, select=names
         )
         figures[f"argand_t{t + 1}"] = partial(_argand_diagrams, part, names, tprime, fit)
+    if "histogram" in waves:
+        figures["cell_status"] = partial(
+            cell_status, waves[["status", "starts_at_best", "start"]].load()
+        )
+        figures["fit_quality"] = partial(fit_quality, waves[["status", "histogram"]].load())
+    if fit is not None and fit.sizes["tprime"] > 1:
+        figures["tprime_spectra"] = partial(_spectra, fit, names)
     return figures

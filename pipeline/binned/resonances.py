@@ -106,5 +106,7 @@ def make_model(
     labels = np.array([reaction.sector(name) for name in names])
     sectors = [np.flatnonzero(labels == label) for label in dict.fromkeys(labels)]
     families = [reaction.quantum_numbers(name) if table.branching else name for name in names]
-    model = Model(names, families, sectors, components, tprime_bins, table.rank)
+    model = Model(
+        names, families, sectors, components, tprime_bins, [table.rank or 1] * len(sectors)
+    )
     return ModelSetup(model, channels, ranges, reaction, table.production)

@@ -18,6 +18,11 @@ SAMPLES = "data", "accepted", "generated"
 Sorted = dict[str, list[SortedFile]]
 
 
+def sample_names(analysis: Binned) -> list[str]:
+    events = analysis.config.events
+    return [*SAMPLES, *["background"] * bool(events and events.background)]
+
+
 def _sort(shared: tuple[Reaction, Grid], item: tuple[EventFile, Path]) -> None:
     sort_file(*item, *shared)
 
@@ -29,21 +34,23 @@ def sort_events(analysis: Binned, executor: Executor) -> Sorted:
     binning = [frame, grid.tprime_edges.tolist(), grid.mass_edges.tolist()]
     paths = {
         sample: [folder / f"{digest([file, binning])}.f64" for file in files]
-        for sample, files in describe_events(analysis, SAMPLES).items()
+        for sample, files in describe_events(analysis, sample_names(analysis)).items()
     }
     sources = {
         path: file
-        for sample in SAMPLES
+        for sample in paths
         for path, file in zip(paths[sample], event_files(analysis, sample), strict=True)
     }
     for stale in folder.glob("*"):
-        if stale.with_suffix(".f64") not in sources:
+        if stale.with_suffix(".f64") not in sources and not (
+            analysis.nominal or analysis.config.variants
+        ):
             remove(stale)
     missing = [(file, path) for path, file in sources.items() if open_sorted(path) is None]
     missing.sort(key=lambda item: -item[0].path.stat().st_size)
     executor.map("Sorting events", _sort, (make_reaction(analysis), grid), missing)
-    result = {x: [file for file in map(open_sorted, paths[x]) if file] for x in SAMPLES}
-    if any(len(result[x]) < len(paths[x]) for x in SAMPLES):
+    result = {x: [file for file in map(open_sorted, paths[x]) if file] for x in paths}
+    if any(len(result[x]) < len(paths[x]) for x in paths):
         raise DataError(f"{folder}: the workers' files are not here. Use a shared file system.")
     totals = {sample: counts.sum() for sample, counts in count_events(result).items()}
     for sample, total in totals.items():

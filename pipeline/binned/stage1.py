@@ -1,8 +1,8 @@
 """Stage 1 over all cells. Each worker reads its own events and writes its own chunks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from math import ceil
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from argand.arrays import Floats
+from argand.binned.quality import BINS, KINDS, fitted_weights, histograms
 from argand.binned.setup import Binned, WaveSet, make_grid, make_reaction, make_wave_set
-from argand.binned.sorting import SAMPLES, count_events, sort_events
+from argand.binned.sorting import SAMPLES, Sorted, count_events, sample_names, sort_events
 from argand.cluster import Executor
 from argand.datasets.cells import Grid, Slices, read_cell
 from argand.datasets.spin_density import PENDING, VARIABLES, coordinates, parameter_indices
@@ -20,11 +22,16 @@ from argand.errors import DataError
 from argand.inputs import describe_events, settings_of
 from argand.physics.reaction import Reaction
 from argand.records import provenance, require_same, set_aside, writing
-from argand.stage1_massindep.cell import Cell, CellFit, count_parameters, fit_cell, shortage
-from argand.stage1_massindep.integrals import Chunk
+from argand.stage1_massindep.cell import CellFit, count_parameters, fit_cell, shortage
+from argand.stage1_massindep.integrals import Chunk, Sector
+from argand.stage1_massindep.preparation import Cell
 
 GROUP = "stage1"
 CRASHED = "crashed"  # the only failure that a rerun tries again
+_KEPT_BYTES = 400e6
+
+Parts = dict[str, list[Slices]]  # by sample
+Events = Callable[[], Iterable[tuple[Floats, Chunk]]]  # chunks of decays, with their amplitudes
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,7 @@ class Job:
     seed: int
     starts: int
     raised_starts: int
+    monte_carlo_errors: bool | str
 
 
 def stage1_settings(analysis: Binned, *, may_be_gone: bool = False) -> dict[str, Any]:
@@ -53,11 +61,49 @@ def stage1_settings(analysis: Binned, *, may_be_gone: bool = False) -> dict[str,
         "rank": waves.ranks,
     }
     settings = {"reaction": settings_of(config.reaction), "stage1": stage1, "seed": config.seed}
-    return settings | {"events": describe_events(analysis, SAMPLES, may_be_gone=may_be_gone)}
+    return settings | {
+        "events": describe_events(analysis, sample_names(analysis), may_be_gone=may_be_gone)
+    }
 
 
-def _chunks(reaction: Reaction, waves: Sequence[str], parts: Sequence[Slices]) -> Iterator[Chunk]:
-    return ((reaction.amplitudes(decay, waves), weights) for decay, weights in read_cell(parts))
+def cell_parts(samples: Sorted, number: int) -> Parts:
+    return {name: [file.slices(number) for file in files] for name, files in samples.items()}
+
+
+def load_cell(job: Job, number: int, parts: Parts) -> tuple[list[str], list[Sector], list[Events]]:
+    """A cell's waves and sectors, and its data, accepted and generated events.
+
+    The background joins the data with its weights negated. The amplitudes of data and accepted
+    events are needed several times, so they are kept unless they are too large.
+    """
+    names, sectors = job.waves.at(job.grid.mass[number % job.grid.shape[1]])
+
+    def read(sample: str) -> Iterator[tuple[Floats, Chunk]]:
+        for name, sign in [(sample, 1), *[("background", -1)] * (sample == "data")]:
+            for decay, weights in read_cell(parts.get(name, [])):
+                yield decay, (job.reaction.amplitudes(decay, names), sign * weights)
+
+    def events(sample: str) -> Events:
+        keep = sample != "generated" and 16 * len(names) * _count(parts[sample]) < _KEPT_BYTES
+        return cache(lambda: list(read(sample))) if keep else partial(read, sample)
+
+    return names, sectors, [events(sample) for sample in SAMPLES]
+
+
+def _count(parts: Sequence[Slices]) -> int:
+    return sum(part.sizes.sum() for part in parts)
+
+
+def _chunks(events: Events) -> Iterator[Chunk]:
+    return (chunk for _, chunk in events())
+
+
+def _histograms(job: Job, cell: Cell, fit: CellFit, data: Events, accepted: Events) -> Floats:
+    sectors, arrays = [s.waves for s in cell.sectors], fit.arrays
+    fitted = arrays["amplitude"], arrays["normalisation"] * arrays["generated_weight"]
+    model = ((decay, w * fitted_weights(psi, sectors, *fitted)) for decay, (psi, w) in accepted())
+    ranges = np.column_stack([job.layout["variable_low"], job.layout["variable_high"]])
+    return histograms(job.reaction, ranges, [((decay, w) for decay, (_, w) in data()), model])
 
 
 def _spread(job: Job, cell: Cell, fit: CellFit) -> dict[str, Any]:
@@ -88,29 +134,58 @@ def _spread(job: Job, cell: Cell, fit: CellFit) -> dict[str, Any]:
     return arrays
 
 
-def fit_and_store(job: Job, item: tuple[int, dict[str, list[Slices]]]) -> None:
+def fit_and_store(job: Job, item: tuple[int, Parts]) -> None:
     """Fit one cell. Its result depends on its events, the seed and its place, and on no other."""
     number, parts = item
-    index = divmod(number, job.grid.shape[1])
-    names, sectors = job.waves.at(job.grid.mass[index[1]])
-    cell = Cell(names, sectors, *(partial(_chunks, job.reaction, names, parts[x]) for x in SAMPLES))
-    counts = [sum(part.sizes.sum() for part in parts[x]) for x in SAMPLES]
+    names, sectors, samples = load_cell(job, number, parts)
+    cell = Cell(names, sectors, *(partial(_chunks, events) for events in samples))
     if not names:
         fit = CellFit("no_waves", "Every wave is below its threshold. Lower one.", {})
-    elif short := shortage(count_parameters(sectors), *counts):
+    elif short := shortage(count_parameters(sectors), *(_count(parts[x]) for x in SAMPLES)):
         fit = CellFit(*short, {})
     else:
-        seed = job.seed, 1, number
-        fit = fit_cell(cell, seed=seed, starts=job.starts, raised_starts=job.raised_starts)
-    write_cell(job.store, GROUP, index, _spread(job, cell, fit))
+        fit = fit_cell(
+            cell,
+            seed=(job.seed, 1, number),
+            starts=job.starts,
+            raised_starts=job.raised_starts,
+            monte_carlo_errors=job.monte_carlo_errors,
+        )
+    if fit.arrays:
+        fit.arrays["histogram"] = _histograms(job, cell, fit, *samples[:2])
+    write_cell(job.store, GROUP, divmod(number, job.grid.shape[1]), _spread(job, cell, fit))
 
 
-def _layout(grid: Grid, waves: WaveSet, starts: int) -> xr.Dataset:
+def _layout(reaction: Reaction, grid: Grid, waves: WaveSet, starts: int) -> xr.Dataset:
     bins = [
         np.column_stack([edges[:-1], edges[1:]]) for edges in (grid.tprime_edges, grid.mass_edges)
     ]
-    coords = coordinates(bins[0], bins[1], waves.sectors, waves.ranks)
-    return xr.Dataset(coords=coords | {"start": np.arange(starts), "minimum": np.arange(starts)})
+    variables = reaction.variables(grid.mass_edges[-1])
+    low, high = np.array(list(variables.values())).T
+    return xr.Dataset(
+        coords=coordinates(bins[0], bins[1], waves.sectors, waves.ranks)
+        | {
+            "start": np.arange(starts),
+            "minimum": np.arange(starts),
+            "sum": list(KINDS),
+            "bin": np.arange(BINS),
+        }
+        | {
+            "variable": list(variables),
+            "variable_low": ("variable", low),
+            "variable_high": ("variable", high),
+        }
+    )
+
+
+def make_job(analysis: Binned) -> Job:
+    config = analysis.need(analysis.config.stage1, "stage1")
+    reaction, grid = make_reaction(analysis), make_grid(analysis)
+    waves = make_wave_set(analysis, reaction)
+    layout = _layout(reaction, grid, waves, config.starts)
+    raised = min(ceil(config.raised_fraction * config.starts - 1e-9), config.starts)
+    search = analysis.config.seed, config.starts, raised, config.monte_carlo_errors
+    return Job(analysis.output, reaction, grid, waves, layout, *search)
 
 
 def unfinished(waves: xr.Dataset) -> list[int]:
@@ -120,10 +195,8 @@ def unfinished(waves: xr.Dataset) -> list[int]:
 
 def run_stage1(analysis: Binned, executor: Executor, *, overwrite: bool = False) -> xr.Dataset:
     """Fit the cells that the store lacks, the largest first."""
-    config, store = analysis.need(analysis.config.stage1, "stage1"), analysis.output
-    reaction, grid = make_reaction(analysis), make_grid(analysis)
-    waves = make_wave_set(analysis, reaction)
-    layout = _layout(grid, waves, config.starts)
+    job = make_job(analysis)
+    store, grid, waves, layout = job.store, job.grid, job.waves, job.layout
     with writing(analysis), reading(store):
         settings = stage1_settings(analysis)
         resume = require_same(analysis, GROUP, settings, overwrite=overwrite)
@@ -144,10 +217,8 @@ def run_stage1(analysis: Binned, executor: Executor, *, overwrite: bool = False)
             set_aside(analysis, "stage2", {})
             write_group(store, GROUP, content, VARIABLES)
 
-        raised = min(ceil(config.raised_fraction * config.starts - 1e-9), config.starts)
-        job = Job(store, reaction, grid, waves, layout, analysis.config.seed, config.starts, raised)
         todo.sort(key=lambda number: -counts["data"][number])
-        items = [(n, {x: [file.slices(n) for file in samples[x]] for x in SAMPLES}) for n in todo]
+        items = [(n, cell_parts(samples, n)) for n in todo]
         for i, error in executor.each("Stage 1: cells", fit_and_store, job, items):
             if isinstance(error, OSError):
                 raise DataError(f"{store}: {error}. Finished cells are kept; mend this and rerun.")

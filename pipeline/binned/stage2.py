@@ -1,16 +1,18 @@
 """Stage 2 of a binned analysis: from its input to the stored fit."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from argand.arrays import Floats
+from argand.arrays import Bools, Floats
 from argand.binned.resonances import make_model, model_waves
 from argand.binned.setup import Binned, make_reaction
 from argand.binned.stage1 import stage1_settings, unfinished
 from argand.cluster import Executor
 from argand.datasets.amplitude_table import read_amplitude_table
+from argand.datasets.hepdata import read_hepdata
 from argand.datasets.spin_density import OK
 from argand.datasets.store import CELL, reading
 from argand.errors import DataError
@@ -18,8 +20,11 @@ from argand.fitting.propagation import density_covariance, phase_variance
 from argand.records import open_stage1, require_same, writing
 from argand.resonance_fit import fit_once, fit_settings, search_and_record
 from argand.stage2_resfit.forms import amplitude_form, element_form
-from argand.stage2_resfit.measurement import select, usable
+from argand.stage2_resfit.measurement import in_range, select
+from argand.stage2_resfit.model import Points
 from argand.stage2_resfit.problem import Problem
+from argand.stage2_resfit.rank import match_rank
+from argand.stage2_resfit.spectra import derived_quantities
 
 GROUP = "stage2"
 _NODES = 3  # of the Gauss-Legendre mean over a bin
@@ -45,9 +50,11 @@ def stage2_input(analysis: Binned) -> xr.Dataset:
     config = analysis.config.stage2
     if config and config.input:
         path = analysis.existing(config.input, "stage2.input")
-        if path.is_file():
-            sector = make_reaction(analysis).sector
-            return _with_spin_density(read_amplitude_table(path, sector, config.assumed_error))
+        if not (path / "zarr.json").exists():
+            read = read_amplitude_table if path.is_file() else read_hepdata
+            return _with_spin_density(
+                read(path, make_reaction(analysis).sector, config.assumed_error)
+            )
     else:
         path = analysis.output
         require_same(analysis, "stage1", stage1_settings(analysis, may_be_gone=True))
@@ -59,8 +66,21 @@ def stage2_input(analysis: Binned) -> xr.Dataset:
     return waves
 
 
-def make_problem(analysis: Binned, waves: xr.Dataset) -> tuple[Problem, xr.Dataset, str]:
-    """The χ² to minimise, the part of `waves` that it covers, and the name of its form."""
+class Posed(NamedTuple):
+    """A χ², the part of the input that it covers, the name of its form, and remarks.
+
+    `whole` are the points of all bins in range, those of failed cells too.
+    """
+
+    problem: Problem
+    waves: xr.Dataset
+    form: str
+    cautions: list[str]
+    whole: Points
+
+
+def make_problem(analysis: Binned, waves: xr.Dataset, rank: int | None = None) -> Posed:
+    """The χ² of the config's model against `waves`."""
     config, reaction = analysis.need(analysis.config.stage2, "stage2"), make_reaction(analysis)
     if missing := unfinished(waves):
         raise DataError(f'{len(missing)} cells of stage 1 are not fitted yet. Run "argand stage1".')
@@ -71,7 +91,7 @@ def make_problem(analysis: Binned, waves: xr.Dataset) -> tuple[Problem, xr.Datas
         raise analysis.error(
             "stage2.input", "has masses beyond 20 GeV. Write them in GeV, not MeV."
         )
-    used = usable(waves, names, ranges)
+    used = in_range(waves, names, ranges) & (waves["status"].values == OK)[..., None]
     for name, count in zip(names, used.sum(axis=(0, 1)), strict=True):
         if not count:
             raise analysis.error(
@@ -83,27 +103,29 @@ def make_problem(analysis: Binned, waves: xr.Dataset) -> tuple[Problem, xr.Datas
     low, high = waves["mass_low"].values, waves["mass_high"].values
     with analysis.blame():
         setup = make_model(config, reaction, (names, ranges), len(rows), high.max(), "stage2")
-    if config.rank > max(measurement.ranks):
-        raise analysis.error("stage2.rank", "exceeds the rank of stage 1. Lower it.")
 
-    def points(count: int) -> Any:
+    def points(count: int, used: Bools = used) -> Points:
         nodes, weights = np.polynomial.legendre.leggauss(count)
         mass = (low + high)[:, None] / 2 + np.outer(high - low, nodes / 2)
         # A cell counts events, so a wider bin holds more of them.
         widths = np.where(high > low, high - low, 0.02)[:, None, None] / 0.02
         return setup.points(waves["tprime"].values, mass, used[..., None] * widths * weights / 2)
 
-    has_covariance = waves.attrs.get("errors") == "fit" and max(measurement.ranks) == 1
-    kind = config.chi2 or ("covariance" if has_covariance else "lambda")
-    if kind == "covariance" and max(measurement.ranks) > 1:
-        raise analysis.error("stage2.chi2", '"covariance" needs waves of rank 1. Choose "lambda".')
+    kind = config.chi2 or ("covariance" if waves.attrs.get("errors") == "fit" else "lambda")
+    measurement, ranks, cautions = match_rank(
+        measurement, rank or config.rank, lower=kind == "covariance"
+    )
+    if max(ranks) < (config.rank or 1):
+        raise analysis.error("stage2.rank", "exceeds the rank of stage 1. Lower it.")
+    model = replace(setup.model, ranks=ranks)
     form = (
         amplitude_form(measurement)
         if kind == "covariance"
         else element_form(measurement, correlated=kind == "2x2")
     )
     nodes = _NODES if config.bin_average and (high > low).any() else 1
-    return Problem(setup.model, points(nodes), points(1), measurement, form), waves, kind
+    problem = Problem(model, points(nodes), points(1), measurement, form)
+    return Posed(problem, waves, kind, cautions, points(nodes, in_range(waves, names, ranges)))
 
 
 def _curves(problem: Problem, x: Floats, waves: xr.Dataset) -> xr.Dataset:
@@ -161,6 +183,10 @@ def _cautions(waves: xr.Dataset, kind: str, config: Any) -> list[str]:
     return cautions
 
 
+def _derive(shared: tuple[Any, ...], _: None) -> xr.Dataset:
+    return derived_quantities(*shared)
+
+
 def run_stage2(
     analysis: Binned,
     executor: Executor,
@@ -172,16 +198,26 @@ def run_stage2(
     config, seed = analysis.need(analysis.config.stage2, "stage2"), analysis.config.seed
     with writing(analysis), reading(analysis.output):
         source = stage2_input(analysis) if waves is None else waves
-        problem, covered, kind = make_problem(analysis, source)
+        problem, covered, kind, cautions, whole = make_problem(analysis, source)
 
         def fit() -> xr.Dataset:
             resamples = 0 if kind == "covariance" else config.resamples
             result = search_and_record(
                 problem, executor, seed=seed, starts=config.starts, resamples=resamples
             )
-            result.attrs["warnings"] += _cautions(source, kind, config)
-            return result.merge(_curves(problem, result["value"].values, covered)).assign_attrs(
-                chi2_form=kind
+            result.attrs["warnings"] += cautions + _cautions(source, kind, config)
+            x, bins = (
+                result["value"].values,
+                np.column_stack([covered["tprime_low"], covered["tprime_high"]]),
+            )
+            reaction = make_reaction(analysis)
+            powers = [abs(int(reaction.quantum_numbers(w)[1][:-1])) for w in problem.model.waves]
+            shared = problem.model, x, result["covariance"].values, whole, bins, powers
+            (derived,) = executor.map("Stage 2: spectra", _derive, shared, [None])
+            return (
+                result.merge(_curves(problem, x, covered))
+                .merge(derived)
+                .assign_attrs(chi2_form=kind)
             )
 
         return fit_once(analysis, fit_settings(analysis, problem), fit, overwrite=overwrite)

@@ -1,31 +1,37 @@
 """The steps of a binned analysis, as the API and the commands see them."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from argand.binned.bootstrap import run_replicas
 from argand.binned.resonances import make_model, model_waves
 from argand.binned.setup import Binned, make_grid, make_reaction, make_wave_set
 from argand.binned.simulate import run_simulation
 from argand.binned.sorting import SAMPLES, count_events, sort_events
-from argand.binned.stage1 import run_stage1
+from argand.binned.stage1 import run_stage1, stage1_settings
 from argand.binned.stage2 import make_problem, run_stage2, stage2_input, stage2_settings
 from argand.binned.truth import true_model
 from argand.cluster import Executor
 from argand.records import writing
 from argand.stage1_massindep.cell import count_parameters, shortage
+from argand.stage2_resfit.search import refit_part
 from argand.summary import Section, cell_name, describe_parameters
 
 __all__ = [
     "check",
     "figures",
     "predict",
+    "refitter",
+    "run_replicas",
     "run_simulation",
     "run_stage1",
     "run_stage2",
+    "stage1_settings",
     "stage2_settings",
     "validate",
 ]
@@ -93,6 +99,16 @@ def check(analysis: Binned, executor: Executor) -> tuple[list[Section], list[str
         ),
         Section("Events", ["sample", "in the cells", "outside"], totals),
     ], problems
+
+
+def refitter(analysis: Binned, stage: int) -> tuple[Any, Any]:
+    """A `Refit` of stage 2, and its parameters."""
+    posed = make_problem(analysis, stage2_input(analysis))
+    if posed.form != "covariance":
+        raise analysis.error(
+            "stage2.chi2", f'Δχ² = 1 of "{posed.form}" is no interval. Set "covariance".'
+        )
+    return partial(refit_part, posed.problem), posed.problem.model.parameters
 
 
 def predict(analysis: Binned) -> xr.Dataset:

@@ -52,7 +52,7 @@ def true_model(
     """The truth as a model with a free coupling for each term, and its parameters on the grid."""
     truth = read_truth(analysis)
     with Analysis(truth_path(analysis), analysis.config).blame():
-        if truth.rank > 1 or not (np.diff(np.mean(truth.tprime, axis=1)) > 0).all():
+        if (truth.rank or 1) > 1 or not (np.diff(np.mean(truth.tprime, axis=1)) > 0).all():
             raise ConfigError("a truth has rank 1, and its tprime bins rise.")
         listed = model_waves(truth, reaction, waves.names, f"stage1.waves of {analysis.path}")
         untied = truth.model_copy(update={"branching": False})

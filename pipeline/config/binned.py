@@ -55,6 +55,12 @@ def _wave_source(value: Any) -> Any:
     return value
 
 
+def _switch(value: Any) -> Any:
+    if not isinstance(value, bool) and value != "independent":
+        raise ValueError('give true, false or "independent"')
+    return value
+
+
 class Stage1(Table):
     mass: Bins
     tprime: Bins
@@ -63,6 +69,7 @@ class Stage1(Table):
     rank: Annotated[dict[str, Rank], shorthand(lambda r: {"positive": r, "negative": r})] = {}
     starts: Starts = 30
     raised_fraction: Fraction = 1 / 6
+    monte_carlo_errors: Annotated[bool | Literal["independent"], BeforeValidator(_switch)] = True
 
 
 class Resonance(Shaped):
@@ -80,7 +87,7 @@ class ResonanceModel(Table):
     waves: dict[str, ModelWave] = {}
     production: dict[str, float] = {}
     branching: bool = True
-    rank: Rank = 1
+    rank: Rank | None = None
 
 
 class Stage2(ResonanceModel):

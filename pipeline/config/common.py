@@ -110,13 +110,21 @@ class Events(Table):
     data: Sample
     accepted: Sample | None = None
     generated: Sample | None = None
+    background: Sample | None = None
 
-    @property
-    def samples(self) -> dict[str, Source]:
-        return {name: source for name, source in self if isinstance(source, Source)}
+
+class Bootstrap(Table):
+    replicas: Annotated[int, Field(ge=2, le=100_000)] = 100
+
+
+class Systematics(Table):
+    total: Literal["envelope", "rms", "quadrature"] = "envelope"
 
 
 class Common(Table):
     output: Annotated[str, Field(min_length=1)] = "results.zarr"
     seed: Annotated[int, Field(ge=0)] = 1
     events: Events | None = None
+    bootstrap: Bootstrap | None = None
+    variants: Annotated[dict[str, dict[str, Any]], Field(max_length=1000)] = {}
+    systematics: Systematics = Systematics()

@@ -113,6 +113,7 @@ class Background(Shaped):
 
 class DalitzStage1(Table):
     starts: Starts = 8
+    monte_carlo_errors: bool = True
     integration_order: Annotated[int, Field(ge=2, le=20)] = 4
 
 

@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar, get_args
 
@@ -32,6 +32,8 @@ class Analysis(Generic[Config]):
 
     path: Path
     config: Config
+    content: Mapping[str, Any] = field(default_factory=dict)
+    nominal: "Analysis | None" = None  # of which this is a variant
 
     def __repr__(self) -> str:
         return f"Analysis({str(self.path)!r})"
@@ -43,7 +45,8 @@ class Analysis(Generic[Config]):
     @property
     def cache(self) -> Path:
         """What can be made again: sorted events and fingerprints."""
-        return self.output.with_name(f"{self.output.stem}.cache")
+        output = (self.nominal or self).output
+        return output.with_name(f"{output.stem}.cache")
 
     def resolve(self, path: str) -> Path:
         return self.path.parent / Path(path).expanduser()
@@ -160,11 +163,15 @@ def parse_override(text: str) -> tuple[str, Any]:
         return match[1], match[2]
 
 
+def split_key(key: str) -> list[str]:
+    """The parts of a dotted key. A part needs quotes only if it holds a dot."""
+    parts = re.findall(r"""\s*"[^"]*"|\s*'[^']*'|[^.]+""", key)
+    return [part.strip().strip("\"'") for part in parts] or [key]
+
+
 def apply_override(content: dict[str, Any], key: str, value: Any) -> None:
-    """Set a dotted key. A part needs quotes only if it holds a dot."""
-    parts = [
-        part.strip().strip("\"'") for part in re.findall(r"""\s*"[^"]*"|\s*'[^']*'|[^.]+""", key)
-    ] or [key]
+    """Set a dotted key."""
+    parts = split_key(key)
     for i, part in enumerate(parts[:-1]):
         content = content.setdefault(part, {})
         if not isinstance(content, dict):
@@ -197,4 +204,4 @@ def from_content(
     if kind not in _KINDS:
         fault = f'"{kind}" is unknown' if kind else "is missing"
         raise ConfigError(f"{path}: reaction.type: {fault}. {suggest(kind, _KINDS)}")
-    return Analysis(path, validate(_KINDS[kind], content, path))
+    return Analysis(path, validate(_KINDS[kind], content, path), content)

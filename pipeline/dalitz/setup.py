@@ -1,8 +1,10 @@
 """From the config of a Dalitz analysis to its decay and its amplitude model."""
 
+import re
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -25,15 +27,26 @@ Dalitz = Analysis[DalitzConfig]
 
 
 @cache
-def _pdg_mass(name: str) -> float:
+def _particles() -> dict[str, Any]:
     from particle import Particle
 
-    known = {p.name: p for p in Particle.all() if p.mass}
+    return {p.name: p for p in Particle.all() if p.mass}
+
+
+def _pdg_mass(name: str) -> float:
+    known = _particles()
     if name not in known:
-        raise ConfigError(f'"{name}" is unknown. {suggest(name, known)} Or give reaction.masses.')
+        alike = [
+            x
+            for x in known
+            if re.sub(r"[()_]", "", x).lower() == re.sub(r"[()_]", "", name).lower()
+        ]
+        raise ConfigError(
+            f'"{name}" is unknown. {suggest(name, alike or known)} Or give reaction.masses.'
+        )
     if known[name].J != 0:
         raise ConfigError(f'"{name}" has spin. The parent and its daughters must have none.')
-    return float(known[name].mass) / 1000  # type: ignore[arg-type]
+    return float(known[name].mass) / 1000
 
 
 def make_decay(analysis: Dalitz) -> Decay:
@@ -45,6 +58,9 @@ def make_decay(analysis: Dalitz) -> Decay:
         )
     with analysis.blame("reaction"):
         parent, *masses = (table.masses.get(name) or _pdg_mass(name) for name in names)
+    charges = [{"+": 1, "-": -1, "0": 0}.get(name[-1:]) for name in names]
+    if None not in charges and charges[0] != sum(filter(None, charges[1:])):
+        raise analysis.error("reaction.final_state", f"does not have the charge of {table.parent}.")
     if not sum(masses) < parent < 200:
         raise analysis.error(
             "reaction", "the parent must outweigh its daughters, with masses in GeV."
@@ -74,8 +90,17 @@ def make_radial(
     masses = np.sqrt(np.linspace(*decay.limits(pair), 12)[1:-1])
     if gaussian and (spin or "mass" not in parameters):
         raise ConfigError("the Gaussian form factor is for a resonance of spin 0 that has a mass.")
-    if "mass" in parameters and parameters["mass"].start > 10 * decay.parent:
-        raise ConfigError("the mass lies far beyond the plot. Write it in GeV.")
+    for key in parameters.keys() & {"mass", "width", "real", "imag", "g", "g2", "g3"}:
+        if abs(parameters[key].start) > 2 * decay.parent:
+            raise ConfigError(f"{key} is far larger than the plot. Write it in GeV.")
+    for i in "23":
+        if (
+            table.shape == "flatte"
+            and len({key in parameters for key in (f"g{i}", f"m{i}a", f"m{i}b")}) > 1
+        ):
+            raise ConfigError(
+                f"give g{i} with its daughter masses m{i}a and m{i}b, or none of them."
+            )
     if table.shape == "pole" and parameters["imag"].start >= 0:
         raise ConfigError("imag must be negative: the pole is real + i·imag.")
     with np.errstate(all="ignore"):

@@ -12,7 +12,7 @@ from argand.arrays import Floats
 from argand.cluster import Executor
 from argand.config.dalitz import DalitzConfig
 from argand.config.load import from_content, load
-from argand.dalitz.detector import Detector, make_detector
+from argand.dalitz.detector import Detector, make_detector, uses_monte_carlo
 from argand.dalitz.setup import Dalitz, make_model
 from argand.datasets.npz import write_npz
 from argand.examples.catalogue import example_text, list_examples
@@ -91,8 +91,9 @@ def run_simulation(analysis: Dalitz, executor: Executor, *, overwrite: bool = Fa
     }
     with writing(analysis):
         if must_simulate(analysis, paths, settings, overwrite=overwrite):
-            if truth.config.efficiency is None:  # the accepted events are yet to be written
-                truth = replace(truth, config=truth.config.model_copy(update={"events": None}))
+            if uses_monte_carlo(truth) and (config.accepted or truth is not analysis):
+                flat = {"events": None, "efficiency": None}  # those events are yet to be written
+                truth = replace(truth, config=truth.config.model_copy(update=flat))
             detector, rng = make_detector(truth), np.random.default_rng((analysis.config.seed, 5))
             names = [p.name for term in model.terms for p in term.parameters]
             values = dict(zip(names, x.tolist(), strict=True)) | {

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from argand.arrays import Floats
 from argand.cluster import Executor
 from argand.dalitz import record
 from argand.dalitz.detector import (
@@ -21,19 +22,22 @@ from argand.fitting.attempts import choose
 from argand.fitting.bounded import finish
 from argand.inputs import describe_events, event_files, settings_of
 from argand.outcome import describe_search, parameter_table
+from argand.physics.dalitz.decay import Decay
 from argand.records import bring_forward, provenance, set_aside, writing
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
-from argand.stage1_massindep.dalitz.search import run_start
+from argand.stage1_massindep.dalitz.search import judge, minimise, run_start
 
 GROUP = "stage1"
 
 
+def _samples(analysis: Dalitz) -> list[str]:
+    background = bool(analysis.config.events and analysis.config.events.background)
+    return ["data", *["accepted"] * uses_monte_carlo(analysis), *["background"] * background]
+
+
 def stage1_settings(analysis: Dalitz, *, may_be_gone: bool = False) -> dict[str, Any]:
     """All that a stage-1 result depends on."""
-    config, samples = (
-        analysis.config,
-        ["data", "accepted"] if uses_monte_carlo(analysis) else ["data"],
-    )
+    config, samples = analysis.config, _samples(analysis)
     return settings_of(
         config, include={"reaction", "components", "efficiency", "background", "stage1"}
     ) | {
@@ -44,15 +48,32 @@ def stage1_settings(analysis: Dalitz, *, may_be_gone: bool = False) -> dict[str,
     }
 
 
-def prepare(analysis: Dalitz) -> tuple[DalitzLikelihood, Detector, DalitzEvents]:
-    """Read the events, and build their likelihood."""
+def _read_data(analysis: Dalitz, decay: Decay) -> DalitzEvents:
+    """The data, and any background sample with its weights negated."""
+    data = read_dalitz_events(event_files(analysis, "data"), decay)
+    if "background" not in _samples(analysis):
+        return data
+    other = read_dalitz_events(event_files(analysis, "background"), decay)
+    if other.weights.sum() >= data.weights.sum():
+        raise analysis.error(
+            "events.background", "outweighs the data. Scale its weights to the signal region."
+        )
+    points, weights = np.hstack([data.points, other.points]), np.r_[data.weights, -other.weights]
+    return DalitzEvents(
+        points, weights, data.outside + other.outside, [*data.remarks, *other.remarks]
+    )
+
+
+def prepare(
+    analysis: Dalitz, x: Floats | None = None
+) -> tuple[DalitzLikelihood, Detector, DalitzEvents]:
+    """Read the events, and build their likelihood, with integrals that suit the start or x."""
     model = make_model(analysis)[0]
     require_reference(analysis, model)
-    data = read_dalitz_events(event_files(analysis, "data"), model.decay)
-    if (data.weights != 1).any():
-        raise analysis.error("events.data", "weights other than 1 are not supported. Remove them.")
-    detector = make_detector(analysis)
-    likelihood = make_likelihood(model, detector, data.points, data.weights)
+    data, detector = _read_data(analysis, model.decay), make_detector(analysis)
+    likelihood = make_likelihood(
+        model if x is None else model.around(x), detector, data.points, data.weights
+    )
     if len(data.weights) < (free := likelihood.parameters.free.sum()):
         raise analysis.error(
             "events.data", f"{len(data.weights)} events cannot fix {free} parameters."
@@ -60,44 +81,73 @@ def prepare(analysis: Dalitz) -> tuple[DalitzLikelihood, Detector, DalitzEvents]
     return likelihood, detector, data
 
 
-def _finish(shared: tuple[DalitzLikelihood, Detector], x: np.ndarray) -> xr.Dataset:
-    likelihood, detector = shared
-    parameters, model = likelihood.parameters, likelihood.model
+def _finish(shared: tuple[DalitzLikelihood, Detector, bool], x: Floats) -> xr.Dataset:
+    likelihood, detector, monte_carlo = shared
+    data, remarks = likelihood.data, []
     with np.errstate(all="ignore"):
+        for _ in range(4):  # the integrals must follow a peak that has left its start
+            if (model := likelihood.model.around(x)) is likelihood.model:
+                break
+            likelihood = make_likelihood(model, detector, data.points, data.weights)
+            x = minimise(likelihood, x).x
+        else:
+            remarks.append(
+                "A peak kept moving, so the integrals may be poor. Start it at its fitted values."
+            )
+        parameters = likelihood.parameters
         found = finish(likelihood, likelihood.information, parameters, x)
+        covariance = likelihood.covariance(found.x, found.covariance, monte_carlo=monte_carlo)
         parts = [
-            parameter_table(parameters.names, found.x, found.covariance, parameters.free),
+            parameter_table(parameters.names, found.x, covariance, parameters.free),
             record.binned_waves(model, found.x),
-            record.fractions(model, found.x, found.covariance),
+            record.fractions(model, found.x, covariance),
             record.comparison(likelihood, found.x, detector),
         ]
-    return xr.merge(parts, compat="no_conflicts", join="exact").assign(nll=found.nll, edm=found.edm)
+        if (
+            detector.accepted
+            and (worth := likelihood.effective_monte_carlo(found.x)) < data.weights.sum()
+        ):
+            remarks.append(
+                f"Weighted by the fit, the Monte Carlo is worth only {worth:.0f} events, "
+                "and dominates the errors. Generate more."
+            )
+    fit = xr.merge(parts, compat="no_conflicts", join="exact").assign(nll=found.nll, edm=found.edm)
+    return fit.assign_attrs(
+        flags=judge(likelihood, found.x, found.nll, converged=found.edm < 0.01).flags,
+        remarks=remarks,
+    )
 
 
 def fit_plot(
-    likelihood: DalitzLikelihood, detector: Detector, executor: Executor, seed: int, starts: int
+    analysis: Dalitz, likelihood: DalitzLikelihood, detector: Detector, executor: Executor
 ) -> xr.Dataset:
     """The first start is the config's values, and the others are random."""
-    seeds = [None, *((seed, 1, i) for i in range(1, starts))]
+    config = analysis.config
+    seeds = [None, *((config.seed, 1, i) for i in range(1, config.stage1.starts))]
     attempts = executor.map("Stage 1: starts", run_start, likelihood, seeds)
-    (fit,) = executor.map("Stage 1: errors", _finish, (likelihood, detector), [choose(attempts).x])
+    shared = (
+        likelihood,
+        detector,
+        detector.accepted is not None and config.stage1.monte_carlo_errors,
+    )
+    (fit,) = executor.map("Stage 1: errors", _finish, shared, [choose(attempts).x])
+    flags, remarks = fit.attrs.pop("flags"), fit.attrs.pop("remarks")
     fit = describe_search(fit, likelihood.parameters, attempts, "nll", "stage1")
-    if fit["status"] == "ok" and not fit["edm"] < 0.01:
+    fit.attrs["warnings"] += remarks
+    if flags and fit["status"] == "ok":
         fit = fit.assign(
-            status="not_converged",
-            message=f"The fit stopped {float(fit['edm']):.2g} above a minimum.",
+            status="flagged", message=f"At the end of the best start: {'; '.join(flags)}."
         )
     return fit
 
 
 def run_stage1(analysis: Dalitz, executor: Executor, *, overwrite: bool = False) -> xr.Dataset:
     """Fit the plot, unless the store has this very fit. Any other stays there under a new name."""
-    config = analysis.config
     with writing(analysis), reading(analysis.output):
         settings = stage1_settings(analysis)
         if not bring_forward(analysis, GROUP, settings) or overwrite:
             likelihood, detector, data = prepare(analysis)
-            fit = fit_plot(likelihood, detector, executor, config.seed, config.stage1.starts)
+            fit = fit_plot(analysis, likelihood, detector, executor)
             fitted = np.reshape(list(detector.fitted.values()), (-1, 2))
             fit = fit.assign(
                 data_events=len(data.weights),

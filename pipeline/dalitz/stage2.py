@@ -16,13 +16,19 @@ from argand.datasets.binned_wave import BinnedWave, binned_wave
 from argand.datasets.store import reading
 from argand.datasets.wave_table import read_wave_table
 from argand.errors import DataError
+from argand.fitting.propagation import whitener
 from argand.records import open_stage1, require_same, writing
 from argand.resonance_fit import fit_once, fit_settings, search_and_record
-from argand.stage2_resfit.forms import whitener
 from argand.stage2_resfit.knot_form import KnotForm
 from argand.stage2_resfit.measurement import Measurement
 from argand.stage2_resfit.model import Component, Model, Points
 from argand.stage2_resfit.problem import Problem
+
+_PUBLISHED = {
+    "cleo-table9": ([2, 3], 0),
+    "cleo-table10-p": ([1, 2], 1),
+    "cleo-table10-d": ([1, 2], 2),
+}
 
 
 def stage2_input(analysis: Dalitz) -> xr.Dataset:
@@ -50,7 +56,8 @@ def _channel(analysis: Dalitz, waves: xr.Dataset, name: str) -> tuple[list[int],
     """The pair and spin of a wave: those that stage 1 fitted, or else the config's."""
     config = analysis.need(analysis.config.stage2, "stage2")
     if "config" not in waves.attrs:
-        return config.pair or [1, 2], config.spin or 0
+        pair, spin = _PUBLISHED.get(config.input or "", ([1, 2], 0))
+        return config.pair or pair, spin if config.spin is None else config.spin
     fitted = waves.attrs["config"]["components"][name]
     for key in ("pair", "spin"):
         if getattr(config, key) not in (None, fitted[key]):
@@ -89,11 +96,14 @@ def make_problem(analysis: Dalitz, waves: xr.Dataset) -> tuple[Problem, BinnedWa
         raise DataError(f"{analysis.output}: stage 1 has failed. {waves['message'].item()}")
     with analysis.blame("stage2.wave"):
         wave = binned_wave(waves, config.wave if "config" in waves.attrs else None)
+    if "config" in waves.attrs:  # the likelihood's flat valley is straighter in Re and Im
+        wave = wave.converted(polar=False)
     places, spin = _channel(analysis, waves, wave.name)
     components = make_components(analysis, places, spin)
     first, last = make_decay(analysis).limits((places[0] - 1, places[1] - 1))
     low, high = config.range or (-np.inf, np.inf)
-    kept = (wave.s > low - 1e-9) & (wave.s < high + 1e-9)
+    measured = np.diag(wave.covariance).reshape(-1, 2).all(axis=1)  # unlike a fixed knot
+    kept = (wave.s > low - 1e-9) & (wave.s < high + 1e-9) & measured
     if kept.sum() < 2 or wave.s[kept][1] <= first or wave.s[kept][-2] >= last:
         message = (
             f"too few knots lie in stage2.range and in this pair's {first:.4g} to {last:.4g} GeV²."
@@ -101,10 +111,6 @@ def make_problem(analysis: Dalitz, waves: xr.Dataset) -> tuple[Problem, BinnedWa
         raise analysis.error("stage2", message)
     covariance = wave.covariance[np.ix_(np.repeat(kept, 2), np.repeat(kept, 2))]
     wave = replace(wave, s=wave.s[kept], amplitude=wave.amplitude[kept], covariance=covariance)
-    if not np.diag(covariance).all():
-        raise analysis.error(
-            "stage2.input", "a knot has the error 0. Leave it out with stage2.range, or mend it."
-        )
     # The diagonal errors in Re and Im serve only to find the first couplings.
     diagonal = wave.errors(polar=False)[None, :, :, None] ** 2 * np.eye(2)
     measurement = Measurement(

@@ -8,11 +8,12 @@ import numpy as np
 import xarray as xr
 
 from argand.cluster import Executor
+from argand.dalitz.bootstrap import run_replicas
 from argand.dalitz.detector import polynomial_keys, uses_monte_carlo
 from argand.dalitz.record import fractions
 from argand.dalitz.setup import Dalitz, make_model, require_reference
 from argand.dalitz.simulate import run_simulation, true_analysis
-from argand.dalitz.stage1 import prepare, run_stage1
+from argand.dalitz.stage1 import prepare, run_stage1, stage1_settings
 from argand.dalitz.stage2 import (
     make_components,
     make_problem,
@@ -21,16 +22,21 @@ from argand.dalitz.stage2 import (
     stage2_settings,
 )
 from argand.errors import suggest
+from argand.stage1_massindep.dalitz import search as plot_search
 from argand.stage1_massindep.dalitz.terms import BinnedTerm
+from argand.stage2_resfit import search as wave_search
 from argand.summary import Section, describe_parameters
 
 __all__ = [
     "check",
     "figures",
     "predict",
+    "refitter",
+    "run_replicas",
     "run_simulation",
     "run_stage1",
     "run_stage2",
+    "stage1_settings",
     "stage2_settings",
     "validate",
 ]
@@ -95,6 +101,20 @@ def check(analysis: Dalitz, executor: Executor) -> tuple[list[Section], list[str
             "Events", ["sample", "in the plot", "outside"], rows, [*data.remarks, *detector.remarks]
         )
     ], []
+
+
+def refitter(analysis: Dalitz, stage: int) -> tuple[Any, Any]:
+    """A `Refit` of one stage, and its parameters."""
+    waves = stage2_input(analysis)
+    if stage == 2:
+        problem = make_problem(analysis, waves)[0]
+        return partial(wave_search.refit_part, problem), problem.model.parameters
+    likelihood, _, data = prepare(analysis, waves["value"].values)
+    if (data.weights != 1).any():
+        raise analysis.error(
+            "events", 'with weights, Δ ln L gives no interval. Use "argand bootstrap".'
+        )
+    return partial(plot_search.refit_part, likelihood), likelihood.parameters
 
 
 def predict(analysis: Dalitz) -> xr.Dataset:

@@ -1,14 +1,18 @@
 """Plots. Each takes axes or makes its own, returns the figure, and never shows it."""
 
 from argand.plot.dalitz import binned_wave, dalitz_plot, projections
+from argand.plot.diagnostics import cell_status, fit_quality, tprime_spectra
 from argand.plot.waves import argand_diagram, intensity, phase, spin_density
 
 __all__ = [
     "argand_diagram",
     "binned_wave",
+    "cell_status",
     "dalitz_plot",
+    "fit_quality",
     "intensity",
     "phase",
     "projections",
     "spin_density",
+    "tprime_spectra",
 ]

@@ -8,7 +8,17 @@ from matplotlib.figure import Figure
 
 from argand.datasets import binned_wave as stored
 from argand.datasets.store import as_dataset
-from argand.plot.style import COLOURS, DATA, MODEL, axes_for, figure_of, literal, near, new_figure
+from argand.plot.style import (
+    COLOURS,
+    DATA,
+    MODEL,
+    axes_for,
+    draw_comparison,
+    figure_of,
+    literal,
+    near,
+    new_figure,
+)
 
 
 def _label(result: xr.Dataset, pair: int) -> str:
@@ -56,12 +66,8 @@ def projections(result: xr.Dataset, *, ax: Any = None) -> Figure:
             part[f"projection_{x}"].values
             for x in ("edges", "data", "error", "model", "background")
         )
-        centres = (edges[1:] + edges[:-1]) / 2
-        top.errorbar(centres, data, error, **DATA)
-        lines = [
-            top.stairs(model, edges, **MODEL),
-            top.stairs(background, edges, fill=True, color="0.8"),
-        ]
+        line = draw_comparison(top, bottom, edges, data, error, model)
+        lines = [line, top.stairs(background, edges, fill=True, color="0.8")]
         for i, values in enumerate(part["projection_component"].values):
             lines.append(top.stairs(values, edges, color=COLOURS[i % len(COLOURS)], baseline=None))
         if column == 0:
@@ -69,10 +75,7 @@ def projections(result: xr.Dataset, *, ax: Any = None) -> Figure:
             top.legend(lines, names, fontsize=8, frameon=False, ncols=3, loc="upper right")
         highest = np.clip(part["projection_component"].values.max(), data.max(), 2 * data.max())
         top.set(ylabel=f"Entries / {edges[1] - edges[0]:.3f} GeV$^2$", ylim=(0, 1.35 * highest))
-        pulls = (data - model) / np.where(error > 0, error, np.sqrt(np.maximum(model, 1)))
-        bottom.stairs(pulls, edges, fill=True, color="0.4")
-        limit = max(4, 1.1 * np.nan_to_num(np.abs(pulls)).max())
-        bottom.set(xlabel=_label(result, pair), ylabel="Pull", ylim=(-limit, limit))
+        bottom.set_xlabel(_label(result, pair))
     return figure_of(top)
 
 

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -57,3 +58,23 @@ def figure_of(ax: Axes) -> Figure:
     figure = ax.get_figure(root=True)
     assert figure is not None
     return figure
+
+
+def draw_comparison(
+    top: Axes,
+    bottom: Axes,
+    edges: Floats,
+    data: Floats,
+    error: Floats,
+    model: Floats,
+    model_variance: Any = 0.0,
+) -> Any:
+    """A histogram over its model, and the pulls below. Returns the model's line."""
+    top.errorbar((edges[1:] + edges[:-1]) / 2, data, error, **DATA)
+    pulls = (data - model) / np.sqrt(
+        np.where(error > 0, error**2, np.maximum(model, 1)) + model_variance
+    )
+    bottom.stairs(pulls, edges, fill=True, color="0.4")
+    limit = max(4, 1.1 * np.nan_to_num(np.abs(pulls)).max())
+    bottom.set(ylabel="Pull", ylim=(-limit, limit))
+    return top.stairs(model, edges, **MODEL)

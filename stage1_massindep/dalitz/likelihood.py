@@ -16,6 +16,7 @@ from argand.arrays import Floats, Ints
 from argand.fitting.parameters import Parameter, Parameters
 from argand.stage1_massindep.dalitz.model import DalitzModel
 from argand.stage1_massindep.dalitz.sparse import apply, apply_transposed
+from argand.stage1_massindep.likelihood import outer_sum
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,3 +111,33 @@ class DalitzLikelihood:
         weights = density * part.weights
         weights *= self.data.weights.sum() / weights.sum()
         return (scores.T * weights) @ scores + np.diag(self.parameters.constraints[1])
+
+    def covariance(self, x: Floats, inverse_hessian: Floats, *, monte_carlo: bool) -> Floats:
+        """H⁻¹ for unit weights, else the sandwich; plus the noise of any Monte Carlo."""
+        weights, total = self.data.weights, inverse_hessian
+        if (weights != 1).any():
+            scatter = outer_sum(self.scores(x, self.data)[1], weights**2)
+            total = (
+                inverse_hessian
+                @ (scatter + np.diag(self.parameters.constraints[1]))
+                @ inverse_hessian
+            )
+        if monte_carlo:
+            points, own = self.normalisation
+            density, scores = self.scores(
+                x, Sample(points, own, np.ones(len(own)), np.zeros(len(own)))
+            )
+            scores[:, -1] = 0
+            total = (
+                total
+                + inverse_hessian
+                @ outer_sum(scores, (weights.sum() * own * density) ** 2)
+                @ inverse_hessian
+            )
+        return total
+
+    def effective_monte_carlo(self, x: Floats) -> float:
+        """How many events of the fitted distribution the normalisation sample is worth."""
+        table = self.model.table(self.model.tabulate(x))
+        shares = np.abs(apply(self._matrices[1], table)) ** 2 * self.normalisation[1]
+        return float(shares.sum() ** 2 / (shares @ shares))

@@ -7,7 +7,7 @@ and floating a mass costs next to nothing. `exact` evaluates the terms at the po
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -63,6 +63,20 @@ class DalitzModel:
         return [
             slice(*x) for x in pairwise([0, *accumulate(len(t.parameters) for t in self.terms)])
         ]
+
+    def around(self, x: Floats) -> "DalitzModel":
+        """The model with its grid and meshes at the peaks of x; itself if they hardly moved."""
+        terms, moved = [], False
+        for term, span in zip(self.terms, self.spans, strict=True):
+            if isinstance(term, IsobarTerm) and (old := _peak(term)):
+                values = zip(term.shape.items(), x[span][2:], strict=True)
+                term = replace(
+                    term, shape={key: replace(p, start=value) for (key, p), value in values}
+                )
+                mass, width = _peak(term) or old
+                moved |= abs(mass - old[0]) > width / 4 or not 0.7 < width / old[1] < 1.4
+            terms.append(term)
+        return replace(self, terms=terms) if moved else self
 
     def combinations(self, pair: Pair, symmetrised: bool) -> list[Pair]:
         return self.decay.combinations(pair) if symmetrised else [pair]

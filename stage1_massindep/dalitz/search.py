@@ -8,6 +8,7 @@ import numpy as np
 from argand.arrays import Floats
 from argand.fitting.attempts import Attempt
 from argand.fitting.bounded import descend
+from argand.fitting.parameters import Parameters
 from argand.stage1_massindep.dalitz.fractions import Fractions
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
 from argand.stage1_massindep.dalitz.model import DalitzModel
@@ -91,6 +92,10 @@ def judge(likelihood: DalitzLikelihood, x: Floats, nll: float, *, converged: boo
         )
         if fractions.max() > _RUNAWAY or reference < 1e-5:
             flags.append(f"runaway of {model.terms[int(fractions.argmax())].name}")
+        if (negative := likelihood.data.weights < 0).any():
+            density = likelihood.scores(x, likelihood.data.take(np.flatnonzero(negative)))[0]
+            if density.min() < 1e-7 * np.median(density):
+                flags.append("a spike at an event of negative weight")
     return Attempt(canonical(likelihood, x), nll, (*flags, *["not converged"] * (not converged)))
 
 
@@ -100,6 +105,14 @@ def minimise(likelihood: DalitzLikelihood, x: Floats, tolerance: float = 1e-4) -
         likelihood, likelihood.information, likelihood.parameters, x, tolerance
     )
     return judge(likelihood, x, nll, converged=converged)
+
+
+def refit_part(
+    likelihood: DalitzLikelihood, x: Floats, parameters: Parameters
+) -> tuple[Floats, float]:
+    """The minimum and its −2 ln L, over the free ones of `parameters`."""
+    x, nll, _ = descend(likelihood, likelihood.information, parameters, x, 1e-5)
+    return x, 2 * nll
 
 
 def run_start(likelihood: DalitzLikelihood, seed: Sequence[int] | None) -> Attempt:

@@ -1,0 +1,81 @@
+"""Fit quality of binned waves: the fitted intensity of single events, and histograms of it."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import xarray as xr
+
+from argand.arrays import Complexes, Floats
+from argand.binned.setup import Binned, make_reaction
+from argand.datasets.cells import Grid
+from argand.datasets.spin_density import OK
+from argand.datasets.store import as_dataset
+from argand.errors import DataError
+from argand.physics.reaction import Reaction
+from argand.stage1_massindep.likelihood import intensity
+
+BINS = 40
+KINDS = "data", "data_variance", "model", "model_variance"
+
+
+def fitted_weights(
+    psi: Complexes, sectors: Sequence[np.ndarray], amplitude: Complexes, normalisation: Floats
+) -> Floats:
+    """I of each event, given the unnormalised Ψ (wave, row, event) and T (wave, rank)."""
+    scaled = amplitude / np.sqrt(normalisation)[:, None]
+    return intensity([scaled[s] for s in sectors], [psi[s] for s in sectors])[0]
+
+
+def histograms(
+    reaction: Reaction, ranges: Floats, samples: Sequence[Iterable[tuple[Floats, Floats]]]
+) -> Floats:
+    """Sums of weights and of their squares (`KINDS`, variable, bin), for data and model.
+
+    Each sample gives chunks of decays and weights.
+    """
+    out = np.zeros((len(samples), 2, len(ranges), BINS))
+    for sums, chunks in zip(out, samples, strict=True):
+        for decay, weights in chunks:
+            for i, (chains, (low, high)) in enumerate(
+                zip(reaction.project(decay), ranges, strict=True)
+            ):
+                bins = np.clip(((chains - low) * (BINS / (high - low))).astype(int), 0, BINS - 1)
+                for row in bins:
+                    sums[:, i] += (
+                        np.bincount(row, weights, BINS),
+                        np.bincount(row, weights**2, BINS),
+                    )
+    return out.reshape(len(KINDS), len(ranges), BINS)
+
+
+def event_weights(analysis: Binned, waves: xr.Dataset, beam: Floats, final: Floats) -> Floats:
+    """See `argand.event_weights`."""
+    waves, reaction = as_dataset(waves), make_reaction(analysis)
+    beam, final = np.asarray(beam, float), np.asarray(final, float)
+    if beam.shape[1:] != (4,) or final.shape != (len(beam), len(reaction.masses), 4):
+        raise DataError(f"beam needs the shape (n, 4), and final (n, {len(reaction.masses)}, 4).")
+    events, weights = reaction.reduce(beam, final), np.zeros(len(beam))
+    edges = [
+        np.union1d(waves[f"{x}_low"].values, waves[f"{x}_high"].values) for x in ("tprime", "mass")
+    ]
+    grid = Grid(*edges)
+    if grid.shape != waves["status"].shape:
+        raise DataError("The cells of `waves` must adjoin each other. Pass the whole result.")
+    cells = grid.locate(events.tprime, events.mass)
+    for number in np.unique(cells[cells < grid.size]):
+        t, m = divmod(number, grid.shape[1])
+        cell, inside = waves.isel(tprime=t, mass=m), np.flatnonzero(cells == number)
+        cell = cell.isel(wave=cell["active"].values)
+        if cell["status"] != OK:
+            weights[inside] = np.nan
+            continue
+        labels = cell["sector"].values
+        sectors = [np.flatnonzero(labels == label) for label in set(labels)]
+        fitted = (
+            cell["amplitude"].values,
+            cell["normalisation"].values * float(cell["generated_weight"]),
+        )
+        for part in np.array_split(inside, len(inside) // 8192 + 1):
+            psi = reaction.amplitudes(events.decay[part], list(cell["wave"].values))
+            weights[part] = fitted_weights(psi, sectors, *fitted)
+    return weights

@@ -1,0 +1,152 @@
+"""What is run on top of a finished fit: the bootstrap, the variants, and profiles."""
+
+from dataclasses import replace
+from typing import Any
+
+import xarray as xr
+
+from argand.cluster import Executor
+from argand.config.load import Analysis
+from argand.datasets.files import digest
+from argand.datasets.store import open_group, reading, write_group
+from argand.errors import ArgandError, suggest
+from argand.fitting.profile import profile
+from argand.outcome import quantities
+from argand.records import bring_forward, provenance, set_aside, writing
+from argand.steps import has_own_stage1, kind, result_key, study_settings
+from argand.summary import failures
+from argand.variants import shift_table, variant_analysis
+
+Results = tuple[xr.Dataset | None, xr.Dataset | None]
+
+
+def _fit(analysis: Analysis, executor: Executor, waves: xr.Dataset | None = None) -> Results:
+    """Both stages, as far as they are missing. `waves` stands in for stage 1."""
+    steps = kind(analysis)
+    if waves is None and has_own_stage1(analysis):
+        waves = steps.run_stage1(analysis, executor)
+    usable = waves is None or (waves["status"] == "ok").any()
+    return waves, steps.run_stage2(
+        analysis, executor, waves
+    ) if analysis.config.stage2 and usable else None
+
+
+def _problem(analysis: Analysis, waves: xr.Dataset | None, fit: xr.Dataset | None) -> str:
+    """Why a result is no basis for a study. A few failed cells are no reason."""
+    single = [x for x in (waves, fit) if x is not None and not x["status"].ndim]
+    reasons = [line for result in single for line in failures(result)]
+    return (
+        reasons[0]
+        if reasons
+        else "Every cell failed." * (analysis.config.stage2 is not None and fit is None)
+    )
+
+
+def _nominal(analysis: Analysis, executor: Executor) -> Results:
+    waves, fit = _fit(analysis, executor)
+    if problem := _problem(analysis, waves, fit):
+        raise ArgandError(
+            f"{analysis.output}: the nominal fit has failed. Mend it first. {problem}"
+        )
+    return waves, fit
+
+
+def _store(analysis: Analysis, group: str, settings: dict[str, Any], table: xr.Dataset) -> None:
+    set_aside(analysis, group, settings)
+    write_group(analysis.output, group, table.assign_attrs(provenance(analysis, settings)))
+
+
+def run_bootstrap(analysis: Analysis, executor: Executor) -> xr.Dataset:
+    """Finished replicas wait in the cache, so a rerun or a larger number does only the rest."""
+    count = analysis.config.bootstrap.replicas if analysis.config.bootstrap else 100
+    if not has_own_stage1(analysis):
+        raise analysis.error(
+            "stage2.input", "a bootstrap resamples events, and this input has none."
+        )
+    waves, fit = _nominal(analysis, executor)
+    settings = study_settings(analysis, "bootstrap", waves, fit)
+    with writing(analysis), reading(analysis.output):
+        if not bring_forward(analysis, "bootstrap", settings):
+            folder = analysis.cache / "bootstrap" / result_key(waves)
+            fit = None if fit is None else fit.assign_attrs(key=result_key(fit))
+            _store(
+                analysis,
+                "bootstrap",
+                settings,
+                kind(analysis).run_replicas(analysis, executor, waves, fit, folder, count),
+            )
+        return open_group(analysis.output, "bootstrap").load()
+
+
+def _run_variant(
+    analysis: Analysis, variant: Analysis, executor: Executor, waves: xr.Dataset | None
+) -> Results:
+    """Variants with the same stage 1 share a store, which is named after that stage 1."""
+    key = digest(kind(variant).stage1_settings(variant)) if has_own_stage1(variant) else "input"
+    store = analysis.output.with_name(f"{analysis.output.stem}-variants") / f"{key}.zarr"
+    variant = replace(variant, config=variant.config.model_copy(update={"output": str(store)}))
+    return _fit(variant, executor, waves if key == result_key(waves) else None)
+
+
+def run_variants(analysis: Analysis, executor: Executor) -> xr.Dataset:
+    """Fit what each variant changes, and store the table of shifts."""
+    variants = {
+        name: variant_analysis(analysis, name)
+        for name in analysis.need(analysis.config.variants or None, "variants")
+    }
+    waves, fit = _nominal(analysis, executor)
+    if not (nominal := quantities(waves, fit, shapes_only=True)):
+        raise analysis.error("variants", "compare the parameters of a fit. Add [stage2].")
+    found, problems, cautions = {}, {}, []
+    for name, variant in variants.items():
+        results = _run_variant(analysis, variant, executor, waves)
+        if problem := _problem(variant, *results):
+            problems[name] = problem
+        found[name] = {} if problem else quantities(*results, shapes_only=True)
+        cautions += [
+            f"{name}: {line}"
+            for x in results
+            if x is not None
+            for line in x.attrs.get("warnings", [])
+            if line not in getattr(fit, "attrs", {}).get("warnings", [])
+        ]
+    table = shift_table(nominal, found, problems)
+    table.attrs["warnings"] += cautions
+    with writing(analysis):
+        _store(analysis, "systematics", study_settings(analysis, "systematics", waves, fit), table)
+    return open_group(analysis.output, "systematics").load()
+
+
+def run_profile(analysis: Analysis, executor: Executor, name: str, points: int) -> xr.Dataset:
+    """A parameter that both stages have is that of stage 2."""
+    waves, fit = _nominal(analysis, executor)
+    stages = {2: fit, 1: waves}
+    free = {
+        k: list(x["parameter"].values[x["free"].values])
+        for k, x in stages.items()
+        if x is not None and "free" in x
+    }
+    stage = next((k for k, names in free.items() if name in names), 0)
+    if not stage:
+        raise ArgandError(f'"{name}" is no free parameter. {suggest(name, sum(free.values(), []))}')
+    result: Any = stages[stage]
+    refit, parameters = kind(analysis).refitter(analysis, stage)
+    x, covariance = result["value"].values, result["covariance"].values
+    (found,) = executor.map(
+        "Profile", _profile, (refit, parameters, x, covariance), [(name, max(points, 3))]
+    )
+    own = result.sel(parameter=name)
+    return xr.Dataset(
+        {
+            "value": float(own["value"]),
+            "error": float(own["error"]),
+            "lower": found.lower,
+            "upper": found.upper,
+            "delta_chi2": ("scan", found.delta_chi2),
+        },
+        {"scan": found.values, "parameter": name},
+    )
+
+
+def _profile(shared: tuple[Any, ...], item: tuple[str, int]) -> Any:
+    return profile(*shared, *item)  # type: ignore[call-arg]

@@ -1,0 +1,101 @@
+"""Systematic studies: the analysis again with a few keys changed, and the table of shifts."""
+
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from argand.config.load import Analysis, dotted, from_content, split_key
+from argand.errors import ConfigError, suggest
+
+_SHARED = "output", "variants", "systematics", "bootstrap", "simulate"
+
+
+def _merge(content: dict[str, Any], changes: dict[str, Any], *, top: bool = False) -> None:
+    """Tables merge key by key. At the top, a quoted key with dots in it sets that key whole."""
+    for key, value in changes.items():
+        *path, last = split_key(key) if top else [key]
+        table = content
+        for part in path:
+            if not isinstance(table := table.setdefault(part, {}), dict):
+                raise ConfigError(f"cannot set {key}: {part} is no table. Set it whole.")
+        if not path and isinstance(value, dict) and isinstance(table.get(last), dict):
+            _merge(table[last], value)
+        else:
+            table[last] = deepcopy(value)
+
+
+def _remove(content: dict[str, Any], key: str) -> None:
+    table: Any = content
+    for part in split_key(key):
+        if not isinstance(table, dict) or part not in table:
+            known = table if isinstance(table, dict) else []
+            raise ConfigError(f'cannot remove {key}: there is no "{part}". {suggest(part, known)}')
+        content, table = table, table[part]
+    del content[part]
+
+
+def variant_analysis(analysis: Analysis, name: str) -> Analysis:
+    """The analysis that a variant describes. It shares the nominal one's sorted events."""
+    changes = dict(analysis.config.variants[name])
+    content = {
+        key: deepcopy(value) for key, value in analysis.content.items() if key not in _SHARED
+    }
+    try:
+        removed = changes.pop("remove", [])
+        if not (
+            isinstance(removed, list)
+            and all(isinstance(key, str) and key.strip(".") for key in removed)
+        ):
+            raise ConfigError('remove takes a list of keys, like ["stage2.resonances.a1(1640)"].')
+        if not (changes or removed) or any(split_key(key)[0] in _SHARED for key in changes):
+            raise ConfigError(f"must change some keys, but none of {', '.join(_SHARED)}.")
+        for key in removed:
+            _remove(content, key)
+        _merge(content, changes, top=True)
+        return replace(from_content(content, analysis.path), nominal=analysis)
+    except ConfigError as error:
+        raise analysis.error(
+            dotted("variants", name), str(error).replace(f"{analysis.path}: ", "")
+        ) from None
+
+
+def shift_table(
+    nominal: dict[str, tuple[float, float]],
+    variants: dict[str, dict[str, tuple[float, float]]],
+    problems: dict[str, str],
+) -> xr.Dataset:
+    """Each variant minus the nominal fit, and three kinds of total.
+
+    A shift is NaN where a variant has failed, or lacks the parameter. The totals leave those out.
+    """
+    names = [name for name, (_, error) in nominal.items() if error != 0]
+    value, error = np.array([nominal[name] for name in names]).reshape(-1, 2).T
+    shifts = (
+        np.array([[found.get(name, (np.nan,))[0] for name in names] for found in variants.values()])
+        - value
+    )
+    angles = np.array([".phase" in name for name in names], bool)
+    shifts[:, angles] = (shifts[:, angles] + 180) % 360 - 180
+    known = np.ma.masked_invalid(shifts)
+    totals = {
+        "envelope_low": np.minimum(known.min(axis=0), 0),
+        "envelope_high": np.maximum(known.max(axis=0), 0),
+        "mean": known.mean(axis=0),
+        "rms": known.std(axis=0),
+        "quadrature": (known**2).sum(axis=0) ** 0.5,
+    }
+    message = " ".join(f"{name}: {problem}" for name, problem in problems.items())
+    return xr.Dataset(
+        {
+            "value": ("parameter", value),
+            "error": ("parameter", error),
+            "shift": (("variant", "parameter"), shifts),
+        }
+        | {name: ("parameter", np.ma.filled(total, np.nan)) for name, total in totals.items()}
+        | {"status": "failed" if problems else "ok", "message": message},
+        {"parameter": np.array(names, str), "variant": list(variants)},
+        {"warnings": [f"The totals leave out the failed variant {name}." for name in problems]},
+    )

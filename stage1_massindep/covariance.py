@@ -1,0 +1,105 @@
+"""The covariance of a cell's amplitudes: from weighted data, and from finite Monte Carlo.
+
+Each event shifts the gradient of the NLL, and the inverse Hessian turns that into a shift of the
+result. The covariance is the sum of the squared shifts (Langenbruch, arXiv:1911.01303).
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from argand.arrays import Complexes, Floats
+from argand.fitting.newton import Minimum
+from argand.fitting.propagation import as_real
+from argand.stage1_massindep.anchor import anchor_jacobian
+from argand.stage1_massindep.likelihood import (
+    Likelihood,
+    intensity,
+    intensity_slopes,
+    outer_sum,
+    split,
+)
+from argand.stage1_massindep.preparation import Prepared, in_blocks, squared_amplitudes
+
+
+def data_covariance(data: Likelihood, best: Minimum) -> Floats:
+    """Of x: H⁻¹ for unit weights, and else the sandwich H⁻¹ (Σ w² g gᵀ) H⁻¹."""
+    weights, inverse = data.weights, best.covariance
+    if np.ptp(weights) == 0:
+        return weights[0] * inverse
+    scatter = sum(
+        outer_sum(intensity_slopes(sums, psi), (2 * w / total) ** 2)
+        for psi, w, total, sums in data.terms(best.x)
+    )
+    return inverse @ scatter @ inverse
+
+
+def largest_leverage(data: Likelihood, best: Minimum) -> float:
+    """The most by which one event of negative weight changes its own ln I. A spike has over 1."""
+    inverse, largest = best.covariance, 0.0
+    for psi, weights, total, sums in data.terms(best.x):
+        scores = (2 * intensity_slopes(sums, psi) / total[:, None])[weights < 0]
+        leverage = -weights[weights < 0] * ((scores @ inverse) * scores).sum(axis=1)
+        largest = max(largest, leverage.max(initial=0))
+    return largest
+
+
+def _monte_carlo_covariance(
+    prepared: Prepared,
+    data: Likelihood,
+    best: Minimum,
+    response: Floats,
+    parts: Sequence[Complexes],
+    *,
+    subset: bool,
+) -> Floats:
+    """Of T. `response` is ∂T/∂gradient.
+
+    An accepted event adds to the expected yield, and a generated one to the normalisation of each
+    wave and to the number generated. If the accepted events are a `subset`, these partly cancel.
+    """
+    size, generated = len(best.x), prepared.generated
+    scatter, mixed = np.zeros((size, size)), np.zeros((size, len(generated.squares)))
+    for psi, weights in in_blocks(prepared.cell.accepted()):
+        whitened = prepared.whitened(psi)
+        total, sums = intensity(split(best.x, data.shapes), whitened)
+        slopes = intensity_slopes(sums, whitened)
+        slopes *= (2 * total / (total + data.floor) if data.floor else np.full(len(total), 2.0))[
+            :, None
+        ]
+        scatter += outer_sum(slopes, weights**2)
+        mixed += slopes.T @ (squared_amplitudes(psi) * weights[:, None])
+    mean = mixed[:, 0] / generated.weight
+
+    by_wave = np.zeros((size, len(prepared.normalisation)))  # ∂T/∂(mean |Ψ|²), times that mean
+    waves = np.concatenate([np.repeat(s.waves, 2 * s.rank) for s in prepared.cell.sectors])
+    by_wave[np.arange(size), waves] = np.concatenate([as_real(part) for part in parts]) / 2
+    by_generated = np.column_stack(
+        [-response @ mean - by_wave.sum(axis=1), by_wave / prepared.normalisation]
+    )
+    covariance = response @ scatter @ response.T + by_generated @ generated.squares @ by_generated.T
+    if subset:
+        cross = response @ mixed @ by_generated.T * (generated.squares[0, 0] / generated.weight)
+        covariance += cross + cross.T
+    return covariance / generated.weight**2
+
+
+def anchored_result(
+    prepared: Prepared, data: Likelihood, best: Minimum, monte_carlo: bool | str
+) -> tuple[Sequence[Complexes], Floats]:
+    """The anchored T of each sector, and their covariance.
+
+    `monte_carlo` is False, True, or "independent" if the accepted events are a separate sample.
+    """
+    parts, jacobians = zip(
+        *map(anchor_jacobian, prepared.whitening, split(best.x, data.shapes)), strict=True
+    )
+    jacobian = block_diag(*jacobians)
+    covariance = jacobian @ data_covariance(data, best) @ jacobian.T
+    if monte_carlo:
+        response = -jacobian @ best.covariance
+        covariance += _monte_carlo_covariance(
+            prepared, data, best, response, parts, subset=monte_carlo is True
+        )
+    return parts, covariance

@@ -1,0 +1,150 @@
+"""From the decay amplitudes of a cell's events to its whitened likelihood."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from argand.arrays import Complexes, Floats
+from argand.stage1_massindep.integrals import Chunk, Sector, weighted_products, whiten
+from argand.stage1_massindep.likelihood import Likelihood, outer_sum
+
+_BLOCK = 1024
+
+
+@dataclass(frozen=True)
+class Cell:
+    """The waves that are active in a cell, and its events. Each sample can be read many times."""
+
+    waves: Sequence[str]
+    sectors: Sequence[Sector]
+    data: Callable[[], Iterable[Chunk]]
+    accepted: Callable[[], Iterable[Chunk]]
+    generated: Callable[[], Iterable[Chunk]]
+
+
+class Unfittable(Exception):
+    """A cell that has no likelihood. The arguments are its status and the reason."""
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Over a Monte Carlo sample: Σ w Ψ_a Ψ_b* within each sector, Σ w, and Σ w² u uᵀ.
+
+    u is (1, |Ψ_a|² of each wave).
+    """
+
+    products: Complexes
+    weight: float
+    squares: Floats
+
+
+def squared_amplitudes(psi: Complexes) -> Floats:
+    """The u of `Sums`, shape (event, 1 + wave)."""
+    return np.vstack([np.ones(psi.shape[-1]), (psi.real**2 + psi.imag**2).sum(axis=1)]).T
+
+
+def _add_up(chunks: Iterable[Chunk], cell: Cell, *, squares: bool) -> Sums:
+    size, weight = len(cell.waves), 0.0
+    products, second = np.zeros((size, size), complex), np.zeros((size + 1, size + 1))
+    for psi, weights in chunks:
+        weight += weights.sum()
+        for sector in cell.sectors:
+            products[np.ix_(sector.waves, sector.waves)] += weighted_products(
+                psi[sector.waves], weights
+            )
+        if squares:
+            second += outer_sum(squared_amplitudes(psi), weights**2)
+    return Sums(products, weight, second)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A cell, ready to be fitted.
+
+    Attributes
+    ----------
+    whitening : W of each sector, with T = W x.
+    normalisation : the mean |Ψ|² of each wave over the generated events.
+    accepted : the sums over the accepted events; `generated` alike.
+    """
+
+    cell: Cell
+    whitening: Sequence[Complexes]
+    normalisation: Floats
+    accepted: Sums
+    generated: Sums
+
+    def integral(self, sums: Sums) -> Complexes:
+        return (
+            sums.products
+            / self.generated.weight
+            / np.sqrt(np.outer(self.normalisation, self.normalisation))
+        )
+
+    def whitened(self, psi: Complexes) -> list[Complexes]:
+        return [
+            np.tensordot(w.T / np.sqrt(self.normalisation[s.waves]), psi[s.waves], 1)
+            for s, w in zip(self.cell.sectors, self.whitening, strict=True)
+        ]
+
+    def _blocks(
+        self, chunks: Iterable[Chunk], scale: float = 1.0
+    ) -> Iterator[tuple[list[Complexes], Floats]]:
+        for psi, weights in in_blocks(chunks):
+            yield self.whitened(psi), scale * weights
+
+    def likelihood(self) -> Likelihood:
+        likelihood = Likelihood(
+            list(self._blocks(self.cell.data())), [s.rank for s in self.cell.sectors]
+        )
+        if not likelihood.blocks or not likelihood.weights.sum() > 0:
+            raise Unfittable(
+                "too_few_events", "The weights of the data sum to zero or less. Widen the bins."
+            )
+        return likelihood
+
+    def cushioned(self, likelihood: Likelihood) -> Likelihood:
+        """A likelihood that negative weights cannot drive to minus infinity.
+
+        A constant is added to the intensity, and the accepted Monte Carlo joins the data with the
+        weights that this constant predicts. The expected minimum stays where it was. The constant
+        amounts to twice the subtracted events, which is about where the errors are smallest.
+        """
+        weights = likelihood.weights
+        events = max(-2 * weights[weights < 0].sum(), 0.05 * weights.sum())
+        more = self._blocks(self.cell.accepted(), events / self.accepted.weight)
+        floor = events * self.generated.weight / self.accepted.weight
+        return replace(likelihood, blocks=[*likelihood.blocks, *more], floor=floor)
+
+
+def in_blocks(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    """The same events in blocks that suit the cache."""
+    for psi, weights in chunks:
+        for at in range(0, len(weights), _BLOCK):
+            yield psi[..., at : at + _BLOCK], weights[at : at + _BLOCK]
+
+
+def prepare(cell: Cell, *, squares: bool = False) -> Prepared:
+    """Integrate the Monte Carlo. Its errors need the `squares`."""
+    generated = _add_up(cell.generated(), cell, squares=squares)
+    accepted = _add_up(cell.accepted(), cell, squares=False)
+    if not (generated.weight > 0 and accepted.weight > 0):
+        raise Unfittable("no_monte_carlo", "The weights of the Monte Carlo sum to zero or less.")
+    normalisation = np.diag(generated.products).real / generated.weight
+    if not (normalisation > 0).all():
+        wave = cell.waves[int(np.argmin(normalisation > 0))]
+        raise Unfittable("degenerate", f'"{wave}" vanishes here. Set a threshold.')
+    prepared = Prepared(cell, [], normalisation, accepted, generated)
+    integral = prepared.integral(accepted)
+    whitening = [whiten(integral[np.ix_(s.waves, s.waves)]) for s in cell.sectors]
+    for sector, w in zip(cell.sectors, whitening, strict=True):
+        if w.shape[1] < len(w):
+            unseen = 1 - np.diag(w @ np.linalg.pinv(w)).real
+            names = ", ".join(
+                f'"{cell.waves[i]}"' for i in sector.waves[unseen > unseen.max() / 10]
+            )
+            raise Unfittable(
+                "degenerate", f"The Monte Carlo cannot tell {names} apart. Set a threshold."
+            )
+    return replace(prepared, whitening=whitening)
