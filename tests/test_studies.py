@@ -3,13 +3,15 @@
 import csv
 import io
 import json
+import subprocess
+import sys
 import tarfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 import xarray as xr
 import yaml
-from hepdata_validator.full_submission_validator import FullSubmissionValidator
 from test_binned_run import SERIAL, TRUTH, group
 
 import argand
@@ -30,8 +32,9 @@ remove = ["stage1.thresholds"]
 
 
 def require_valid_hepdata(folder):
-    validator = FullSubmissionValidator()
-    assert validator.validate(directory=str(folder / "hepdata")), validator.get_messages()
+    validator = Path(sys.executable).with_name("hepdata-validate")
+    result = subprocess.run([validator, "-d", folder / "hepdata"], capture_output=True, text=True)
+    assert result.returncode == 0 and "is valid" in result.stdout, result.stdout
 
 
 def test_the_bootstrap_confirms_the_errors_and_resumes(toy, client):
