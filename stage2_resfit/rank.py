@@ -54,7 +54,7 @@ def lower_rank(measured: Measurement, ranks: Sequence[int]) -> tuple[Measurement
         dropped += len(design) - design.shape[1]
         rows = np.concatenate([out.indices(*block) for block in out.blocks(cell)])
         flat = np.zeros(size)
-        flat[rows] = np.concatenate([as_real(part) for part in columns]) + basis @ inverse @ offset
+        flat[rows] = np.concatenate([as_real(part) for part in columns]) - basis @ inverse @ offset
         amplitudes[cell] = as_complex(flat, amplitudes.shape[2:])
         out.covariance[cell][np.ix_(rows, rows)] = basis @ inverse @ inverse.T @ basis.T
     return out, float(cost / max(dropped, 1))
