@@ -105,5 +105,6 @@ def propagate(
     scale = np.sqrt(np.where(np.diag(covariance) > 0, np.diag(covariance), 1))
     variances, axes = np.linalg.eigh(covariance / np.outer(scale, scale))
     steps = 1e-3 * (scale[:, None] * axes * np.sqrt(np.maximum(variances, 0))).T[variances > 1e-14]
+    steps[:, np.diag(covariance) == 0] = 0
     changes = ((function(x + step) - function(x - step)) / 2e-3 for step in steps)
     return value, np.sqrt(sum((change**2 for change in changes), np.zeros(value.shape)))

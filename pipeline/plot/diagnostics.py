@@ -70,7 +70,9 @@ def cell_status(waves: xr.Dataset, *, ax: Axes | None = None) -> Figure:
     )
     share = np.where(status == OK, waves["starts_at_best"].values / waves.sizes["start"], np.nan)
     figure_of(ax).colorbar(
-        ax.pcolormesh(x, y, share, cmap="Greens", vmin=-0.2, vmax=1),
+        ax.pcolormesh(
+            x, y, share, cmap="Greens", vmin=-0.2, vmax=1.3, edgecolor="white", linewidth=0.2
+        ),
         ax=ax,
         label="Starts at the best minimum",
     ).ax.set_ylim(0, 1)
