@@ -11,6 +11,7 @@ from argand.datasets.spin_density import OK, coordinates
 from argand.datasets.store import CELL
 from argand.datasets.tables import read_table
 from argand.errors import ConfigError
+from argand.physics.wave_names import standard_name
 
 _COLUMNS = ["mass|m3pi", "tprime_lo|tprime_low", "tprime_hi|tprime_high", "wave", "re", "im"]
 
@@ -43,8 +44,9 @@ def read_amplitude_table(
     if has_errors:
         errors = np.column_stack([table.numbers("re_error"), table.numbers("im_error")])
 
+    names = [standard_name(name) for name in table.columns["wave"]]
     sectors: dict[str, str] = {}
-    for row, wave in enumerate(table.columns["wave"]):
+    for row, wave in enumerate(names):
         try:
             sectors[wave] = sector(wave)
         except ConfigError as error:
@@ -52,7 +54,7 @@ def read_amplitude_table(
     waves = list(sectors)
     amplitude = np.full((len(tprime), len(mass), len(waves)), np.nan, complex)
     variance = np.zeros((*amplitude.shape, 2))
-    for row, wave in enumerate(table.columns["wave"]):
+    for row, wave in enumerate(names):
         at = t[row], m[row], waves.index(wave)
         if not np.isnan(amplitude[at]):
             raise table.error(row, f'"{wave}" appears twice in this cell. Remove one row.')

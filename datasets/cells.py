@@ -11,8 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from argand.arrays import Floats, Ints
-from argand.datasets.events import EventFile, read_events, require_finite, require_plausible
+from argand.datasets.events import read_events, require_finite, require_plausible
 from argand.datasets.files import replacing
+from argand.datasets.formats.request import EventFile, Particles
+from argand.errors import DataError
 from argand.physics.reaction import Reaction
 
 
@@ -49,22 +51,27 @@ class Grid:
 
 @dataclass(frozen=True)
 class Slices:
-    """Where one cell's events lie in one sorted file: first rows, and numbers of rows."""
+    """Where one cell's events lie in one sorted file: first rows, sizes, and their weight."""
 
     path: Path
     columns: int
     starts: Ints
     sizes: Ints
+    weight: float
 
 
 @dataclass(frozen=True)
 class SortedFile:
-    """`offsets` (chunk, cell + 1) are row numbers; `outside` events fell into no cell."""
+    """`offsets` (chunk, cell + 1) are row numbers; `outside` events fell into no cell.
+
+    `weights` (cell,) are sums.
+    """
 
     path: Path
     columns: int
     offsets: Ints
     outside: int
+    weights: Floats
 
     @property
     def counts(self) -> Ints:
@@ -73,7 +80,11 @@ class SortedFile:
     def slices(self, cell: int) -> Slices:
         starts, ends = self.offsets[:, cell], self.offsets[:, cell + 1]
         return Slices(
-            self.path, self.columns, starts[ends > starts], (ends - starts)[ends > starts]
+            self.path,
+            self.columns,
+            starts[ends > starts],
+            (ends - starts)[ends > starts],
+            self.weights[cell],
         )
 
 
@@ -81,7 +92,9 @@ def open_sorted(path: Path) -> SortedFile | None:
     """The sorted file at `path`, if it is complete."""
     try:
         index = np.load(path.with_suffix(".npy"))
-        found = SortedFile(path, int(index[0, 0]), index[1:], int(index[0, 1]))
+        found = SortedFile(
+            path, int(index[0, 0]), index[2:].astype(int), int(index[0, 1]), index[1, :-1]
+        )
         complete = path.stat().st_size == 8 * found.columns * found.counts.sum()
     except (OSError, ValueError, EOFError):
         return None
@@ -90,15 +103,17 @@ def open_sorted(path: Path) -> SortedFile | None:
 
 def sort_file(file: EventFile, path: Path, reaction: Reaction, grid: Grid) -> None:
     """Read `file` once, and write its events inside the grid to `path`."""
-    index, written = [np.zeros(grid.size + 1, int)], 0
+    particles = Particles(reaction.names, reaction.masses, reaction.beam_mass)
+    index: list[Floats] = [np.zeros(grid.size + 1), np.zeros(grid.size + 1)]  # header, weights
+    written = 0
     with replacing(path) as temporary, temporary.open("wb") as out:
-        for events in read_events(file, len(reaction.masses)):
+        for events in read_events(file, particles):
             if events.first == 0:
-                require_plausible(
-                    file.path, events, reaction.beam_momentum, np.array(reaction.masses)
-                )
+                require_plausible(file.path, events, reaction.beam_momentum, reaction.masses)
             with np.errstate(invalid="ignore"):
                 mass, tprime, decay = reaction.reduce(events.beam, events.final)
+                if events.first == 0 and (doubt := reaction.doubt(decay[np.isfinite(mass)])):
+                    raise DataError(f"{file.path}: {doubt}")
             cells = grid.locate(tprime, mass)
             inside = cells < grid.size
             require_finite(
@@ -110,6 +125,7 @@ def sort_file(file: EventFile, path: Path, reaction: Reaction, grid: Grid) -> No
             out.write(rows.tobytes())
             index.append(written + np.searchsorted(cells[order], np.arange(grid.size + 1)))
             index[0][:2] = rows.shape[1], index[0][1] + len(cells) - len(order)
+            index[1] += np.bincount(cells, events.weight, grid.size + 1)
             written += len(order)
     with replacing(path.with_suffix(".npy")) as temporary, temporary.open("wb") as out:
         np.save(out, np.array(index))

@@ -7,8 +7,9 @@ from itertools import permutations
 import numpy as np
 
 from argand.arrays import Floats
-from argand.datasets.events import CHUNK, TO_GEV, EventFile, require_finite
-from argand.datasets.npz import read_npz
+from argand.datasets.events import require_finite, require_masses
+from argand.datasets.formats.read import read_arrays
+from argand.datasets.formats.request import TO_GEV, Arrays, EventFile, Particles
 from argand.errors import DataError
 from argand.physics.dalitz.decay import Decay
 
@@ -39,17 +40,30 @@ def _mistakes(decay: Decay, points: Floats) -> Iterator[tuple[str, Floats]]:
         )
 
 
+def _points(file: EventFile, decay: Decay, arrays: Arrays, first: int) -> Floats:
+    """m12² and m13² in GeV², from four-vectors or from any two of the squared masses."""
+    scale = TO_GEV[file.units]
+    if "final" in arrays:
+        final = scale * arrays["final"]
+        if first == 0:
+            require_masses(file.path, final, decay.masses)
+        final[..., 0] = np.sqrt((final[..., 1:] ** 2).sum(axis=-1) + np.square(decay.masses))
+        return np.array([(final[:, 0] + final[:, i]) ** 2 @ [1, -1, -1, -1] for i in (1, 2)])
+    if any(values.ndim != 1 for values in arrays.values()):
+        raise file.error("m12_sq, m13_sq and weight need the shape (n,).")
+    given = {name: scale**2 * x for name, x in arrays.items() if name != "weight"}
+    third = decay.total - sum(given.values())
+    return np.array([given.get(name, third) for name in ("m12_sq", "m13_sq")])
+
+
 def _read_file(file: EventFile, decay: Decay) -> DalitzEvents:
     parts, first = [np.empty((3, 0))], 0
-    for arrays in read_npz(file.path, ["m12_sq", "m13_sq"], ["weight"], CHUNK):
-        if any(values.ndim != 1 for values in arrays.values()):
-            raise DataError(f"{file.path}: m12_sq, m13_sq and weight need the shape (n,).")
+    for arrays in read_arrays(file, Particles(decay.names, decay.masses)):
         require_finite(file.path, first, arrays)
-        weights = arrays.get("weight", np.ones(len(arrays["m12_sq"])))
-        parts.append(np.array([arrays["m12_sq"], arrays["m13_sq"], weights]))
-        first += len(weights)
+        parts.append(np.vstack([_points(file, decay, arrays, first), arrays["weight"]]))
+        first += len(arrays["weight"])
     rows = np.concatenate(parts, axis=1)
-    points = rows[:2] * TO_GEV[file.units] ** 2
+    points = rows[:2]
     inside = decay.inside(points)
     outside = int((~inside).sum())
     # Plain masses near 1 GeV can all lie inside. Their squares then do too, which true m² never do.

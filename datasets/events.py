@@ -1,25 +1,15 @@
 """Events from the user's files, in chunks, checked, in GeV and float64."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from argand.arrays import Floats
-from argand.datasets.npz import read_npz
+from argand.datasets.formats.read import read_arrays
+from argand.datasets.formats.request import TO_GEV, EventFile, Particles
 from argand.errors import DataError
-
-CHUNK = 200_000
-TO_GEV = {"GeV": 1.0, "MeV": 1e-3}
-
-
-@dataclass(frozen=True)
-class EventFile:
-    """One file, and how to read it."""
-
-    path: Path
-    units: str = "GeV"
 
 
 @dataclass(frozen=True)
@@ -46,11 +36,11 @@ def require_finite(path: Path, first: int, arrays: dict[str, Floats]) -> None:
             )
 
 
-def read_events(file: EventFile, particles: int) -> Iterator[Events]:
-    """The events of a reaction with a beam and `particles` final-state particles."""
+def read_events(file: EventFile, particles: Particles) -> Iterator[Events]:
+    """The events of a reaction with a beam."""
     first, scale = 0, TO_GEV[file.units]
-    shapes = {"beam": (4,), "final": (particles, 4), "weight": ()}
-    for arrays in read_npz(file.path, ["beam", "final"], ["weight"], CHUNK):
+    shapes = {"beam": (4,), "final": (len(particles.names), 4), "weight": ()}
+    for arrays in read_arrays(file, particles):
         for name, values in arrays.items():
             if values.shape[1:] != shapes[name]:
                 found, needed = (
@@ -60,28 +50,37 @@ def read_events(file: EventFile, particles: int) -> Iterator[Events]:
                     f"{file.path}: {name} has the shape ({found}), but needs ({needed})."
                 )
         require_finite(file.path, first, arrays)
-        size = len(arrays["beam"])
-        weight = arrays.get("weight", np.ones(size))
-        yield Events(arrays["beam"] * scale, arrays["final"] * scale, weight, first)
-        first += size
+        yield Events(arrays["beam"] * scale, arrays["final"] * scale, arrays["weight"], first)
+        first += len(arrays["weight"])
 
 
-def require_plausible(path: Path, events: Events, beam_momentum: float, masses: Floats) -> None:
-    """Refuse four-vectors whose units or order cannot be those of the reaction."""
-    beam, final = events.beam[:2000], events.final[:2000]
-    energy_first = np.abs(final).argmax(axis=2) == 0
-    squares = final[..., 0] ** 2 - (final[..., 1:] ** 2).sum(axis=2)
-    if energy_first.mean() < 0.5 and np.median(squares) < 0:
+def require_masses(path: Path, final: Floats, masses: Sequence[float]) -> None:
+    """Refuse four-vectors (n, k, 4) in GeV whose layout or order cannot be that of the reaction."""
+    final = final[:2000]
+    squares = np.median(final**2 @ [1, -1, -1, -1], axis=0)
+    if (np.abs(final).argmax(axis=2) == 0).mean() < 0.5 and squares.max() < 0:
         raise DataError(f"{path}: the first component is not the energy. Write (E, px, py, pz).")
+    for i, (square, mass) in enumerate(zip(squares, masses, strict=True)):
+        if abs(square - mass**2) > 0.01 + 0.2 * mass**2:
+            raise DataError(
+                f"{path}: final-state particle {i + 1} has a mass of {np.sqrt(abs(square)):.3f} "
+                f'GeV, not {mass:.3f}. Check the order of reaction.final_state, and units = "MeV".'
+            )
+
+
+def require_plausible(
+    path: Path, events: Events, beam_momentum: float, masses: Sequence[float]
+) -> None:
+    """Refuse four-vectors whose units or order cannot be those of the reaction."""
+    require_masses(path, events.final, masses)
+    beam, final = events.beam[:2000], events.final[:2000]
     momentum = np.median(np.linalg.norm(beam[:, 1:], axis=1))
     if not 0.5 < momentum / beam_momentum < 2:
         raise DataError(
             f"{path}: the beam has {momentum:.4g} GeV, but reaction.beam_momentum is "
             f'{beam_momentum:g}. Mend that key, or the file\'s units ("GeV" or "MeV").'
         )
-    for i, (square, mass) in enumerate(zip(np.median(squares, axis=0), masses, strict=True)):
-        if abs(square - mass**2) > 0.01 + 0.2 * mass**2:
-            raise DataError(
-                f"{path}: final-state particle {i + 1} has a mass of {np.sqrt(abs(square)):.3f} "
-                f"GeV, not {mass:.3f}. List the particles in the order of reaction.final_state."
-            )
+    if abs(np.median(final[..., 0].sum(axis=1) - beam[:, 0])) > 2 + 0.05 * beam_momentum:
+        raise DataError(
+            f"{path}: the final state does not have the beam's energy. Check the columns."
+        )

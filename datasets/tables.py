@@ -3,8 +3,9 @@
 import codecs
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,21 +14,31 @@ from argand.arrays import Floats
 from argand.errors import DataError
 
 _COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?]|#+[,;\t])")  # but not a spreadsheet's error value
+_BLANK = re.compile(r'[\s,;|"\x1a]*')
 _PLAIN = str.maketrans({"\u2212": "-", "\u2013": "-", "\u00a0": " "})
 
 
-def read_text(path: Path) -> str:
-    """The text of a file, with plain minus signs, spaces and line ends."""
+def text_lines(path: Path) -> Iterator[str]:
+    """The lines of a file in UTF-8, UTF-16 or Windows-1252, with plain minus signs and spaces."""
     try:
-        raw = path.read_bytes()
+        with path.open("rb") as file:
+            start = file.read(1 << 20)
     except FileNotFoundError:
         raise DataError(f"{path}: there is no such file.") from None
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    encoding = (
+        "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    )
     try:
-        text = raw.decode("utf-16" if wide else "utf-8-sig")
+        codecs.getincrementaldecoder(encoding)().decode(start)
     except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
-    return text.translate(_PLAIN).replace("\r\n", "\n").replace("\r", "\n")
+        encoding = "cp1252"
+    with path.open(encoding=encoding, errors="replace") as text:
+        for line in text:
+            yield (line if line.isascii() else line.translate(_PLAIN)).rstrip("\n")
+
+
+def read_text(path: Path) -> str:
+    return "\n".join(text_lines(path))
 
 
 @dataclass(frozen=True)
@@ -63,46 +74,61 @@ def _fields(line: str, separator: str) -> list[str]:
     return [" ".join(field.split()) for field in fields]
 
 
+def table_chunks(
+    path: Path, is_header: Callable[[list[str]], bool], size: int | None
+) -> Iterator[TextTable]:
+    """The rows below the first line whose fields, in lower case, pass `is_header`; else nothing."""
+    lines = enumerate(text_lines(path), 1)
+    for number, line in islice(lines, 200):
+        for separator in ",;\t| ":
+            header = [
+                x.lower() for x in _fields(line.lstrip("# ")[:50_000].replace("\0", ""), separator)
+            ]
+            if header and is_header(header):
+                rows = _rows(path, lines, number, header, separator)
+                while chunk := list(islice(rows, size)):
+                    numbers, fields = zip(*chunk, strict=True)
+                    columns = map(list, zip(*fields, strict=False))
+                    yield TextTable(path, dict(zip(header, columns, strict=False)), list(numbers))
+                return
+
+
 def read_table(path: Path, required: Sequence[str]) -> TextTable:
     """Read the table below the first line that names all `required` columns.
 
     An entry "a|b" accepts either name, and the column is then called "a".
     """
-    lines = read_text(path).split("\n")
     aliases = {name: entry.split("|")[0] for entry in required for name in entry.split("|")}
-    for at, line in enumerate(lines[:200]):
-        for separator in ",;\t| ":
-            fields = _fields(line.lstrip("# ")[:20_000].replace("\0", ""), separator)
-            header = [aliases.get(name.lower(), name.lower()) for name in fields]
-            if set(aliases.values()) <= set(header):
-                return _read_rows(path, lines, at + 1, header, separator)
+    for table in table_chunks(
+        path, lambda names: set(aliases.values()) <= set(map(aliases.get, names)), None
+    ):
+        columns = {aliases.get(name, name): values for name, values in table.columns.items()}
+        if len(columns) < len(table.columns):
+            raise DataError(
+                f"{path}: one column has two names, of {', '.join(required)}. Remove one."
+            )
+        return TextTable(path, columns, table.lines)
     needed = ", ".join(dict.fromkeys(aliases.values()))
     raise DataError(
         f"{path}: no header line names all of the columns {needed}. Add or rename them."
     )
 
 
-def _read_rows(
-    path: Path, lines: list[str], first: int, header: list[str], separator: str
-) -> TextTable:
-    while not header[-1]:
-        header.pop()
+def _rows(
+    path: Path, lines: Iterator[tuple[int, str]], first: int, header: list[str], separator: str
+) -> Iterator[tuple[int, list[str]]]:
+    size, empty = max(i for i, name in enumerate(header) if name) + 1, True
     if twice := [name for name in header if name and header.count(name) > 1]:
         raise DataError(f'{path}: line {first}: two columns are called "{twice[0]}". Rename one.')
-    rows, numbers = [], []
-    for number, line in enumerate(lines[first:], first + 1):
-        if re.fullmatch(r'[\s,;|"\x1a]*', line) or _COMMENT.match(line):
+    for number, line in lines:
+        if _BLANK.fullmatch(line) or _COMMENT.match(line):
             continue
-        fields = _fields(line, separator)
-        if len(fields) < len(header) or any(fields[len(header) :]):
+        fields, empty = _fields(line, separator), False
+        if len(fields) < size or any(fields[size:]):
             raise DataError(
-                f"{path}: line {number} has {len(fields)} fields, and the header {len(header)}. "
+                f"{path}: line {number} has {len(fields)} fields, and the header {size}. "
                 "Is the file cut short, or does a field hold the separator, as in a decimal comma?"
             )
-        rows.append(fields)
-        numbers.append(number)
-    if not rows:
+        yield number, fields
+    if empty:
         raise DataError(f"{path}: there are no rows below the header.")
-    return TextTable(
-        path, {name: [row[i] for row in rows] for i, name in enumerate(header)}, numbers
-    )

@@ -37,6 +37,27 @@ class Diffractive:
     constants: IsobarSet
     order: tuple[int, ...] = (0, 1, 2)
     masses: tuple[float, ...] = (PION, PION, PION)
+    beam_mass: float = PION
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple("pi+" if i == self.order[2] else "pi-" for i in range(3))
+
+    def doubt(self, decay: Floats) -> str:
+        """The two π⁻π⁺ pairs must look alike, and the ρ(770) must not favour π⁻π⁻ over them."""
+        first, second = np.ascontiguousarray(decay[:50_000].reshape(-1, 2, 3).swapaxes(0, 1))
+        pairs = (first, second), (second, first), (first, -first - second)
+        *opposite, like = (
+            (np.abs(frames.chain_angles(*p, PION)[1] - 0.77) < 0.08).sum() for p in pairs
+        )
+        gap = like - min(opposite)
+        if gap < 6 * np.sqrt(like + min(opposite) + 1) or abs(like - max(opposite)) > gap / 2:
+            return ""
+        place = self.order[int(np.argmax(opposite))] + 1
+        return (
+            f"the ρ(770) shows in the π⁻π⁻ pair, so the π⁺ seems to be particle {place}. "
+            "Mend reaction.final_state."
+        )
 
     def sector(self, wave: str) -> str:
         if wave == FLAT:

@@ -34,6 +34,16 @@ class Reaction(Protocol):
     def masses(self) -> tuple[float, ...]:
         """Of the final-state particles."""
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of the final-state particles, in the order of the files."""
+
+    @property
+    def beam_mass(self) -> float: ...
+
+    def doubt(self, decay: Floats) -> str:
+        """Why these decays suggest a wrong order of the particles; empty if they do not."""
+
     def sector(self, wave: str) -> str:
         """The sector of a wave. Raises ConfigError if there is no such wave."""
 

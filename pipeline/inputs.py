@@ -11,8 +11,8 @@ import numpy as np
 
 from argand.config.common import Floating, Shaped, Source
 from argand.config.load import Analysis, dotted
-from argand.datasets.events import EventFile
 from argand.datasets.files import fingerprint
+from argand.datasets.formats.request import EventFile
 from argand.errors import ConfigError, suggest
 from argand.fitting.parameters import Parameter
 from argand.physics.lineshapes.registry import SHAPES, Shape, shape_keys
@@ -42,12 +42,15 @@ def source_files(analysis: Analysis, source: Source, key: str) -> list[EventFile
         paths += sorted(map(Path, matches)) or [analysis.existing(pattern, key, remedy)]
     if len({path.resolve() for path in paths}) < len(paths):
         raise analysis.error(key, "names a file twice, which would count its events twice.")
-    return [EventFile(path, source.units) for path in paths]
+    options = source.model_dump(exclude={"path"}, exclude_none=True)
+    return [EventFile(path, **options) for path in paths]
 
 
 def describe_file(analysis: Analysis, file: EventFile) -> dict[str, Any]:
     """All that decides which events a file gives. Its name and place do not."""
-    options = {key: value for key, value in vars(file).items() if key != "path" and value}
+    options = {
+        key: value for key, value in vars(file).items() if key != "path" and value is not None
+    }
     return options | {"sha256": fingerprint(file.path, analysis.cache)}
 
 

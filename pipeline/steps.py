@@ -10,10 +10,11 @@ from argand.cluster import Executor
 from argand.config.load import Analysis, dotted
 from argand.datasets.exports import write_csv, write_hepdata, write_latex
 from argand.datasets.files import digest
+from argand.datasets.spin_density import PENDING
 from argand.datasets.store import group_attributes, open_group, reading
-from argand.errors import ConfigError, DataError
+from argand.errors import ArgandError, ConfigError, DataError
 from argand.inputs import settings_of
-from argand.records import require_same
+from argand.records import log, require_same
 from argand.report import write_page
 from argand.summary import Section, failures, group_sections
 from argand.tables import result_tables
@@ -59,10 +60,22 @@ def result_key(result: xr.Dataset | None) -> str:
 def study_settings(
     analysis: Analysis, group: str, waves: xr.Dataset | None, fit: xr.Dataset | None
 ) -> dict[str, Any]:
-    tables = {"bootstrap"} if group == "bootstrap" else {"variants", "systematics"}
-    return settings_of(analysis.config, include=tables) | {
-        "fits": [result_key(waves), result_key(fit)]
-    }
+    fits = {"fits": [result_key(waves), result_key(fit)]}
+    if group == "bootstrap":
+        return settings_of(analysis.config, include={"bootstrap"}) | fits
+    inputs = [_inputs(variant_analysis(analysis, name)) for name in analysis.config.variants]
+    return settings_of(analysis.config, include={"variants"}) | fits | {"inputs": inputs}
+
+
+def _inputs(variant: Analysis) -> str:
+    """A short name for the content of a variant's files."""
+    steps = kind(variant)
+    try:
+        return digest(
+            (steps.stage1_settings if has_own_stage1(variant) else steps.stage2_settings)(variant)
+        )
+    except ArgandError:
+        return "missing"
 
 
 def stored_results(analysis: Analysis) -> tuple[dict[str, xr.Dataset], list[str]]:
@@ -86,6 +99,10 @@ def stored_results(analysis: Analysis) -> tuple[dict[str, xr.Dataset], list[str]
                 results[group] = open_group(store, group)
             else:
                 warnings.append(f"The stored {group} belongs to other settings, and is left out.")
+    if "stage1" in results and (pending := int((results["stage1"]["status"] == PENDING).sum())):
+        warnings.append(
+            f'{pending} cells are not fitted yet, and are left out. Run "argand stage1".'
+        )
     for group, result in results.items():
         warnings += [
             f"{group}: {line}" for line in (*failures(result), *result.attrs.get("warnings", []))
@@ -123,6 +140,8 @@ def run_export(analysis: Analysis) -> Path:
     }:
         for path in (folder / "csv" / f"{stale}.csv", folder / "latex" / f"{stale}.tex"):
             path.unlink(missing_ok=True)
+    for line in warnings:
+        log.warning("%s", line)
     for table in tables:
         write_csv(folder / "csv" / f"{table.name}.csv", table)
         write_latex(folder / "latex" / f"{table.name}.tex", table)

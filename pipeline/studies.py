@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from argand.cluster import Executor
@@ -88,6 +89,23 @@ def _run_variant(
     return _fit(variant, executor, waves if key == result_key(waves) else None)
 
 
+def _other_ranges(nominal: xr.Dataset | None, varied: xr.Dataset | None) -> list[str]:
+    """The slopes and ratios that the two fits sum over different masses: other quantities."""
+    if nominal is None or varied is None or "term" not in nominal.coords:
+        return []
+    first, second = (
+        dict(
+            zip(
+                x["term_wave"].values, np.column_stack([x["term_low"], x["term_high"]]), strict=True
+            )
+        )
+        for x in (nominal, varied)
+    )
+    waves = [w for w in first if w in second and np.abs(first[w] - second[w]).max() > 0.011]
+    names = [*(f"{x}.slope" for x in nominal["term"].values), *nominal["ratio"].values]
+    return [name for name in names if any(f"[{wave}]" in name for wave in waves)]
+
+
 def run_variants(analysis: Analysis, executor: Executor) -> xr.Dataset:
     """Fit what each variant changes, and store the table of shifts."""
     variants = {
@@ -97,19 +115,29 @@ def run_variants(analysis: Analysis, executor: Executor) -> xr.Dataset:
     waves, fit = _nominal(analysis, executor)
     if not (nominal := quantities(waves, fit, shapes_only=True)):
         raise analysis.error("variants", "compare the parameters of a fit. Add [stage2].")
-    found, problems, cautions = {}, {}, []
+    found: dict[str, dict[str, tuple[float, float]]] = {}
+    problems, cautions = {}, []
+    known = {line for x in (waves, fit) if x is not None for line in x.attrs.get("warnings", [])}
     for name, variant in variants.items():
-        results = _run_variant(analysis, variant, executor, waves)
-        if problem := _problem(variant, *results):
+        found[name] = {}
+        try:
+            results = _run_variant(analysis, variant, executor, waves)
+            problem = _problem(variant, *results)
+        except ArgandError as error:
+            problem = str(error).replace(f"{analysis.path}: ", "")
+        if not problem:
+            moved = _other_ranges(fit, results[1])
+            found[name] = {
+                k: x for k, x in quantities(*results, shapes_only=True).items() if k not in moved
+            }
+            own = [line for x in results if x is not None for line in x.attrs.get("warnings", [])]
+            own += ["Slopes and ratios over another mass range are not compared."] * bool(moved)
+            cautions += [f"{name}: {line}" for line in own if line not in known]
+            problem = (
+                "" if found[name].keys() & nominal.keys() else "It has none of the parameters."
+            )
+        if problem:
             problems[name] = problem
-        found[name] = {} if problem else quantities(*results, shapes_only=True)
-        cautions += [
-            f"{name}: {line}"
-            for x in results
-            if x is not None
-            for line in x.attrs.get("warnings", [])
-            if line not in getattr(fit, "attrs", {}).get("warnings", [])
-        ]
     table = shift_table(nominal, found, problems)
     table.attrs["warnings"] += cautions
     with writing(analysis):

@@ -174,9 +174,9 @@ def _study_section(group: str, result: xr.Dataset, *, full: bool) -> Section:
         ]
         for i, name in enumerate(table["parameter"].values)
     ]
-    return Section(
-        title, ["parameter", "fitted", "error", *columns], rows, result.attrs["warnings"]
-    )
+    notes = ["The spread of each cell's intensities is stored, and exported, as intensity_error."]
+    notes = notes * ("intensity_error" in result) + result.attrs["warnings"]
+    return Section(title, ["parameter", "fitted", "error", *columns], rows, notes)
 
 
 def group_sections(

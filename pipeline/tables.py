@@ -143,3 +143,6 @@ def result_tables(results: Mapping[str, xr.Dataset]) -> Iterator[NumberTable]:
             replicas,
             "value",
         )
+        if "intensity_error" in replicas:
+            about = "The spread of the replicas' intensities, in events."
+            yield _table("bootstrap_intensities", about, replicas, "intensity_error")

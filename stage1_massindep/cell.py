@@ -33,14 +33,24 @@ def count_parameters(sectors: Sequence[Sector]) -> int:
     return sum(s.rank * (2 * len(s.waves) - s.rank) for s in sectors)
 
 
-def shortage(parameters: int, data: int, accepted: int, generated: int) -> tuple[str, str] | None:
-    """The status and reason of a cell whose numbers of events rule out a fit, else None."""
-    remedy = "Widen the bins, or drop waves."
+def too_many_accepted(accepted: float, generated: float, events: int) -> bool:
+    """Whether sums of weights show an acceptance above 1, given the number of generated events."""
+    return accepted > generated * (1.02 + 5 * np.sqrt(2 / max(events, 1)))
+
+
+def shortage(
+    parameters: int, counts: Sequence[int], weights: Sequence[float]
+) -> tuple[str, str] | None:
+    """The status and reason of a cell whose events rule out a fit, else None.
+
+    Both sequences hold data, accepted and generated Monte Carlo: their numbers, and their weights.
+    """
+    (data, accepted, generated), remedy = counts, "Widen the bins, or drop waves."
     if not accepted or not generated:
         return "no_monte_carlo", f"No {'accepted' if generated else 'generated'} Monte Carlo."
-    if accepted > generated + 5 * np.sqrt(2 * generated):
-        reason = f"{accepted} events accepted of {generated} generated. Is a file missing?"
-        return "acceptance_above_one", reason
+    if too_many_accepted(weights[1], weights[2], generated):
+        reason = f"{weights[1]:.0f} events are accepted of {weights[2]:.0f} generated."
+        return "acceptance_above_one", f"{reason} Is a file missing, or a weight wrong?"
     if data < parameters:
         return "too_few_events", f"{data} events for {parameters} parameters. {remedy}"
     if (fewer := min(accepted, generated)) < parameters:

@@ -58,9 +58,11 @@ def _monte_carlo_covariance(
 
     An accepted event adds to the expected yield, and a generated one to the normalisation of each
     wave and to the number generated. If the accepted events are a `subset`, these partly cancel.
+    Where the generated weights vary, an accepted event is taken to have kept its own.
     """
     size, generated = len(best.x), prepared.generated
     scatter, mixed = np.zeros((size, size)), np.zeros((size, len(generated.squares)))
+    mean = np.zeros(size)
     for psi, weights in in_blocks(prepared.cell.accepted()):
         whitened = prepared.whitened(psi)
         total, sums = intensity(split(best.x, data.shapes), whitened)
@@ -69,8 +71,10 @@ def _monte_carlo_covariance(
             :, None
         ]
         scatter += outer_sum(slopes, weights**2)
-        mixed += slopes.T @ (squared_amplitudes(psi) * weights[:, None])
-    mean = mixed[:, 0] / generated.weight
+        mean += weights @ slopes / generated.weight
+        mixed += slopes.T @ (
+            squared_amplitudes(psi) * (weights * (generated.common_weight or weights))[:, None]
+        )
 
     by_wave = np.zeros((size, len(prepared.normalisation)))  # ∂T/∂(mean |Ψ|²), times that mean
     waves = np.concatenate([np.repeat(s.waves, 2 * s.rank) for s in prepared.cell.sectors])
@@ -80,8 +84,10 @@ def _monte_carlo_covariance(
     )
     covariance = response @ scatter @ response.T + by_generated @ generated.squares @ by_generated.T
     if subset:
-        cross = response @ mixed @ by_generated.T * (generated.squares[0, 0] / generated.weight)
-        covariance += cross + cross.T
+        cross = response @ mixed @ by_generated.T
+        # A true subset gives a sum of squares. Anything else shows that the samples are separate.
+        if np.linalg.eigvalsh(covariance + cross + cross.T)[0] > -1e-9 * np.trace(covariance):
+            covariance += cross + cross.T
     return covariance / generated.weight**2
 
 

@@ -31,12 +31,13 @@ class Unfittable(Exception):
 class Sums:
     """Over a Monte Carlo sample: Σ w Ψ_a Ψ_b* within each sector, Σ w, and Σ w² u uᵀ.
 
-    u is (1, |Ψ_a|² of each wave).
+    u is (1, |Ψ_a|² of each wave). `common_weight` is that of all events, if they have but one.
     """
 
     products: Complexes
     weight: float
     squares: Floats
+    common_weight: float | None
 
 
 def squared_amplitudes(psi: Complexes) -> Floats:
@@ -47,15 +48,17 @@ def squared_amplitudes(psi: Complexes) -> Floats:
 def _add_up(chunks: Iterable[Chunk], cell: Cell, *, squares: bool) -> Sums:
     size, weight = len(cell.waves), 0.0
     products, second = np.zeros((size, size), complex), np.zeros((size + 1, size + 1))
+    extremes: set[float] = set()
     for psi, weights in chunks:
         weight += weights.sum()
+        extremes |= {weights.min(), weights.max()} if len(weights) else set()
         for sector in cell.sectors:
             products[np.ix_(sector.waves, sector.waves)] += weighted_products(
                 psi[sector.waves], weights
             )
         if squares:
             second += outer_sum(squared_amplitudes(psi), weights**2)
-    return Sums(products, weight, second)
+    return Sums(products, weight, second, extremes.pop() if len(extremes) == 1 else None)
 
 
 @dataclass(frozen=True)

@@ -87,10 +87,14 @@ def derived_quantities(
             f"coupling_phase{suffix}": (["term", "tprime"], phases.reshape(-1, count)),
             f"branching_ratio{suffix}": (["ratio"], ratio),
         }
+    centres = points.mass.mean(axis=1)
+    covered = [centres[inside > 0] for inside in np.abs(points.factor).sum(axis=(0, 3)).T]
     names = [model.label(term) for term in terms]
     return xr.Dataset(out, {
         "term": names,
         "term_wave": ("term", [model.waves[term.wave] for term in terms]),
         "term_power": ("term", exponents),
+        "term_low": ("term", [covered[term.wave].min() for term in terms]),
+        "term_high": ("term", [covered[term.wave].max() for term in terms]),
         "ratio": np.array([f"{names[a]} / [{model.waves[terms[b].wave]}]" for a, b in ratios], str),
     })  # fmt: skip

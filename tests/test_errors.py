@@ -91,6 +91,25 @@ def test_monte_carlo_errors_match_the_spread_over_new_monte_carlo(cell):
     assert np.sqrt(on**2 - off**2) == pytest.approx(np.std(results, axis=0), rel=0.2)
 
 
+def test_uneven_monte_carlo_weights_give_the_spread_of_a_bootstrap(cell):
+    rng = np.random.default_rng(6)
+    psi, seen = phase_space(cell.waves, 1.55, 30_000, rng)
+    rare = abs(psi[0, 0]) > np.median(abs(psi[0, 0]))
+    weights = np.where(rare, 10.0 * (rng.random(len(rare)) < 0.1), 1)
+
+    def with_weights(w):
+        accepted, generated = ([(psi[..., k], w[k])].copy for k in (seen & (w > 0), w > 0))
+        return replace(cell, accepted=accepted, generated=generated)
+
+    replicas = [with_weights(weights * rng.poisson(size=len(weights))) for _ in range(100)]
+    rho = [fit_cell(x, seed=[1], starts=3, raised_starts=1).arrays["rho"] for x in replicas]
+    on, off = (
+        fit(with_weights(weights), monte_carlo_errors=x).arrays["intensity_error"]
+        for x in (True, False)
+    )
+    assert np.sqrt(on**2 - off**2) == pytest.approx(np.diag(np.std(rho, axis=0)), rel=0.2)
+
+
 @pytest.fixture(scope="module")
 def rank_two(finished_toy, tmp_path_factory):
     settings = {

@@ -77,6 +77,28 @@ def test_variants_reuse_stage1_and_end_in_the_report_and_the_exports(toy, comman
     assert [float(row["value"]) for row in rows] == group(toy, "stage2")["value"].values.tolist()
 
 
+def test_failed_and_incomparable_variants_stay_out_of_the_totals(toy, command):
+    key = 'stage2.waves."2++ 1+ rho(770) pi D".range'
+    toy.write_text(
+        toy.read_text() + f"[variants]\nnarrow.{key} = [1.25, 1.4]\nempty.{key} = [2, 3]"
+    )
+    code, text = command("variants", toy, *SERIAL)
+    assert code == 1 and "empty: stage2.waves" in text and "not compared" in text
+    shifts = group(toy, "systematics")["shift"]
+    assert (
+        shifts.sel(variant="empty").isnull().all()
+        and shifts.sel(variant="narrow")[:4].notnull().all()
+    )
+    assert shifts.sel(parameter=group(toy, "stage2")["ratio"].values).isnull().all()
+
+
+def test_yields_include_the_bins_of_failed_cells(toy):
+    waves, whole = group(toy), group(toy, "stage2")
+    waves["status"].values[0, 4] = "not_converged"
+    fit = argand.fit_resonances(argand.load(toy), waves)
+    assert fit["term_yield"].values == pytest.approx(whole["term_yield"].values, rel=0.08)
+
+
 def test_a_bad_variant_is_named_before_any_fit(toy, command):
     code, text = command("check", toy, "--set", "variants.x.stage2.strats=3", *SERIAL)
     assert code == 2 and "variants.x: stage2.strats: unknown key" in text

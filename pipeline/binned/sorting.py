@@ -4,15 +4,16 @@ from pathlib import Path
 
 import numpy as np
 
-from argand.arrays import Ints
+from argand.arrays import Floats, Ints
 from argand.binned.setup import Binned, make_grid, make_reaction
 from argand.cluster import Executor
 from argand.datasets.cells import Grid, SortedFile, open_sorted, sort_file
-from argand.datasets.events import EventFile
 from argand.datasets.files import digest, remove
+from argand.datasets.formats.request import EventFile
 from argand.errors import DataError
 from argand.inputs import describe_events, event_files, settings_of
 from argand.physics.reaction import Reaction
+from argand.stage1_massindep.cell import too_many_accepted
 
 SAMPLES = "data", "accepted", "generated"
 Sorted = dict[str, list[SortedFile]]
@@ -57,11 +58,12 @@ def sort_events(analysis: Binned, executor: Executor) -> Sorted:
         if not total:
             message = "no event lies inside stage1.mass and stage1.tprime. Check ranges and units."
             raise analysis.error(f"events.{sample}", message)
-    if totals["accepted"] > 1.02 * totals["generated"]:
+    accepted, generated = (sum_weights(result)[x].sum() for x in ("accepted", "generated"))
+    if too_many_accepted(accepted, generated, totals["generated"]):
         raise analysis.error(
             "events",
-            f"{totals['accepted']} events are accepted of {totals['generated']} generated. "
-            "Are the two samples swapped?",
+            f"{accepted:.0f} events are accepted of {generated:.0f} generated. "
+            "Are the two samples swapped, or their weights on different scales?",
         )
     return result
 
@@ -71,3 +73,8 @@ def count_events(samples: Sorted) -> dict[str, Ints]:
     return {
         name: np.sum([file.counts for file in files], axis=0) for name, files in samples.items()
     }
+
+
+def sum_weights(samples: Sorted) -> dict[str, Floats]:
+    """The weight in each cell, by sample."""
+    return {name: np.sum([f.weights for f in files], axis=0) for name, files in samples.items()}

@@ -139,9 +139,10 @@ def fit_and_store(job: Job, item: tuple[int, Parts]) -> None:
     number, parts = item
     names, sectors, samples = load_cell(job, number, parts)
     cell = Cell(names, sectors, *(partial(_chunks, events) for events in samples))
+    weights = [sum(part.weight for part in parts[x]) for x in SAMPLES]
     if not names:
         fit = CellFit("no_waves", "Every wave is below its threshold. Lower one.", {})
-    elif short := shortage(count_parameters(sectors), *(_count(parts[x]) for x in SAMPLES)):
+    elif short := shortage(count_parameters(sectors), [_count(parts[x]) for x in SAMPLES], weights):
         fit = CellFit(*short, {})
     else:
         fit = fit_cell(

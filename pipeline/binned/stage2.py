@@ -97,7 +97,8 @@ def make_problem(analysis: Binned, waves: xr.Dataset, rank: int | None = None) -
             raise analysis.error(
                 "stage2.waves", f'"{name}" has no fitted cell in its range, in GeV.'
             )
-    rows, columns = (np.flatnonzero(used.any(axis=axes)) for axes in ((1, 2), (0, 2)))
+    rows = np.flatnonzero(used.any(axis=(1, 2)))
+    columns = np.flatnonzero(in_range(waves, names, ranges).any(axis=(0, 2)))
     waves, used = waves.isel(tprime=rows, mass=columns), used[np.ix_(rows, columns)]
     measurement = select(waves, names, used)
     low, high = waves["mass_low"].values, waves["mass_high"].values

@@ -12,7 +12,7 @@ from argand.binned.bootstrap import run_replicas
 from argand.binned.resonances import make_model, model_waves
 from argand.binned.setup import Binned, make_grid, make_reaction, make_wave_set
 from argand.binned.simulate import run_simulation
-from argand.binned.sorting import SAMPLES, count_events, sort_events
+from argand.binned.sorting import SAMPLES, count_events, sort_events, sum_weights
 from argand.binned.stage1 import run_stage1, stage1_settings
 from argand.binned.stage2 import make_problem, run_stage2, stage2_input, stage2_settings
 from argand.binned.truth import true_model
@@ -79,6 +79,7 @@ def check(analysis: Binned, executor: Executor) -> tuple[list[Section], list[str
     with writing(analysis):
         samples = sort_events(analysis, executor)
     counts = np.array([count_events(samples)[x].reshape(grid.shape) for x in SAMPLES])
+    weights = np.array([sum_weights(samples)[x].reshape(grid.shape) for x in SAMPLES])
     totals = [
         [x, counts[i].sum(), sum(f.outside for f in samples[x])] for i, x in enumerate(SAMPLES)
     ]
@@ -89,7 +90,13 @@ def check(analysis: Binned, executor: Executor) -> tuple[list[Section], list[str
     problems = [
         f"{cell_name(grid.mass[m], grid.tprime[t])}: {short[0]}. {short[1]}"
         for t, m in product(*map(range, grid.shape))
-        if (short := shortage(count_parameters(waves.at(grid.mass[m])[1]), *counts[:, t, m]))
+        if (
+            short := shortage(
+                count_parameters(waves.at(grid.mass[m])[1]),
+                counts[:, t, m].tolist(),
+                weights[:, t, m].tolist(),
+            )
+        )
     ]
     return [
         Section(

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from argand.config.common import (
     Bins,
@@ -18,6 +18,9 @@ from argand.config.common import (
     shorthand,
 )
 from argand.physics.isobars import IsobarShape
+from argand.physics.wave_names import standard_name
+
+WaveName = Annotated[str, AfterValidator(standard_name)]
 
 
 class IsobarChanges(Table):
@@ -52,7 +55,7 @@ def _wave_source(value: Any) -> Any:
         value and isinstance(value, list) and all(isinstance(name, str) for name in value)
     ):
         raise ValueError('give a list of wave names, a file, or "compass-88"')
-    return value
+    return value if isinstance(value, str) else [standard_name(name) for name in value]
 
 
 def _switch(value: Any) -> Any:
@@ -65,7 +68,7 @@ class Stage1(Table):
     mass: Bins
     tprime: Bins
     waves: Annotated[str | list[str], BeforeValidator(_wave_source)]
-    thresholds: dict[str, float] = {}
+    thresholds: dict[WaveName, float] = {}
     rank: Annotated[dict[str, Rank], shorthand(lambda r: {"positive": r, "negative": r})] = {}
     starts: Starts = 30
     raised_fraction: Fraction = 1 / 6
@@ -74,7 +77,7 @@ class Stage1(Table):
 
 class Resonance(Shaped):
     shape: str = "breit_wigner"
-    waves: Annotated[list[str], Field(min_length=1)]
+    waves: Annotated[list[WaveName], Field(min_length=1)]
 
 
 class ModelWave(Table):
@@ -84,7 +87,7 @@ class ModelWave(Table):
 
 class ResonanceModel(Table):
     resonances: dict[str, Resonance] = {}
-    waves: dict[str, ModelWave] = {}
+    waves: dict[WaveName, ModelWave] = {}
     production: dict[str, float] = {}
     branching: bool = True
     rank: Rank | None = None

@@ -4,7 +4,16 @@ from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WrapValidator,
+    model_validator,
+)
 
 from argand.arrays import Floats
 
@@ -91,6 +100,45 @@ class Bins(Table):
         return np.array(self.edges, float)
 
 
+def _one_of(remedy: str) -> WrapValidator:
+    """One message for a value that fits no member of a union."""
+
+    def check(value: Any, handler: Callable[[Any], Any]) -> Any:
+        try:
+            return handler(value)
+        except ValidationError:
+            raise ValueError(remedy) from None
+
+    return WrapValidator(check)
+
+
+Format = Literal[
+    "npz",
+    "root",
+    "parquet",
+    "csv",
+    "amptools",
+    "rootpwa",
+    "evt",
+    "gamp",
+    "tfpwa",
+    "laura",
+    "goofit",
+]
+Particle = Annotated[
+    str | int | Annotated[list[str], Field(min_length=3, max_length=4)],
+    _one_of("give a particle's name, its place, or its columns as [E, px, py, pz] or [px, py, pz]"),
+]
+
+
+class Columns(Table):
+    beam: Particle | None = None
+    final: list[Particle] | None = None
+    m12_sq: str | None = None
+    m13_sq: str | None = None
+    m23_sq: str | None = None
+
+
 class Source(Table):
     """Event files: paths or globs, and how to read them."""
 
@@ -99,7 +147,11 @@ class Source(Table):
         BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
         Field(min_length=1),
     ]
-    format: Literal["npz"] | None = None
+    format: Format | None = None
+    tree: str | None = None
+    columns: Columns | None = None
+    weight: Annotated[str | float, _one_of("give a column's name, or a number")] | None = None
+    select: dict[str, float] | None = None
     units: Literal["GeV", "MeV"] = "GeV"
 
 

@@ -212,7 +212,7 @@ def spin_density(
             _draw_phase(panel, data, shown, names[i], names[j])
         panel.set_title(wave_label(names[j]) if i == 0 else "", fontsize=10, y=1.0)
         panel.set_xlim(data["mass_low"].values[0] - 0.01, data["mass_high"].values[-1] + 0.01)
-        panel.tick_params(labelsize=7)
+        panel.tick_params(labelsize=7, labelbottom=i == j, top=False, right=False)
         panel.locator_params(nbins=4)
     return figure_of(panel)
 

@@ -1,0 +1,1 @@
+"""Event files as physicists bring them. `read.read_arrays` gives each the native layout."""

@@ -1,0 +1,27 @@
+"""Other spellings of a 3π wave's name: ROOTPWA's two, and any letter case or spacing."""
+
+import re
+
+from argand.physics.isobars import ISOBAR_SETS
+from argand.physics.waves import ORBITALS
+
+_ISOBARS = {re.sub(r"\W", "", name).lower(): name for name in ISOBAR_SETS["compass"].isobars}
+_ISOBARS["sigma"] = _ISOBARS["pipiswaveaumorganpenningtonkachaevsigma"] = "[pipi]S"
+_PATTERNS = (
+    # [1-,1+,0+]=[rho_770_0=[pi-[1,0]pi+][0,1]pi-]
+    r"\[1-,(?P<JP>\d+[+-])\+?,(?P<M>\d+[+-])\]=\[(?P<isobar>.+?)_?0\]?=\[pi[+-]\[\d,0\]pi[+-]\]\[(?P<L>\d),\d\]pi-\]",
+    # 1-1++0+f21270_12_pi-.amp
+    r"1-(?P<JP>\d[+-])\+(?P<M>\d[+-])(?P<isobar>[a-z0-9]+)_(?P<L>\d)\d_pi-(\.amp)?",
+    r"(?P<JP>\d+[+-])\+(?P<M>\d+[+-])(?P<isobar>.+)pi(?P<L>[a-z])",
+)
+
+
+def standard_name(name: str) -> str:
+    """The name as argand writes it. One that is not understood comes back as it is."""
+    text = re.sub(r'[\s"]', "", name).lower()
+    for pattern in _PATTERNS:
+        match = re.fullmatch(pattern, text)
+        if match and (isobar := _ISOBARS.get(re.sub(r"[\W_]", "", match["isobar"]))):
+            orbital = ORBITALS[int(match["L"])] if match["L"].isdigit() else match["L"].upper()
+            return f"{match['JP']}+ {match['M']} {isobar} pi {orbital}"
+    return "flat" if text == "flat" else name
