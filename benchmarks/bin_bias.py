@@ -3,8 +3,7 @@
     python benchmarks/bin_bias.py
 
 Stage 1 is fitted to weighted Monte Carlo that follows the truth of `both_stages/` exactly, and is
-normalised with the same events. So it gives the expected result, but for the noise that
-1.35 million events leave in the waves' normalisation. That noise cancels between the rows.
+normalised with the same events. So it gives the result that is expected on average.
 """
 
 import shutil
@@ -49,6 +48,12 @@ def expected_waves(path, bins):
             path.with_name(f"{name}.npz"), beam=momenta[:, 0], final=momenta[:, 1:], weight=weight
         )
     waves = argand.fit_waves(analysis)
+    # Replace the Monte Carlo's normalisation of each wave by the exact one.
+    nodes = np.linspace(waves["mass_low"].values, waves["mass_high"].values, 41)[1::2]
+    for name, channel in zip(toy.waves, toy.reaction.channels(toy.waves, 2.5), strict=True):
+        exact = (channel.phase_space(nodes) / toy.reaction.volume(nodes)).mean(axis=0)
+        noisy = waves["normalisation"].sel(wave=name)
+        waves["amplitude"].loc[{"wave": name}] *= np.sqrt(exact / noisy.where(noisy > 0, 1))
     return settings, waves
 
 

@@ -66,14 +66,18 @@ def fingerprint(path: Path, cache: Path) -> str:
 
 
 @contextmanager
-def locked(path: Path, what: Path) -> Iterator[None]:
-    """Keep other runs away from `what`. The system drops the lock when this process dies."""
+def locked(path: Path, what: Path, *, shared: bool = False, wait: bool = False) -> Iterator[None]:
+    """Keep other runs away from `what`. The system drops the lock when this process dies.
+
+    Runs that hold it `shared` exclude only those that do not.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+    mode = (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB)
     try:
         with suppress(OSError):  # some network file systems have no locks
             try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                fcntl.flock(descriptor, mode)
             except BlockingIOError:
                 raise DataError(f"{what}: another run is writing here. Wait for it.") from None
         yield

@@ -29,13 +29,16 @@ def simulate(analysis: Analysis, *, client: Any = None, overwrite: bool = False)
     return kind(analysis).run_simulation(analysis, _executor(client), overwrite=overwrite)
 
 
-def fit_waves(analysis: Analysis, *, client: Any = None, overwrite: bool = False) -> xr.Dataset:
+def fit_waves(
+    analysis: Analysis, *, client: Any = None, overwrite: bool = False, cells: str | None = None
+) -> xr.Dataset:
     """Run what is missing of stage 1, and return its group of the store.
 
     A failed fit raises nothing: look at ``status``. A stored result of other events or settings
-    is an error, unless `overwrite` replaces it.
+    is an error, unless `overwrite` replaces it. `cells`, like "0-99" or "3/20", is the share of one
+    job of an array.
     """
-    waves = kind(analysis).run_stage1(analysis, _executor(client), overwrite=overwrite)
+    waves = kind(analysis).run_stage1(analysis, _executor(client), overwrite=overwrite, cells=cells)
     with reading(analysis.output):
         # In memory, the result no longer follows the store. The commands need only its status.
         return waves if isinstance(client, Executor) else waves.load()

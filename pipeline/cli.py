@@ -4,6 +4,7 @@ import logging
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from json import dumps
 from pathlib import Path
 from typing import Annotated, Any
@@ -44,13 +45,20 @@ class Computing(Reading):
     scheduler: str | None = None
     """Address of a running Dask scheduler, to use instead of a local cluster."""
 
-    def executor(self) -> Any:
+    def executor(self, analysis: Any) -> Any:
+        from argand.batch import start_batch
         from argand.cluster import Executor, available_cores
 
         if self.scheduler and self.workers is not None:
             raise ArgandError("Give --workers or --scheduler, not both.")
         workers = available_cores() if self.workers is None else self.workers
-        return Executor(workers=workers, scheduler=self.scheduler, progress=True)
+        batch = analysis.config.cluster and self.workers is None and not self.scheduler
+        start = (
+            partial(start_batch, analysis.config.cluster, analysis.cache / "jobs")
+            if batch
+            else None
+        )
+        return Executor(workers=workers, scheduler=self.scheduler, batch=start, progress=True)
 
 
 @Parameter(name="*")
@@ -124,7 +132,7 @@ def check(config: Path, /, *, options: Computing = COMPUTING) -> int:
     if analysis.config.simulate and not analysis.resolve(events.data.path[0]).exists():
         _say('\nThere are no events yet. "argand simulate" or "argand run" writes them.')
         return 0
-    with options.executor() as executor:
+    with options.executor(analysis) as executor:
         sections, problems = kind(analysis).check(analysis, executor)
     _show(*sections)
     return _complain("These cannot be fitted", problems)
@@ -133,19 +141,26 @@ def check(config: Path, /, *, options: Computing = COMPUTING) -> int:
 @app.command
 def simulate(config: Path, /, *, options: Writing = WRITING) -> None:
     """Write toy data and Monte Carlo from the config's truth."""
-    with options.executor() as client:
-        paths = argand.simulate(options.load(config), client=client, overwrite=options.overwrite)
+    analysis = options.load(config)
+    with options.executor(analysis) as client:
+        paths = argand.simulate(analysis, client=client, overwrite=options.overwrite)
     _say(*(f"Simulated events: {path}" for path in paths))
 
 
 @app.command(name="stage1")
-def stage1(config: Path, /, *, options: Writing = WRITING) -> int:
-    """Fit the events. A rerun does only what is missing."""
+def stage1(config: Path, /, *, cells: str | None = None, options: Writing = WRITING) -> int:
+    """Fit the events. A rerun does only what is missing.
+
+    Parameters
+    ----------
+    cells
+        The share of one job of an array: 7, 0-99, or 3/20 for every 20th cell from 3 on.
+    """
     from argand.steps import truth
 
     analysis = options.load(config)
-    with options.executor() as client:
-        waves = argand.fit_waves(analysis, client=client, overwrite=options.overwrite)
+    with options.executor(analysis) as client:
+        waves = argand.fit_waves(analysis, client=client, overwrite=options.overwrite, cells=cells)
     return _show_group("stage1", waves, truth(analysis))
 
 
@@ -155,7 +170,7 @@ def stage2(config: Path, /, *, options: Writing = WRITING) -> int:
     from argand.steps import truth
 
     analysis = options.load(config)
-    with options.executor() as client:
+    with options.executor(analysis) as client:
         fit = argand.fit_resonances(analysis, client=client, overwrite=options.overwrite)
     return _show_group("stage2", fit, truth(analysis))
 
@@ -181,15 +196,17 @@ def predict(config: Path, /, *, json: bool = False, options: Reading = READING) 
 @app.command
 def bootstrap(config: Path, /, *, options: Computing = COMPUTING) -> int:
     """Resample the events, and refit both stages. A rerun does only what is missing."""
-    with options.executor() as client:
-        return _show_group("bootstrap", argand.bootstrap(options.load(config), client=client))
+    analysis = options.load(config)
+    with options.executor(analysis) as client:
+        return _show_group("bootstrap", argand.bootstrap(analysis, client=client))
 
 
 @app.command
 def variants(config: Path, /, *, options: Computing = COMPUTING) -> int:
     """Fit the config's variants, and print the table of systematic shifts."""
-    with options.executor() as client:
-        return _show_group("systematics", argand.fit_variants(options.load(config), client=client))
+    analysis = options.load(config)
+    with options.executor(analysis) as client:
+        return _show_group("systematics", argand.fit_variants(analysis, client=client))
 
 
 @app.command
@@ -197,8 +214,9 @@ def profile(config: Path, parameter: str, /, *, options: Computing = COMPUTING) 
     """Print the MINOS interval of one parameter, and its profile of χ² or −2 ln L."""
     from argand.summary import Section
 
-    with options.executor() as client:
-        found = argand.profile(options.load(config), parameter, client=client)
+    analysis = options.load(config)
+    with options.executor(analysis) as client:
+        found = argand.profile(analysis, parameter, client=client)
     value, error, lower, upper = (float(found[x]) for x in ("value", "error", "lower", "upper"))
     rows = [
         [f"{x:.6g}", f"{y:.2f}"]
@@ -214,8 +232,9 @@ def profile(config: Path, parameter: str, /, *, options: Computing = COMPUTING) 
 @app.command
 def report(config: Path, /, *, options: Computing = COMPUTING) -> None:
     """Write one HTML page of the stored results, and each figure as a PDF."""
-    with options.executor() as client:
-        _say(f"Report: {argand.write_report(options.load(config), client=client) / 'index.html'}")
+    analysis = options.load(config)
+    with options.executor(analysis) as client:
+        _say(f"Report: {argand.write_report(analysis, client=client) / 'index.html'}")
 
 
 @app.command
@@ -231,7 +250,7 @@ def run(config: Path, /, *, options: Writing = WRITING) -> int:
 
     analysis, code, usable = options.load(config), 0, True
     validate(analysis)
-    with options.executor() as client:
+    with options.executor(analysis) as client:
         how = {"client": client, "overwrite": options.overwrite}
         if has_own_stage1(analysis):
             if analysis.config.simulate:

@@ -55,6 +55,7 @@ class Executor:
     client : a `distributed.Client` of the caller's, which stays open.
     workers : the size of a local cluster on loopback; 0 for this process.
     scheduler : the address of a running scheduler.
+    batch : starts a cluster of batch jobs, in place of a local one.
     progress : whether to show progress bars.
     """
 
@@ -64,12 +65,13 @@ class Executor:
         *,
         workers: int = 0,
         scheduler: str | None = None,
+        batch: Callable[[], Any] | None = None,
         progress: bool = False,
     ) -> None:
         if workers < 0:
             raise ArgandError(f"--workers {workers}: give 0 for this process, or more.")
         self._client, self._workers, self._scheduler = client, workers, scheduler
-        self._progress, self._owned = progress, ExitStack()
+        self._batch, self._progress, self._owned = batch, progress, ExitStack()
 
     def __enter__(self) -> Self:
         return self
@@ -94,6 +96,9 @@ class Executor:
             "distributed.worker.profile.enabled": False,
         }
         self._owned.enter_context(dask.config.set(settings))
+        if self._batch:
+            cluster = self._owned.enter_context(self._batch())
+            return self._owned.enter_context(Client(cluster, set_as_default=False))
         cluster = LocalCluster(
             n_workers=self._workers,
             threads_per_worker=1,

@@ -17,9 +17,14 @@ from argand.inputs import differences, settings_of
 log = logging.getLogger("argand")
 
 
-def writing(analysis: Analysis) -> AbstractContextManager[None]:
-    """Holds off other runs on the same store."""
-    return locked(analysis.cache / "lock", analysis.output)
+def writing(analysis: Analysis, *, shared: bool = False) -> AbstractContextManager[None]:
+    """Holds off other runs on the same store. The jobs of one array write `shared`."""
+    return locked(analysis.cache / "lock", analysis.output, shared=shared)
+
+
+def in_turn(analysis: Analysis) -> AbstractContextManager[None]:
+    """Lets one job of an array at a time sort the events and create the store."""
+    return locked(analysis.cache / "turn", analysis.output, wait=True)
 
 
 def provenance(analysis: Analysis, settings: dict[str, Any]) -> dict[str, Any]:

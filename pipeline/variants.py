@@ -10,7 +10,7 @@ import xarray as xr
 from argand.config.load import Analysis, dotted, from_content, split_key
 from argand.errors import ConfigError, suggest
 
-_SHARED = "output", "variants", "systematics", "bootstrap", "simulate"
+_SHARED = "output", "variants", "systematics", "bootstrap", "simulate", "cluster"
 
 
 def _merge(content: dict[str, Any], changes: dict[str, Any], *, top: bool = False) -> None:

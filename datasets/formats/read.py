@@ -36,6 +36,8 @@ def _native(file: EventFile, particles: Particles) -> Iterator[Arrays]:
 
 def read_arrays(file: EventFile, particles: Particles) -> Iterator[Arrays]:
     """In the file's units and as float64. Every chunk has a `weight`."""
+    if not file.path.stat().st_size:
+        raise file.error("is empty. Write it again, or leave it out.")
     kind = _BY_SUFFIX.get(file.path.suffix.lower())
     if file.format == "goofit":  # these two name columns, not a kind of file
         kind = (

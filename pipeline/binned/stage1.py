@@ -1,5 +1,6 @@
 """Stage 1 over all cells. Each worker reads its own events and writes its own chunks."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -18,10 +19,10 @@ from argand.cluster import Executor
 from argand.datasets.cells import Grid, Slices, read_cell
 from argand.datasets.spin_density import PENDING, VARIABLES, coordinates, parameter_indices
 from argand.datasets.store import CELL, damaged_cells, open_group, reading, write_cell, write_group
-from argand.errors import DataError
+from argand.errors import ArgandError, DataError
 from argand.inputs import describe_events, settings_of
 from argand.physics.reaction import Reaction
-from argand.records import provenance, require_same, set_aside, writing
+from argand.records import in_turn, provenance, require_same, set_aside, writing
 from argand.stage1_massindep.cell import CellFit, count_parameters, fit_cell, shortage
 from argand.stage1_massindep.integrals import Chunk, Sector
 from argand.stage1_massindep.preparation import Cell
@@ -194,36 +195,67 @@ def unfinished(waves: xr.Dataset) -> list[int]:
     return [i for i, x in enumerate(waves["status"].values.ravel()) if x in (PENDING, CRASHED)]
 
 
-def run_stage1(analysis: Binned, executor: Executor, *, overwrite: bool = False) -> xr.Dataset:
-    """Fit the cells that the store lacks, the largest first."""
-    job = make_job(analysis)
-    store, grid, waves, layout = job.store, job.grid, job.waves, job.layout
-    with writing(analysis), reading(store):
-        settings = stage1_settings(analysis)
-        resume = require_same(analysis, GROUP, settings, overwrite=overwrite)
-        todo = unfinished(open_group(store, GROUP)) if resume else list(range(grid.size))
-        if resume and overwrite:
-            todo = sorted({*todo, *damaged_cells(store, GROUP, VARIABLES)})
-        if not todo:
-            return open_group(store, GROUP)
-        samples = sort_events(analysis, executor)
-        counts = count_events(samples)
-        if not resume:
-            active = np.broadcast_to(waves.active(grid.mass), (*grid.shape, len(waves.names)))
-            numbers = {
-                f"{name}_events": (CELL, x.reshape(grid.shape)) for name, x in counts.items()
-            }
-            content = layout.assign(numbers).assign(active=((*CELL, "wave"), active))
-            content.attrs = provenance(analysis, settings) | {"errors": "fit"}
-            set_aside(analysis, "stage2", {})
-            write_group(store, GROUP, content, VARIABLES)
+def _prepare_store(
+    analysis: Binned, job: Job, executor: Executor, *, overwrite: bool
+) -> list[tuple[int, Parts]]:
+    """Sort the events and create the group, if need be. Gives the cells to fit, largest first."""
+    store, grid, settings = job.store, job.grid, stage1_settings(analysis)
+    resume = require_same(analysis, GROUP, settings, overwrite=overwrite)
+    todo = unfinished(open_group(store, GROUP)) if resume else list(range(grid.size))
+    if resume and overwrite:
+        todo = sorted({*todo, *damaged_cells(store, GROUP, VARIABLES)})
+    if not todo:
+        return []
+    samples = sort_events(analysis, executor)
+    counts = count_events(samples)
+    if not resume:
+        active = np.broadcast_to(job.waves.active(grid.mass), (*grid.shape, len(job.waves.names)))
+        numbers = {f"{name}_events": (CELL, x.reshape(grid.shape)) for name, x in counts.items()}
+        content = job.layout.assign(numbers).assign(active=((*CELL, "wave"), active))
+        content.attrs = provenance(analysis, settings) | {"errors": "fit"}
+        set_aside(analysis, "stage2", {})
+        write_group(store, GROUP, content, VARIABLES)
+    return [(n, cell_parts(samples, n)) for n in sorted(todo, key=lambda n: -counts["data"][n])]
 
-        todo.sort(key=lambda number: -counts["data"][number])
-        items = [(n, cell_parts(samples, n)) for n in todo]
+
+def parse_cells(text: str, size: int) -> set[int]:
+    """Cell numbers from ``7``, ``0-99``, ``3/20`` (3, 23, 43, …), or several with commas."""
+    cells: set[int] = set()
+    for word in text.split(","):
+        match = re.fullmatch(r"\s*(\d{1,9})(?:-(\d{1,9})|/(\d{1,9}))?\s*", word)
+        first, last, step = (int(x or -1) for x in match.groups()) if match else (size, size, -1)
+        if max(first, last) >= size or 0 <= last < first or 0 <= step <= first:
+            raise ArgandError(
+                f"--cells {text}: write 7, 0-99, or 3/20 for every 20th cell from 3 on. "
+                f"Cells count from 0 to {size - 1}, and K/N takes K from 0 to N - 1."
+            )
+        cells |= set(range(first, size, step) if step > 0 else range(first, max(first, last) + 1))
+    return cells
+
+
+def run_stage1(
+    analysis: Binned, executor: Executor, *, overwrite: bool = False, cells: str | None = None
+) -> xr.Dataset:
+    """Fit the cells that the store lacks; with `cells`, those of one job of an array."""
+    job = make_job(analysis)
+    own = set(range(job.grid.size)) if cells is None else parse_cells(cells, job.grid.size)
+    if cells is not None and overwrite:
+        raise ArgandError(
+            "With --cells, --overwrite would undo the other jobs. Set another output."
+        )
+    with writing(analysis, shared=cells is not None), reading(job.store):
+        with in_turn(analysis):
+            items = [
+                x
+                for x in _prepare_store(analysis, job, executor, overwrite=overwrite)
+                if x[0] in own
+            ]
         for i, error in executor.each("Stage 1: cells", fit_and_store, job, items):
             if isinstance(error, OSError):
-                raise DataError(f"{store}: {error}. Finished cells are kept; mend this and rerun.")
+                raise DataError(
+                    f"{job.store}: {error}. Finished cells are kept; mend this and rerun."
+                )
             if error is not None:
                 failure = {"status": CRASHED, "message": f"{type(error).__name__}: {error}"}
-                write_cell(store, GROUP, divmod(todo[i], grid.shape[1]), failure)
-        return open_group(store, GROUP)
+                write_cell(job.store, GROUP, divmod(items[i][0], job.grid.shape[1]), failure)
+        return open_group(job.store, GROUP)

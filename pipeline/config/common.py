@@ -173,10 +173,26 @@ class Systematics(Table):
     total: Literal["envelope", "rms", "quadrature"] = "envelope"
 
 
+Word = Annotated[str, Field(pattern=r"^[\w.:+@/-]+$")]  # safe in a job script
+
+
+class Cluster(Table):
+    type: Literal["slurm", "htcondor"]
+    interface: Word
+    jobs: Annotated[int, Field(ge=1, le=10_000)]
+    cores: Annotated[int, Field(ge=1, le=1024)] = 1
+    memory: Annotated[str, Field(pattern=r"^\d+(\.\d+)? ?[MGT]i?B$")] = "4GB"
+    walltime: Annotated[str, Field(pattern=r"^(\d+-)?\d+:\d\d:\d\d$")] = "04:00:00"
+    queue: Word | None = None
+    account: Word | None = None
+    tls: bool = True
+
+
 class Common(Table):
     output: Annotated[str, Field(min_length=1)] = "results.zarr"
     seed: Annotated[int, Field(ge=0)] = 1
     events: Events | None = None
+    cluster: Cluster | None = None
     bootstrap: Bootstrap | None = None
     variants: Annotated[dict[str, dict[str, Any]], Field(max_length=1000)] = {}
     systematics: Systematics = Systematics()

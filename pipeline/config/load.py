@@ -144,6 +144,8 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise ConfigError(
             f'{path}: there is no such file. "argand example" writes one to start from.'
         )
+    if path.stat().st_size > 2_000_000:
+        raise ConfigError(f"{path}: is larger than the limit of 2 MB. Is it the config?")
     try:
         return tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:

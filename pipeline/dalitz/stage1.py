@@ -141,8 +141,12 @@ def fit_plot(
     return fit
 
 
-def run_stage1(analysis: Dalitz, executor: Executor, *, overwrite: bool = False) -> xr.Dataset:
+def run_stage1(
+    analysis: Dalitz, executor: Executor, *, overwrite: bool = False, cells: str | None = None
+) -> xr.Dataset:
     """Fit the plot, unless the store has this very fit. Any other stays there under a new name."""
+    if cells is not None:
+        raise analysis.error("reaction.type", "a Dalitz plot is one fit. Leave out --cells.")
     with writing(analysis), reading(analysis.output):
         settings = stage1_settings(analysis)
         if not bring_forward(analysis, GROUP, settings) or overwrite:
