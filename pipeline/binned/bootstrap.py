@@ -19,6 +19,7 @@ from argand.replicas import replica_table, resumable_map
 from argand.stage1_massindep.cell import refit_cell
 from argand.stage1_massindep.integrals import Chunk
 from argand.stage1_massindep.preparation import Cell
+from argand.stage2_resfit.measurement import select
 from argand.stage2_resfit.search import refit
 
 _BATCH = 10  # replicas that share one evaluation of a cell's decay amplitudes
@@ -105,6 +106,13 @@ def run_replicas(
             resumable_map(executor, "Bootstrap: stage 2", _refit_model, shared, replicas)
         )
         table = replica_table(list(fit["parameter"].values), x, fit["error"].values, values)
+        names = posed.problem.model.waves
+        none = np.zeros((*waves["status"].shape, len(names)), bool)
+        if sum(posed.problem.model.ranks) < sum(select(waves, names, none).ranks):
+            table.attrs["warnings"].append(
+                "The model has a lower rank than stage 1, so this spread overstates the errors. "
+                "Run the bootstrap with stage 1 at the model's rank."
+            )
     intensities = np.ma.masked_invalid((np.abs(amplitudes) ** 2).sum(axis=-1))
     if lost := int(intensities.mask.any(axis=-1).reshape(count, -1)[:, cells].sum()):
         table.attrs["warnings"].append(
