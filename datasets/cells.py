@@ -131,15 +131,26 @@ def sort_file(file: EventFile, path: Path, reaction: Reaction, grid: Grid) -> No
         np.save(out, np.array(index))
 
 
-def read_cell(parts: Sequence[Slices], size: int = 8192) -> Iterator[tuple[Floats, Floats]]:
-    """The decay variables (n, k) and weights (n,) of a cell, at most `size` events at a time."""
-    pieces = []
+def _pieces(parts: Sequence[Slices], size: int) -> Iterator[Floats]:
     for part in parts:
         with part.path.open("rb") as file:
             for start, rows in zip(part.starts, part.sizes, strict=True):
                 file.seek(8 * part.columns * start)
-                raw = file.read(8 * part.columns * rows)
-                pieces.append(np.frombuffer(raw).reshape(rows, part.columns))
-    events = np.concatenate(pieces) if pieces else np.empty((0, 0))
-    for at in range(0, len(events), size):
-        yield events[at : at + size, 1:], events[at : at + size, 0]
+                for at in range(0, rows, size):
+                    raw = file.read(8 * part.columns * min(size, rows - at))
+                    yield np.frombuffer(raw).reshape(-1, part.columns)
+
+
+def read_cell(parts: Sequence[Slices], size: int = 8192) -> Iterator[tuple[Floats, Floats]]:
+    """The decay variables (n, k) and weights (n,) of a cell, `size` events at a time."""
+    held: list[Floats] = []
+    count = 0
+    for piece in _pieces(parts, size):
+        held.append(piece)
+        if (count := count + len(piece)) >= size:
+            events = np.concatenate(held)
+            held, count = [events[size:]], count - size
+            yield events[:size, 1:], events[:size, 0]
+    if count:
+        events = np.concatenate(held)
+        yield events[:, 1:], events[:, 0]

@@ -1,6 +1,7 @@
 """Writing without leaving half a file, and recognising a file by its content."""
 
 import fcntl
+import glob
 import hashlib
 import json
 import os
@@ -31,6 +32,12 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.replace(path)
     finally:
         remove(temporary)
+
+
+def remove_partial(path: Path) -> None:
+    """Delete what killed writers of `path` left behind. No other run may be writing it."""
+    for stray in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
+        remove(stray)
 
 
 def write_json(path: Path, content: Any) -> None:

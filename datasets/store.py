@@ -11,7 +11,7 @@ import xarray as xr
 import zarr
 from zarr.codecs import Crc32cCodec, ZstdCodec
 
-from argand.datasets.files import read_json, remove, replacing, write_json
+from argand.datasets.files import read_json, remove, remove_partial, replacing, write_json
 from argand.errors import DataError
 
 FORMAT_VERSION = 1
@@ -82,6 +82,7 @@ def write_group(
         "versions": {library: version(library) for library in _LIBRARIES},
         "coordinates": " ".join(str(x) for x in content.coords if x not in content.dims),
     }
+    remove_partial(path.with_name(f".{path.name}.{name}"))
     # Built beside the store, where a killed run leaves nothing that a reader would trip over.
     with replacing(path.with_name(f".{path.name}.{name}")) as temporary:
         group = zarr.create_group(str(temporary), attributes=content.attrs | provenance)

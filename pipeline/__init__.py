@@ -12,6 +12,7 @@ _HOMES = {
     "ConfigError": "errors",
     "DataError": "errors",
     "bootstrap": "api",
+    "describe": "api",
     "event_weights": "api",
     "export": "api",
     "fit_resonances": "api",

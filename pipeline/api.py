@@ -13,8 +13,10 @@ from argand.binned import quality
 from argand.cluster import Executor
 from argand.config.load import Analysis
 from argand.datasets.store import as_dataset, open_store, reading
+from argand.description import Description
 from argand.steps import kind, run_export, run_report
 from argand.studies import run_bootstrap, run_profile, run_variants
+from argand.summary import result_sections
 
 
 def _executor(client: Any) -> Executor:
@@ -99,6 +101,11 @@ def event_weights(analysis: Analysis, waves: xr.Dataset, beam: Floats, final: Fl
     if analysis.config.reaction.type == "dalitz":
         raise analysis.error("reaction.type", "event weights are for binned analyses.")
     return quality.event_weights(analysis, waves, beam, final)
+
+
+def describe(result: xr.Dataset | xr.DataTree) -> Description:
+    """The tables that the commands print of a result. In Jupyter they show as HTML."""
+    return Description(result_sections(as_dataset(result)))
 
 
 def export(analysis: Analysis) -> Path:

@@ -11,7 +11,6 @@ from typing import Annotated, Any
 
 from cyclopts import App, CycloptsError, Parameter
 from rich.console import Console
-from rich.table import Table
 
 import argand
 from argand.errors import ArgandError
@@ -82,16 +81,9 @@ def _say(*lines: str, stderr: bool = False) -> None:
 
 
 def _show(*sections: Any) -> None:
-    for section in sections:
-        _console().print(f"\n{section.title}", style="bold", soft_wrap=True)
-        if section.rows:
-            table = Table(box=None, pad_edge=False)
-            for name in section.header:
-                table.add_column(name, overflow="fold")
-            for row in section.rows:
-                table.add_row(*map(str, row))
-            _console().print(table)
-        _say(*section.notes)
+    from argand.description import print_sections
+
+    print_sections(_console(), sections)
 
 
 def _complain(title: str, problems: Sequence[str]) -> int:
@@ -293,8 +285,12 @@ def execute(arguments: Sequence[str]) -> int:
         return command(*bound.args, **bound.kwargs) or 0
     except CycloptsError:
         return 2
-    except (ArgandError, OSError) as error:
+    except ArgandError as error:
         _say(f"Error: {error}", stderr=True)
+        return 2
+    except (OSError, MemoryError) as error:
+        reason = str(error) or "Out of memory"
+        _say(f"Error: {reason}. Finished results are kept; mend this and rerun.", stderr=True)
         return 2
     except KeyboardInterrupt:
         _say("Stopped. Finished results are kept; run the same command to go on.", stderr=True)

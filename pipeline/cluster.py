@@ -5,7 +5,7 @@ import logging
 import os
 import platform
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache
 from typing import Any, Self
 
@@ -20,6 +20,16 @@ Task = Callable[[Any, Any], Any]  # (what all tasks share, one item) → result
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def task_memory(sharing: int) -> float:
+    """The bytes that a task may use: its worker's limit, or a share of the machine or job."""
+    from distributed import get_worker, system
+
+    with suppress(ValueError):  # outside a worker
+        if limit := get_worker().memory_manager.memory_limit:
+            return float(limit)
+    return system.MEMORY_LIMIT / sharing
 
 
 @cache
@@ -72,6 +82,11 @@ class Executor:
             raise ArgandError(f"--workers {workers}: give 0 for this process, or more.")
         self._client, self._workers, self._scheduler = client, workers, scheduler
         self._batch, self._progress, self._owned = batch, progress, ExitStack()
+
+    @property
+    def sharing(self) -> int:
+        """How many workers share this machine's memory, as far as is known."""
+        return 1 if self._scheduler or self._batch else max(self._workers, 1)
 
     def __enter__(self) -> Self:
         return self

@@ -43,6 +43,10 @@ def source_files(analysis: Analysis, source: Source, key: str) -> list[EventFile
     if len({path.resolve() for path in paths}) < len(paths):
         raise analysis.error(key, "names a file twice, which would count its events twice.")
     options = source.model_dump(exclude={"path"}, exclude_none=True)
+    if source.weight_file:
+        if len(paths) > 1:
+            raise analysis.error(f"{key}.weight_file", "goes with one event file. Join the files.")
+        options["weight_file"] = analysis.existing(source.weight_file, f"{key}.weight_file")
     return [EventFile(path, **options) for path in paths]
 
 
@@ -51,6 +55,8 @@ def describe_file(analysis: Analysis, file: EventFile) -> dict[str, Any]:
     options = {
         key: value for key, value in vars(file).items() if key != "path" and value is not None
     }
+    if file.weight_file:
+        options["weight_file"] = fingerprint(file.weight_file, analysis.cache)
     return options | {"sha256": fingerprint(file.path, analysis.cache)}
 
 

@@ -32,14 +32,14 @@ def _row(cells: Sequence[Any], tag: str) -> str:
     return "<tr>" + "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
 
 
-def _section(section: Section) -> str:
+def section_html(section: Section, heading: str = "h2") -> str:
     rows = (
         [_row(section.header, "th"), *(_row(row, "td") for row in section.rows)]
         if section.rows
         else []
     )
     notes = "".join(f"<p>{escape(note)}</p>" for note in section.notes)
-    return f"<h2>{escape(section.title)}</h2><table>{''.join(rows)}</table>{notes}"
+    return f"<{heading}>{escape(section.title)}</{heading}><table>{''.join(rows)}</table>{notes}"
 
 
 def _picture(folder: Path, name: str) -> str:
@@ -70,7 +70,7 @@ def write_page(
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(title)}</title>',
         f"<style>{_STYLE}</style><h1>{escape(title)}</h1>",
         f'<div class="warnings"><h2>Warnings</h2><ul>{items}</ul></div>',
-        *map(_section, sections),
+        *map(section_html, sections),
         *(_picture(folder, name) for name in figures),
     ]
     with replacing(folder / "index.html") as temporary:

@@ -10,6 +10,7 @@ import xarray as xr
 
 from argand.datasets.exports import rounded
 from argand.datasets.spin_density import OK, PENDING
+from argand.errors import ArgandError
 
 TOTALS = {
     "envelope": ("envelope_low", "envelope_high"),
@@ -191,6 +192,18 @@ def group_sections(
             *(_derived_sections(result) if full and "term" in result.coords else []),
         ]
     return [_study_section(group, result, full=full)]
+
+
+def result_sections(result: xr.Dataset) -> list[Section]:
+    """The tables and the failures of any result, whose kind is read off its variables."""
+    if "status" not in result:
+        if "fit_fraction" not in result:
+            raise ArgandError("Give a whole result of a fit, a study or a prediction.")
+        return [fractions_section(result)]
+    marks = {"start_chi2": "stage2", "replica_value": "bootstrap", "shift": "systematics"}
+    group = next((group for name, group in marks.items() if name in result), "stage1")
+    failed = failures(result)
+    return [*group_sections(group, result, {}), *[Section("Failed", notes=failed)] * bool(failed)]
 
 
 def prediction_json(result: xr.Dataset) -> dict[str, Any]:

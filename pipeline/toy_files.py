@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from argand.config.load import Analysis
-from argand.datasets.files import digest, fingerprint, read_json, remove, write_json
+from argand.datasets.files import digest, fingerprint, read_json, remove, remove_partial, write_json
 from argand.errors import DataError
 
 
@@ -74,6 +74,7 @@ def toy_file(
 ) -> Iterator[Path]:
     """A temporary name to write to. The file takes its place only once its note is there."""
     temporary = path.with_name(f".{path.name}.new")
+    remove_partial(temporary)
     try:
         yield temporary
         note = {"sha256": fingerprint(temporary, analysis.cache), "settings": digest(settings)}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -113,23 +114,52 @@ def test_a_second_run_on_a_store_is_refused(toy, command):
             assert code == 2 and "another run is writing" in text
 
 
-def test_slurm_jobs_with_tls_through_stand_in_commands(fresh):
+@pytest.mark.parametrize(
+    ("kind", "submit", "cancel"),
+    [("slurm", "sbatch", "scancel"), ("htcondor", "condor_submit", "condor_rm")],
+)
+def test_batch_jobs_with_tls_through_stand_in_commands(fresh, kind, submit, cancel):
     config, undisturbed = fresh
     folder = config.parent
-    scripts = {
-        "sbatch": f'cp "$1" {folder}/job.sh\n'
-        f'setsid bash {folder}/job.sh >/dev/null 2>&1 &\necho "Submitted batch job $!"',
-        "scancel": 'kill -- "-$1"; true',
+    launch = {
+        "slurm": f'setsid bash {folder}/job >/dev/null 2>&1 &\necho "Submitted batch job $!"',
+        "htcondor": f"line=$(sed -n 's/^Arguments = \"\\(.*\\)\"$/\\1/p' {folder}/job)\n"
+        'setsid bash -c "sh $line" >/dev/null 2>&1 &\necho "1 job(s) submitted to cluster $!."',
     }
+    scripts = {submit: f'cp "$1" {folder}/job\n{launch[kind]}', cancel: 'kill -- "-${1%.*}"; true'}
     for name, text in scripts.items():
         (folder / name).write_text(f"#!/bin/bash\n{text}\n")
         (folder / name).chmod(0o755)
-    table = 'cluster={type="slurm", interface="lo", jobs=1, queue="short"}'
+    table = f'cluster={{type="{kind}", interface="lo", jobs=1, account="hadron"}}'
     path = {"PATH": f"{folder}:{os.environ['PATH']}"}
     with running("argand", "stage1", config, "--set", table, env=os.environ | path) as driver:
-        assert driver.wait(180) == 0
-    script = (folder / "job.sh").read_text()
-    assert "tls://127.0.0.1" in script and "--nthreads 1" in script and "#SBATCH -p short" in script
+        assert driver.wait(120) == 0
+    script = (folder / "job").read_text()
+    assert "tls://127.0.0.1" in script and "--nthreads 1" in script and "hadron" in script
+    xr.testing.assert_equal(group(config), undisturbed)
+
+
+def test_a_cell_too_large_for_memory_is_refused_with_an_estimate(fresh, command, monkeypatch):
+    config, undisturbed = fresh
+    with monkeypatch.context() as patch:
+        patch.setattr("distributed.system.MEMORY_LIMIT", 10**8)
+        code, text = command("stage1", config, *SERIAL)
+    assert code == 1 and "too_large. The fit needs about 0.8 GB, and a worker has 0.1 GB" in text
+    assert command("stage1", config, *SERIAL)[0] == 0
+    xr.testing.assert_equal(group(config), undisturbed)
+
+
+def test_a_failed_write_is_reported_and_the_rerun_goes_on(fresh, command):
+    config, undisturbed = fresh
+    shutil.rmtree(config.parent / "results.cache")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2_000_000, limits[1]))
+    try:
+        code, text = command("stage1", config, *SERIAL)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert code == 2 and "too large" in text and "rerun" in text
+    assert command("stage1", config, *SERIAL)[0] == 0
     xr.testing.assert_equal(group(config), undisturbed)
 
 

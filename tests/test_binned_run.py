@@ -232,3 +232,10 @@ def test_thinning_finds_a_peak_that_its_first_look_missed():
     events = thin(propose, 50_000, rng)
     assert (events < 1e-4).sum() == pytest.approx(1000, abs=110)
     assert len(events) == pytest.approx(51_000, abs=800)
+
+
+def test_results_read_well_in_a_terminal_and_in_jupyter(toy):
+    waves, fit = group(toy), group(toy, "stage2")
+    assert "10 ok" in str(argand.describe(waves))
+    assert re.search(r"<td>a2\(1320\).mass</td><td>1.31", argand.describe(fit)._repr_html_())
+    assert argand.plot.local_minima(waves, "flat")._repr_png_().startswith(b"\x89PNG")

@@ -263,3 +263,15 @@ def test_rootpwa_wave_names(reference):
     )
     assert standard_name("1-1++0+f21270_12_pi-.amp") == "1++ 0+ f2(1270) pi P"
     assert standard_name("0-+  0+ [PIPI]s PI s") == "0-+ 0+ [pipi]S pi S"
+
+
+def test_weights_from_a_file_beside_the_events(tmp_path):
+    points, weights = DECAY.generate(60, np.random.default_rng(1)), np.linspace(-1, 2, 60)
+    np.savez(tmp_path / "events.npz", m12_sq=points[0], m13_sq=points[1])
+    file = EventFile(tmp_path / "events.npz", weight=2.0, weight_file=tmp_path / "weights.dat")
+    np.savetxt(file.weight_file, weights)
+    assert read_dalitz_events([file], DECAY).weights == pytest.approx(2 * weights)
+    for size, cause in ((59, "fewer lines"), (61, "more lines")):
+        np.savetxt(file.weight_file, np.ones(size))
+        with pytest.raises(argand.DataError, match=cause):
+            read_dalitz_events([file], DECAY)

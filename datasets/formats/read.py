@@ -36,6 +36,11 @@ def _native(file: EventFile, particles: Particles) -> Iterator[Arrays]:
 
 def read_arrays(file: EventFile, particles: Particles) -> Iterator[Arrays]:
     """In the file's units and as float64. Every chunk has a `weight`."""
+    chunks = _read(file, particles)
+    return text.with_weight_file(file, chunks) if file.weight_file else chunks
+
+
+def _read(file: EventFile, particles: Particles) -> Iterator[Arrays]:
     if not file.path.stat().st_size:
         raise file.error("is empty. Write it again, or leave it out.")
     kind = _BY_SUFFIX.get(file.path.suffix.lower())

@@ -28,6 +28,7 @@ class EventFile:
     columns: Mapping[str, Any] | None = None
     weight: str | float | None = None
     select: Mapping[str, float] | None = None
+    weight_file: Path | None = None
 
     def column(self, key: str) -> Any:
         return (self.columns or {}).get(key)

@@ -104,6 +104,20 @@ def read_tfpwa(file: EventFile, particles: Particles) -> Iterator[Arrays]:
         yield {"final": vectors[:, final]} | ({"beam": vectors[:, beam[0]]} if beam else {})
 
 
+def with_weight_file(file: EventFile, chunks: Iterator[Arrays]) -> Iterator[Arrays]:
+    """Multiply the weights by those of `file.weight_file`, which has a line for each event."""
+    side = EventFile(file.weight_file or file.path)
+    rows = _rows(side)
+    for arrays in chunks:
+        size = len(arrays["weight"])
+        weights = [_sized(side, row, 1, "one weight")[0] for row in islice(rows, size)]
+        if len(weights) < size:
+            raise side.error(f"has fewer lines than {file.path.name} has events. Is it cut short?")
+        yield arrays | {"weight": arrays["weight"] * weights}
+    if next(rows, None):
+        raise side.error(f"has more lines than {file.path.name} has events. Is it the right file?")
+
+
 def goofit_header(file: EventFile) -> int:
     """The number of lines up to the ``====`` that ends GooFit's header; 0 if there is none."""
     lines = enumerate(islice(text_lines(file.path), 200), 1)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from math import ceil
 from pathlib import Path
@@ -12,10 +12,11 @@ import numpy as np
 import xarray as xr
 
 from argand.arrays import Floats
+from argand.binned.memory import KEPT_BYTES, TOO_LARGE, cell_bytes, too_large
 from argand.binned.quality import BINS, KINDS, fitted_weights, histograms
 from argand.binned.setup import Binned, WaveSet, make_grid, make_reaction, make_wave_set
 from argand.binned.sorting import SAMPLES, Sorted, count_events, sample_names, sort_events
-from argand.cluster import Executor
+from argand.cluster import Executor, task_memory
 from argand.datasets.cells import Grid, Slices, read_cell
 from argand.datasets.spin_density import PENDING, VARIABLES, coordinates, parameter_indices
 from argand.datasets.store import CELL, damaged_cells, open_group, reading, write_cell, write_group
@@ -28,8 +29,8 @@ from argand.stage1_massindep.integrals import Chunk, Sector
 from argand.stage1_massindep.preparation import Cell
 
 GROUP = "stage1"
-CRASHED = "crashed"  # the only failure that a rerun tries again
-_KEPT_BYTES = 400e6
+CRASHED = "crashed"
+_UNFINISHED = PENDING, CRASHED, TOO_LARGE  # a rerun tries these again
 
 Parts = dict[str, list[Slices]]  # by sample
 Events = Callable[[], Iterable[tuple[Floats, Chunk]]]  # chunks of decays, with their amplitudes
@@ -48,6 +49,7 @@ class Job:
     starts: int
     raised_starts: int
     monte_carlo_errors: bool | str
+    sharing: int = 1  # workers on one machine
 
 
 def stage1_settings(analysis: Binned, *, may_be_gone: bool = False) -> dict[str, Any]:
@@ -85,7 +87,7 @@ def load_cell(job: Job, number: int, parts: Parts) -> tuple[list[str], list[Sect
                 yield decay, (job.reaction.amplitudes(decay, names), sign * weights)
 
     def events(sample: str) -> Events:
-        keep = sample != "generated" and 16 * len(names) * _count(parts[sample]) < _KEPT_BYTES
+        keep = sample != "generated" and 16 * len(names) * _count(parts[sample]) < KEPT_BYTES
         return cache(lambda: list(read(sample))) if keep else partial(read, sample)
 
     return names, sectors, [events(sample) for sample in SAMPLES]
@@ -93,6 +95,12 @@ def load_cell(job: Job, number: int, parts: Parts) -> tuple[list[str], list[Sect
 
 def _count(parts: Sequence[Slices]) -> int:
     return sum(part.sizes.sum() for part in parts)
+
+
+def _bytes(job: Job, sectors: Sequence[Sector], parts: Parts) -> float:
+    """Against a background, the accepted events join the data."""
+    held = ["data", "background", "accepted"] if "background" in parts else ["data"]
+    return cell_bytes(sectors, 1, sum(_count(parts[name]) for name in held), job.starts)
 
 
 def _chunks(events: Events) -> Iterator[Chunk]:
@@ -138,6 +146,7 @@ def _spread(job: Job, cell: Cell, fit: CellFit) -> dict[str, Any]:
 def fit_and_store(job: Job, item: tuple[int, Parts]) -> None:
     """Fit one cell. Its result depends on its events, the seed and its place, and on no other."""
     number, parts = item
+    index = divmod(number, job.grid.shape[1])
     names, sectors, samples = load_cell(job, number, parts)
     cell = Cell(names, sectors, *(partial(_chunks, events) for events in samples))
     weights = [sum(part.weight for part in parts[x]) for x in SAMPLES]
@@ -145,6 +154,9 @@ def fit_and_store(job: Job, item: tuple[int, Parts]) -> None:
         fit = CellFit("no_waves", "Every wave is below its threshold. Lower one.", {})
     elif short := shortage(count_parameters(sectors), [_count(parts[x]) for x in SAMPLES], weights):
         fit = CellFit(*short, {})
+    elif large := too_large(_bytes(job, sectors, parts), task_memory(job.sharing)):
+        write_cell(job.store, GROUP, index, dict(zip(("status", "message"), large, strict=True)))
+        return
     else:
         fit = fit_cell(
             cell,
@@ -155,7 +167,7 @@ def fit_and_store(job: Job, item: tuple[int, Parts]) -> None:
         )
     if fit.arrays:
         fit.arrays["histogram"] = _histograms(job, cell, fit, *samples[:2])
-    write_cell(job.store, GROUP, divmod(number, job.grid.shape[1]), _spread(job, cell, fit))
+    write_cell(job.store, GROUP, index, _spread(job, cell, fit))
 
 
 def _layout(reaction: Reaction, grid: Grid, waves: WaveSet, starts: int) -> xr.Dataset:
@@ -192,7 +204,7 @@ def make_job(analysis: Binned) -> Job:
 
 def unfinished(waves: xr.Dataset) -> list[int]:
     """The cells that a run would fit."""
-    return [i for i, x in enumerate(waves["status"].values.ravel()) if x in (PENDING, CRASHED)]
+    return [i for i, x in enumerate(waves["status"].values.ravel()) if x in _UNFINISHED]
 
 
 def _prepare_store(
@@ -237,7 +249,7 @@ def run_stage1(
     analysis: Binned, executor: Executor, *, overwrite: bool = False, cells: str | None = None
 ) -> xr.Dataset:
     """Fit the cells that the store lacks; with `cells`, those of one job of an array."""
-    job = make_job(analysis)
+    job = replace(make_job(analysis), sharing=executor.sharing)
     own = set(range(job.grid.size)) if cells is None else parse_cells(cells, job.grid.size)
     if cells is not None and overwrite:
         raise ArgandError(

@@ -151,6 +151,7 @@ class Source(Table):
     tree: str | None = None
     columns: Columns | None = None
     weight: Annotated[str | float, _one_of("give a column's name, or a number")] | None = None
+    weight_file: str | None = None
     select: dict[str, float] | None = None
     units: Literal["GeV", "MeV"] = "GeV"
 

@@ -2,7 +2,7 @@
 
 from argand.plot.dalitz import binned_wave, dalitz_plot, projections
 from argand.plot.diagnostics import cell_status, fit_quality, tprime_spectra
-from argand.plot.waves import argand_diagram, intensity, phase, spin_density
+from argand.plot.waves import argand_diagram, intensity, local_minima, phase, spin_density
 
 __all__ = [
     "argand_diagram",
@@ -11,6 +11,7 @@ __all__ = [
     "dalitz_plot",
     "fit_quality",
     "intensity",
+    "local_minima",
     "phase",
     "projections",
     "spin_density",

@@ -1,6 +1,7 @@
 """Colours, labels and axes that all plots share."""
 
 import re
+from io import BytesIO
 from typing import Any
 
 import numpy as np
@@ -43,9 +44,17 @@ def near(degrees: Floats, reference: Floats) -> Floats:
     return reference + (degrees - reference + 180) % 360 - 180
 
 
-def new_figure(width: float, height: float) -> Figure:
+class _Picture(Figure):
+    """Shows itself as the result of a Jupyter cell, whatever the backend."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(buffer := BytesIO(), format="png", dpi=90)
+        return buffer.getvalue()
+
+
+def new_figure(width: float, height: float, layout: Any = "constrained") -> Figure:
     """A figure that pyplot does not track, so that nothing is shown and nothing piles up."""
-    return Figure(figsize=(width, height), layout="constrained")
+    return _Picture(figsize=(width, height), layout=layout)
 
 
 def axes_for(ax: Axes | None) -> Axes:

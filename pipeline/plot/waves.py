@@ -20,6 +20,7 @@ from argand.plot.style import (
     figure_of,
     literal,
     near,
+    new_figure,
     wave_label,
 )
 
@@ -89,6 +90,11 @@ def _draw_intensity(ax: Axes, data: xr.Dataset, model: xr.Dataset | None, wave: 
     ax.set_ylim(0, top)
 
 
+def _label_intensity(ax: Axes, data: xr.Dataset, wave: str) -> None:
+    title = f"{wave_label(wave)},  {_tprime_label(data)}"
+    ax.set(xlabel=_MASS, ylabel="Intensity [events / bin]", title=title)
+
+
 def _draw_phase(ax: Axes, data: xr.Dataset, model: xr.Dataset | None, a: str, b: str) -> None:
     pair = {"wave": a, "wave_b": b}
     errors = data["phase_error"].sel(pair).values
@@ -122,11 +128,7 @@ def intensity(
     """ρ_aa against mass in the bin that holds `tprime` (default: the first), with a fit on top."""
     ax, (data, model) = axes_for(ax), _slices(waves, fit, tprime, [wave])
     _draw_intensity(ax, data, model, wave)
-    ax.set(
-        xlabel=_MASS,
-        ylabel="Intensity [events / bin]",
-        title=f"{wave_label(wave)},  {_tprime_label(data)}",
-    )
+    _label_intensity(ax, data, wave)
     return figure_of(ax)
 
 
@@ -144,6 +146,31 @@ def phase(
     _draw_phase(ax, data, model, wave, reference)
     title = f"{wave_label(wave)} $-$ {wave_label(reference)}\n{_tprime_label(data)}"
     ax.set(xlabel=_MASS, ylabel=r"$\Delta\phi$ [deg]", title=title)
+    return figure_of(ax)
+
+
+def local_minima(
+    waves: xr.Dataset,
+    wave: str,
+    *,
+    tprime: float | None = None,
+    within: float = 20.0,
+    ax: Axes | None = None,
+) -> Figure:
+    """A wave's intensity at the best minimum, and at all others `within` so much of its NLL."""
+    ax, data = axes_for(ax), _slices(waves, None, tprime, [wave])[0]
+    if "minimum_nll" not in data:
+        raise ArgandError("This input is no fit to events, so it has no list of minima.")
+    _draw_intensity(ax, data, None, wave)
+    gaps = data["minimum_nll"].values[:, 1:] - data["minimum_nll"].values[:, :1]
+    m, k = np.nonzero((gaps < within) & _good(data, wave)[:, None])
+    values = (np.abs(data["minimum_amplitude"].sel(wave=wave).values[m, k + 1]) ** 2).sum(axis=-1)
+    style: Any = {"marker": "x", "s": 18, "cmap": "plasma", "vmin": 0, "vmax": 1.15 * within}
+    dots = ax.scatter(data["mass"].values[m], values, c=gaps[m, k], **style)
+    bar = figure_of(ax).colorbar(dots, ax=ax, label=r"Other minima: $\Delta(-\ln L)$")
+    bar.ax.set_ylim(0, within)
+    ax.set_ylim(0, max(ax.get_ylim()[1], 1.1 * values.max(initial=0)))
+    _label_intensity(ax, data, wave)
     return figure_of(ax)
 
 
@@ -182,7 +209,7 @@ def spin_density(
     model = None if fit is None else _tprime_bin(fit, float(data["tprime"]))
     figure = None
     if ax is None:
-        figure = Figure(figsize=(2.6 * size + 1, 2.1 * size + 1))
+        figure = new_figure(2.6 * size + 1, 2.1 * size + 1, None)
         width, height = figure.get_size_inches()
         margins = {
             "left": 0.9 / width,
