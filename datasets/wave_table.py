@@ -1,6 +1,7 @@
 """A text table of a binned Dalitz wave, read into the layout of a stage-1 result."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +41,8 @@ def _knots(table: TextTable) -> Floats:
 
 
 def _read(path: Path) -> TextTable:
-    return read_table(path, ["magnitude|mag", "phase|phase_deg"])
+    table = read_table(path, ["magnitude|mag", "phase|phase_deg"])
+    return replace(table, columns={name.replace(" ", "_"): x for name, x in table.columns.items()})
 
 
 def table_values(path: Path) -> tuple[Floats, Floats, Floats]:
@@ -62,7 +64,7 @@ def read_matrix(path: Path, size: int) -> Floats:
         try:
             rows.append([float(field.strip('"')) for field in fields if field])
         except ValueError:
-            if any(rows):
+            if any(rows) or sum(bool(re.fullmatch(r"[\d.eE+-]+", x)) for x in fields) > size / 2:
                 raise DataError(f'{path}: "{line[:40]}" is no row of numbers. Mend it.') from None
     rows = [row for row in rows if row]
     if len(rows) != size or any(len(row) != size for row in rows):
@@ -70,11 +72,9 @@ def read_matrix(path: Path, size: int) -> Floats:
             f"{path}: needs {size} rows of {size} numbers: all magnitudes, then all phases."
         )
     matrix = np.array(rows)
-    if not (
-        np.isfinite(matrix).all()
-        and np.allclose(matrix, matrix.T, rtol=1e-3)
-        and np.linalg.eigvalsh(matrix)[0] > 0
-    ):
+    for row, _ in np.argwhere(~np.isfinite(matrix)):
+        raise DataError(f"{path}: row {row + 1} of the matrix is not finite. Mend it.")
+    if not (np.allclose(matrix, matrix.T, rtol=1e-3) and np.linalg.eigvalsh(matrix)[0] > 0):
         raise DataError(
             f"{path}: the matrix is not symmetric and positive. Give it with more digits."
         )

@@ -33,7 +33,9 @@ class Description:
 
     def __repr__(self) -> str:
         text = StringIO()
-        plain = Console(file=text, markup=False, emoji=False, width=200, force_jupyter=False)
+        plain = Console(
+            file=text, markup=False, emoji=False, width=200, force_jupyter=False, color_system=None
+        )
         print_sections(plain, self._sections)
         return "\n".join(line.rstrip() for line in text.getvalue().strip().split("\n"))
 
