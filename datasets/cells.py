@@ -108,7 +108,7 @@ def sort_file(file: EventFile, path: Path, reaction: Reaction, grid: Grid) -> No
     written = 0
     with replacing(path) as temporary, temporary.open("wb") as out:
         for events in read_events(file, particles):
-            if events.first == 0:
+            if events.first == 0 or len(events.weight) > 100:
                 require_plausible(file.path, events, reaction.beam_momentum, reaction.masses)
             with np.errstate(invalid="ignore"):
                 mass, tprime, decay = reaction.reduce(events.beam, events.final)

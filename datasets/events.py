@@ -64,7 +64,8 @@ def require_masses(path: Path, final: Floats, masses: Sequence[float]) -> None:
         if abs(square - mass**2) > 0.01 + 0.2 * mass**2:
             raise DataError(
                 f"{path}: final-state particle {i + 1} has a mass of {np.sqrt(abs(square)):.3f} "
-                f'GeV, not {mass:.3f}. Check the order of reaction.final_state, and units = "MeV".'
+                f'GeV, not {mass:.3f}. Check the order of reaction.final_state, units = "MeV", '
+                "and that the file keeps enough digits."
             )
 
 
@@ -79,6 +80,17 @@ def require_plausible(
         raise DataError(
             f"{path}: the beam has {momentum:.4g} GeV, but reaction.beam_momentum is "
             f'{beam_momentum:g}. Mend that key, or the file\'s units ("GeV" or "MeV").'
+        )
+    momenta = np.linalg.norm(events.beam[:, 1:], axis=1)
+    carried = np.linalg.norm(events.final[..., 1:], axis=2).sum(axis=1)
+    if (
+        wild := (np.abs(np.log10(momenta / beam_momentum + 1e-9)) > 2)
+        | (carried > 1.5 * momenta + 3)
+    ).any():
+        row = int(wild.argmax())
+        raise DataError(
+            f"{path}: row {events.first + row} (counted from 0) has a beam of {momenta[row]:.4g} "
+            f"GeV and particles of {carried[row]:.4g} GeV. Remove placeholders, and use one unit."
         )
     if abs(np.median(final[..., 0].sum(axis=1) - beam[:, 0])) > 2 + 0.05 * beam_momentum:
         raise DataError(

@@ -121,7 +121,8 @@ def check(config: Path, /, *, options: Computing = COMPUTING) -> int:
     if not has_own_stage1(analysis):
         return 0
     events = analysis.need(analysis.config.events, "events")
-    if analysis.config.simulate and not analysis.resolve(events.data.path[0]).exists():
+    first = events.data.path[0]
+    if analysis.config.simulate and "*" not in first and not analysis.resolve(first).exists():
         _say('\nThere are no events yet. "argand simulate" or "argand run" writes them.')
         return 0
     with options.executor(analysis) as executor:

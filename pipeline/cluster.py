@@ -100,11 +100,14 @@ class Executor:
 
         if self._scheduler:
             try:
-                return self._owned.enter_context(Client(self._scheduler, set_as_default=False))
+                client = self._owned.enter_context(Client(self._scheduler, set_as_default=False))
             except (OSError, ValueError) as error:
                 raise ArgandError(
                     f"--scheduler {self._scheduler}: cannot connect ({error}). Is it running?"
                 ) from None
+            if not client.nthreads():
+                logging.getLogger("argand").warning("Waiting for the scheduler's first worker.")
+            return client
         # With no task queued on a worker, its death takes no healthy cell with it.
         settings = {
             "distributed.scheduler.worker-saturation": 1.0,

@@ -11,7 +11,7 @@ import numpy as np
 
 from argand.config.common import Floating, Shaped, Source
 from argand.config.load import Analysis, dotted
-from argand.datasets.files import fingerprint
+from argand.datasets.files import digest, fingerprint
 from argand.datasets.formats.request import EventFile
 from argand.errors import ConfigError, suggest
 from argand.fitting.parameters import Parameter
@@ -74,6 +74,9 @@ def describe_events(
             if not may_be_gone:
                 raise
             logging.getLogger("argand").warning("Not compared with the stored fit: %s", error)
+    for sample, files in found.items():
+        if len(set(map(digest, files))) < len(files):
+            raise analysis.error(f"events.{sample}", "two of its files are identical. Remove one.")
     for sample in found.keys() - {"data"}:
         if any(file in found.get("data", []) for file in found[sample]):
             raise analysis.error(

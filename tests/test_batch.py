@@ -102,6 +102,7 @@ def test_the_jobs_of_an_array_share_one_store(fresh):
 
 def test_cell_numbers():
     assert parse_cells("1/4, 2-3,8", 10) == {1, 5, 9, 2, 3, 8}
+    assert parse_cells("15/20", 10) == set()  # a spare job of the array
     for text in ("10", "4/4", "5-2", "-1", "a", "0/0"):
         with pytest.raises(argand.ArgandError, match="from 0 to 9"):
             parse_cells(text, 10)
@@ -144,7 +145,7 @@ def test_a_cell_too_large_for_memory_is_refused_with_an_estimate(fresh, command,
     with monkeypatch.context() as patch:
         patch.setattr("distributed.system.MEMORY_LIMIT", 10**8)
         code, text = command("stage1", config, *SERIAL)
-    assert code == 1 and "too_large. The fit needs about 0.8 GB, and a worker has 0.1 GB" in text
+    assert code == 1 and "too_large. The fit needs about 0.4 GB, and a worker has 0.1 GB" in text
     assert command("stage1", config, *SERIAL)[0] == 0
     xr.testing.assert_equal(group(config), undisturbed)
 

@@ -275,3 +275,31 @@ def test_weights_from_a_file_beside_the_events(tmp_path):
         np.savetxt(file.weight_file, np.ones(size))
         with pytest.raises(argand.DataError, match=cause):
             read_dalitz_events([file], DECAY)
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("cut", "ends inside a number"),
+        ("mixed units", "row 2500"),
+        ("placeholder", "row 7 "),
+        ("column twice", "column twice"),
+        ("copy", "identical"),
+        ("no weight", "sum to zero"),
+    ],
+)
+def test_faults_in_part_of_a_table_are_refused(toy, command, fault, message):
+    with np.load(toy.with_name("data.npz")) as file:
+        beam, final = file["beam"][:3000], file["final"][:3000]
+    if fault == "mixed units":
+        beam[2500:], final[2500:] = 1000 * beam[2500:], 1000 * final[2500:]
+    final[7, 1] = -999 if fault == "placeholder" else final[7, 1]
+    columns, path = table(beam, final), toy.with_name("run1.csv")
+    np.savetxt(path, np.transpose(list(columns.values())), "%.9f", ",", header=",".join(columns))
+    path.write_bytes(path.read_bytes()[: -10 if fault == "cut" else None])
+    if fault == "copy":
+        path.with_name("run1 (copy).csv").write_bytes(path.read_bytes())
+    first = '["pim1_px", "pim1_px", "pim1_pz"]' if fault == "column twice" else '"pim1"'
+    more = f'columns={{final=[{first}, "pim2", "pip"]}}, weight={int(fault != "no weight")}'
+    code, text = command("check", toy, "--set", f'events.data={{path="run1*", {more}}}', *SERIAL)
+    assert code == 2 and message in text

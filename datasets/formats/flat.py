@@ -1,5 +1,6 @@
 """Tables with one row for each event: flat ROOT trees, parquet and CSV, through a column map."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -90,7 +91,7 @@ def map_columns(file: EventFile, particles: Particles, names: Iterable[str]) -> 
     weight = (
         header.need(file.weight, "weight")
         if isinstance(file.weight, str)
-        else header.find("weight", "evtWeight")
+        else header.find("weight", "weights", "evtWeight")
     )
     select = {header.need(name, "select"): value for name, value in (file.select or {}).items()}
     if (toy := header.find("iExpt")) and toy not in select:
@@ -104,8 +105,8 @@ def map_columns(file: EventFile, particles: Particles, names: Iterable[str]) -> 
     vectors = [header.vector(particle, "columns.final") for particle in final]
     if particles.beam is not None:
         vectors.insert(0, header.vector(file.column("beam") or "beam", "columns.beam"))
-    if len({vector[-1] for vector in vectors}) < len(vectors):
-        raise file.error("columns names one particle twice. Mend it.")
+    if len({name for vector in vectors for name in vector}) < sum(map(len, vectors)):
+        raise file.error("columns names one particle or column twice. Mend it.")
     return ColumnMap(vectors, {}, weight, select)
 
 
@@ -167,7 +168,19 @@ def read_parquet(file: EventFile, particles: Particles) -> Iterator[Arrays]:
         raise file.error(f"this is no complete parquet file ({error}). Copy it again.") from None
 
 
+def _require_whole_text(file: EventFile) -> None:
+    """Refuse a compressed file, and one that seems to stop inside its last number."""
+    with file.path.open("rb") as stream:
+        if stream.read(3).startswith((b"\x1f\x8b", b"BZh", b"\xfd7z", b"PK\x03", b"(\xb5/")):
+            raise file.error("is compressed. Unpack it.")
+        stream.seek(max(file.path.stat().st_size - 20_000, 0))
+        *others, last = (re.search(rb"[\d.]*\r?$", x[-40:])[0] for x in stream.read().split(b"\n"))  # type: ignore[index]
+    if len(others) > 10 and 0 < 2 * len(last) < min(map(len, others[-10:])) - 1:
+        raise file.error("ends inside a number. Is it cut short? If not, end its last line.")
+
+
 def read_csv(file: EventFile, particles: Particles) -> Iterator[Arrays]:
+    _require_whole_text(file)
     found: list[ColumnMap] = []
     faults: list[tuple[int, DataError]] = []
 

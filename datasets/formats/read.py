@@ -30,8 +30,9 @@ def _native(file: EventFile, particles: Particles) -> Iterator[Arrays]:
             f"an .npz file holds {' and '.join(names)}, and takes no columns. Remove the key."
         )
     weight = file.weight if isinstance(file.weight, str) else "weight"
-    for arrays in read_npz(file.path, names + [weight] * (weight == file.weight), [weight], CHUNK):
-        yield {"weight" if name == weight else name: x for name, x in arrays.items()}
+    optional = [weight] if weight == file.weight else ["weights", weight]
+    for arrays in read_npz(file.path, names + [weight] * (weight == file.weight), optional, CHUNK):
+        yield {"weight" if name in optional else name: x for name, x in arrays.items()}
 
 
 def read_arrays(file: EventFile, particles: Particles) -> Iterator[Arrays]:

@@ -4,6 +4,8 @@ import lzma
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,7 @@ from argand.datasets.formats.request import (
     four_vectors,
     places,
 )
-from argand.errors import suggest
+from argand.errors import DataError, suggest
 
 _KIN = "E", "Px", "Py", "Pz"
 
@@ -133,8 +135,9 @@ def _flat(file: EventFile, particles: Particles, tree: Any) -> Iterator[Arrays]:
     return assemble(file, particles, columns, (chunk.__getitem__ for chunk in chunks))
 
 
-def read_root(file: EventFile, particles: Particles) -> Iterator[Arrays]:
-    """The layout is recognised by its branches."""
+@contextmanager
+def open_root(path: Path) -> Iterator[Any]:
+    """The file's top folder. Damage that shows inside the block becomes a message."""
     import uproot
 
     damage = (
@@ -148,19 +151,29 @@ def read_root(file: EventFile, particles: Particles) -> Iterator[Arrays]:
     )
     try:
         # An open file keeps uproot from reading the path as a URL.
-        with file.path.open("rb") as stream, uproot.open(stream, array_cache=None) as folder:
-            tree = _open_tree(file, folder)
-            keys = " ".join(tree.keys())
-            read = (
-                _amptools
-                if "Px_FinalState" in keys
-                else _rootpwa
-                if "decayKinMomenta" in keys
-                else _flat
-            )
-            if file.select and read is not _flat:
-                raise file.error("select is for flat trees. Remove it.")
-            yield from read(file, particles, tree)
+        with path.open("rb") as stream, uproot.open(stream, array_cache=None) as folder:
+            yield folder
     except damage as error:
         reason = " ".join(str(error).split())[:120]
-        raise file.error(f"this is no complete ROOT file ({reason}). Copy it again.") from None
+        raise DataError(
+            f"{path}: this is no complete ROOT file ({reason}). Copy it again."
+        ) from None
+
+
+def read_root(file: EventFile, particles: Particles) -> Iterator[Arrays]:
+    """The layout is recognised by its branches."""
+    with open_root(file.path) as folder:
+        tree = _open_tree(file, folder)
+        keys = " ".join(tree.keys())
+        read = (
+            _amptools
+            if "Px_FinalState" in keys
+            else _rootpwa
+            if "decayKinMomenta" in keys
+            else _flat
+        )
+        if file.format in ("amptools", "rootpwa") and read.__name__ != f"_{file.format}":
+            raise file.error(f'lacks the branches of format = "{file.format}". Remove the key.')
+        if file.select and read is not _flat:
+            raise file.error("select is for flat trees. Remove it.")
+        yield from read(file, particles, tree)

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from argand.datasets.formats.request import CHUNK, Arrays, EventFile, Particles, places
-from argand.datasets.tables import text_lines
+from argand.datasets.tables import TextTable, text_lines
 
 _GEANT = {
     "gamma": 1,
@@ -107,10 +107,14 @@ def read_tfpwa(file: EventFile, particles: Particles) -> Iterator[Arrays]:
 def with_weight_file(file: EventFile, chunks: Iterator[Arrays]) -> Iterator[Arrays]:
     """Multiply the weights by those of `file.weight_file`, which has a line for each event."""
     side = EventFile(file.weight_file or file.path)
-    rows = _rows(side)
+    lines = enumerate(text_lines(side.path), 1)
+    rows = ((n, text) for n, line in lines if (text := line.split("#")[0].strip()))
     for arrays in chunks:
         size = len(arrays["weight"])
-        weights = [_sized(side, row, 1, "one weight")[0] for row in islice(rows, size)]
+        part = dict(islice(rows, size))
+        weights = TextTable(side.path, {"weight": list(part.values())}, list(part)).numbers(
+            "weight"
+        )
         if len(weights) < size:
             raise side.error(f"has fewer lines than {file.path.name} has events. Is it cut short?")
         yield arrays | {"weight": arrays["weight"] * weights}

@@ -9,13 +9,16 @@ KEPT_BYTES = 400e6  # of one sample's decay amplitudes; more are computed again 
 _PROGRAM = 350e6
 
 
-def cell_bytes(sectors: Sequence[Sector], rows: int, events: int, starts: int) -> float:
+def cell_bytes(
+    sectors: Sequence[Sector], rows: int, events: int, accepted: int, starts: int
+) -> float:
     """An upper estimate. Only the data must be held: Monte Carlo passes through in chunks."""
     waves = sum(len(s.waves) for s in sectors)
     raised = sum(2 * len(s.waves) * (s.rank + 1) for s in sectors)
     amplitudes = 16 * waves * rows * events
     matrices = 8 * raised**2 * (min(starts, 48) + 12)
-    return _PROGRAM + 1.5 * amplitudes + min(amplitudes, KEPT_BYTES) + KEPT_BYTES + matrices
+    kept = min(amplitudes, KEPT_BYTES) + min(16 * waves * rows * accepted, KEPT_BYTES)
+    return _PROGRAM + 1.5 * amplitudes + kept + matrices
 
 
 def too_large(needed: float, available: float) -> tuple[str, str] | None:

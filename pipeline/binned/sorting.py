@@ -13,6 +13,7 @@ from argand.datasets.formats.request import EventFile
 from argand.errors import DataError
 from argand.inputs import describe_events, event_files, settings_of
 from argand.physics.reaction import Reaction
+from argand.records import log
 from argand.stage1_massindep.cell import too_many_accepted
 
 SAMPLES = "data", "accepted", "generated"
@@ -58,6 +59,16 @@ def sort_events(analysis: Binned, executor: Executor) -> Sorted:
         if not total:
             message = "no event lies inside stage1.mass and stage1.tprime. Check ranges and units."
             raise analysis.error(f"events.{sample}", message)
+        if not sum_weights(result)[sample].sum() > 0:
+            raise analysis.error(f"events.{sample}", "its weights sum to zero or less. Mend them.")
+    inside = {x: n / (n + sum(file.outside for file in result[x])) for x, n in totals.items()}
+    if inside["data"] < inside["accepted"] / 3:
+        log.warning(
+            "Only %.0f %% of the data lie in the cells, and %.0f %% of the accepted Monte Carlo. "
+            "Check the columns.",
+            100 * inside["data"],
+            100 * inside["accepted"],
+        )
     accepted, generated = (sum_weights(result)[x].sum() for x in ("accepted", "generated"))
     if too_many_accepted(accepted, generated, totals["generated"]):
         raise analysis.error(

@@ -100,7 +100,9 @@ def _count(parts: Sequence[Slices]) -> int:
 def _bytes(job: Job, sectors: Sequence[Sector], parts: Parts) -> float:
     """Against a background, the accepted events join the data."""
     held = ["data", "background", "accepted"] if "background" in parts else ["data"]
-    return cell_bytes(sectors, 1, sum(_count(parts[name]) for name in held), job.starts)
+    return cell_bytes(
+        sectors, 1, sum(_count(parts[name]) for name in held), _count(parts["accepted"]), job.starts
+    )
 
 
 def _chunks(events: Events) -> Iterator[Chunk]:
@@ -236,7 +238,7 @@ def parse_cells(text: str, size: int) -> set[int]:
     for word in text.split(","):
         match = re.fullmatch(r"\s*(\d{1,9})(?:-(\d{1,9})|/(\d{1,9}))?\s*", word)
         first, last, step = (int(x or -1) for x in match.groups()) if match else (size, size, -1)
-        if max(first, last) >= size or 0 <= last < first or 0 <= step <= first:
+        if (max(first, last) >= size and step < 0) or 0 <= last < first or 0 <= step <= first:
             raise ArgandError(
                 f"--cells {text}: write 7, 0-99, or 3/20 for every 20th cell from 3 on. "
                 f"Cells count from 0 to {size - 1}, and K/N takes K from 0 to N - 1."

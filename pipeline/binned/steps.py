@@ -81,7 +81,8 @@ def check(analysis: Binned, executor: Executor) -> tuple[list[Section], list[str
     counts = np.array([count_events(samples)[x].reshape(grid.shape) for x in SAMPLES])
     weights = np.array([sum_weights(samples)[x].reshape(grid.shape) for x in SAMPLES])
     totals = [
-        [x, counts[i].sum(), sum(f.outside for f in samples[x])] for i, x in enumerate(SAMPLES)
+        [x, counts[i].sum(), f"{weights[i].sum():.6g}", sum(f.outside for f in samples[x])]
+        for i, x in enumerate(SAMPLES)
     ]
     rows = [
         [f"{mass:.4g}", *("/".join(map(str, cell)) for cell in counts[:, :, m].T)]
@@ -104,7 +105,7 @@ def check(analysis: Binned, executor: Executor) -> tuple[list[Section], list[str
             ["m \\ t'", *(f"{t:.3g}" for t in grid.tprime)],
             rows,
         ),
-        Section("Events", ["sample", "in the cells", "outside"], totals),
+        Section("Events", ["sample", "in the cells", "their weight", "outside"], totals),
     ], problems
 
 

@@ -6,7 +6,8 @@ import xarray as xr
 from argand.arrays import Floats
 from argand.dalitz.detector import Detector
 from argand.fitting.propagation import propagate
-from argand.physics.dalitz.quadrature import PAIRS, quadrature
+from argand.physics.dalitz.decay import PAIRS
+from argand.physics.dalitz.quadrature import quadrature
 from argand.stage1_massindep.dalitz.fractions import Fractions
 from argand.stage1_massindep.dalitz.goodness import (
     BINS,
