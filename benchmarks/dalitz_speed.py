@@ -16,11 +16,11 @@ from stage1_speed import timed
 from threadpoolctl import threadpool_limits
 
 import argand
-from argand.dalitz.detector import make_detector, make_likelihood
 from argand.dalitz.setup import make_model
 from argand.dalitz.stage1 import prepare
 from argand.examples.catalogue import write_example
 from argand.fitting.bounded import finish
+from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
 from argand.stage1_massindep.dalitz.search import run_start
 
 
@@ -28,7 +28,13 @@ class NumpyLikelihood:
     """Parameters: magnitudes and phases of three couplings, then of the 26 knots."""
 
     def __init__(self, likelihood):
-        model, self.data = likelihood.model, likelihood.data
+        model, (self.data,) = likelihood.model, likelihood.samples
+        detector, (grid, area) = self.data.detector, model.grid
+        self.efficiency, background = (
+            detector.efficiency(self.data.points),
+            detector.backgrounds["background"],
+        )
+        self.background = background(self.data.points) / (background(grid) @ area)
         x, names = likelihood.parameters.start.copy(), likelihood.parameters.names
         terms = [term.name for term in model.terms]
         floating = ["K*(1680)", "K2*(1430)", "I2"]
@@ -36,8 +42,12 @@ class NumpyLikelihood:
         self.names += [name for name in names if name.startswith("S.")]
         self.start = x[[names.index(name) for name in self.names]]
         x[[names.index(name) for name in self.names[:6]]] = [1, 1, 1, 0, 0, 0]
-        points = np.hstack([self.data.points, likelihood.normalisation[0]])
-        exact, self.area, self.fraction = model.exact(x, points), likelihood.normalisation[1], x[-1]
+        points = np.hstack([self.data.points, grid])
+        exact, self.area, self.fraction = (
+            model.exact(x, points),
+            area * detector.efficiency(grid),
+            x[-1],
+        )
         self.fixed = exact[terms.index("K*(892)")] + exact[terms.index("K0*(1430)")]
         self.basis = exact[[terms.index(name) for name in floating]]
         knots = model.terms[terms.index("S")].knots
@@ -51,8 +61,8 @@ class NumpyLikelihood:
         )
         square, n = total.real**2 + total.imag**2, len(self.data.weights)
         norm = square[n:] @ self.area
-        signal = self.fraction * self.data.efficiency / norm
-        density = signal * square[:n] + (1 - self.fraction) * self.data.background
+        signal = self.fraction * self.efficiency / norm
+        density = signal * square[:n] + (1 - self.fraction) * self.background
         return density, turn, waves, total, signal, square[:n], norm
 
     def value(self, x):
@@ -72,9 +82,7 @@ class NumpyLikelihood:
 
 
 def with_argand(analysis, data):
-    likelihood = make_likelihood(
-        make_model(analysis)[0], make_detector(analysis), data.points, data.weights
-    )
+    likelihood = DalitzLikelihood(make_model(analysis)[0], data)
     return finish(
         likelihood, likelihood.information, likelihood.parameters, run_start(likelihood, None).x
     )
@@ -90,7 +98,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         analysis = argand.load(write_example("cleo-qmipwa", Path(folder)))
         argand.simulate(analysis)
-        likelihood, _, data = prepare(analysis)
+        likelihood = prepare(analysis)[0]
+        data = likelihood.samples
     run_start(likelihood, None)  # compiles
     plain = NumpyLikelihood(likelihood)
     ours, before = timed(with_argand, analysis, data)

@@ -8,7 +8,8 @@ import numpy as np
 from argand.arrays import Floats
 from argand.datasets.store import Variable
 
-PENDING, OK = "pending", "ok"
+PENDING, OK, FLAT_DIRECTION = "pending", "ok", "flat_direction"
+ANY_TPRIME = 0.0, 100.0  # GeV²: the one bin of an analysis that does not bin in t′
 _NAN = complex(np.nan, np.nan)
 _PAIR = ("wave", "wave_b")
 
@@ -35,6 +36,21 @@ VARIABLES = {
     "minimum_nll": Variable(("minimum",), np.nan, "NLL of the distinct minima, best first"),
     "minimum_starts": Variable(("minimum",), 0, "starts that found each minimum"),
     "minimum_amplitude": Variable(("minimum", "wave", "rank"), _NAN, "T at each minimum"),
+    "solutions": Variable((), 0, "minima that give every event the intensity of the best one"),
+    "solution_amplitude": Variable(("solution", "wave", "rank"), _NAN, "T of each solution"),
+    "solution_covariance": Variable(
+        ("solution", "parameter", "parameter_b"), np.nan, "of each solution's Re T and Im T"
+    ),
+    "moment_value": Variable(
+        ("moment",), np.nan, "moments that the amplitudes give, in corrected events"
+    ),
+    "moment_error": Variable(("moment",), np.nan, "their errors"),
+    "free_moment": Variable(("moment",), np.nan, "moments, not held to what amplitudes can give"),
+    "free_moment_information": Variable(("moment", "moment_b"), np.nan, "their inverse covariance"),
+    "luminosity": Variable(("sample",), np.nan, "each sample's share of the corrected events"),
+    "monte_carlo_scale": Variable(
+        ("sample",), np.nan, "factor on each sample's Monte Carlo weights"
+    ),
     "message": Variable((), "", "why the status is not ok"),
     "status": Variable((), PENDING, "pending, ok, or the kind of failure"),
 }
@@ -71,3 +87,8 @@ def parameter_indices(parameter_wave: Iterable[str], waves: Sequence[str], rank:
     """Where `as_real` of the T (waves, rank) of one sector lies along `parameter`."""
     labels = list(parameter_wave)
     return [labels.index(wave) + i for wave in waves for i in range(2 * rank)]
+
+
+def variables_of(layout: Any) -> dict[str, Variable]:
+    """Those whose dimensions a layout has."""
+    return {name: x for name, x in VARIABLES.items() if set(x.dims) <= set(layout.sizes)}

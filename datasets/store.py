@@ -16,6 +16,7 @@ from argand.errors import DataError
 
 FORMAT_VERSION = 1
 CELL = ("tprime", "mass")
+STUDIES = "bootstrap", "systematics", "moments", "model_building", "spin_scan"  # groups
 _LIBRARIES = "argand", "numpy", "scipy", "numba", "zarr", "xarray", "dask", "iminuit"
 
 

@@ -15,7 +15,14 @@ from argand.config.load import Analysis
 from argand.datasets.store import as_dataset, open_store, reading
 from argand.description import Description
 from argand.steps import kind, run_export, run_report
-from argand.studies import run_bootstrap, run_profile, run_variants
+from argand.studies import (
+    run_bootstrap,
+    run_model_building,
+    run_moments,
+    run_profile,
+    run_spin_scan,
+    run_variants,
+)
 from argand.summary import result_sections
 
 
@@ -63,8 +70,27 @@ def fit_resonances(
 
 
 def predict(analysis: Analysis) -> xr.Dataset:
-    """The fit and interference fractions of a Dalitz model at its start values, as parts of 1."""
-    return kind(analysis).predict(analysis)
+    """A model at its start values: fit fractions and coherence, or branching fractions.
+
+    Fractions are parts of 1.
+    """
+    label = analysis.config.unverified
+    return kind(analysis).predict(analysis).assign_attrs({"unverified": label} if label else {})
+
+
+def build_model(analysis: Analysis, *, client: Any = None) -> xr.Dataset:
+    """Drop the Dalitz components that ``[model_building]`` finds too weak, and list them."""
+    return run_model_building(analysis, _executor(client))
+
+
+def scan_spin(analysis: Analysis, component: str, *, client: Any = None) -> xr.Dataset:
+    """Fit a Dalitz plot with one component at each spin, and without it. `delta` is Δ(−2 ln L)."""
+    return run_spin_scan(analysis, _executor(client), component)
+
+
+def legendre_moments(analysis: Analysis) -> xr.Dataset:
+    """The ``[moments]`` of a Dalitz plot and its yield, corrected for efficiency and background."""
+    return run_moments(analysis)
 
 
 def bootstrap(analysis: Analysis, *, client: Any = None) -> xr.Dataset:
@@ -98,7 +124,7 @@ def event_weights(analysis: Analysis, waves: xr.Dataset, beam: Floats, final: Fl
     accepted events of a cell then sum to its data, and the generated ones to its corrected yield.
     The weight is 0 outside the cells, and NaN in a cell that failed.
     """
-    if analysis.config.reaction.type == "dalitz":
+    if analysis.config.reaction.type in ("dalitz", "fat"):
         raise analysis.error("reaction.type", "event weights are for binned analyses.")
     return quality.event_weights(analysis, waves, beam, final)
 

@@ -114,15 +114,15 @@ def example(name: str | None = None, folder: Path | None = None, /) -> None:
 @app.command
 def check(config: Path, /, *, options: Computing = COMPUTING) -> int:
     """Validate the config and its files. Print the model and the events per cell."""
-    from argand.steps import has_own_stage1, kind, validate
+    from argand.inputs import first_data
+    from argand.steps import kind, validate
 
     analysis = options.load(config)
     _show(*validate(analysis))
-    if not has_own_stage1(analysis):
+    if not analysis.config.fits_events:
         return 0
-    events = analysis.need(analysis.config.events, "events")
-    first = events.data.path[0]
-    if analysis.config.simulate and "*" not in first and not analysis.resolve(first).exists():
+    first = first_data(analysis)
+    if analysis.config.simulate and "*" not in str(first) and not first.exists():
         _say('\nThere are no events yet. "argand simulate" or "argand run" writes them.')
         return 0
     with options.executor(analysis) as executor:
@@ -170,20 +170,20 @@ def stage2(config: Path, /, *, options: Writing = WRITING) -> int:
 
 @app.command
 def predict(config: Path, /, *, json: bool = False, options: Reading = READING) -> None:
-    """Evaluate a Dalitz model at its start values, without a fit.
+    """Evaluate a model at its start values: fractions, coherence, branching fractions.
 
     Parameters
     ----------
     json
         Print JSON, with fractions as parts of 1.
     """
-    from argand.summary import fractions_section, prediction_json
+    from argand.summary import prediction_json, result_sections
 
     result = argand.predict(options.load(config))
     if json:
         print(dumps(prediction_json(result), indent=1))
     else:
-        _show(fractions_section(result))
+        _show(*result_sections(result))
 
 
 @app.command
@@ -200,6 +200,28 @@ def variants(config: Path, /, *, options: Computing = COMPUTING) -> int:
     analysis = options.load(config)
     with options.executor(analysis) as client:
         return _show_group("systematics", argand.fit_variants(analysis, client=client))
+
+
+@app.command
+def build_model(config: Path, /, *, options: Computing = COMPUTING) -> int:
+    """Drop the Dalitz components that gain too little, under a limit on the interference."""
+    analysis = options.load(config)
+    with options.executor(analysis) as client:
+        return _show_group("model_building", argand.build_model(analysis, client=client))
+
+
+@app.command
+def scan_spin(config: Path, component: str, /, *, options: Computing = COMPUTING) -> int:
+    """Fit a Dalitz plot with one component at each spin, and without it."""
+    analysis = options.load(config)
+    with options.executor(analysis) as client:
+        return _show_group("spin_scan", argand.scan_spin(analysis, component, client=client))
+
+
+@app.command
+def moments(config: Path, /, *, options: Reading = READING) -> int:
+    """Compute the Legendre moments of a Dalitz plot, and its efficiency-corrected yield."""
+    return _show_group("moments", argand.legendre_moments(options.load(config)))
 
 
 @app.command
@@ -239,18 +261,24 @@ def export(config: Path, /, *, options: Reading = READING) -> None:
 @app.command
 def run(config: Path, /, *, options: Writing = WRITING) -> int:
     """Do all that is missing: simulate, both stages, bootstrap and variants, and the report."""
-    from argand.steps import has_own_stage1, truth, validate
+    from argand.steps import truth, validate
+    from argand.summary import is_usable, result_sections
 
     analysis, code, usable = options.load(config), 0, True
     validate(analysis)
+    if not (analysis.config.fits_events or analysis.config.stage2):
+        _show(*result_sections(argand.predict(analysis)))
+        return 0
     with options.executor(analysis) as client:
         how = {"client": client, "overwrite": options.overwrite}
-        if has_own_stage1(analysis):
+        if analysis.config.fits_events:
             if analysis.config.simulate:
                 argand.simulate(analysis, **how)
             waves = argand.fit_waves(analysis, **how)
             code |= _show_group("stage1", waves, truth(analysis))
-            usable = bool((waves["status"] == "ok").any())
+            usable = is_usable(waves)
+            if getattr(analysis.config, "moments", None):
+                code |= _show_group("moments", argand.legendre_moments(analysis))
         if analysis.config.stage2 and usable:
             fit = argand.fit_resonances(analysis, **how)
             code |= _show_group("stage2", fit, truth(analysis))
@@ -267,11 +295,11 @@ def run(config: Path, /, *, options: Writing = WRITING) -> int:
 @app.command
 def status(config: Path, /, *, options: Reading = READING) -> int:
     """Show what the store holds, cell by cell."""
-    from argand.datasets.store import group_attributes, open_group, reading
+    from argand.datasets.store import STUDIES, group_attributes, open_group, reading
 
     store, code = options.load(config).output, 0
     with reading(store):
-        for group in ("stage1", "stage2", "bootstrap", "systematics"):
+        for group in ("stage1", "stage2", *STUDIES):
             if group_attributes(store, group) is not None:
                 code |= _show_group(group, open_group(store, group))
             elif group.startswith("stage"):

@@ -26,15 +26,36 @@ _FLOAT_BY_DEFAULT = {
 }
 
 
-def event_files(analysis: Analysis, sample: str) -> list[EventFile]:
-    """The files of one sample of ``[events]``."""
-    key, events = f"events.{sample}", analysis.need(analysis.config.events, "events")
-    return source_files(analysis, analysis.need(getattr(events, sample), key), key)
+def labelled(sample: str, name: str) -> str:
+    """``sample/name``, or the bare name where there is only ``[events]``."""
+    return f"{sample}/{name}" if sample else name
+
+
+def source_key(label: str) -> str:
+    """The config key of "data", or of "NAME/data" in ``[samples]``."""
+    return dotted("samples", *label.split("/")) if "/" in label else f"events.{label}"
+
+
+def find_source(analysis: Analysis, label: str) -> Source:
+    sample, _, role = label.rpartition("/")
+    table = analysis.need(analysis.config.event_tables.get(sample), "events")
+    return analysis.need(getattr(table, role), source_key(label))
+
+
+def first_data(analysis: Analysis) -> Path:
+    """The first file, or pattern, of the data."""
+    tables = analysis.need(analysis.config.event_tables or None, "events")
+    return analysis.resolve(next(iter(tables.values())).data.path[0])
+
+
+def event_files(analysis: Analysis, label: str) -> list[EventFile]:
+    """The files of the sample with this label."""
+    return source_files(analysis, find_source(analysis, label), source_key(label))
 
 
 def source_files(analysis: Analysis, source: Source, key: str) -> list[EventFile]:
     """The files of any sample, with globs expanded in sorted order."""
-    remedy = '"argand simulate" writes it.' if analysis.config.simulate else ""
+    remedy = '"argand simulate" writes it.' if getattr(analysis.config, "simulate", None) else ""
     paths: list[Path] = []
     for pattern in source.path:
         whole = Path(glob.escape(str(analysis.path.parent))) / Path(pattern).expanduser()
@@ -76,12 +97,11 @@ def describe_events(
             logging.getLogger("argand").warning("Not compared with the stored fit: %s", error)
     for sample, files in found.items():
         if len(set(map(digest, files))) < len(files):
-            raise analysis.error(f"events.{sample}", "two of its files are identical. Remove one.")
-    for sample in found.keys() - {"data"}:
-        if any(file in found.get("data", []) for file in found[sample]):
-            raise analysis.error(
-                f"events.{sample}", "holds the same events as events.data. Mend the path."
-            )
+            raise analysis.error(source_key(sample), "two of its files are identical. Remove one.")
+        for other in found:
+            if other.endswith("data") and other != sample and any(x in found[other] for x in files):
+                message = f"holds the same events as {source_key(other)}. Mend the path."
+                raise analysis.error(source_key(sample), message)
     return found
 
 
@@ -89,7 +109,7 @@ def make_parameter(name: str, number: Floating) -> Parameter:
     """A parameter, with the default limits and scatter that the end of its name implies."""
     start, key = number.start, name.rsplit(".", 1)[-1]
     limits, scatter = (-np.inf, np.inf), (start - 0.3 * abs(start), start + 0.3 * abs(start))
-    if key in ("mass", "width"):
+    if key in ("mass", "width") and not (key == "width" and start == 0 and number.fixed):
         if start <= 0:
             raise ConfigError(f"{key} must be positive.")
         limits = start / 20, start * 20
@@ -108,19 +128,26 @@ def _pair(values: list[float] | None) -> tuple[float, float] | None:
     return (values[0], values[1]) if values else None
 
 
-def make_shape(name: str, table: Shaped) -> tuple[Shape, dict[str, Parameter]]:
-    """The function that a table names, and its parameters, called ``name.key``."""
+def make_shape(
+    name: str, table: Shaped, shared: Mapping[str, Parameter] | None = None
+) -> tuple[Shape, dict[str, Parameter]]:
+    """The function that a table names, and its parameters, called ``name.key``.
+
+    Those that are `shared` belong to another component.
+    """
     if table.shape not in SHAPES:
         raise ConfigError(f'the shape "{table.shape}" is unknown. {suggest(table.shape, SHAPES)}')
     keys = shape_keys(SHAPES[table.shape])
-    for key in table.numbers:
+    for key in [*table.numbers, *(shared := shared or {})]:
         if key not in keys:
             choices = [*keys, *type(table).model_fields]
             raise ConfigError(f'"{table.shape}" has no key "{key}". {suggest(key, choices)}')
     parameters = {}
     for key, required in keys.items():
         number = table.numbers.get(key) or (_FLOAT_BY_DEFAULT.get(key) if required else None)
-        if number:
+        if key in shared:
+            parameters[key] = shared[key]
+        elif number:
             parameters[key] = make_parameter(f"{name}.{key}", number)
         elif required:
             raise ConfigError(f'"{table.shape}" needs the key "{key}". Add it.')

@@ -65,7 +65,7 @@ def describe_search(
             if "[" not in name and parameters.free[i] and "phase" not in name
         ]
         apart = (np.abs(rival.x - best.x)[named] > 3 * fit["error"].values[named]).any()
-        if goodness and apart and not rival.flags and unit * (rival.value - best.value) < 4:
+        if goodness and apart and not rival.flags and unit * (rival.value - best.value) < 9:
             remarks.append(
                 f"Another minimum lies only {unit * (rival.value - best.value):.1f} higher "
                 "in χ², far outside these errors. See start_value."
@@ -116,6 +116,12 @@ def quantities(
             waves["fit_fraction"],
             waves["fit_fraction_error"],
         )
+        if "coherence" in waves:
+            add(
+                (f"coherence.{x}" for x in waves["quantity"].values),
+                waves["coherence"],
+                waves["coherence_error"],
+            )
     if fit is not None:
         add(later, fit["value"], fit["error"])
         if shapes_only and "term" in fit.coords:

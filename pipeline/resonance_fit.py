@@ -10,13 +10,15 @@ import xarray as xr
 from argand.arrays import Floats
 from argand.cluster import Executor
 from argand.config.load import Analysis
-from argand.datasets.store import open_group, write_group
+from argand.datasets.store import CELL, open_group, write_group
 from argand.fitting.attempts import Attempt, choose
 from argand.fitting.levenberg import invert_normal
 from argand.inputs import settings_of
 from argand.outcome import describe_search, parameter_table
 from argand.records import bring_forward, provenance, set_aside
+from argand.stage2_resfit.moment_form import MomentForm
 from argand.stage2_resfit.problem import Problem
+from argand.stage2_resfit.reduction import reduce_rank
 from argand.stage2_resfit.search import refit_resampled, run_start
 
 
@@ -24,6 +26,8 @@ def fit_settings(analysis: Analysis, problem: Problem, *more: Floats) -> dict[st
     """All that a stage-2 result depends on. Its input counts by content."""
     measured, config = problem.measurement, analysis.config
     arrays = measured.amplitudes, measured.covariance, problem.points.tprime, problem.points.mass
+    if isinstance(problem.form, MomentForm):
+        more = *more, problem.form.values
     content = b"".join(np.ascontiguousarray(x).tobytes() for x in (*arrays, *more))
     return {
         "reaction": settings_of(config.reaction),
@@ -85,3 +89,50 @@ def fit_once(
         set_aside(analysis, "stage2", settings)
         write_group(analysis.output, "stage2", result)
     return open_group(analysis.output, "stage2").load()
+
+
+def model_curves(problem: Problem, x: Floats, waves: xr.Dataset) -> xr.Dataset:
+    """The model in the bins that it was fitted to, and NaN elsewhere."""
+    model, measured, used = problem.model, problem.measurement, problem.measurement.used
+    with np.errstate(all="ignore"):
+        terms = model.term_amplitudes(x, model.line_shapes(x, problem.points), problem.points)
+        mixed = problem.prediction(x)
+    amplitudes = reduce_rank(
+        mixed.reshape(-1, *mixed.shape[2:]), None, measured.sectors, measured.ranks
+    )[0].reshape(*used.shape, -1)
+    sector = waves["sector"].sel(wave=list(model.waves)).values
+    rho = mixed @ mixed.conj().mT * (sector[:, None] == sector)
+    intensities = np.full((len(model.components), *used.shape), np.nan)
+    for term, part in zip(model.terms, terms, strict=True):
+        intensities[term.component, ..., term.wave] = (np.abs(part) ** 2).sum(axis=(-2, -1))
+    bins = {k: v.variable for k, v in waves.coords.items() if v.dims in (("tprime",), ("mass",))}
+    curves = xr.Dataset(
+        {
+            "fitted": ((*CELL, "wave"), used),
+            "model_amplitude": (
+                (*CELL, "wave", "rank"),
+                np.where(used[..., None], amplitudes, np.nan),
+            ),
+            "model_rho": (
+                (*CELL, "wave", "wave_b"),
+                np.where(used[..., None] & used[..., None, :], rho, np.nan),
+            ),
+            "component_intensity": (
+                ("component", *CELL, "wave"),
+                np.where(used, intensities, np.nan),
+            ),
+        },
+        bins
+        | {
+            "wave": list(model.waves),
+            "wave_b": list(model.waves),
+            "component": [c.name for c in model.components],
+            "resonant": ("component", [c.resonant for c in model.components]),
+        },
+    )
+    if isinstance(problem.form, MomentForm):
+        moments = np.where(used.any(axis=-1, keepdims=True), problem.form.moments(mixed), np.nan)
+        curves = curves.assign(model_moment=((*CELL, "moment"), moments)).assign_coords(
+            moment=waves["moment"].values
+        )
+    return curves

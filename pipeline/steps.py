@@ -1,5 +1,6 @@
 """What the API and the commands do for any kind of analysis."""
 
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,12 @@ from argand.config.load import Analysis, dotted
 from argand.datasets.exports import write_csv, write_hepdata, write_latex
 from argand.datasets.files import digest
 from argand.datasets.spin_density import PENDING
-from argand.datasets.store import group_attributes, open_group, reading
+from argand.datasets.store import STUDIES, group_attributes, open_group, reading
 from argand.errors import ArgandError, ConfigError, DataError
 from argand.inputs import settings_of
 from argand.records import log, require_same
 from argand.report import write_page
-from argand.summary import Section, failures, group_sections
+from argand.summary import Section, failures, group_sections, unverified
 from argand.tables import result_tables
 from argand.toy_files import simulated_truth
 from argand.variants import variant_analysis
@@ -24,18 +25,15 @@ from argand.variants import variant_analysis
 
 def kind(analysis: Analysis) -> Any:
     """The module that holds the steps of this kind of analysis."""
-    package = "dalitz" if analysis.config.reaction.type == "dalitz" else "binned"
-    return import_module(f"argand.{package}.steps")
-
-
-def has_own_stage1(analysis: Analysis) -> bool:
-    """False if stage 2 takes its input from elsewhere."""
-    return not (analysis.config.stage2 and analysis.config.stage2.input)
+    config = analysis.config
+    if config.reaction.type == "dalitz":
+        return import_module(f"argand.dalitz.{'bins' if config.stage1.bins else 'steps'}")
+    return import_module(f"argand.{'fat' if config.reaction.type == 'fat' else 'binned'}.steps")
 
 
 def truth(analysis: Analysis) -> dict[str, float]:
     """The true parameters, if what was fitted is a toy of argand's."""
-    return simulated_truth(analysis) if has_own_stage1(analysis) else {}
+    return simulated_truth(analysis) if analysis.config.fits_events else {}
 
 
 def validate(analysis: Analysis) -> list[Section]:
@@ -61,8 +59,13 @@ def study_settings(
     analysis: Analysis, group: str, waves: xr.Dataset | None, fit: xr.Dataset | None
 ) -> dict[str, Any]:
     fits = {"fits": [result_key(waves), result_key(fit)]}
+    if group == "moments":
+        events = digest(kind(analysis).stage1_settings(analysis, may_be_gone=True))
+        return settings_of(analysis.config, include={group}) | {"fits": [result_key(waves), events]}
+    if group in ("model_building", "spin_scan"):
+        return settings_of(analysis.config, include={group}) | {"fits": [result_key(waves)]}
     if group == "bootstrap":
-        return settings_of(analysis.config, include={"bootstrap"}) | fits
+        return settings_of(analysis.config, include={group}) | fits
     inputs = [_inputs(variant_analysis(analysis, name)) for name in analysis.config.variants]
     return settings_of(analysis.config, include={"variants"}) | fits | {"inputs": inputs}
 
@@ -72,7 +75,9 @@ def _inputs(variant: Analysis) -> str:
     steps = kind(variant)
     try:
         return digest(
-            (steps.stage1_settings if has_own_stage1(variant) else steps.stage2_settings)(variant)
+            (steps.stage1_settings if variant.config.fits_events else steps.stage2_settings)(
+                variant
+            )
         )
     except ArgandError:
         return "missing"
@@ -81,21 +86,21 @@ def _inputs(variant: Analysis) -> str:
 def stored_results(analysis: Analysis) -> tuple[dict[str, xr.Dataset], list[str]]:
     """The groups that belong to this config, and the warnings. Other fits are refused."""
     steps, store, results = kind(analysis), analysis.output, {}
-    if has_own_stage1(analysis) and require_same(
+    if analysis.config.fits_events and require_same(
         analysis, "stage1", steps.stage1_settings(analysis, may_be_gone=True)
     ):
         results["stage1"] = open_group(store, "stage1")
     if analysis.config.stage2 and group_attributes(store, "stage2") is not None:
         require_same(analysis, "stage2", steps.stage2_settings(analysis))
         results["stage2"] = open_group(store, "stage2").load()
-    if not results:
+    if not results and not group_attributes(store, "moments"):
         raise DataError(f'{store}: there are no results yet. "argand run" makes them.')
     warnings = ["The events are simulated."] * bool(truth(analysis))
-    for group in ("bootstrap", "systematics"):
+    warnings += unverified(analysis.config.unverified)
+    for group in STUDIES:
         if stored := group_attributes(store, group):
-            if stored["settings"] == study_settings(
-                analysis, group, results.get("stage1"), results.get("stage2")
-            ):
+            current = study_settings(analysis, group, results.get("stage1"), results.get("stage2"))
+            if {k: x for k, x in stored["settings"].items() if k != "component"} == current:
                 results[group] = open_group(store, group)
             else:
                 warnings.append(f"The stored {group} belongs to other settings, and is left out.")
@@ -123,7 +128,15 @@ def run_report(analysis: Analysis, executor: Executor) -> Path:
             for name, result in results.items()
             for x in group_sections(name, result, truth(analysis), full=True)
         ]
-        figures = kind(analysis).figures(analysis, results.get("stage2"))
+        figures = {}
+        if results.keys() & {"stage1", "stage2"}:
+            figures = kind(analysis).figures(analysis, results.get("stage2"))
+        for k in range(results["moments"].sizes["sample"] if "moments" in results else 0):
+            from argand.plot import moments
+
+            figures[f"legendre_moments_{k + 1}"] = partial(
+                moments, results["moments"].isel(sample=[k]).load()
+            )
         title = f"argand: {analysis.path.parent.name}/{analysis.path.name}"
         write_page(_beside(analysis, "report"), title, warnings, sections, figures, executor)
     return _beside(analysis, "report")

@@ -1,6 +1,8 @@
-"""What is run on top of a finished fit: the bootstrap, the variants, and profiles."""
+"""What is run on top of a finished fit: the bootstrap, variants, profiles and model studies."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,14 +10,16 @@ import xarray as xr
 
 from argand.cluster import Executor
 from argand.config.load import Analysis
+from argand.dalitz.hypotheses import build_model, scan_spin
+from argand.dalitz.moments import legendre_moments
 from argand.datasets.files import digest
-from argand.datasets.store import open_group, reading, write_group
+from argand.datasets.store import group_attributes, open_group, reading, write_group
 from argand.errors import ArgandError, suggest
 from argand.fitting.profile import profile
 from argand.outcome import quantities
 from argand.records import bring_forward, provenance, set_aside, writing
-from argand.steps import has_own_stage1, kind, result_key, study_settings
-from argand.summary import failures
+from argand.steps import kind, result_key, study_settings
+from argand.summary import failures, is_usable
 from argand.variants import shift_table, variant_analysis
 
 Results = tuple[xr.Dataset | None, xr.Dataset | None]
@@ -24,9 +28,9 @@ Results = tuple[xr.Dataset | None, xr.Dataset | None]
 def _fit(analysis: Analysis, executor: Executor, waves: xr.Dataset | None = None) -> Results:
     """Both stages, as far as they are missing. `waves` stands in for stage 1."""
     steps = kind(analysis)
-    if waves is None and has_own_stage1(analysis):
+    if waves is None and analysis.config.fits_events:
         waves = steps.run_stage1(analysis, executor)
-    usable = waves is None or (waves["status"] == "ok").any()
+    usable = waves is None or is_usable(waves)
     return waves, steps.run_stage2(
         analysis, executor, waves
     ) if analysis.config.stage2 and usable else None
@@ -60,30 +64,23 @@ def _store(analysis: Analysis, group: str, settings: dict[str, Any], table: xr.D
 def run_bootstrap(analysis: Analysis, executor: Executor) -> xr.Dataset:
     """Finished replicas wait in the cache, so a rerun or a larger number does only the rest."""
     count = analysis.config.bootstrap.replicas if analysis.config.bootstrap else 100
-    if not has_own_stage1(analysis):
+    if not analysis.config.fits_events:
         raise analysis.error(
             "stage2.input", "a bootstrap resamples events, and this input has none."
         )
     waves, fit = _nominal(analysis, executor)
     settings = study_settings(analysis, "bootstrap", waves, fit)
-    with writing(analysis), reading(analysis.output):
-        if not bring_forward(analysis, "bootstrap", settings):
-            folder = analysis.cache / "bootstrap" / result_key(waves)
-            fit = None if fit is None else fit.assign_attrs(key=result_key(fit))
-            _store(
-                analysis,
-                "bootstrap",
-                settings,
-                kind(analysis).run_replicas(analysis, executor, waves, fit, folder, count),
-            )
-        return open_group(analysis.output, "bootstrap").load()
+    folder = analysis.cache / "bootstrap" / result_key(waves)
+    fit = None if fit is None else fit.assign_attrs(key=result_key(fit))
+    replicas = partial(kind(analysis).run_replicas, analysis, executor, waves, fit, folder, count)
+    return _once(analysis, "bootstrap", settings, replicas)
 
 
 def _run_variant(
     analysis: Analysis, variant: Analysis, executor: Executor, waves: xr.Dataset | None
 ) -> Results:
     """Variants with the same stage 1 share a store, which is named after that stage 1."""
-    key = digest(kind(variant).stage1_settings(variant)) if has_own_stage1(variant) else "input"
+    key = digest(kind(variant).stage1_settings(variant)) if variant.config.fits_events else "input"
     store = analysis.output.with_name(f"{analysis.output.stem}-variants") / f"{key}.zarr"
     variant = replace(variant, config=variant.config.model_copy(update={"output": str(store)}))
     return _fit(variant, executor, waves if key == result_key(waves) else None)
@@ -178,3 +175,45 @@ def run_profile(analysis: Analysis, executor: Executor, name: str, points: int) 
 
 def _profile(shared: tuple[Any, ...], item: tuple[str, int]) -> Any:
     return profile(*shared, *item)  # type: ignore[call-arg]
+
+
+def _whole_plot(analysis: Analysis) -> None:
+    if kind(analysis).__name__ != "argand.dalitz.steps" or not analysis.config.fits_events:
+        raise analysis.error("reaction.type", "this study is for a fit of a whole Dalitz plot.")
+
+
+def _once(
+    analysis: Analysis, group: str, settings: dict[str, Any], compute: Callable[[], xr.Dataset]
+) -> xr.Dataset:
+    """The store's group for these settings, computed now if it has none."""
+    with writing(analysis), reading(analysis.output):
+        if not bring_forward(analysis, group, settings):
+            _store(analysis, group, settings, compute())
+        return open_group(analysis.output, group).load()
+
+
+def run_model_building(analysis: Analysis, executor: Executor) -> xr.Dataset:
+    """The fit of all components comes first. It may be flagged, as an overfull model often is."""
+    _whole_plot(analysis)
+    waves = kind(analysis).run_stage1(analysis, executor)
+    settings = study_settings(analysis, "model_building", waves, None)
+    return _once(
+        analysis, "model_building", settings, partial(build_model, analysis, executor, waves)
+    )
+
+
+def run_spin_scan(analysis: Analysis, executor: Executor, component: str) -> xr.Dataset:
+    _whole_plot(analysis)
+    settings = {"fits": [digest(kind(analysis).stage1_settings(analysis))], "component": component}
+    return _once(analysis, "spin_scan", settings, partial(scan_spin, analysis, executor, component))
+
+
+def run_moments(analysis: Analysis) -> xr.Dataset:
+    """They need no fit, but show the one that the store holds for this config."""
+    analysis.need(getattr(analysis.config, "moments", None), "moments")
+    stored, waves = group_attributes(analysis.output, "stage1"), None
+    if stored and stored["settings"] == kind(analysis).stage1_settings(analysis):
+        waves = open_group(analysis.output, "stage1")
+    settings = study_settings(analysis, "moments", waves, None)
+    fit = waves if waves is not None and "value" in waves and waves["status"] == "ok" else None
+    return _once(analysis, "moments", settings, partial(legendre_moments, analysis, fit))

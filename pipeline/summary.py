@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from argand.datasets.exports import rounded
-from argand.datasets.spin_density import OK, PENDING
+from argand.datasets.spin_density import ANY_TPRIME, FLAT_DIRECTION, OK, PENDING
 from argand.errors import ArgandError
 
 TOTALS = {
@@ -30,7 +30,21 @@ class Section:
 
 
 def cell_name(mass: float, tprime: float) -> str:
-    return f"m = {mass:.4g} GeV, t' = {tprime:.4g} GeV²"
+    return f"m = {mass:.4g} GeV" + f", t' = {tprime:.4g} GeV²" * bool(tprime != np.mean(ANY_TPRIME))
+
+
+def unverified(label: str | None) -> list[str]:
+    return [f"Unverified inputs: {label}"] if label else []
+
+
+def _usable_statuses(waves: xr.Dataset) -> list[str]:
+    """Moments are known even where the amplitudes are not."""
+    return [OK, *[FLAT_DIRECTION] * ("moment" in waves.dims)]
+
+
+def is_usable(waves: xr.Dataset) -> bool:
+    """Whether stage 2 has anything to fit."""
+    return bool(np.isin(waves["status"].values, _usable_statuses(waves)).any())
 
 
 def describe_parameters(parameters: Mapping[str, Any]) -> str:
@@ -45,7 +59,7 @@ def failures(result: xr.Dataset) -> list[str]:
     tprime, mass = result["tprime"].values, result["mass"].values
     return [
         f"{cell_name(mass[m], tprime[t])}: {status[t, m]}. {message[t, m]}"
-        for t, m in np.argwhere((status != OK) & (status != PENDING))
+        for t, m in np.argwhere(~np.isin(status, [PENDING, *_usable_statuses(result)]))
     ]
 
 
@@ -53,7 +67,10 @@ def cells_section(waves: xr.Dataset) -> Section:
     """A map of the cells, and how many have each status."""
     status, mass = waves["status"].values, waves["mass"].values
     rows = [
-        [f"{tprime:.4g}", "".join({OK: "#", PENDING: "."}.get(x, "x") for x in row)]
+        [
+            f"{tprime:.4g}" if tprime != np.mean(ANY_TPRIME) else "any",
+            "".join({OK: "#", PENDING: "."}.get(x, "x") for x in row),
+        ]
         for tprime, row in zip(waves["tprime"].values, status, strict=True)
     ]
     counts = ", ".join(f"{n} {name}" for name, n in Counter(status.ravel().tolist()).most_common())
@@ -65,6 +82,16 @@ def cells_section(waves: xr.Dataset) -> Section:
     if cushioned := int((waves["intensity_floor"].values > 0).sum()):
         notes.append(
             f"{cushioned} cells keep the cushion against negative weights; see intensity_floor."
+        )
+    if (flat := int((status == FLAT_DIRECTION).sum())) and "moment" in waves.dims:
+        notes.append(
+            f"Warning: {flat} cells have a flat direction (x). The data fix their moments, but "
+            "not their amplitudes. If there are many, lower the rank or drop waves."
+        )
+    if ambiguous := int((waves["solutions"].values > 1).sum()):
+        notes.append(
+            f"{ambiguous} cells have up to {waves['solutions'].values.max()} solutions of equal "
+            "likelihood. Their moments are unique, but rho shows one solution at random."
         )
     header = ["t'", f"m = {mass[0]:.4g} to {mass[-1]:.4g} GeV  (# ok, . pending, x failed)"]
     return Section(f"Stage 1: {status.size} cells: {counts}", header, rows, notes)
@@ -113,19 +140,91 @@ def fractions_section(result: xr.Dataset) -> Section:
         [name, entry("fit_fraction", i), entry(single, i), entry(single, i, counts[i])]
         for i, name in enumerate(result["component"].values)
     ]
-    sums = result["fit_fraction"].values.sum(), result[single].values @ counts
-    rows.append(["sum", f"{100 * sums[0]:.4g}", "", f"{100 * sums[1]:.4g}"])
-    return Section(
-        "Fit fractions [%]",
-        ["component", "symmetrised", "one combination", "all combinations"],
-        rows,
+    for mode in dict.fromkeys(result["mode"].values):
+        own = result["mode"].values == mode
+        sums = result["fit_fraction"].values @ own, result[single].values @ (counts * own)
+        rows.append([f"{mode} sum".strip(), f"{100 * sums[0]:.4g}", "", f"{100 * sums[1]:.4g}"])
+    if counts.max() == 1:
+        return Section("Fit fractions [%]", ["component", "fraction"], [row[:2] for row in rows])
+    header = ["component", "symmetrised", "one combination", "all combinations"]
+    return Section("Fit fractions [%]", header, rows)
+
+
+def _listing(result: xr.Dataset, name: str, title: str, factor: float = 1.0) -> list[Section]:
+    """A variable of one dimension, with its errors if it has any; nothing if it is absent."""
+    if name not in result:
+        return []
+    dim, values = result[name].dims[0], factor * result[name].values
+    if f"{name}_error" in result:
+        columns = list(map(rounded, values, factor * result[f"{name}_error"].values))
+    else:
+        columns = [(f"{value:.4g}",) for value in values]  # type: ignore[misc]
+    rows = [[label, *entries] for label, entries in zip(result[dim].values, columns, strict=True)]
+    return [Section(title, [str(dim), "value", "error"][: len(rows[0])], rows)]
+
+
+def _predicted_sections(result: xr.Dataset) -> list[Section]:
+    return [
+        *([fractions_section(result)] if "fit_fraction" in result else []),
+        *_listing(result, "coherence", "Coherence (phases in degrees)"),
+        *_listing(result, "branching_fraction", "Branching fractions [%]", 100),
+    ]
+
+
+def _minima_section(result: xr.Dataset) -> Section:
+    part = result.isel(minimum=slice(5))
+    rows = [
+        [
+            "Δ(−2 ln L)",
+            *(f"{2 * x:.1f}" for x in part["minimum_nll"].values - part["minimum_nll"].values[0]),
+        ],
+        ["starts", *part["minimum_starts"].values],
+    ]
+    for name, fractions in zip(
+        part["component"].values, part["minimum_fit_fraction"].values.T, strict=True
+    ):
+        rows.append([f"{name} [%]", *(f"{100 * x:.1f}" for x in fractions)])
+    return Section("The lowest minima", ["", *map(str, range(1, len(rows[0])))], rows)
+
+
+def _model_study_sections(group: str, result: xr.Dataset) -> list[Section]:
+    notes = result.attrs["warnings"]
+    if group == "moments":
+        (section,) = _listing(result, "corrected_yield", "Efficiency-corrected yield")
+        return [
+            replace(section, notes=["The moments are stored, and drawn in the report.", *notes])
+        ]
+    if group == "spin_scan":
+        columns = zip(*(result[x].values for x in ("hypothesis", "delta", "flags")), strict=True)
+        rows = [[spin, f"{delta:.1f}", flags] for spin, delta, flags in columns]
+        return [
+            Section(f"Spin of {result['component'].item()}", ["spin", "Δ(−2 ln L)", "flags"], rows)
+        ]
+    rows = [
+        [
+            name,
+            f"{gain:.1f}" if np.isfinite(gain) else "–",
+            f"dropped in step {step}" if step else "kept",
+        ]
+        for name, gain, step in zip(
+            *(result[x].values for x in ("component", "gain", "step")), strict=True
+        )
+    ]
+    title = (
+        f"Model building: the summed interference is {100 * float(result['interference']):.1f} %"
     )
+    remedy = ["To fit this model, remove the dropped components from the config."] * (
+        not result["kept"].all()
+    )
+    return [Section(title, ["component", "gain in −2 ln L", "verdict"], rows, [*notes, *remedy])]
 
 
 def _stage1_sections(result: xr.Dataset, truth: Mapping[str, float]) -> list[Section]:
     if "tprime" in result.coords:
         return [cells_section(result)]
-    sections = [fit_section(result, truth, 1), fractions_section(result)]
+    sections = [fit_section(result, truth, 1), *_predicted_sections(result)]
+    if result.sizes["minimum"] > 1:
+        sections.append(_minima_section(result))
     if result.sizes["detector_parameter"]:
         columns = (result[f"detector_{x}"].values for x in ("parameter", "value", "error"))
         rows = [[name, *rounded(*pair)] for name, *pair in zip(*columns, strict=True)]
@@ -185,22 +284,32 @@ def group_sections(
 ) -> list[Section]:
     """The tables of one group of the store. The report asks for the `full` set."""
     if group == "stage1":
-        return _stage1_sections(result, truth)
-    if group == "stage2":
-        return [
-            fit_section(result, truth),
-            *(_derived_sections(result) if full and "term" in result.coords else []),
-        ]
-    return [_study_section(group, result, full=full)]
+        sections = _stage1_sections(result, truth)
+    elif group == "stage2":
+        sections = [fit_section(result, truth), *_predicted_sections(result)]
+        sections += _derived_sections(result) if full and "term" in result.coords else []
+    elif group in ("bootstrap", "systematics"):
+        sections = [_study_section(group, result, full=full)]
+    else:
+        sections = _model_study_sections(group, result)
+    label = None if full else result.attrs.get("config", {}).get("unverified")
+    return [*sections, *map(Section, unverified(label))]
 
 
 def result_sections(result: xr.Dataset) -> list[Section]:
     """The tables and the failures of any result, whose kind is read off its variables."""
     if "status" not in result:
-        if "fit_fraction" not in result:
+        if not (sections := _predicted_sections(result)):
             raise ArgandError("Give a whole result of a fit, a study or a prediction.")
-        return [fractions_section(result)]
-    marks = {"start_chi2": "stage2", "replica_value": "bootstrap", "shift": "systematics"}
+        return [*sections, *map(Section, unverified(result.attrs.get("unverified")))]
+    marks = {
+        "start_chi2": "stage2",
+        "replica_value": "bootstrap",
+        "shift": "systematics",
+        "corrected_yield": "moments",
+        "gain": "model_building",
+        "delta": "spin_scan",
+    }
     group = next((group for name, group in marks.items() if name in result), "stage1")
     failed = failures(result)
     return [*group_sections(group, result, {}), *[Section("Failed", notes=failed)] * bool(failed)]
@@ -208,6 +317,13 @@ def result_sections(result: xr.Dataset) -> list[Section]:
 
 def prediction_json(result: xr.Dataset) -> dict[str, Any]:
     """Fractions as parts of 1."""
+    found = dict(result.attrs)
+    for key, name in (("coherence", "coherence"), ("branching_fractions", "branching_fraction")):
+        if name in result:
+            labels = result[result[name].dims[0]].values
+            found[key] = dict(zip(labels, result[name].values.tolist(), strict=True))
+    if "fit_fraction" not in result:
+        return found
     names, single = list(result["component"].values), result["fit_fraction_per_combination"]
     forms = {
         "symmetrised": result["fit_fraction"],
@@ -215,7 +331,7 @@ def prediction_json(result: xr.Dataset) -> dict[str, Any]:
         "all_combinations": single * result["combinations"],
     }
     matrix = result["interference_fraction"].values
-    return {
+    return found | {
         "fit_fractions": {
             form: dict(zip(names, x.values.tolist(), strict=True)) for form, x in forms.items()
         },

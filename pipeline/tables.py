@@ -77,6 +77,12 @@ def _cells(waves: xr.Dataset) -> NumberTable:
     )
 
 
+def _moments(name: str, result: xr.Dataset) -> NumberTable:
+    good = result["status"] == OK
+    part = xr.Dataset({key: result[f"moment_{key}"].where(good) for key in ("value", "error")})
+    return _table(name, "In corrected events for each bin. Masses in GeV.", part, "value")
+
+
 def _knots(result: xr.Dataset) -> Iterator[NumberTable]:
     for i, name in enumerate(dict.fromkeys(result["knot_wave"].values)):
         wave = binned_wave(result, name)
@@ -94,6 +100,8 @@ def result_tables(results: Mapping[str, xr.Dataset]) -> Iterator[NumberTable]:
     if (waves := results.get("stage1")) is not None:
         if "rho" in waves:
             yield _cells(waves)
+            if "moment_value" in waves:
+                yield _moments("moments", waves)
         else:
             yield from _parameters("stage1", waves)
             yield from _knots(waves)
@@ -110,8 +118,28 @@ def result_tables(results: Mapping[str, xr.Dataset]) -> Iterator[NumberTable]:
                 waves,
                 "interference_fraction",
             )
+            if "coherence" in waves:
+                yield _table("coherence", "Phases in degrees.", waves, "coherence")
+    if (moments := results.get("moments")) is not None:
+        yield _moments("legendre_moments", moments)
+        yield _table(
+            "corrected_yield",
+            " ".join(["In events.", *moments.attrs["warnings"]]),
+            moments,
+            "corrected_yield",
+        )
+    if (built := results.get("model_building")) is not None:
+        yield _table(
+            "model_building", "Gain in -2 ln L, and the step of removal.", built, "gain", "step"
+        )
+    if (scan := results.get("spin_scan")) is not None:
+        yield _table(
+            "spin_scan", f"-2 ln L above the best, for {scan['component'].item()}.", scan, "delta"
+        )
     if (fit := results.get("stage2")) is not None:
         yield from _parameters("stage2", fit)
+        if "branching_fraction" in fit:
+            yield _table("branching_fractions", "As parts of 1.", fit, "branching_fraction")
         if "term" in fit.coords:
             yield _table(
                 "tprime_spectra",

@@ -1,34 +1,37 @@
 """The files that a simulation writes. Events that it did not write are never replaced."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from argand.config.common import Source
 from argand.config.load import Analysis
 from argand.datasets.files import digest, fingerprint, read_json, remove, remove_partial, write_json
 from argand.errors import DataError
+from argand.inputs import find_source, first_data, source_key
 
 
 def _note(path: Path) -> Path:
     return path.with_name(f"{path.name}.simulated")
 
 
-def toy_paths(analysis: Analysis, samples: Sequence[str]) -> dict[str, Path]:
-    """Where each sample goes: one .npz file each."""
-    events = analysis.need(analysis.config.events, "events")
+def toy_paths(
+    analysis: Analysis, labels: Sequence[str], more: Mapping[str, Source] | None = None
+) -> dict[str, Path]:
+    """Where each sample goes, and each of `more` by its key: one .npz file each."""
+    sources = {x: (source_key(x), find_source(analysis, x)) for x in labels}
     paths: dict[str, Path] = {}
-    for sample in samples:
-        source = analysis.need(getattr(events, sample), f"events.{sample}")
+    for label, (key, source) in (sources | {k: (k, x) for k, x in (more or {}).items()}).items():
         name = source.path[0]
-        if source != type(source)(path=[name]) or not name.endswith(".npz") or "*" in name:
+        if source != Source(path=[name]) or not name.endswith(".npz") or "*" in name:
             raise analysis.error(
-                f"events.{sample}",
+                key,
                 "a simulation writes one .npz file, in GeV. Remove [simulate] to fit other files.",
             )
         if analysis.resolve(name) in paths.values():
-            raise analysis.error(f"events.{sample}", "each sample needs a file of its own.")
-        paths[sample] = analysis.resolve(name)
+            raise analysis.error(key, "each sample needs a file of its own.")
+        paths[label] = analysis.resolve(name)
     return paths
 
 
@@ -43,8 +46,7 @@ def is_simulated(analysis: Analysis, path: Path) -> bool:
 
 def simulated_truth(analysis: Analysis) -> dict[str, float]:
     """The parameters that the data were simulated with; none if they are not argand's."""
-    events = analysis.config.events
-    path = analysis.resolve(events.data.path[0]) if events else None
+    path = first_data(analysis) if analysis.config.event_tables else None
     return read_json(_note(path))["truth"] if path and is_simulated(analysis, path) else {}
 
 

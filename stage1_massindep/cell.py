@@ -2,19 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from argand.arrays import Complexes, Floats
+from argand.datasets.spin_density import FLAT_DIRECTION
 from argand.fitting.newton import Minimum, polish
 from argand.fitting.propagation import alignment, density_covariance, phase_variance
 from argand.stage1_massindep.anchor import anchor
 from argand.stage1_massindep.covariance import anchored_result, largest_leverage
 from argand.stage1_massindep.integrals import Sector
-from argand.stage1_massindep.likelihood import Likelihood, join, spans, split
-from argand.stage1_massindep.preparation import Cell, Prepared, Unfittable, prepare
-from argand.stage1_massindep.search import Search, search
+from argand.stage1_massindep.likelihood import Likelihood, join, spans
+from argand.stage1_massindep.moments import cell_moments
+from argand.stage1_massindep.preparation import Cell, Prepared, Unfittable
+from argand.stage1_massindep.samples import Samples
+from argand.stage1_massindep.search import Search, is_flat, search
 
 _MOST_LEVERAGE = 0.1
 
@@ -65,76 +69,136 @@ def _minimum(
     starts: int,
     raised: int,
     guesses: Sequence[Floats] = (),
+    *,
+    complete: bool = False,
 ) -> tuple[Likelihood, Search]:
     """The likelihood of the data, with the floor that its best minimum needed, and the search.
 
     Negative weights make a spike of the NLL wherever the intensity of such an event can vanish.
     So the search runs on a cushioned likelihood. Its minimum is then followed into the plain one,
-    and kept there if no single event dominates.
+    and kept there if no single event dominates. A `complete` search lists all solutions.
     """
     data = prepared.likelihood()
     searched = prepared.cushioned(data) if data.weights.min() < 0 else data
-    found = search(searched, seed, starts, raised, guesses)
+    found = search(searched, seed, starts, raised, guesses, prepared.mirrors if complete else None)
     if found is None:
         raise Unfittable("not_converged", "No start reached a finite likelihood.")
     if searched.floor:
-        plain = polish(data, data.hessian, found.best.x, directions=data.directions, iterations=8)
+        follow = partial(polish, data, data.hessian, directions=data.directions, iterations=8)
+        plain = follow(found.best.x)
         if _verdict(plain, 1.0)[0] == "ok" and largest_leverage(data, plain) < _MOST_LEVERAGE:
-            return data, replace(found, best=plain)
+            return data, replace(
+                found, solutions=[plain, *(follow(s.x) for s in found.solutions[1:])]
+            )
     return replace(data, floor=searched.floor), found
 
 
+def _settle_luminosities(
+    samples: Samples,
+    given: Floats | None,
+    seed: Sequence[int],
+    starts: int,
+    guess: Sequence[Complexes] = (),
+) -> tuple[Floats, Sequence[Complexes]]:
+    """The given ones, or else those of the best fit, found in turns with its amplitudes."""
+    if given is not None or len(samples.cells) == 1:
+        return np.ones(1) if given is None else given / given.sum(), guess
+    luminosities = samples.luminosities()
+    for turn in range(60):
+        prepared = samples.prepared(luminosities)
+        guesses = [prepared.point(guess)] if guess else []
+        x = _minimum(prepared, seed, starts * (turn == 0), 0, guesses)[1].best.x
+        old, luminosities, guess = (
+            luminosities,
+            samples.luminosities(prepared, x),
+            prepared.amplitudes(x),
+        )
+        if (
+            np.abs(luminosities - old) * np.abs(samples.counts[0])
+            <= 0.01 * old * samples.counts[1] ** 0.5
+        ).all():
+            return luminosities, guess
+    raise Unfittable("not_converged", "The samples' luminosities do not settle. Give them.")
+
+
 def fit_cell(
-    cell: Cell,
-    *,
+    *cells: Cell,
     seed: Sequence[int],
     starts: int,
     raised_starts: int,
     monte_carlo_errors: bool | str = False,
+    luminosities: Floats | None = None,
 ) -> CellFit:
-    """Maximise the extended likelihood. ρ_aa counts acceptance-corrected events."""
+    """Maximise the extended likelihood. ρ_aa counts acceptance-corrected events.
+
+    Several `cells` are samples that share their amplitudes. Their `luminosities` are fitted unless
+    they are given.
+    """
+    samples, sectors = Samples(cells, squares=bool(monte_carlo_errors)), cells[0].sectors
     try:
-        prepared = prepare(cell, squares=bool(monte_carlo_errors))
-        data, found = _minimum(prepared, seed, starts, raised_starts)
+        shares, guess = _settle_luminosities(samples, luminosities, seed, starts)
+        prepared = samples.prepared(shares)
+        guesses = [prepared.point(guess)] if guess else []
+        data, found = _minimum(prepared, seed, starts, raised_starts, guesses, complete=True)
     except Unfittable as failure:
         return CellFit(failure.args[0], failure.args[1], {})
-    best = found.best
+    best, results = found.best, []
     observed, expected = data.weights.sum(), best.x @ best.x
     if data.floor:  # the cushion's own events take part in the balance
         observed = expected - prepared.cushioned(replace(data, floor=0.0))(best.x)[1] @ best.x / 2
+    for solution in found.solutions if prepared.cell.moments is not None else [best]:
+        more = np.zeros((len(best.x),) * 2)
+        if guess:
+            more = samples.luminosity_covariance(prepared, solution.x, solution.covariance, shares)
+        results.append(anchored_result(prepared, data, solution, monte_carlo_errors, more))
+    parts, *covariances = results[0]
     arrays = {
         "integral": prepared.integral(prepared.generated),
         "accepted_integral": prepared.integral(prepared.accepted),
         "normalisation": prepared.normalisation,
         "generated_weight": prepared.generated.weight,
+        "luminosity": shares,
+        "monte_carlo_scale": samples.scales(shares),
         "intensity_floor": data.floor,
         "yield_ratio": expected / observed,
+        "solutions": len(found.solutions),
+        "solution_amplitude": [_stack(result[0], sectors) for result in results],
+        "solution_covariance": [result[1] for result in results],
     }
-    arrays |= _search_record(found, cell.sectors, prepared.whitening)
-    arrays |= _amplitudes_and_errors(
-        *anchored_result(prepared, data, best, monte_carlo_errors), cell.sectors
-    )
+    arrays |= _search_record(found, prepared, starts)
+    arrays |= amplitudes_and_errors(parts, covariances[0], sectors)
+    arrays |= cell_moments(prepared, parts, covariances, monte_carlo_errors)
     return CellFit(*_verdict(best, expected / observed), arrays)
 
 
-def refit_cell(cell: Cell, nominal: Complexes, seed: Sequence[int]) -> Complexes:
-    """T (wave, rank) of a resampled cell, in the phases of the `nominal` T; NaN if the fit fails.
+def refit_cell(
+    cells: Sequence[Cell],
+    nominal: Complexes,
+    seed: Sequence[int],
+    luminosities: Floats | None = None,
+) -> tuple[Complexes, Any]:
+    """T (wave, rank) of a resampled cell, in the phases of the `nominal` T, and any free moments.
 
-    It starts from the nominal solution and from two random points.
+    It starts from the nominal solution and from two random points. Both are NaN if the fit fails.
     """
+    samples, sectors = Samples(cells), cells[0].sectors
+    own = [nominal[s.waves, : s.rank] for s in sectors]
     try:
-        prepared = prepare(cell)
-        own = [nominal[s.waves, : s.rank] for s in cell.sectors]
-        guess = join(
-            [np.linalg.solve(w, part) for w, part in zip(prepared.whitening, own, strict=True)]
-        )
-        data, found = _minimum(prepared, seed, 2, 0, [guess])
+        prepared = samples.prepared(_settle_luminosities(samples, luminosities, seed, 0, own)[0])
+        found = _minimum(prepared, seed, 2, 0, [prepared.point(own)])[1]
     except Unfittable:
-        return nominal * np.nan
-    parts = [
-        w @ x for w, x in zip(prepared.whitening, split(found.best.x, data.shapes), strict=True)
+        return nominal * np.nan, np.nan
+    # Of equal solutions, the one nearest to the nominal.
+    points = [y for s in found.solutions for y in (s.x, *prepared.mirrors(s.x))]
+    aligned = [
+        [a @ alignment(a, b) for a, b in zip(prepared.amplitudes(x), own, strict=True)]
+        for x in points
     ]
-    return _stack([a @ alignment(a, b) for a, b in zip(parts, own, strict=True)], cell.sectors)
+    parts = min(aligned, key=lambda parts: np.linalg.norm(join(parts) - join(own)))
+    exact = np.zeros((2, len(found.best.x), len(found.best.x)))
+    return _stack(parts, sectors), cell_moments(prepared, parts, list(exact), False).get(
+        "free_moment", 0.0
+    )
 
 
 def _shapes(sectors: Sequence[Sector]) -> list[tuple[int, int]]:
@@ -150,29 +214,30 @@ def _stack(parts: Sequence[Complexes], sectors: Sequence[Sector]) -> Complexes:
     return out
 
 
-def _search_record(
-    found: Search, sectors: Sequence[Sector], whitening: Sequence[Complexes]
-) -> dict[str, Any]:
+def _search_record(found: Search, prepared: Prepared, starts: int) -> dict[str, Any]:
     def amplitudes(x: Floats) -> Complexes:
-        pairs = zip(whitening, split(x, _shapes(sectors)), strict=True)
-        return _stack([anchor(w @ part)[0] for w, part in pairs], sectors)
+        return _stack([anchor(part)[0] for part in prepared.amplitudes(x)], prepared.cell.sectors)
 
     counts = np.bincount(found.start_minimum[found.start_minimum >= 0])
+    equal = np.flatnonzero(
+        found.minimum_nll < found.minimum_nll[0] + 0.02 * (len(found.solutions) > 1) + 1e-9
+    )
     return {
         "nll": found.best.value,
         "edm": found.best.edm,
         "smallest_eigenvalue": found.best.eigenvalues[0],
         "start_nll": found.start_nll,
-        "starts_at_best": counts[0],
+        "starts_at_best": np.isin(found.start_minimum[:starts], equal).sum(),
         "minimum_nll": found.minimum_nll,
         "minimum_starts": counts,
         "minimum_amplitude": np.array([amplitudes(x) for x in found.minima]),
     }
 
 
-def _amplitudes_and_errors(
+def amplitudes_and_errors(
     parts: Sequence[Complexes], covariance: Floats, sectors: Sequence[Sector]
 ) -> dict[str, Any]:
+    """ρ, T and their errors, by their names in the store."""
     shapes = _shapes(sectors)
     size = sum(n for n, _ in shapes)
     rho, intensity_error = np.zeros((size, size), complex), np.zeros(size)
@@ -198,6 +263,6 @@ def _verdict(best: Minimum, yield_ratio: float) -> tuple[str, str]:
             f"The fit stopped {best.edm:.2g} above a minimum, at {yield_ratio:.4f} of the yield."
         )
         return "not_converged", reason
-    if not best.eigenvalues[0] > 1e-7:
-        return "flat_direction", "The data do not fix all of ρ. Lower the rank, or drop waves."
+    if is_flat(best):
+        return FLAT_DIRECTION, "The data do not fix all of ρ. Lower the rank, or drop waves."
     return "ok", ""

@@ -92,20 +92,22 @@ def _monte_carlo_covariance(
 
 
 def anchored_result(
-    prepared: Prepared, data: Likelihood, best: Minimum, monte_carlo: bool | str
-) -> tuple[Sequence[Complexes], Floats]:
-    """The anchored T of each sector, and their covariance.
+    prepared: Prepared, data: Likelihood, best: Minimum, monte_carlo: bool | str, more: Floats
+) -> tuple[Sequence[Complexes], Floats, Floats]:
+    """The anchored T of each sector, their covariance, and the part of it that is `more`.
 
     `monte_carlo` is False, True, or "independent" if the accepted events are a separate sample.
+    `more` is a further covariance of x.
     """
     parts, jacobians = zip(
         *map(anchor_jacobian, prepared.whitening, split(best.x, data.shapes)), strict=True
     )
     jacobian = block_diag(*jacobians)
-    covariance = jacobian @ data_covariance(data, best) @ jacobian.T
+    added = jacobian @ more @ jacobian.T if more.any() else more
+    covariance = jacobian @ data_covariance(data, best) @ jacobian.T + added
     if monte_carlo:
         response = -jacobian @ best.covariance
         covariance += _monte_carlo_covariance(
             prepared, data, best, response, parts, subset=monte_carlo is True
         )
-    return parts, covariance
+    return parts, covariance, added

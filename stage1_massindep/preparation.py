@@ -1,26 +1,30 @@
 """From the decay amplitudes of a cell's events to its whitened likelihood."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from argand.arrays import Complexes, Floats
 from argand.stage1_massindep.integrals import Chunk, Sector, weighted_products, whiten
-from argand.stage1_massindep.likelihood import Likelihood, outer_sum
+from argand.stage1_massindep.likelihood import Likelihood, join, outer_sum, split
 
 _BLOCK = 1024
 
 
 @dataclass(frozen=True)
 class Cell:
-    """The waves that are active in a cell, and its events. Each sample can be read many times."""
+    """The waves that are active in a cell, and its events. Each sample can be read many times.
+
+    `moments` (moment, wave, wave) gives those of the reaction as Re Σ_ab C_ab ρ_ab, for its own Ψ.
+    """
 
     waves: Sequence[str]
     sectors: Sequence[Sector]
     data: Callable[[], Iterable[Chunk]]
     accepted: Callable[[], Iterable[Chunk]]
     generated: Callable[[], Iterable[Chunk]]
+    moments: Complexes | None = field(default=None, kw_only=True)
 
 
 class Unfittable(Exception):
@@ -91,6 +95,26 @@ class Prepared:
             for s, w in zip(self.cell.sectors, self.whitening, strict=True)
         ]
 
+    def amplitudes(self, x: Floats) -> list[Complexes]:
+        """T of each sector at the point x."""
+        shapes = [(len(s.waves), s.rank) for s in self.cell.sectors]
+        return [w @ part for w, part in zip(self.whitening, split(x, shapes), strict=True)]
+
+    def point(self, amplitudes: Sequence[Complexes]) -> Floats:
+        """The inverse of `amplitudes`."""
+        return join(
+            [np.linalg.solve(*pair) for pair in zip(self.whitening, amplitudes, strict=True)]
+        )
+
+    def mirrors(self, x: Floats) -> list[Floats]:
+        """x with one sector conjugated, for each whose Ψ are real, so that the data cannot tell."""
+        parts, integral = self.amplitudes(x), self.integral(self.accepted)
+        return [
+            self.point([part.conj() if i == j else part for j, part in enumerate(parts)])
+            for i, s in enumerate(self.cell.sectors)
+            if len(s.waves) > 1 and np.abs(integral[np.ix_(s.waves, s.waves)].imag).max() < 1e-10
+        ]
+
     def _blocks(
         self, chunks: Iterable[Chunk], scale: float = 1.0
     ) -> Iterator[tuple[list[Complexes], Floats]]:
@@ -128,10 +152,16 @@ def in_blocks(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
             yield psi[..., at : at + _BLOCK], weights[at : at + _BLOCK]
 
 
-def prepare(cell: Cell, *, squares: bool = False) -> Prepared:
-    """Integrate the Monte Carlo. Its errors need the `squares`."""
-    generated = _add_up(cell.generated(), cell, squares=squares)
-    accepted = _add_up(cell.accepted(), cell, squares=False)
+def integrate(cell: Cell, *, squares: bool = False) -> tuple[Sums, Sums]:
+    """The sums over the accepted and the generated events. Their errors need the `squares`."""
+    return _add_up(cell.accepted(), cell, squares=False), _add_up(
+        cell.generated(), cell, squares=squares
+    )
+
+
+def prepare(cell: Cell, sums: tuple[Sums, Sums] | None = None) -> Prepared:
+    """Whiten the cell, with the `sums` of `integrate` if they are known."""
+    accepted, generated = sums or integrate(cell)
     if not (generated.weight > 0 and accepted.weight > 0):
         raise Unfittable("no_monte_carlo", "The weights of the Monte Carlo sum to zero or less.")
     normalisation = np.diag(generated.products).real / generated.weight

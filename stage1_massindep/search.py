@@ -5,7 +5,7 @@ therefore fitted at a rank raised by one first, and then cut back. Plain starts 
 cells, so the two kinds are mixed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -21,18 +21,28 @@ from argand.stage1_massindep.likelihood import Likelihood, Shapes, join, spans, 
 _CONTENDER = 0.3  # minima this close to the best NLL are polished before one is chosen
 _NOISE = 1e-5  # the rounding error of a float32 NLL, over the root of the number of events
 _MOST_POLISHED = 8
+MOST_SOLUTIONS = 64
 _BATCH = 48  # starts that advance together
+
+Mirrors = Callable[[Floats], list[Floats]]  # a point → others that a symmetry makes of it
 
 
 @dataclass(frozen=True)
 class Search:
-    """The best minimum, and the distinct minima in order of their NLL, the best one first."""
+    """The distinct minima in order of their NLL, the best one first.
 
-    best: Minimum
+    `solutions` are the best minimum, and all others that give every event the same intensity.
+    """
+
+    solutions: Sequence[Minimum]
     minima: Floats  # (minimum, parameter)
     minimum_nll: Floats
     start_nll: Floats
     start_minimum: Ints  # which minimum each start found; −1 if it found none
+
+    @property
+    def best(self) -> Minimum:
+        return self.solutions[0]
 
 
 def random_start(shapes: Shapes, events: float, seed: Sequence[int]) -> Floats:
@@ -92,16 +102,68 @@ def _batches(points: Sequence[Floats]) -> list[Floats]:
     return np.array_split(np.array(points), -(-len(points) // _BATCH)) if points else []
 
 
+def is_flat(minimum: Minimum) -> bool:
+    """Whether the error in some direction exceeds the size of all amplitudes together."""
+    return not minimum.eigenvalues[0] > max(1e-7, 1 / (minimum.x @ minimum.x))
+
+
+def _solutions(likelihood: Likelihood, polished: Sequence[Minimum]) -> list[Minimum]:
+    """The best of some minima, and the distinct ones among the rest that match its intensity."""
+    best, *others = sorted(polished, key=lambda found: found.value)
+    solutions, shapes = [best], likelihood.shapes
+    for other in (x for x in others if x.value < best.value + 1e-4):
+        first, second = (next(likelihood.terms(found.x))[2] for found in (best, other))
+        nearest = min(((_align(other.x, x.x, shapes) - x.x) ** 2).sum() for x in solutions)
+        if np.abs(first - second).max() < 1e-3 * first.max() and nearest > 0.005:
+            solutions.append(other)
+    return solutions
+
+
+def _polish(likelihood: Likelihood, x: Floats) -> Minimum:
+    return polish(likelihood, likelihood.hessian, x, directions=likelihood.directions)
+
+
+def _complete(
+    likelihood: Likelihood,
+    tiles: Tiles,
+    seed: Sequence[int],
+    solutions: list[Minimum],
+    mirrors: Mirrors,
+) -> list[Minimum]:
+    """Look for further solutions of an ambiguous cell, until a round of starts finds no new one."""
+    shapes, best = likelihood.shapes, solutions[0]
+    for turn in range(8):
+        known, ends = len(solutions), [x for found in solutions for x in mirrors(found.x)]
+        if is_flat(best) or known >= MOST_SOLUTIONS or not (ends or known > 1):
+            break
+        points = [
+            random_start(shapes, tiles.scale**2, (*seed, turn, i, 1)) for i in range(8 + 4 * known)
+        ]
+        for end in (descend(tiles, shapes, batch) for batch in _batches(points)):
+            ends += list(end.x[end.value < best.value + 0.05])
+        for x in ends:
+            if (
+                min(((_align(x, found.x, shapes) - found.x) ** 2).sum() for found in solutions)
+                > 0.05
+            ):
+                solutions = _solutions(likelihood, [*solutions, _polish(likelihood, x)])
+        if len(solutions) == known:
+            break
+    return solutions[:MOST_SOLUTIONS]
+
+
 def search(
     likelihood: Likelihood,
     seed: Sequence[int],
     starts: int,
     raised: int,
     guesses: Sequence[Floats] = (),
+    mirrors: Mirrors | None = None,
 ) -> Search | None:
     """Run `starts` starts, the first `raised` of them at a raised rank. None if all fail.
 
-    Start i draws from the seed (*seed, i). The `guesses` are further starts.
+    Start i draws from the seed (*seed, i). The `guesses` are further starts. With `mirrors`, the
+    search goes on until it has all solutions.
     """
     shapes, tiles = likelihood.shapes, tile(likelihood)
     events = tiles.scale**2
@@ -114,16 +176,17 @@ def search(
     points += [random_start(shapes, events, (*seed, i)) for i in range(raised, starts)]
     ends = [descend(tiles, shapes, batch) for batch in _batches([*points, *guesses])]
     x, values = np.concatenate([e.x for e in ends]), np.concatenate([e.value for e in ends])
-
     leaders, labels = _group(tiles, shapes, x, values)
     if not leaders:
         return None
     contenders = [i for i in leaders if values[i] < values[leaders[0]] + _CONTENDER]
     polished = []
     for i in contenders[:_MOST_POLISHED]:
-        found = polish(likelihood, likelihood.hessian, x[i], directions=likelihood.directions)
+        found = _polish(likelihood, x[i])
         x[labels == labels[i]], values[labels == labels[i]] = found.x, found.value
         polished.append(found)
     leaders, labels = _group(tiles, shapes, x, values)
-    best = min(polished, key=lambda found: found.value)
-    return Search(best, x[leaders], values[leaders], values, labels)
+    solutions = _solutions(likelihood, polished)
+    if mirrors:
+        solutions = _complete(likelihood, tiles, seed, solutions, mirrors)
+    return Search(solutions, x[leaders], values[leaders], values, labels)

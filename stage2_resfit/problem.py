@@ -14,6 +14,7 @@ from argand.fitting.levenberg import Linear, Solution, levenberg_marquardt
 from argand.stage2_resfit.forms import Form
 from argand.stage2_resfit.measurement import Measurement
 from argand.stage2_resfit.model import Model, Points
+from argand.stage2_resfit.moment_form import MomentForm
 from argand.stage2_resfit.reduction import reduce_rank
 
 
@@ -28,6 +29,8 @@ class Problem:
     form: Form
 
     def _reduce(self, amplitudes: Complexes, slopes: Complexes | None = None) -> tuple:
+        if isinstance(self.form, MomentForm):  # stage 1's rank does not limit its moments
+            return amplitudes, slopes
         return reduce_rank(amplitudes, slopes, self.measurement.sectors, self.measurement.ranks)
 
     def prediction(self, x: Floats) -> Complexes:

@@ -42,13 +42,13 @@ def run_start(problem: Problem, seed: Sequence[int]) -> Attempt:
     These steps use the bin centres. Where the model is a mean over each bin, a last fit follows.
     """
     model, quick = problem.model, replace(problem, points=problem.centres)
-    x = model.parameters.draw(np.random.default_rng(seed))
+    x = model.parameters.draw(rng := np.random.default_rng(seed))
     with np.errstate(all="ignore"):
         if not all(np.isfinite(value).all() for value, _ in model.line_shapes(x, quick.points)):
             return Attempt(x, np.inf, ("a line shape is not finite in the fit range",))
     held = {p.name for c in model.components if c.resonant for p in c.parameters.values()}
     first = model.parameters.holding(held).free
-    x = quick.minimise(seed_couplings(problem, x), first, tolerance=1.0, iterations=15).x
+    x = quick.minimise(seed_couplings(problem, x, rng), first, tolerance=1.0, iterations=15).x
     if problem.points.mass.shape[1] > 1:
         x = quick.minimise(x, tolerance=0.02, iterations=200).x
     return judge(model, problem.minimise(x))

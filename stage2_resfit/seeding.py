@@ -8,6 +8,7 @@ import numpy as np
 
 from argand.arrays import Complexes, Floats, Ints
 from argand.fitting.propagation import as_real, principal_axes
+from argand.stage2_resfit.moment_form import MomentForm
 from argand.stage2_resfit.problem import Problem
 
 
@@ -25,7 +26,7 @@ def _fit_group(bases: list[Complexes], data: Complexes, *, free_phase: bool) -> 
     return [inverse @ (y * phases) for inverse, y in zip(inverses, data.T, strict=True)]
 
 
-def _term_couplings(problem: Problem, x: Floats) -> Complexes:
+def _term_couplings(problem: Problem, x: Floats, rng: np.random.Generator) -> Complexes:
     """A free coupling for every term, shape (t′, rank, term)."""
     model, measured, points = problem.model, problem.measurement, problem.centres
     shapes = model.line_shapes(x, points)
@@ -38,6 +39,17 @@ def _term_couplings(problem: Problem, x: Floats) -> Complexes:
         [(points.factor[:, :, w] * shapes[j][0])[..., 0] for j, w, _, _ in model.terms]
     )
     out = np.zeros((model.tprime_bins, model.rank, len(model.terms)), complex)
+    if isinstance(problem.form, MomentForm):  # the amplitudes may jump between solutions
+        rates = (np.abs(measured.amplitudes) ** 2).sum(axis=(1, 3))[
+            :, [term.wave for term in model.terms]
+        ]
+        norms = (np.abs(basis) ** 2).sum(axis=-1).T * [
+            len(members[term.wave]) for term in model.terms
+        ]
+        turns = np.exp(2j * np.pi * rng.random(out.shape[1:])) * rng.uniform(
+            0.5, 1.2, out.shape[1:]
+        )
+        return np.sqrt(rates / np.where(norms > 0, norms, np.inf))[:, None] * turns
     for t in range(model.tprime_bins):
         for waves in measured.sectors:
             data = measured.amplitudes[t][:, waves]
@@ -59,10 +71,10 @@ def _fix_phases(couplings: Complexes, members: Ints, references: Ints) -> None:
         part[:, members] = unitary.conj().T @ part[:, members]
 
 
-def seed_couplings(problem: Problem, x: Floats) -> Floats:
+def seed_couplings(problem: Problem, x: Floats, rng: np.random.Generator) -> Floats:
     """x, with branching amplitudes and couplings that suit its shapes."""
     model = problem.model
-    free = _term_couplings(problem, x)
+    free = _term_couplings(problem, x, rng)
     couplings = free[..., [model.terms.index(term) for term in model.leading_terms]]
     branchings = []
     for i, term in enumerate(model.terms):

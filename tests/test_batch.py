@@ -16,7 +16,7 @@ import xarray as xr
 from test_binned_run import SERIAL, group
 
 import argand
-from argand.binned.stage1 import parse_cells
+from argand.cell_runs import parse_cells
 from argand.records import writing
 
 BIN = Path(sys.executable).parent

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import argand
-from argand.dalitz.detector import make_detector, make_likelihood
+from argand.dalitz.detector import make_detectors
 from argand.dalitz.setup import make_decay, make_model
 from argand.dalitz.simulate import generate_events
 from argand.examples.catalogue import write_example
@@ -16,6 +16,7 @@ from argand.physics.dalitz.knots import Knots
 from argand.physics.dalitz.quadrature import quadrature, resonance_edges
 from argand.physics.lineshapes.channel import Channel
 from argand.physics.lineshapes.flatte import flatte
+from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood, Sample
 from argand.stage1_massindep.dalitz.sparse import apply
 
 NAMES = {
@@ -85,9 +86,10 @@ def test_amplitudes_match_the_reference(tmp_path, reference, name):
 
 
 def test_efficiency_and_background_match_the_reference(tmp_path, reference):
-    detector = make_detector(cleo(tmp_path, "C"))
+    (detector,) = make_detectors(cleo(tmp_path, "C"))
+    maps = {"efficiency": detector.efficiency, **detector.backgrounds}
     rows = [row for row in rows_of(reference / "cleo_amplitudes.csv") if row["model"] == "detector"]
-    ours = [getattr(detector, row["component"])(point(row))[0] for row in rows]
+    ours = [maps[row["component"]](point(row))[0] for row in rows]
     assert len(rows) == 28 and ours == pytest.approx([float(row["re"]) for row in rows], rel=1e-8)
 
 
@@ -126,11 +128,11 @@ def test_fit_fractions_match_tables_5_and_7(tmp_path, reference, name):
 
 def test_the_qmipwa_model_describes_the_measured_projections(tmp_path, outside):
     analysis, rows = cleo(tmp_path, "QMIPWA"), rows_of(outside("cleoc_projections.csv"))
-    (model, x), detector = make_model(analysis), make_detector(analysis)
+    (model, x), (detector,) = make_model(analysis), make_detectors(analysis)
     edges = [np.arange(0, 3.2, 0.05)] * 3
     points, area = quadrature(model.decay, edges, 3)
     signal = np.abs(model.exact(x, points).sum(axis=0)) ** 2 * detector.efficiency(points) * area
-    background = detector.background(points) * area
+    background = detector.backgrounds["background"](points) * area
     weights = 0.98917 * signal / signal.sum() + 0.01083 * background / background.sum()
     for variable, pair in (("m2_Kpi", (0, 1)), ("m2_pipi", (1, 2))):
         keys = "lo", "hi", "density", "error"
@@ -157,21 +159,19 @@ def test_the_qmipwa_model_describes_the_measured_projections(tmp_path, outside):
 )
 def test_the_tabulated_likelihood_and_its_gradient_are_right(tmp_path, name, settings):
     analysis, rng = cleo(tmp_path, name, **settings), np.random.default_rng(1)
-    (model, x), detector = make_model(analysis), make_detector(analysis)
+    (model, x), (detector,) = make_model(analysis), make_detectors(analysis)
     points = generate_events(model, x, detector, 2000, rng)
     exact = model.exact(x, points).sum(axis=0)
     tabulated = apply(model.matrix(points), model.table(model.tabulate(x)))
     assert np.abs(tabulated - exact).max() < 1e-4 * np.abs(exact).mean()
-    likelihood = make_likelihood(model, detector, points, np.ones(2000))
+    likelihood = DalitzLikelihood(model, [Sample(detector, points, np.ones(2000))])
     x, free = likelihood.parameters.start, likelihood.parameters.free
     steps = 1e-6 * np.eye(len(x))[free]
     numerical = [(likelihood(x + h)[0] - likelihood(x - h)[0]) / 2e-6 for h in steps]
     assert likelihood(x)[1][free] == pytest.approx(numerical, rel=1e-5, abs=1e-4)
-    scores = (
-        likelihood.scores(x, likelihood.data)[1].sum(axis=0) - likelihood.parameters.penalty(x)[1]
-    )
+    scores = likelihood.scores(x).sum(axis=0) - likelihood.parameters.penalty(x)[1]
     assert -scores[free] == pytest.approx(numerical, rel=1e-5, abs=1e-4)
-    finer = make_likelihood(replace(model, order=8), detector, points, np.ones(2000))
+    finer = replace(likelihood, model=replace(model, order=8))
     assert finer(x)[0] == pytest.approx(likelihood(x)[0], abs=2000 * 1e-4)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import argand
 from argand.cli import execute
-from argand.dalitz.detector import make_detector
+from argand.dalitz.detector import make_detectors
 from argand.dalitz.setup import make_decay
 from argand.dalitz.stage1 import prepare
 from argand.examples.catalogue import write_example
@@ -147,11 +147,11 @@ def test_the_polynomial_is_fitted_to_a_weighted_sample(tmp_path):
     path = write_example("cleo-c", tmp_path)
     analysis = argand.load(path)
     points = make_decay(analysis).generate(100_000, np.random.default_rng(1))
-    weight = make_detector(analysis).efficiency(points)
+    weight = make_detectors(analysis)[0].efficiency(points)
     np.savez(tmp_path / "mc.npz", m12_sq=points[0], m13_sq=points[1], weight=weight)
     starts = {"x1": 0, "x2": 0, "x3": 0, "xy": 0, "xyn": 0, "threshold_xy": 3, "threshold_z": 4}
     table = {"sample": "mc.npz"} | {key: {"start": x} for key, x in starts.items()}
-    fitted = make_detector(argand.load(path, {"efficiency": table})).fitted
+    fitted = make_detectors(argand.load(path, {"efficiency": table}))[0].fitted
     for key, number in analysis.config.efficiency.numbers.items():
         value, error = fitted[f"efficiency.{key}"]
         assert abs(value - number.start) < 3.5 * error < 2

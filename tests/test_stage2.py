@@ -54,7 +54,9 @@ def random_problem(tmp_path_factory):
     def make(**stage2):
         analysis = paper_model(folder, folder / "table.csv", **stage2)
         problem = make_problem(analysis, stage2_input(analysis))[0]
-        return problem, seed_couplings(problem, problem.model.parameters.start)
+        return problem, seed_couplings(
+            problem, problem.model.parameters.start, np.random.default_rng(1)
+        )
 
     return make
 

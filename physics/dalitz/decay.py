@@ -12,6 +12,7 @@ from argand.arrays import Bools, Floats, Value
 from argand.physics.kinematics import kallen
 
 Pair = tuple[int, int]
+PAIRS = (0, 1), (0, 2), (1, 2)
 
 
 def bachelor(pair: Pair) -> int:
@@ -49,6 +50,11 @@ class Decay:
         """The range of a pair's squared mass."""
         lightest = self.masses[pair[0]] + self.masses[pair[1]]
         return lightest**2, (self.parent - self.masses[bachelor(pair)]) ** 2
+
+    def mass_range(self, pair: Pair) -> tuple[float, float]:
+        """The range of a pair's mass."""
+        low, high = self.limits(pair)
+        return low**0.5, high**0.5
 
     def square(self, points: Floats, pair: Pair) -> Floats:
         """A pair's squared mass at each point."""
@@ -91,6 +97,23 @@ class Decay:
         middle = (self.total - s + self.mass_term(s, pair)) / 2
         half = 2 * np.sqrt(np.maximum(q_squared, 0) * np.maximum(p_squared, 0))
         return middle - half, middle + half
+
+    def cosine(self, points: Floats, pair: Pair) -> Floats:
+        """cos θ of `zemach`."""
+        low, high = self.span(self.square(points, pair), pair)
+        return np.clip(self.zemach(points, pair) / np.maximum(high - low, 1e-300), -1, 1)
+
+    def at(self, m: Floats, cosine: Floats, pair: Pair) -> tuple[Floats, Floats]:
+        """The points at a pair's mass and cos θ, and the area dm12² dm13² per dm dcos θ."""
+        (low, high), squares = self.span(m * m, pair), np.empty((3, len(m)))
+        squares[bachelor(pair)] = m * m
+        squares[pair[1]] = (low + high) / 2 - cosine * (high - low) / 2
+        squares[pair[0]] = self.total - m * m - squares[pair[1]]
+        return squares[:0:-1], m * (high - low)
+
+    def clear_of_edge(self, points: Floats, cut: float) -> Bools:
+        """Whether |cos θ| is at most `cut` in all three pairs."""
+        return np.max([np.abs(self.cosine(points, pair)) for pair in PAIRS], axis=0) <= cut
 
     def inside(self, points: Floats, margin: float = 0.0) -> Bools:
         """Whether each point lies in the plot, or at most `margin` (GeV²) off it."""

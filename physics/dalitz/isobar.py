@@ -28,12 +28,19 @@ class Radial:
     @property
     def channel(self) -> Channel:
         a, b = (self.decay.masses[i] for i in self.pair)
-        return Channel((a, b), self.L, self.conventions.resonance_radius)
+        return Channel(
+            (a, b),
+            self.L,
+            self.conventions.resonance_radius,
+            mass_range=self.decay.mass_range(self.pair),
+            virtual=self.conventions.virtual_poles == "effective_mass",
+        )
 
     def __call__(self, m: Floats, channel: Channel, **parameters: Value) -> Value:
         value = self.shape(m, channel, **parameters) * np.ones(np.shape(m))
         if "mass" not in parameters or not (self.L or self.gaussian):
             return value
         where = self.decay, self.pair, self.L, m * m
-        parent, own = barriers(*where, parameters["mass"], self.conventions, gaussian=self.gaussian)
+        pole = channel.effective_mass(parameters["mass"])
+        parent, own = barriers(*where, pole, self.conventions, gaussian=self.gaussian)
         return value * parent * own

@@ -3,8 +3,7 @@
 import numpy as np
 
 from argand.arrays import Floats, Value
-from argand.physics.dalitz.decay import Decay
-from argand.physics.dalitz.quadrature import PAIRS
+from argand.physics.dalitz.decay import PAIRS, Decay
 
 
 def threshold_polynomial(

@@ -16,9 +16,9 @@ def width_ratio(m: Value, mass: Value, channel: Channel) -> Value:
 
     def rate(at: Value) -> Value:
         q = breakup(at, *channel.masses)
-        return q * barrier_squared(q, channel.L, channel.radius) / at
+        return q * barrier_squared(q, channel.L, channel.radius)
 
-    return rate(m) / rate(mass)
+    return mass / m * rate(m) / rate(channel.effective_mass(mass))
 
 
 def _resonance(m: Value, channel: Channel, mass: Value, width: Value, ratio: Value) -> Value:

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from argand.arrays import Value
 from argand.errors import ConfigError
 
@@ -20,6 +22,8 @@ class Channel:
     unit_peak : whether a Breit-Wigner has the numerator m₀Γ₀, as at COMPASS, or 1.
     phase_space : I_aa(m) of the wave, up to a constant, where the reaction has one.
     tprime : t′ in GeV², broadcastable against the masses.
+    mass_range : the masses that the pair can have, where a parent limits them.
+    virtual : whether a pole outside that range takes its momenta at an effective mass.
     """
 
     masses: tuple[float, float]
@@ -29,6 +33,16 @@ class Channel:
     unit_peak: bool = False
     phase_space: Callable[[Value], Value] | None = None
     tprime: Value = 0.0
+    mass_range: tuple[float, float] | None = None
+    virtual: bool = False
+
+    def effective_mass(self, mass: Value) -> Value:
+        """The mass at which a pole's momenta q₀ and p₀ are taken, as in arXiv:1503.02995."""
+        if not (self.virtual and self.mass_range):
+            return mass
+        low, high = self.mass_range
+        inside = low + (high - low) / 2 * (1 + np.tanh((mass - (high + low) / 2) / (high - low)))
+        return np.where((mass <= low) | (mass >= high), inside, mass)
 
     def phase_space_ratio(self, m: Value, reference: Value) -> Value:
         """I_aa(m) / I_aa(reference)."""

@@ -1,4 +1,4 @@
-"""A complex pole, and a constant."""
+"""A complex pole, a constant and an exponential."""
 
 import numpy as np
 
@@ -14,3 +14,8 @@ def pole(m: Value, channel: Channel, *, real: Value, imag: Value) -> Value:
 def constant(m: Value, channel: Channel) -> Value:
     """1 at every mass."""
     return np.ones(np.shape(m))
+
+
+def exponential(m: Value, channel: Channel, *, alpha: Value) -> Value:
+    """exp(−α m²), with α in 1/GeV²: the nonresonant terms of arXiv:1503.02995."""
+    return np.exp(-alpha * m * m)

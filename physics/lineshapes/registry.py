@@ -4,7 +4,15 @@ from collections.abc import Callable
 from inspect import Parameter, signature
 
 from argand.arrays import Value
-from argand.physics.lineshapes import breit_wigner, flatte, isospin2, nonresonant, pole
+from argand.physics.lineshapes import (
+    breit_wigner,
+    flatte,
+    gounaris_sakurai,
+    isospin2,
+    lass,
+    nonresonant,
+    pole,
+)
 
 Shape = Callable[..., Value]
 
@@ -16,6 +24,10 @@ SHAPES: dict[str, Shape] = {
         breit_wigner.a2_two_channel,
         flatte.flatte,
         isospin2.pipi_isospin2,
+        gounaris_sakurai.gounaris_sakurai,
+        lass.lass,
+        lass.glass,
+        pole.exponential,
         pole.pole,
         pole.constant,
         nonresonant.simple,

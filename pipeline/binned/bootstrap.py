@@ -48,7 +48,9 @@ def _refit_cell(job: Job, item: tuple[int, Parts, Complexes, range]) -> Complexe
         seeds = (job.seed, 6, replica), mc_seed, mc_seed
         chunks = [_resampled(sample, seed) for sample, seed in zip(events, seeds, strict=True)]
         cell = Cell(names, sectors, *(x.copy for x in chunks))
-        out[i, active, :rank] = refit_cell(cell, nominal[active], (job.seed, 8, number, replica))
+        out[i, active, :rank] = refit_cell([cell], nominal[active], (job.seed, 8, number, replica))[
+            0
+        ]
     return out
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from argand.cell_runs import TOO_LARGE
 from argand.stage1_massindep.integrals import Sector
 
-TOO_LARGE = "too_large"
 KEPT_BYTES = 400e6  # of one sample's decay amplitudes; more are computed again when needed
 _PROGRAM = 350e6
 

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from argand.arrays import Bools, Floats
+from argand.arrays import Bools
 from argand.binned.resonances import make_model, model_waves
 from argand.binned.setup import Binned, make_reaction
-from argand.binned.stage1 import stage1_settings, unfinished
+from argand.binned.stage1 import stage1_settings
+from argand.cell_runs import unfinished
 from argand.cluster import Executor
 from argand.datasets.amplitude_table import read_amplitude_table
 from argand.datasets.hepdata import read_hepdata
@@ -18,7 +19,7 @@ from argand.datasets.store import CELL, reading
 from argand.errors import DataError
 from argand.fitting.propagation import density_covariance, phase_variance
 from argand.records import open_stage1, require_same, writing
-from argand.resonance_fit import fit_once, fit_settings, search_and_record
+from argand.resonance_fit import fit_once, fit_settings, model_curves, search_and_record
 from argand.stage2_resfit.forms import amplitude_form, element_form
 from argand.stage2_resfit.measurement import in_range, select
 from argand.stage2_resfit.model import Points
@@ -129,44 +130,6 @@ def make_problem(analysis: Binned, waves: xr.Dataset, rank: int | None = None) -
     return Posed(problem, waves, kind, cautions, points(nodes, in_range(waves, names, ranges)))
 
 
-def _curves(problem: Problem, x: Floats, waves: xr.Dataset) -> xr.Dataset:
-    """The model in the bins that it was fitted to, and NaN elsewhere."""
-    model, used = problem.model, problem.measurement.used
-    with np.errstate(all="ignore"):
-        terms = model.term_amplitudes(x, model.line_shapes(x, problem.points), problem.points)
-        amplitudes = problem.prediction(x)
-    sector = waves["sector"].sel(wave=list(model.waves)).values
-    rho = amplitudes @ amplitudes.conj().mT * (sector[:, None] == sector)
-    intensities = np.full((len(model.components), *used.shape), np.nan)
-    for term, part in zip(model.terms, terms, strict=True):
-        intensities[term.component, ..., term.wave] = (np.abs(part) ** 2).sum(axis=(-2, -1))
-    bins = {k: v.variable for k, v in waves.coords.items() if v.dims in (("tprime",), ("mass",))}
-    return xr.Dataset(
-        {
-            "fitted": ((*CELL, "wave"), used),
-            "model_amplitude": (
-                (*CELL, "wave", "rank"),
-                np.where(used[..., None], amplitudes, np.nan),
-            ),
-            "model_rho": (
-                (*CELL, "wave", "wave_b"),
-                np.where(used[..., None] & used[..., None, :], rho, np.nan),
-            ),
-            "component_intensity": (
-                ("component", *CELL, "wave"),
-                np.where(used, intensities, np.nan),
-            ),
-        },
-        bins
-        | {
-            "wave": list(model.waves),
-            "wave_b": list(model.waves),
-            "component": [c.name for c in model.components],
-            "resonant": ("component", [c.resonant for c in model.components]),
-        },
-    )
-
-
 def stage2_settings(analysis: Binned) -> dict[str, Any]:
     return fit_settings(analysis, make_problem(analysis, stage2_input(analysis))[0])
 
@@ -216,7 +179,7 @@ def run_stage2(
             shared = problem.model, x, result["covariance"].values, whole, bins, powers
             (derived,) = executor.map("Stage 2: spectra", _derive, shared, [None])
             return (
-                result.merge(_curves(problem, x, covered))
+                result.merge(model_curves(problem, x, covered))
                 .merge(derived)
                 .assign_attrs(chi2_form=kind)
             )

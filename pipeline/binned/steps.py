@@ -126,6 +126,6 @@ def predict(analysis: Binned) -> xr.Dataset:
 
 
 def figures(analysis: Binned, fit: xr.Dataset | None) -> dict[str, Callable[[], Any]]:
-    from argand.binned.figures import binned_figures
+    from argand.plot.pages import binned_figures
 
     return binned_figures(stage2_input(analysis), fit)

@@ -189,7 +189,11 @@ class Cluster(Table):
     tls: bool = True
 
 
+SampleName = Annotated[str, Field(pattern=r"^[^/\[\]]+$")]
+
+
 class Common(Table):
+    unverified: str | None = None
     output: Annotated[str, Field(min_length=1)] = "results.zarr"
     seed: Annotated[int, Field(ge=0)] = 1
     events: Events | None = None
@@ -197,3 +201,19 @@ class Common(Table):
     bootstrap: Bootstrap | None = None
     variants: Annotated[dict[str, dict[str, Any]], Field(max_length=1000)] = {}
     systematics: Systematics = Systematics()
+
+    @property
+    def fits_events(self) -> bool:
+        """False if stage 2 takes its input from elsewhere."""
+        return not getattr(getattr(self, "stage2", None), "input", None)
+
+    @property
+    def event_tables(self) -> dict[str, Events]:
+        """The tables of ``[samples]`` by name, or else ``[events]`` under the name ""."""
+        return getattr(self, "samples", None) or ({"": self.events} if self.events else {})
+
+    @model_validator(mode="after")
+    def _events_or_samples(self) -> Self:
+        if self.events and getattr(self, "samples", None):
+            raise ValueError("give [events] for one sample, or [samples.NAME] for several")
+        return self

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from argand.config.binned import BinnedConfig
 from argand.config.common import Common
 from argand.config.dalitz import DalitzConfig
+from argand.config.fat import FatConfig
 from argand.datasets.tables import read_text
 from argand.errors import ConfigError, suggest
 
@@ -20,7 +21,11 @@ Config = TypeVar("Config", bound=Common, covariant=True)
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
 
-_KINDS: dict[str, type[Common]] = {"diffractive": BinnedConfig, "dalitz": DalitzConfig}
+_KINDS: dict[str, type[Common]] = {
+    "diffractive": BinnedConfig,
+    "dalitz": DalitzConfig,
+    "fat": FatConfig,
+}
 
 
 @dataclass(frozen=True)
@@ -135,7 +140,7 @@ def validate(schema: type[M], content: Mapping[str, Any], path: Path) -> M:
                     "." if isinstance(fault["input"], dict) else f" (found {fault['input']!r:.60})."
                 )
             key = dotted(*(part for part in location if not str(part).startswith("=")))
-            lines.append(f"{path}: {key}: {text}")
+            lines.append(": ".join(filter(None, [str(path), key, text])))
         raise ConfigError("\n".join(lines)) from None
 
 

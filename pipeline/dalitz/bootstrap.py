@@ -8,39 +8,50 @@ import xarray as xr
 
 from argand.arrays import Floats
 from argand.cluster import Executor
-from argand.dalitz.record import binned_waves
+from argand.dalitz.record import binned_waves, coherence
 from argand.dalitz.setup import Dalitz
 from argand.dalitz.stage1 import prepare
 from argand.dalitz.stage2 import make_problem
 from argand.outcome import quantities
 from argand.replicas import replica_table, resumable_map
 from argand.stage1_massindep.dalitz.fractions import Fractions
-from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
+from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood, Sample
 from argand.stage1_massindep.dalitz.search import minimise
 from argand.stage2_resfit.search import refit
 
 
+def _resampled(
+    likelihood: DalitzLikelihood, rng: np.random.Generator, *, monte_carlo: bool
+) -> DalitzLikelihood:
+    samples, drawn = [], {}
+    for sample in likelihood.samples:
+        counts, detector = rng.poisson(size=len(sample.weights)), sample.detector
+        if monte_carlo and (accepted := detector.accepted):
+            if id(accepted) not in drawn:  # samples may share their accepted events
+                weights = accepted.weights * rng.poisson(size=len(accepted.weights))
+                drawn[id(accepted)] = replace(accepted, weights=weights)
+            detector = replace(detector, accepted=drawn[id(accepted)])
+        samples.append(Sample(detector, sample.points, sample.weights * counts).take(counts > 0))
+    return replace(likelihood, samples=samples)
+
+
 def _replica(
-    shared: tuple[Dalitz, DalitzLikelihood, bool, xr.Dataset, xr.Dataset | None], number: int
+    shared: tuple[Dalitz, DalitzLikelihood, xr.Dataset, xr.Dataset | None], number: int
 ) -> Floats:
     """The values of `quantities`, in its order."""
-    analysis, likelihood, monte_carlo, waves, fit = shared
-    rng, (points, weights) = (
-        np.random.default_rng((analysis.config.seed, 6, number)),
-        likelihood.normalisation,
-    )
-    counts = rng.poisson(size=len(likelihood.data.weights))
-    data = replace(likelihood.data, weights=likelihood.data.weights * counts).take(
-        np.flatnonzero(counts)
-    )
-    weights = weights * rng.poisson(size=len(weights)) if monte_carlo else weights
+    analysis, likelihood, waves, fit = shared
+    rng = np.random.default_rng((analysis.config.seed, 6, number))
+    resampled = _resampled(likelihood, rng, monte_carlo=analysis.config.stage1.monte_carlo_errors)
     with np.errstate(all="ignore"):
         first = minimise(
-            replace(likelihood, data=data, normalisation=(points, weights)),
+            resampled,
             waves["value"].values,
             1e-3,
         )
         values, flags = [first.x, np.diag(Fractions(likelihood.model)(first.x))], first.flags
+        if "coherence" in waves:
+            exact = np.zeros((len(first.x),) * 2)
+            values.append(coherence(analysis, likelihood.model, first.x, exact)["coherence"].values)
     if fit is not None:
         amplitude = binned_waves(likelihood.model, first.x)["amplitude"]
         varied = waves.assign(value=("parameter", first.x), amplitude=amplitude)
@@ -58,13 +69,12 @@ def run_replicas(
     count: int,
 ) -> xr.Dataset:
     """Resample the data and any accepted Monte Carlo, and refit both stages."""
-    likelihood, detector, _ = prepare(analysis, waves["value"].values)
-    monte_carlo = detector.accepted is not None and analysis.config.stage1.monte_carlo_errors
+    likelihood = prepare(analysis, waves["value"].values)[0]
     items = {
         folder / f"fit-{'' if fit is None else fit.attrs['key']}-{i}.npy": i for i in range(count)
     }
     replicas = resumable_map(
-        executor, "Bootstrap", _replica, (analysis, likelihood, monte_carlo, waves, fit), items
+        executor, "Bootstrap", _replica, (analysis, likelihood, waves, fit), items
     )
     nominal = quantities(waves, fit)
     return replica_table(list(nominal), *np.array(list(nominal.values())).T, np.array(replicas))  # type: ignore[call-arg]

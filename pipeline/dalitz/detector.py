@@ -1,142 +1,249 @@
-"""From the config to the efficiency, the background and the likelihood of a Dalitz analysis."""
+"""From the config to the samples of a Dalitz analysis: their events, maps and shares."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from argand.arrays import Floats
-from argand.config.dalitz import Background, Efficiency
-from argand.dalitz.setup import Dalitz, make_decay
+from argand.config.common import Floating
+from argand.config.dalitz import DalitzSample, Efficiency, Share
+from argand.config.dalitz import Map as MapTable
+from argand.config.load import dotted
+from argand.dalitz.maps import Built, describe_map, make_map, polynomial_keys, within_cut
+from argand.dalitz.setup import Dalitz, find_mode, make_decay
 from argand.datasets.dalitz_events import DalitzEvents, read_dalitz_events
-from argand.errors import suggest
+from argand.datasets.files import digest
+from argand.errors import ConfigError
 from argand.fitting.parameters import Parameter
-from argand.inputs import describe_file, event_files, make_parameter, source_files
-from argand.physics.dalitz.polynomial import threshold_polynomial
-from argand.physics.dalitz.quadrature import quadrature
-from argand.physics.lineshapes.registry import shape_keys
-from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood, Sample
-from argand.stage1_massindep.dalitz.maps import Polynomial, fit_polynomial, smooth
-from argand.stage1_massindep.dalitz.model import DalitzModel
+from argand.inputs import (
+    describe_events,
+    event_files,
+    find_source,
+    labelled,
+    make_parameter,
+    settings_of,
+    source_key,
+)
+from argand.stage1_massindep.dalitz.detector import Detector, Mixture
+from argand.stage1_massindep.dalitz.likelihood import Sample
+from argand.stage1_massindep.dalitz.maps import smooth
 
-Map = Callable[[Floats], Floats]
-
-
-@dataclass(frozen=True)
-class Detector:
-    """`accepted` is set if it gives the normalisation; `fitted` holds (value, error) by name."""
-
-    efficiency: Map
-    background: Map
-    signal_fraction: Parameter
-    accepted: DalitzEvents | None = None
-    fitted: dict[str, tuple[float, float]] = field(default_factory=dict)
-    remarks: list[str] = field(default_factory=list)
+Keyed = tuple[str, MapTable]  # a map's table, after its key in the config
 
 
-def uses_monte_carlo(analysis: Dalitz) -> bool:
-    """Accepted events are the efficiency if the config says so, or if it gives no other."""
-    table, events = analysis.config.efficiency, analysis.config.events
-    return table.shape == "monte_carlo" if table else bool(events and events.accepted)
+def sample_names(analysis: Dalitz) -> list[str]:
+    return list(analysis.config.samples) or [""]
 
 
-def polynomial_keys(analysis: Dalitz, name: str) -> dict[str, Parameter]:
-    """The checked keys of ``[efficiency]`` or ``[background]``."""
-    table: Efficiency | Background | None = getattr(analysis.config, name)
-    if table is None:
-        return {}
-    known = shape_keys(threshold_polynomial) if table.shape == "polynomial" else {}
-    for key in table.numbers.keys() - known.keys():
-        raise analysis.error(
-            f"{name}.{key}", f"unknown key. {suggest(key, [*known, *type(table).model_fields])}"
-        )
-    keys = {key: make_parameter(f"{name}.{key}", number) for key, number in table.numbers.items()}
-    if any(p.free for p in keys.values()) != (table.sample is not None):
-        raise analysis.error(name, "floating keys are fitted to a sample. Give both, or neither.")
-    return keys
+def efficiency_table(analysis: Dalitz, name: str) -> Keyed:
+    """A sample's own, or the common one. Without either, accepted events are the efficiency."""
+    config, events = analysis.config, analysis.config.event_tables.get(name)
+    if name and (own := config.samples[name].efficiency):
+        return dotted("samples", name, "efficiency"), own
+    shape: Any = "monte_carlo" if events and events.accepted else "polynomial"
+    return "efficiency", config.efficiency or Efficiency(shape=shape)
 
 
-def describe_samples(analysis: Dalitz) -> dict[str, Any]:
-    """The fingerprints of the samples that the polynomials are fitted to."""
-    tables = {name: getattr(analysis.config, name) for name in ("efficiency", "background")}
-    return {
-        name: [
-            describe_file(analysis, file)
-            for file in source_files(analysis, table.sample, f"{name}.sample")
-        ]
-        for name, table in tables.items()
-        if table and table.sample
+def uses_monte_carlo(analysis: Dalitz, name: str) -> bool:
+    return efficiency_table(analysis, name)[1].shape == "monte_carlo"
+
+
+def background_tables(analysis: Dalitz, name: str) -> dict[str, Keyed]:
+    config = analysis.config
+    if not name:
+        return {"background": ("background", config.background)} if config.background else {}
+    tables = config.samples[name].backgrounds
+    return {x: (dotted("samples", name, "backgrounds", x), table) for x, table in tables.items()}
+
+
+def map_tables(analysis: Dalitz) -> Iterator[tuple[str, MapTable, bool]]:
+    """Each map's key and table, and whether it is a background."""
+    for name in sample_names(analysis):
+        yield *efficiency_table(analysis, name), False
+        yield from ((*keyed, True) for keyed in background_tables(analysis, name).values())
+
+
+def _share(name: str, number: Floating, highest: float) -> Parameter:
+    low, high = number.limits or (0.0, highest)
+    if not 0 <= number.start <= highest:
+        raise ConfigError(f"{name.rsplit('/', 1)[-1]} must lie between 0 and {highest:g}.")
+    changes = {"limits": [max(low, 0.0), min(high, highest)], "scatter": [number.start] * 2}
+    return make_parameter(name, number.model_copy(update=changes))
+
+
+def _mixture_of(name: str, table: DalitzSample) -> Mixture:
+    others: dict[str, Share] = {
+        **({"mistag": table.mistag} if table.mistag else {}),
+        **table.backgrounds,
     }
-
-
-def _polynomial(analysis: Dalitz, name: str, fitted: dict[str, Any], remarks: list[str]) -> Map:
-    decay, keys = make_decay(analysis), polynomial_keys(analysis, name)
-    values = {key: p.start for key, p in keys.items()}
-    if not Polynomial(decay, values)(quadrature(decay, [np.empty(0)] * 3)[0]).min() > 0:
-        raise analysis.error(
-            name, "the polynomial is not positive all over the plot. Check its keys."
+    extended = table.signal_events is not None
+    kind, wrong = ("events", "fraction") if extended else ("fraction", "events")
+    if any(getattr(x, kind) is None or getattr(x, wrong) for x in others.values()):
+        raise ConfigError(
+            "give each background and mistag a fraction; or give them events, and signal_events."
         )
-    if any(p.free for p in keys.values()):
-        files = source_files(analysis, getattr(analysis.config, name).sample, f"{name}.sample")
-        sample = read_dalitz_events(files, decay)
-        found = fit_polynomial(decay, keys, sample.points, sample.weights)
-        if not (found.edm < 0.01 and np.isfinite(found.covariance).all()):
-            raise analysis.error(
-                name, "the sample does not fix all floating keys. Fix some, or mend their starts."
+    numbers = {f"{x}.{kind}": getattr(share, kind) for x, share in others.items()}
+    numbers = ({"signal_events": table.signal_events} if extended else {}) | numbers
+    parameters = [
+        _share(labelled(name, x), n, np.inf if extended else 1) for x, n in numbers.items()
+    ]
+    unit = np.eye(len(others) + 1)
+    if extended:
+        return Mixture(parameters, 0 * unit[0], unit, extended=True)
+    return Mixture(parameters, unit[0], unit[:, 1:] - unit[:, :1])
+
+
+def make_mixture(analysis: Dalitz, name: str) -> Mixture:
+    config = analysis.config
+    with analysis.blame(dotted("samples", name) if name else "background"):
+        if name:
+            mixture = _mixture_of(name, config.samples[name])
+        elif config.background:
+            fraction = _share("signal_fraction", config.background.signal_fraction, 1)
+            mixture = Mixture([fraction], np.array([0.0, 1.0]), np.array([[1.0], [-1.0]]))
+        else:
+            mixture = Mixture(
+                [Parameter("signal_fraction", 1.0, free=False)], np.ones(1), np.zeros((1, 1))
             )
-        values = dict(zip(keys, found.x, strict=True))
-        errors = np.sqrt(np.diag(found.covariance))
-        fitted |= {p.name: (x, e) for p, x, e in zip(keys.values(), found.x, errors, strict=True)}
-        remarks += [*sample.remarks, f"The errors leave out those of the fitted {name}."]
-    return Polynomial(decay, values)
+        if not mixture.shares()[0] > 0:
+            raise ConfigError("leaves no signal. Mend its shares.")
+    return mixture
 
 
-def make_detector(analysis: Dalitz) -> Detector:
-    decay, config = make_decay(analysis), analysis.config
-    fitted: dict[str, Any] = {}
-    remarks: list[str] = []
-    efficiency, background = (
-        _polynomial(analysis, x, fitted, remarks) for x in ("efficiency", "background")
+def sample_modes(analysis: Dalitz, name: str) -> list[int]:
+    """The mode of a sample's signal, and that of its mistags."""
+    if not name:
+        return [0]
+    table, key = analysis.config.samples[name], dotted("samples", name)
+    modes = [find_mode(analysis, table.mode, f"{key}.mode")]
+    return modes + [find_mode(analysis, x.mode, f"{key}.mistag.mode") for x in [table.mistag] if x]
+
+
+def validate_samples(analysis: Dalitz) -> None:
+    """All that needs no file."""
+    config = analysis.config
+    if config.samples and config.background:
+        raise analysis.error("background", "with [samples], each lists its own backgrounds.")
+    if config.modes and not config.samples:
+        raise analysis.error("modes", "need [samples], each with its mode.")
+    for key, table, _ in map_tables(analysis):
+        polynomial_keys(analysis, key, table)
+    for name, events in analysis.need(config.event_tables or None, "events").items():
+        make_mixture(analysis, name)
+        if events.generated or (events.accepted and not uses_monte_carlo(analysis, name)):
+            key = source_key(labelled(name, "generated" if events.generated else "accepted"))
+            remedy = 'Remove it. Accepted events need efficiency.shape = "monte_carlo".'
+            raise analysis.error(key, f"would not be used. {remedy}")
+    seen = {sample_modes(analysis, name)[0] for name in config.samples}
+    for mode in (mode for i, mode in enumerate(config.modes) if i not in seen):
+        raise analysis.error(dotted("modes", mode), "no sample has this mode. Remove it.")
+
+
+def describe_samples(analysis: Dalitz, *, may_be_gone: bool = False) -> dict[str, Any]:
+    """The fingerprints of all events and maps."""
+    labels = [
+        labelled(name, role)
+        for name, events in analysis.need(analysis.config.event_tables or None, "events").items()
+        for role, used in (
+            ("data", True),
+            ("accepted", uses_monte_carlo(analysis, name)),
+            ("background", events.background),
+        )
+        if used
+    ]
+    maps = {
+        f"map {key}": describe_map(analysis, key, table) for key, table, _ in map_tables(analysis)
+    }
+    found = describe_events(analysis, labels, may_be_gone=may_be_gone)
+    return found | {key: files for key, files in maps.items() if files}
+
+
+def read_sample(analysis: Dalitz, label: str) -> DalitzEvents:
+    return within_cut(
+        analysis, read_dalitz_events(event_files(analysis, label), make_decay(analysis))
     )
-    fraction = Parameter("signal_fraction", 1.0, free=False)
-    if config.background:
-        number = config.background.signal_fraction
-        limits = [max(0.0, (number.limits or [0])[0]), min(1.0, (number.limits or [1])[-1])]
-        if not 0 < number.start <= 1:
-            raise analysis.error(
-                "background.signal_fraction", "must lie above 0, and at most at 1."
+
+
+def make_detectors(analysis: Dalitz, true_maps: dict[bool, Keyed] | None = None) -> list[Detector]:
+    """One for each sample. Equal tables give one and the same map.
+
+    `true_maps` has an efficiency under False and a background under True. In a simulation, they
+    stand in for maps whose events are yet to be written.
+    """
+    known: dict[str, Any] = {}
+
+    def build(key: str, table: MapTable, density: bool) -> Built:
+        if true_maps and table.shape in ("kernel", "monte_carlo"):
+            key, table = true_maps[density]
+        name = digest([settings_of(table, exclude=set(Share.model_fields)), density])
+        if name not in known:
+            known[name] = make_map(analysis, key, table, density=density)
+        return known[name]
+
+    detectors = []
+    for name in sample_names(analysis):
+        accepted = None
+        if uses_monte_carlo(analysis, name) and not true_maps:
+            source = find_source(analysis, label := labelled(name, "accepted")).model_dump_json()
+            accepted = known[source] = known.get(source) or read_sample(analysis, label)
+            # Beside a background, the signal's density needs an efficiency at each event too.
+            events = make_decay(analysis), accepted.points, accepted.weights
+            function = smooth(*events, cut=analysis.config.stage1.edge_cut)
+            efficiency = Built(function, remarks=list(accepted.remarks))
+        else:
+            efficiency = build(*efficiency_table(analysis, name), False)
+        others = {x: build(*keyed, True) for x, keyed in background_tables(analysis, name).items()}
+        built = [efficiency, *others.values()]
+        detectors.append(
+            Detector(
+                name,
+                efficiency.function,
+                {x: background.function for x, background in others.items()},
+                make_mixture(analysis, name),
+                sample_modes(analysis, name),
+                accepted,
+                {key: pair for x in built for key, pair in x.fitted.items()},
+                [remark for x in built for remark in x.remarks],
             )
-        whole = number.model_copy(update={"limits": limits, "scatter": [number.start] * 2})
-        fraction = make_parameter("signal_fraction", whole)
-    accepted = None
-    if uses_monte_carlo(analysis):
-        accepted = read_dalitz_events(event_files(analysis, "accepted"), decay)
-        # Beside a background, the signal's density needs an efficiency at each event too.
-        efficiency = smooth(decay, accepted.points, accepted.weights)
-        remarks += accepted.remarks
-    return Detector(efficiency, background, fraction, accepted, fitted, remarks)
+        )
+    return detectors
 
 
-def make_likelihood(
-    model: DalitzModel, detector: Detector, points: Floats, weights: Floats
-) -> DalitzLikelihood:
-    """For events (2, n) with weights (n,)."""
-    grid, area = model.grid
-    total = detector.background(grid) @ area
-
-    def sample(at: Floats, by: Floats) -> Sample:
-        return Sample(at, by, detector.efficiency(at), detector.background(at) / total)
-
-    on_grid, accepted = sample(grid, area), detector.accepted
-    normalisation = (
-        (accepted.points, accepted.weights) if accepted else (grid, area * on_grid.efficiency)
+def _read_data(analysis: Dalitz, name: str) -> DalitzEvents:
+    """The data, and any background sample with its weights negated."""
+    data = read_sample(analysis, labelled(name, "data"))
+    if not analysis.config.event_tables[name].background:
+        return data
+    other = read_sample(analysis, label := labelled(name, "background"))
+    if other.weights.sum() >= data.weights.sum():
+        raise analysis.error(
+            source_key(label), "outweighs the data. Scale its weights to the signal region."
+        )
+    points, weights = np.hstack([data.points, other.points]), np.r_[data.weights, -other.weights]
+    return DalitzEvents(
+        points, weights, data.outside + other.outside, [*data.remarks, *other.remarks]
     )
-    return DalitzLikelihood(
-        model,
-        detector.signal_fraction,
-        sample(points, weights),
-        on_grid,
-        normalisation,
-        detector.efficiency,
-    )
+
+
+def read_samples(analysis: Dalitz) -> tuple[list[Sample], list[DalitzEvents]]:
+    """Each sample as the likelihood takes it, and as it was read."""
+    validate_samples(analysis)
+    events = [_read_data(analysis, name) for name in sample_names(analysis)]
+    samples = []
+    for detector, data in zip(make_detectors(analysis), events, strict=True):
+        if not len(data.weights):
+            raise analysis.error("stage1.edge_cut", "leaves a sample with no events.")
+        maps = detector.efficiency, *detector.backgrounds.values()
+        if lost := np.count_nonzero(np.max([f(data.points) for f in maps], axis=0) <= 0):
+            raise analysis.error(
+                source_key(labelled(detector.name, "data")),
+                f"{lost} events lie where the efficiency and all backgrounds are zero. "
+                "Check the maps' axes, or widen their bins.",
+            )
+        samples.append(Sample(detector, data.points, data.weights))
+    return samples, events
+
+
+def sample_remarks(samples: Sequence[Sample], events: list[DalitzEvents]) -> list[str]:
+    lists = [*(data.remarks for data in events), *(s.detector.remarks for s in samples)]
+    return list(dict.fromkeys(remark for remarks in lists for remark in remarks))

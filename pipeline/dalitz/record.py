@@ -1,13 +1,21 @@
 """What the store keeps of a Dalitz fit besides its parameters: waves, fractions and histograms."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 import xarray as xr
+from scipy.linalg import block_diag
 
 from argand.arrays import Floats
-from argand.dalitz.detector import Detector
+from argand.dalitz.setup import Dalitz, find_mode
+from argand.fitting.attempts import Attempt
 from argand.fitting.propagation import propagate
-from argand.physics.dalitz.decay import PAIRS
+from argand.physics.dalitz.decay import PAIRS, Pair
 from argand.physics.dalitz.quadrature import quadrature
+from argand.physics.dalitz.square import to_square
+from argand.stage1_massindep.dalitz.coherence import Coherence
+from argand.stage1_massindep.dalitz.detector import background_nodes
 from argand.stage1_massindep.dalitz.fractions import Fractions
 from argand.stage1_massindep.dalitz.goodness import (
     BINS,
@@ -19,6 +27,7 @@ from argand.stage1_massindep.dalitz.goodness import (
 )
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
 from argand.stage1_massindep.dalitz.model import DalitzModel
+from argand.stage1_massindep.dalitz.search import distinct_minima
 from argand.stage1_massindep.dalitz.sparse import apply
 from argand.stage1_massindep.dalitz.terms import BinnedTerm
 
@@ -64,74 +73,149 @@ def fractions(model: DalitzModel, x: Floats, covariance: Floats) -> xr.Dataset:
         )  # type: ignore[assignment]
     combinations = [len(model.combinations(term.pair, term.symmetrised)) for term in model.terms]
     return xr.Dataset(
-        out, {"component": names, "component_b": names, "combinations": ("component", combinations)}
+        out,
+        {
+            "component": names,
+            "component_b": names,
+            "combinations": ("component", combinations),
+            "mode": ("component", [model.modes[term.mode] for term in model.terms]),
+        },
     )
 
 
-def expectation(
-    model: DalitzModel, x: Floats, detector: Detector
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """Points of a quadrature that follows the histograms' edges, and there the shares of the
-    events that signal (n,), background (n,) and each term alone (term, n) have."""
-    decay, edges = model.decay, pixel_edges(model.decay)
+def coherence(analysis: Dalitz, model: DalitzModel, x: Floats, covariance: Floats) -> xr.Dataset:
+    """What ``[coherence]`` asks for, with the errors of the fit and of the outside inputs."""
+    table = analysis.config.coherence
+    if table is None:
+        return xr.Dataset()
+    modes = [find_mode(analysis, name, "coherence.modes") for name in table.modes]
+    region = None
+    if table.region:
+        pair = table.region.pair[0] - 1, table.region.pair[1] - 1
+        region, (low, high) = (pair, table.region.mass), model.decay.mass_range(pair)
+        if table.region.mass[1] <= low or table.region.mass[0] >= high:
+            raise analysis.error(
+                "coherence.region", f"this pair covers {low:.4g} to {high:.4g} GeV."
+            )
+    if table.rate_ratio and not (table.phase and table.rate_ratio[0] > 0):
+        raise analysis.error("coherence.rate_ratio", "must be positive, and needs a phase too.")
+    function = Coherence(model, modes, region)
+    values, errors = np.reshape(
+        [pair for pair in (table.phase, table.rate_ratio) if pair], (-1, 2)
+    ).T
+    found, error = propagate(
+        lambda y: np.array(list(function(y[: len(x)], *y[len(x) :]).values())),
+        np.r_[x, values],
+        block_diag(covariance, np.diag(errors**2)),
+    )
+    return xr.Dataset(
+        {"coherence": ("quantity", found), "coherence_error": ("quantity", error)},
+        {"quantity": list(function(x, *values))},
+    )
+
+
+def minima(model: DalitzModel, attempts: Sequence[Attempt]) -> xr.Dataset:
+    """The distinct minima that the starts found, best first."""
+    found = distinct_minima(model, attempts)
+    return xr.Dataset(
+        {
+            "minimum_nll": ("minimum", np.array([a.value for a, _, _ in found], float)),
+            "minimum_starts": ("minimum", np.array([count for _, _, count in found], int)),
+            "minimum_value": (
+                ("minimum", "parameter"),
+                np.reshape([a.x for a, _, _ in found], (len(found), len(attempts[0].x))),
+            ),
+            "minimum_fit_fraction": (
+                ("minimum", "component"),
+                np.reshape([f for _, f, _ in found], (len(found), len(model.terms))),
+            ),
+        }
+    )
+
+
+class Expected(NamedTuple):
+    """Weighted points that follow a part of the fitted distribution. `noisy` marks Monte Carlo."""
+
+    points: Floats
+    events: Floats
+    noisy: bool = False
+
+
+def _expectation(likelihood: DalitzLikelihood, x: Floats, k: int) -> tuple[list[Expected], Floats]:
+    """The parts of sample k, its signal first, and the events (term, n) of each term alone."""
+    model, sample = likelihood.model, likelihood.samples[k]
+    edges, detector, accepted = pixel_edges(model.decay), sample.detector, sample.detector.accepted
     edges[2] = edges[2][:: PIXELS // BINS]
-    points, area = quadrature(
-        decay, [np.union1d(*pair) for pair in zip(edges, model.edges, strict=True)], 2
+    edges = [np.union1d(*pair) for pair in zip(edges, model.edges, strict=True)]
+    grid, area = quadrature(model.decay, edges, 2, model.edge_cut)
+    # The kernel estimate would blur the efficiency of accepted events.
+    points, weights = (
+        (accepted.points, accepted.weights)
+        if accepted
+        else (grid, area * detector.efficiency(grid))
     )
-    background = detector.background(points) * area
-    terms = apply(model.matrix(points), model.term_tables(x)).T * np.sqrt(
-        detector.efficiency(points) * area
-    )
-    signal = np.abs(terms.sum(axis=0)) ** 2
-    scale = x[-1] / signal.sum()
-    return (
-        points,
-        scale * signal,
-        (1 - x[-1]) * background / background.sum(),
-        scale * np.abs(terms) ** 2,
-    )
+    amplitudes = [apply(model.matrix(points, i), model.term_tables(x)).T for i in detector.modes]
+    parts = [
+        Expected(points, weights * np.abs(a.sum(axis=0)) ** 2, bool(accepted)) for a in amplitudes
+    ]
+    parts += [
+        Expected(*background_nodes(b, model, (grid, area))) for b in detector.backgrounds.values()
+    ]
+    shares = likelihood.shares(x, k)
+    scales = shares / shares.sum() * sample.weights.sum() / [part.events.sum() for part in parts]
+    scaled = [p._replace(events=p.events * scale) for p, scale in zip(parts, scales, strict=True)]
+    return scaled, scales[0] * weights * np.abs(amplitudes[0]) ** 2
 
 
-def comparison(likelihood: DalitzLikelihood, x: Floats, detector: Detector) -> xr.Dataset:
-    """Data and model in the projections and over the folded plot."""
-    model, data, decay = likelihood.model, likelihood.data, likelihood.model.decay
-    points, *shares = expectation(model, x, detector)
-    signal, background, terms = (data.weights.sum() * share for share in shares)
-    signal_points, accepted = points, detector.accepted
-    if accepted:  # the kernel estimate would blur the efficiency
-        amplitudes = apply(model.matrix(accepted.points), model.term_tables(x)).T
-        weights = np.abs(np.vstack([amplitudes.sum(axis=0), amplitudes])) ** 2 * accepted.weights
-        weights *= signal.sum() / weights[0].sum()
-        signal_points, signal, terms = accepted.points, weights[0], weights[1:]
-    observed, squares = (pixelate(decay, data.points, data.weights**k) for k in (1, 2))
-    expected = pixelate(decay, signal_points, signal) + pixelate(decay, points, background)
-    noise = pixelate(decay, signal_points, signal**2) if accepted else 0.0
-    test, edges = pearson(observed, squares + noise, expected), pixel_edges(decay)
-    by_pair = ("pair", "bin")
+def _compare(likelihood: DalitzLikelihood, x: Floats, k: int) -> xr.Dataset:
+    data, decay = likelihood.samples[k], likelihood.model.decay
+    parts, terms = _expectation(likelihood, x, k)
+    observed, squares = (pixelate(decay, data.points, data.weights**i) for i in (1, 2))
+    expected = np.sum([pixelate(decay, *part[:2]) for part in parts], axis=0)
+    noise = sum(pixelate(decay, part.points, part.events**2) for part in parts if part.noisy)
+    test, projected = (
+        pearson(observed, squares + noise, expected),
+        np.array([project(decay, *part[:2]) for part in parts]),
+    )
+    by_pair, by_pixel = ("pair", "bin"), ("m12_sq", "m13_sq")
     return xr.Dataset(
         {
             "chi2": test.chi2,
-            "ndf": test.bins - 1 - likelihood.parameters.free.sum(),
-            "dalitz_data": (("m12_sq", "m13_sq"), observed),
-            "dalitz_model": (("m12_sq", "m13_sq"), expected),
-            "dalitz_pull": (("m12_sq", "m13_sq"), test.pulls),
-            "projection_edges": (("pair", "edge"), [e[:: PIXELS // BINS] for e in edges]),
+            "ndf": test.bins - 1 + data.detector.mixture.extended,
+            "dalitz_data": (by_pixel, observed),
+            "dalitz_model": (by_pixel, expected),
+            "dalitz_pull": (by_pixel, test.pulls),
             "projection_data": (by_pair, project(decay, data.points, data.weights)),
             "projection_error": (by_pair, np.sqrt(project(decay, data.points, data.weights**2))),
-            "projection_model": (
-                by_pair,
-                project(decay, signal_points, signal) + project(decay, points, background),
-            ),
-            "projection_background": (by_pair, project(decay, points, background)),
+            "projection_model": (by_pair, projected.sum(axis=0)),
+            "projection_background": (by_pair, projected[1:].sum(axis=0)),
             "projection_component": (
                 ("component", *by_pair),
-                [project(decay, signal_points, w) for w in terms],
+                [project(decay, parts[0].points, w) for w in terms],
             ),
-        },
-        {
-            "m12_sq": (edges[0][1:] + edges[0][:-1]) / 2,
-            "m13_sq": (edges[1][1:] + edges[1][:-1]) / 2,
-            "pair": ["12", "13", "23"],
-            "pair_label": ("pair", [f"{decay.names[a]} {decay.names[b]}" for a, b in PAIRS]),
-        },
+        }
+    )
+
+
+def comparison(likelihood: DalitzLikelihood, x: Floats, square_pair: Pair) -> xr.Dataset:
+    """Data and model in the projections and over the folded plot; with ``[samples]``, of each."""
+    decay, samples = likelihood.model.decay, likelihood.samples
+    parts, edges = [_compare(likelihood, x, k) for k in range(len(samples))], pixel_edges(decay)
+    for part, sample in zip(parts, samples, strict=True):
+        square = to_square(decay, square_pair, sample.points)
+        counts = np.histogramdd(square.T, BINS, [(0, 1)] * 2, weights=sample.weights)[0]
+        part["square_data"] = ("m_prime", "theta_prime"), counts
+    names = [sample.detector.name for sample in samples]
+    out = xr.concat(parts, "sample").assign_coords(sample=names) if names[0] else parts[0]
+    return out.assign(
+        chi2=out["chi2"].sum(),
+        ndf=out["ndf"].sum() - likelihood.parameters.free.sum(),
+        projection_edges=(("pair", "edge"), [e[:: PIXELS // BINS] for e in edges]),
+    ).assign_coords(
+        m12_sq=(edges[0][1:] + edges[0][:-1]) / 2,
+        m13_sq=(edges[1][1:] + edges[1][:-1]) / 2,
+        m_prime=(np.arange(BINS) + 0.5) / BINS,
+        theta_prime=(np.arange(BINS) + 0.5) / BINS,
+        pair=["12", "13", "23"],
+        pair_label=("pair", [f"{decay.names[a]} {decay.names[b]}" for a, b in PAIRS]),
     )

@@ -1,6 +1,7 @@
 """From the config of a Dalitz analysis to its decay and its amplitude model."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -10,18 +11,24 @@ import numpy as np
 
 from argand.arrays import Floats
 from argand.config.common import Floating, Shaped
-from argand.config.dalitz import BinnedWave, DalitzConfig, Isobar
+from argand.config.dalitz import BinnedWave, Coupling, DalitzConfig, Isobar
 from argand.config.load import Analysis, dotted
 from argand.datasets.wave_table import WAVE_TABLES, table_values
 from argand.errors import ConfigError, suggest
 from argand.fitting.parameters import Parameter
-from argand.inputs import make_parameter, make_shape
+from argand.inputs import labelled, make_parameter, make_shape
 from argand.physics.dalitz.conventions import Conventions
 from argand.physics.dalitz.decay import Decay, Pair
 from argand.physics.dalitz.isobar import Radial
 from argand.physics.dalitz.knots import Knots
 from argand.stage1_massindep.dalitz.model import DalitzModel
-from argand.stage1_massindep.dalitz.terms import BinnedTerm, IsobarTerm, Term, real_pairs
+from argand.stage1_massindep.dalitz.terms import (
+    BinnedTerm,
+    IsobarTerm,
+    Term,
+    is_reference,
+    real_pairs,
+)
 
 Dalitz = Analysis[DalitzConfig]
 
@@ -82,10 +89,17 @@ def make_pair(decay: Decay, places: list[int], spin: int) -> Pair:
 
 
 def make_radial(
-    analysis: Dalitz, name: str, table: Shaped, pair: Pair, spin: int, *, gaussian: bool = False
+    analysis: Dalitz,
+    name: str,
+    table: Shaped,
+    pair: Pair,
+    spin: int,
+    *,
+    gaussian: bool = False,
+    shared: Mapping[str, Parameter] | None = None,
 ) -> tuple[Radial, dict[str, Parameter]]:
     """A line shape with its barriers, tried once at its start values."""
-    decay, (shape, parameters) = make_decay(analysis), make_shape(name, table)
+    decay, (shape, parameters) = make_decay(analysis), make_shape(name, table, shared)
     radial = Radial(decay, pair, spin, shape, make_conventions(analysis), gaussian)
     masses = np.sqrt(np.linspace(*decay.limits(pair), 12)[1:-1])
     if gaussian and (spin or "mass" not in parameters):
@@ -101,27 +115,54 @@ def make_radial(
             raise ConfigError(
                 f"give g{i} with its daughter masses m{i}a and m{i}b, or none of them."
             )
+    if radial.conventions.spin_factor == "on_shell" and spin > 2:
+        raise ConfigError('spin_factor = "on_shell" ends at spin 2.')
+    if spin != {"lass": 0, "glass": 0, "gounaris_sakurai": 1}.get(table.shape, spin):
+        raise ConfigError(f'"{table.shape}" does not describe spin {spin}. Mend spin.')
+    low, high = decay.mass_range(pair)
+    if (
+        "width" in parameters
+        and not parameters["width"].start
+        and low < parameters["mass"].start < high
+    ):
+        raise ConfigError("a pole inside the plot needs a width above 0.")
     if table.shape == "pole" and parameters["imag"].start >= 0:
         raise ConfigError("imag must be negative: the pole is real + i·imag.")
     with np.errstate(all="ignore"):
         values = radial(masses, radial.channel, **{key: p.start for key, p in parameters.items()})
     if not np.isfinite(values).all():
         raise ConfigError(
-            'the shape is not finite on the plot. Below threshold, use "flatte" or "pole".'
+            'the shape is not finite on the plot. Below threshold, use "flatte" or "pole", or set '
+            'reaction.virtual_poles = "effective_mass".'
         )
     return radial, parameters
 
 
-def _isobar(analysis: Dalitz, name: str, table: Isobar) -> IsobarTerm:
-    pair = make_pair(make_decay(analysis), table.pair or [1, 2], table.spin)
-    radial, shape = make_radial(
-        analysis, name, table, pair, table.spin, gaussian=table.form_factor == "gaussian"
-    )
-    # The narrow peaks of a Dalitz plot are known well, so their starts scatter only on request.
-    shape = {
-        k: p if k in table.numbers and table.numbers[k].scatter else replace(p, scatter=None)
-        for k, p in shape.items()
+def _shape_parameters(table: Isobar, parameters: Mapping[str, Parameter]) -> dict[str, Parameter]:
+    """The narrow peaks of a Dalitz plot are known well, so their starts scatter only on request."""
+    return {
+        k: p
+        if k in table.share or (k in table.numbers and table.numbers[k].scatter)
+        else replace(p, scatter=None)
+        for k, p in parameters.items()
     }
+
+
+def _shared(analysis: Dalitz, table: Isobar) -> dict[str, Parameter]:
+    components = analysis.config.components
+    shared: dict[str, Parameter] = {}
+    for key, name in table.share.items():
+        if name not in components:
+            raise ConfigError(f'share.{key}: there is no "{name}". {suggest(name, components)}')
+        owner = components[name]
+        if key in table.numbers or not isinstance(owner, Isobar) or key not in owner.numbers:
+            raise ConfigError(f'share.{key}: give {key} in "{name}", and not here.')
+        own = {key: make_parameter(f"{name}.{key}", owner.numbers[key])}
+        shared |= _shape_parameters(owner, own)
+    return shared
+
+
+def _coupled(term: IsobarTerm, name: str, table: Coupling, mode: int) -> IsobarTerm:
     polar = not (table.re or table.im)
     first, second = (
         make_parameter(f"{name}.{key}", getattr(table, key) or Floating(start=start))
@@ -129,7 +170,20 @@ def _isobar(analysis: Dalitz, name: str, table: Isobar) -> IsobarTerm:
             ("magnitude", "phase") if polar else ("re", "im"), (1.0, 0.0), strict=True
         )
     )
-    return IsobarTerm(name, radial, (first, second), polar, shape, table.pair is not None)
+    return replace(term, name=name, coupling=(first, second), polar=polar, mode=mode)
+
+
+def _isobar(analysis: Dalitz, name: str, table: Isobar) -> IsobarTerm:
+    pair = make_pair(make_decay(analysis), table.pair or [1, 2], table.spin)
+    gaussian, shared = table.form_factor == "gaussian", _shared(analysis, table)
+    radial, shape = make_radial(
+        analysis, name, table, pair, table.spin, gaussian=gaussian, shared=shared
+    )
+    unit = Parameter("", 1.0), Parameter("", 0.0)
+    term = IsobarTerm(
+        name, radial, unit, True, _shape_parameters(table, shape), table.pair is not None
+    )
+    return _coupled(term, name, table, 0)
 
 
 def table_path(analysis: Dalitz, name: str, key: str) -> Path:
@@ -167,30 +221,59 @@ def _binned(analysis: Dalitz, name: str, table: BinnedWave) -> BinnedTerm:
     return BinnedTerm(name, pair, table.spin, knots, parameters)
 
 
+def _in_modes(analysis: Dalitz, components: Mapping[str, Term]) -> list[Term]:
+    """A term for each component that a mode lists, with that mode's coupling."""
+    config, terms = analysis.config, []
+    for name, table in config.components.items():
+        if isinstance(table, BinnedWave) or table.model_fields_set & Coupling.model_fields.keys():
+            message = "with [modes], a component is an isobar, and its couplings go there."
+            raise analysis.error(dotted("components", name), message)
+    for i, (mode, listed) in enumerate(config.modes.items()):
+        for name, coupling in listed.items():
+            if not isinstance(term := components.get(name), IsobarTerm):
+                message = f"is not in [components]. {suggest(name, components)}"
+                raise analysis.error(dotted("modes", mode, name), message)
+            terms.append(_coupled(term, labelled(mode, name), coupling, i))
+    return list(terms)
+
+
 def make_model(analysis: Dalitz) -> tuple[DalitzModel, Floats]:
-    """The amplitude of ``[components]``, and the start values of its parameters."""
-    terms: list[Term] = []
+    """The amplitudes of ``[components]`` and ``[modes]``, and their parameters' start values."""
+    config, terms = analysis.config, {}
     decay = make_decay(analysis)
-    for name, table in analysis.need(analysis.config.components or None, "components").items():
+    for name, table in analysis.need(config.components or None, "components").items():
         with analysis.blame(dotted("components", name)):
-            terms.append(
+            terms[name] = (
                 _binned(analysis, name, table)
                 if isinstance(table, BinnedWave)
                 else _isobar(analysis, name, table)
             )
     model = DalitzModel(
-        decay, make_conventions(analysis), terms, analysis.config.stage1.integration_order
+        decay,
+        make_conventions(analysis),
+        _in_modes(analysis, terms) if config.modes else list(terms.values()),
+        config.stage1.integration_order,
+        config.stage1.edge_cut,
+        list(config.modes) or [""],
     )
-    return model, np.array([p.start for term in terms for p in term.parameters])
+    return model, np.array([p.start for p in model.parameters])
+
+
+def find_mode(analysis: Dalitz, name: str | None, key: str) -> int:
+    """The place of a mode in ``[modes]``."""
+    modes = list(analysis.config.modes)
+    if name not in modes and (name or modes):
+        raise analysis.error(
+            key, f"must name one of [modes]. {suggest(name or '', modes) * bool(modes)}"
+        )
+    return modes.index(name) if name else 0
 
 
 def require_reference(analysis: Dalitz, model: DalitzModel) -> None:
-    """The likelihood sees neither the overall size nor the overall phase."""
-    for term in model.terms:
-        size = len(term.knots.s) if isinstance(term, BinnedTerm) else 1
-        pairs = zip(term.parameters[:size], term.parameters[size:], strict=False)
-        if any(not (a.free or b.free) and (a.start or b.start) for a, b in pairs):
-            return
-    raise analysis.error(
-        "components", "fix one coupling as the reference: magnitude = 1, phase = 0."
-    )
+    """The likelihood sees neither the overall size nor the overall phase of a mode."""
+    for i, mode in enumerate(model.modes):
+        if not any(is_reference(term) for term in model.terms if term.mode == i):
+            key = dotted("modes", mode) if mode else "components"
+            raise analysis.error(
+                key, "fix one coupling as the reference: magnitude = 1, phase = 0."
+            )

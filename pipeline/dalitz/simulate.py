@@ -1,8 +1,7 @@
 """Toy events on a Dalitz plot."""
 
 import tomllib
-from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,21 +9,26 @@ import numpy as np
 
 from argand.arrays import Floats
 from argand.cluster import Executor
+from argand.config.common import Source
 from argand.config.dalitz import DalitzConfig
-from argand.config.load import from_content, load
-from argand.dalitz.detector import Detector, make_detector, uses_monte_carlo
+from argand.config.load import dotted, from_content, load
+from argand.dalitz.detector import make_detectors, map_tables, sample_names, uses_monte_carlo
+from argand.dalitz.maps import make_map
 from argand.dalitz.setup import Dalitz, make_model
 from argand.datasets.npz import write_npz
 from argand.examples.catalogue import example_text, list_examples
-from argand.inputs import settings_of
+from argand.inputs import find_source, labelled, settings_of
 from argand.physics.dalitz.decay import Decay
+from argand.physics.dalitz.square import from_square
 from argand.records import writing
 from argand.sampling import thin
+from argand.stage1_massindep.dalitz.detector import Detector, Map
+from argand.stage1_massindep.dalitz.histogram import Histogram
 from argand.stage1_massindep.dalitz.model import DalitzModel
 from argand.stage1_massindep.dalitz.sparse import apply
 from argand.toy_files import must_simulate, toy_file, toy_paths
 
-_TRUE_TABLES = {"reaction", "components", "efficiency", "background"}
+_TRUE_TABLES = {"reaction", "components", "modes", "samples", "efficiency", "background"}
 
 
 def true_analysis(analysis: Dalitz) -> Dalitz:
@@ -41,17 +45,23 @@ def true_analysis(analysis: Dalitz) -> Dalitz:
     if (
         not isinstance(truth.config, DalitzConfig)
         or truth.config.reaction.final_state != analysis.config.reaction.final_state
+        or list(truth.config.samples) != list(analysis.config.samples)
     ):
-        raise analysis.error("simulate.truth", f'"{name}" describes another decay.')
+        raise analysis.error(
+            "simulate.truth", f'"{name}" describes another decay, or other samples.'
+        )
     return truth
 
 
 def _draw(
-    decay: Decay, density: Callable[[Floats], Floats], size: int, rng: np.random.Generator
+    decay: Decay, density: Map, size: int, rng: np.random.Generator, cut: float = 1.0
 ) -> Floats:
     def propose(count: int) -> tuple[Floats, Floats]:
-        points = decay.generate(count, rng)
-        return points.T, density(points)
+        if isinstance(density, Histogram) and density.square:  # singular in the plain plot
+            points, area = from_square(decay, density.pairs[0], rng.random((2, count)))
+        else:
+            points, area = decay.generate(count, rng), np.ones(count)
+        return points.T, density(points) * area * (cut >= 1 or decay.clear_of_edge(points, cut))
 
     events, mean = np.empty((0, 2)), propose(20_000)[1].mean()
     while len(events) < size:
@@ -64,48 +74,89 @@ def _draw(
 def generate_events(
     model: DalitzModel, x: Floats, detector: Detector, size: int, rng: np.random.Generator
 ) -> Floats:
-    """Exactly `size` points (2, size), of signal and background in random order."""
-    table = model.table(model.tabulate(x))
+    """Exactly `size` points (2, size) within the edge cut, of all parts in random order."""
+    table, shares = model.table(model.tabulate(x)), detector.mixture.shares()
 
-    def signal(points: Floats) -> Floats:
-        return np.abs(apply(model.matrix(points), table)) ** 2 * detector.efficiency(points)
+    def signal(mode: int, points: Floats) -> Floats:
+        return np.abs(apply(model.matrix(points, mode), table)) ** 2 * detector.efficiency(points)
 
-    signals = rng.binomial(size, detector.signal_fraction.start)
-    parts = (
-        _draw(model.decay, signal, signals, rng),
-        _draw(model.decay, detector.background, size - signals, rng),
-    )
+    densities: list[Map] = [
+        *(partial(signal, mode) for mode in detector.modes),
+        *detector.backgrounds.values(),
+    ]
+    pairs = zip(densities, rng.multinomial(size, shares / shares.sum()), strict=True)
+    parts = [_draw(model.decay, density, count, rng, model.edge_cut) for density, count in pairs]
     return rng.permutation(np.concatenate(parts, axis=1), axis=1)
 
 
+def _size(analysis: Dalitz, detector: Detector, rng: np.random.Generator) -> int:
+    """A sample with yields has a Poisson number of events, and any other that of the config."""
+    events, name = analysis.need(analysis.config.simulate, "simulate").events, detector.name
+    for other in events.keys() - {"", *analysis.config.samples}:
+        raise analysis.error(dotted("simulate", "events", other), "is not in [samples].")
+    if not detector.mixture.extended:
+        return analysis.need(events.get(name, events.get("")), "simulate.events")
+    if name in events or "" in events:
+        raise analysis.error("simulate.events", f'the yields of "{name}" set its size. Remove it.')
+    return int(rng.poisson(detector.mixture.shares().sum()))
+
+
+def _map_samples(analysis: Dalitz) -> dict[str, tuple[Source, bool]]:
+    """By key, the distinct samples of kernel estimates, and whether each is a background's."""
+    found = {
+        table.sample.model_dump_json(): (f"{key}.sample", (table.sample, density))
+        for key, table, density in map_tables(analysis)
+        if table.shape == "kernel" and table.sample
+    }
+    return dict(found.values())
+
+
 def run_simulation(analysis: Dalitz, executor: Executor, *, overwrite: bool = False) -> list[Path]:
-    """Write the data, and accepted Monte Carlo if ``simulate.accepted`` asks for it."""
+    """Write the data, the samples of kernel estimates, and any ``simulate.accepted`` events."""
     config, truth = analysis.need(analysis.config.simulate, "simulate"), true_analysis(analysis)
-    paths = toy_paths(analysis, ["data", "accepted"] if config.accepted else ["data"])
+    names, maps = sample_names(analysis), _map_samples(analysis)
+    # Samples may share one file of accepted events.
+    accepted = {
+        find_source(analysis, labelled(name, "accepted")).path[0]: (labelled(name, "accepted"), k)
+        for k, name in enumerate(names * bool(config.accepted))
+    }
+    labels = [*(labelled(name, "data") for name in names), *(x for x, _ in accepted.values())]
+    paths = toy_paths(analysis, labels, {key: source for key, (source, _) in maps.items()})
     model, x = make_model(truth)
     settings: dict[str, Any] = {
         "simulate": settings_of(config, exclude={"truth"}),
         "truth": settings_of(truth.config, include=_TRUE_TABLES),
-        "values": x.tolist(),
+        "values": [*x.tolist(), model.edge_cut],
         "seed": analysis.config.seed,
     }
     with writing(analysis):
-        if must_simulate(analysis, paths, settings, overwrite=overwrite):
-            if uses_monte_carlo(truth) and (config.accepted or truth is not analysis):
-                flat = {"events": None, "efficiency": None}  # those events are yet to be written
-                truth = replace(truth, config=truth.config.model_copy(update=flat))
-            detector, rng = make_detector(truth), np.random.default_rng((analysis.config.seed, 5))
-            names = [p.name for term in model.terms for p in term.parameters]
-            values = dict(zip(names, x.tolist(), strict=True)) | {
-                "signal_fraction": detector.signal_fraction.start
-            }
-            samples = {"data": generate_events(model, x, detector, config.events, rng)}
-            if config.accepted:
-                samples["accepted"] = _draw(model.decay, detector.efficiency, config.accepted, rng)
-            for name, (first, second) in samples.items():
-                with toy_file(analysis, paths[name], settings, values) as temporary:
-                    write_npz(
-                        temporary,
-                        {"m12_sq": (first.shape, [first]), "m13_sq": (first.shape, [second])},
-                    )
+        if not must_simulate(analysis, paths, settings, overwrite=overwrite):
+            return list(paths.values())
+        true_maps: Any = {
+            False: ("simulate.efficiency", config.efficiency),
+            True: ("simulate.background", config.background),
+        }
+        if truth is analysis and not config.accepted and uses_monte_carlo(truth, names[0]):
+            true_maps = None  # the user's own accepted events
+        detectors, rng = (
+            make_detectors(truth, true_maps),
+            np.random.default_rng((analysis.config.seed, 5)),
+        )
+        parameters = [*model.parameters, *(p for d in detectors for p in d.mixture.parameters)]
+        samples = {
+            labelled(d.name, "data"): generate_events(model, x, d, _size(analysis, d, rng), rng)
+            for d in detectors
+        }
+        for label, k in accepted.values():
+            samples[label] = _draw(model.decay, detectors[k].efficiency, config.accepted or 0, rng)
+        for key, (_, density) in maps.items():
+            table = config.background if density else config.efficiency
+            function = make_map(analysis, "simulate", table, density=density).function
+            samples[key] = _draw(model.decay, function, config.map_events, rng)
+        for label, (first, second) in samples.items():
+            values = {p.name: p.start for p in parameters}
+            with toy_file(analysis, paths[label], settings, values) as temporary:
+                write_npz(
+                    temporary, {"m12_sq": (first.shape, [first]), "m13_sq": (first.shape, [second])}
+                )
     return list(paths.values())

@@ -1,5 +1,7 @@
 """Stage 1 of a Dalitz analysis. All knots are one fit, so Dask spreads the starts."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,22 +9,16 @@ import xarray as xr
 
 from argand.arrays import Floats
 from argand.cluster import Executor
+from argand.config.common import Events
 from argand.dalitz import record
-from argand.dalitz.detector import (
-    Detector,
-    describe_samples,
-    make_detector,
-    make_likelihood,
-    uses_monte_carlo,
-)
+from argand.dalitz.detector import describe_samples, read_samples, sample_remarks
 from argand.dalitz.setup import Dalitz, make_model, require_reference
-from argand.datasets.dalitz_events import DalitzEvents, read_dalitz_events
+from argand.datasets.dalitz_events import DalitzEvents
 from argand.datasets.store import open_group, reading, write_group
-from argand.fitting.attempts import choose
+from argand.fitting.attempts import Attempt, choose
 from argand.fitting.bounded import finish
-from argand.inputs import describe_events, event_files, settings_of
+from argand.inputs import settings_of
 from argand.outcome import describe_search, parameter_table
-from argand.physics.dalitz.decay import Decay
 from argand.records import bring_forward, provenance, set_aside, writing
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
 from argand.stage1_massindep.dalitz.search import judge, minimise, run_start
@@ -30,65 +26,52 @@ from argand.stage1_massindep.dalitz.search import judge, minimise, run_start
 GROUP = "stage1"
 
 
-def _samples(analysis: Dalitz) -> list[str]:
-    background = bool(analysis.config.events and analysis.config.events.background)
-    return ["data", *["accepted"] * uses_monte_carlo(analysis), *["background"] * background]
+_FITTED = {"reaction", "components", "modes", "efficiency", "background", "coherence", "stage1"}
 
 
 def stage1_settings(analysis: Dalitz, *, may_be_gone: bool = False) -> dict[str, Any]:
     """All that a stage-1 result depends on."""
-    config, samples = analysis.config, _samples(analysis)
-    return settings_of(
-        config, include={"reaction", "components", "efficiency", "background", "stage1"}
-    ) | {
+    config, files = analysis.config, set(Events.model_fields)
+    return settings_of(config, include=_FITTED) | {
+        "samples": {name: settings_of(x, exclude=files) for name, x in config.samples.items()},
         "seed": config.seed,
-        "start": make_model(analysis)[1].tolist(),
-        "events": describe_events(analysis, samples, may_be_gone=may_be_gone)
-        | describe_samples(analysis),
+        "start": make_model(analysis)[1].tolist() if config.components else [],
+        "events": describe_samples(analysis, may_be_gone=may_be_gone),
     }
-
-
-def _read_data(analysis: Dalitz, decay: Decay) -> DalitzEvents:
-    """The data, and any background sample with its weights negated."""
-    data = read_dalitz_events(event_files(analysis, "data"), decay)
-    if "background" not in _samples(analysis):
-        return data
-    other = read_dalitz_events(event_files(analysis, "background"), decay)
-    if other.weights.sum() >= data.weights.sum():
-        raise analysis.error(
-            "events.background", "outweighs the data. Scale its weights to the signal region."
-        )
-    points, weights = np.hstack([data.points, other.points]), np.r_[data.weights, -other.weights]
-    return DalitzEvents(
-        points, weights, data.outside + other.outside, [*data.remarks, *other.remarks]
-    )
 
 
 def prepare(
     analysis: Dalitz, x: Floats | None = None
-) -> tuple[DalitzLikelihood, Detector, DalitzEvents]:
+) -> tuple[DalitzLikelihood, list[DalitzEvents]]:
     """Read the events, and build their likelihood, with integrals that suit the start or x."""
     model = make_model(analysis)[0]
     require_reference(analysis, model)
-    data, detector = _read_data(analysis, model.decay), make_detector(analysis)
-    likelihood = make_likelihood(
-        model if x is None else model.around(x), detector, data.points, data.weights
-    )
-    if len(data.weights) < (free := likelihood.parameters.free.sum()):
-        raise analysis.error(
-            "events.data", f"{len(data.weights)} events cannot fix {free} parameters."
-        )
-    return likelihood, detector, data
+    samples, events = read_samples(analysis)
+    likelihood = DalitzLikelihood(model if x is None else model.around(x), samples)
+    if (count := len(likelihood.weights)) < (free := likelihood.parameters.free.sum()):
+        raise analysis.error("events.data", f"{count} events cannot fix {free} parameters.")
+    return likelihood, events
 
 
-def _finish(shared: tuple[DalitzLikelihood, Detector, bool], x: Floats) -> xr.Dataset:
-    likelihood, detector, monte_carlo = shared
-    data, remarks = likelihood.data, []
+def _thin_monte_carlo(likelihood: DalitzLikelihood, x: Floats) -> list[str]:
+    return [
+        f"Weighted by the fit, the Monte Carlo is worth only {worth:.0f} events, "
+        "and dominates the errors. Generate more."
+        for k, sample in enumerate(likelihood.samples)
+        if sample.detector.accepted
+        and (worth := likelihood.effective_monte_carlo(x, k)) < sample.weights.sum()
+    ]
+
+
+def _finish(shared: tuple[Dalitz, DalitzLikelihood], attempts: Sequence[Attempt]) -> xr.Dataset:
+    (analysis, likelihood), x, remarks = shared, choose(attempts).x, []
+    config, (a, b) = analysis.config, analysis.config.reaction.square_pair
     with np.errstate(all="ignore"):
+        minima = record.minima(likelihood.model, attempts)
         for _ in range(4):  # the integrals must follow a peak that has left its start
             if (model := likelihood.model.around(x)) is likelihood.model:
                 break
-            likelihood = make_likelihood(model, detector, data.points, data.weights)
+            likelihood = replace(likelihood, model=model)
             x = minimise(likelihood, x).x
         else:
             remarks.append(
@@ -96,21 +79,19 @@ def _finish(shared: tuple[DalitzLikelihood, Detector, bool], x: Floats) -> xr.Da
             )
         parameters = likelihood.parameters
         found = finish(likelihood, likelihood.information, parameters, x)
-        covariance = likelihood.covariance(found.x, found.covariance, monte_carlo=monte_carlo)
+        noisy = config.stage1.monte_carlo_errors and any(
+            s.detector.accepted for s in likelihood.samples
+        )
+        covariance = likelihood.covariance(found.x, found.covariance, monte_carlo=noisy)
         parts = [
             parameter_table(parameters.names, found.x, covariance, parameters.free),
             record.binned_waves(model, found.x),
             record.fractions(model, found.x, covariance),
-            record.comparison(likelihood, found.x, detector),
+            record.coherence(analysis, model, found.x, covariance),
+            record.comparison(likelihood, found.x, (a - 1, b - 1)),
+            minima,
         ]
-        if (
-            detector.accepted
-            and (worth := likelihood.effective_monte_carlo(found.x)) < data.weights.sum()
-        ):
-            remarks.append(
-                f"Weighted by the fit, the Monte Carlo is worth only {worth:.0f} events, "
-                "and dominates the errors. Generate more."
-            )
+        remarks += _thin_monte_carlo(likelihood, found.x)
     fit = xr.merge(parts, compat="no_conflicts", join="exact").assign(nll=found.nll, edm=found.edm)
     return fit.assign_attrs(
         flags=judge(likelihood, found.x, found.nll, converged=found.edm < 0.01).flags,
@@ -118,19 +99,15 @@ def _finish(shared: tuple[DalitzLikelihood, Detector, bool], x: Floats) -> xr.Da
     )
 
 
-def fit_plot(
-    analysis: Dalitz, likelihood: DalitzLikelihood, detector: Detector, executor: Executor
-) -> xr.Dataset:
+def start_seeds(analysis: Dalitz, count: int) -> list[tuple[int, ...] | None]:
     """The first start is the config's values, and the others are random."""
-    config = analysis.config
-    seeds = [None, *((config.seed, 1, i) for i in range(1, config.stage1.starts))]
+    return [None, *((analysis.config.seed, 1, i) for i in range(1, count))]
+
+
+def fit_plot(analysis: Dalitz, likelihood: DalitzLikelihood, executor: Executor) -> xr.Dataset:
+    seeds = start_seeds(analysis, analysis.config.stage1.starts)
     attempts = executor.map("Stage 1: starts", run_start, likelihood, seeds)
-    shared = (
-        likelihood,
-        detector,
-        detector.accepted is not None and config.stage1.monte_carlo_errors,
-    )
-    (fit,) = executor.map("Stage 1: errors", _finish, shared, [choose(attempts).x])
+    (fit,) = executor.map("Stage 1: errors", _finish, (analysis, likelihood), [attempts])
     flags, remarks = fit.attrs.pop("flags"), fit.attrs.pop("remarks")
     fit = describe_search(fit, likelihood.parameters, attempts, "nll", "stage1")
     fit.attrs["warnings"] += remarks
@@ -150,16 +127,17 @@ def run_stage1(
     with writing(analysis), reading(analysis.output):
         settings = stage1_settings(analysis)
         if not bring_forward(analysis, GROUP, settings) or overwrite:
-            likelihood, detector, data = prepare(analysis)
-            fit = fit_plot(analysis, likelihood, detector, executor)
-            fitted = np.reshape(list(detector.fitted.values()), (-1, 2))
+            likelihood, events = prepare(analysis)
+            fit = fit_plot(analysis, likelihood, executor)
+            keys = {k: x for s in likelihood.samples for k, x in s.detector.fitted.items()}
+            fitted = np.reshape(list(keys.values()), (-1, 2))
             fit = fit.assign(
-                data_events=len(data.weights),
-                outside_events=data.outside,
+                data_events=len(likelihood.weights),
+                outside_events=sum(data.outside for data in events),
                 detector_value=("detector_parameter", fitted[:, 0]),
                 detector_error=("detector_parameter", fitted[:, 1]),
-            ).assign_coords(detector_parameter=np.array(list(detector.fitted), str))
-            fit.attrs["warnings"] += [*data.remarks, *detector.remarks]
+            ).assign_coords(detector_parameter=np.array(list(keys), str))
+            fit.attrs["warnings"] += sample_remarks(likelihood.samples, events)
             fit.attrs |= provenance(analysis, settings) | {
                 "errors": "fit",
                 "error_method": "hessian",

@@ -15,7 +15,7 @@ from argand.dalitz.stage1 import stage1_settings
 from argand.datasets.binned_wave import BinnedWave, binned_wave
 from argand.datasets.store import reading
 from argand.datasets.wave_table import read_wave_table
-from argand.errors import DataError
+from argand.errors import ConfigError, DataError
 from argand.fitting.propagation import whitener
 from argand.records import open_stage1, require_same, writing
 from argand.resonance_fit import fit_once, fit_settings, search_and_record
@@ -65,7 +65,8 @@ def _channel(analysis: Dalitz, waves: xr.Dataset, name: str) -> tuple[list[int],
     return fitted["pair"], fitted["spin"]
 
 
-def make_components(analysis: Dalitz, places: list[int], spin: int) -> list[Component]:
+def make_components(analysis: Dalitz, places: list[int], *spins: int) -> list[Component]:
+    """The components of stage 2, in waves of these spins."""
     config, components = analysis.need(analysis.config.stage2, "stage2"), []
     entries: list[tuple[str, str, Shaped]] = [
         (dotted("stage2", "resonances", name), name, table)
@@ -75,12 +76,22 @@ def make_components(analysis: Dalitz, places: list[int], spin: int) -> list[Comp
         entries.append(("stage2.nonresonant", "nonresonant", config.nonresonant))
     for key, name, table in analysis.need(entries or None, "stage2.resonances"):
         with analysis.blame(key):
+            spin = getattr(table, "spin", None)
+            if (
+                spin := spins[0]
+                if spin is None and (len(spins) == 1 or table is config.nonresonant)
+                else spin
+            ) not in spins:
+                raise ConfigError(
+                    f"spin must be that of a fitted wave: {' or '.join(map(str, spins))}."
+                )
             pair = make_pair(make_decay(analysis), places, spin)
             radial, parameters = make_radial(analysis, name, table, pair, spin)
+        resonant = (
+            table.shape not in ("constant", "exponential") and table is not config.nonresonant
+        )
         components.append(
-            Component(
-                name, radial, radial.channel, parameters, [0], table is not config.nonresonant
-            )
+            Component(name, radial, radial.channel, parameters, [spins.index(spin)], resonant)
         )
     return components
 

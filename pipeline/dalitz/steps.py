@@ -9,8 +9,8 @@ import xarray as xr
 
 from argand.cluster import Executor
 from argand.dalitz.bootstrap import run_replicas
-from argand.dalitz.detector import polynomial_keys, uses_monte_carlo
-from argand.dalitz.record import fractions
+from argand.dalitz.detector import read_samples, sample_remarks, validate_samples
+from argand.dalitz.record import coherence, fractions
 from argand.dalitz.setup import Dalitz, make_model, require_reference
 from argand.dalitz.simulate import run_simulation, true_analysis
 from argand.dalitz.stage1 import prepare, run_stage1, stage1_settings
@@ -22,6 +22,7 @@ from argand.dalitz.stage2 import (
     stage2_settings,
 )
 from argand.errors import suggest
+from argand.inputs import labelled
 from argand.stage1_massindep.dalitz import search as plot_search
 from argand.stage1_massindep.dalitz.terms import BinnedTerm
 from argand.stage2_resfit import search as wave_search
@@ -42,7 +43,7 @@ __all__ = [
 ]
 
 
-def _stage2_section(components: Any) -> Section:
+def stage2_section(components: Any) -> Section:
     rows = [[c.name, c.shape.shape.__name__, describe_parameters(c.parameters)] for c in components]
     return Section("Stage 2", ["component", "shape", "parameters (≈ floats)"], rows)
 
@@ -51,16 +52,11 @@ def validate(analysis: Dalitz) -> list[Section]:
     """Resolve all of the config that needs no events, so that a typo costs no fit."""
     config = analysis.config
     if config.stage2 and config.stage2.input:
-        return [_stage2_section(make_problem(analysis, stage2_input(analysis))[0].model.components)]
-    model = make_model(analysis)[0]
+        return [stage2_section(make_problem(analysis, stage2_input(analysis))[0].model.components)]
+    model, start = make_model(analysis)
     require_reference(analysis, model)
-    for name in ("efficiency", "background"):
-        polynomial_keys(analysis, name)
-    events = analysis.need(config.events, "events")
-    if events.generated or (events.accepted and not uses_monte_carlo(analysis)):
-        key = "generated" if events.generated else "accepted"
-        remedy = 'Remove it. Accepted events need efficiency.shape = "monte_carlo".'
-        raise analysis.error(f"events.{key}", f"would not be used. {remedy}")
+    validate_samples(analysis)
+    coherence(analysis, model, start, np.zeros((len(start),) * 2))
     if config.simulate:
         make_model(true_analysis(analysis))
     rows = [
@@ -77,7 +73,7 @@ def validate(analysis: Dalitz) -> list[Section]:
         ]
         for term in model.terms
     ]
-    free = sum(p.free for term in model.terms for p in term.parameters)
+    free = sum(p.free for p in model.parameters)
     title = f"Stage 1: {free} free parameters in the amplitude"
     sections = [Section(title, ["component", "pairs", "spin", "parameters (≈ floats)"], rows)]
     if config.stage2:
@@ -87,20 +83,21 @@ def validate(analysis: Dalitz) -> list[Section]:
             remedy = suggest(name, binned) if binned else "Add one, or remove [stage2]."
             raise analysis.error("stage2.wave", f"must name a binned component. {remedy}")
         places = [i + 1 for i in binned[name].pair]
-        sections.append(_stage2_section(make_components(analysis, places, binned[name].L)))
+        sections.append(stage2_section(make_components(analysis, places, binned[name].L)))
     return sections
 
 
 def check(analysis: Dalitz, executor: Executor) -> tuple[list[Section], list[str]]:
     """Read the events, and count those outside the boundary."""
-    _, detector, data = prepare(analysis)
-    samples = {"data": data, "accepted": detector.accepted}
-    rows = [[name, len(x.weights), x.outside] for name, x in samples.items() if x]
-    return [
-        Section(
-            "Events", ["sample", "in the plot", "outside"], rows, [*data.remarks, *detector.remarks]
-        )
-    ], []
+    samples, events = read_samples(analysis)
+    rows = [
+        [labelled(sample.detector.name, role), len(x.weights), f"{x.weights.sum():.6g}", x.outside]
+        for sample, data in zip(samples, events, strict=True)
+        for role, x in (("data", data), ("accepted", sample.detector.accepted))
+        if x
+    ]
+    header = ["sample", "in the plot", "their weight", "outside or cut"]
+    return [Section("Events", header, rows, sample_remarks(samples, events))], []
 
 
 def refitter(analysis: Dalitz, stage: int) -> tuple[Any, Any]:
@@ -109,8 +106,8 @@ def refitter(analysis: Dalitz, stage: int) -> tuple[Any, Any]:
     if stage == 2:
         problem = make_problem(analysis, waves)[0]
         return partial(wave_search.refit_part, problem), problem.model.parameters
-    likelihood, _, data = prepare(analysis, waves["value"].values)
-    if (data.weights != 1).any():
+    likelihood = prepare(analysis, waves["value"].values)[0]
+    if (likelihood.weights != 1).any():
         raise analysis.error(
             "events", 'with weights, Δ ln L gives no interval. Use "argand bootstrap".'
         )
@@ -118,9 +115,10 @@ def refitter(analysis: Dalitz, stage: int) -> tuple[Any, Any]:
 
 
 def predict(analysis: Dalitz) -> xr.Dataset:
-    """The fractions at the config's start values."""
+    """The fractions and the coherence at the config's start values."""
     model, x = make_model(analysis)
-    result = fractions(model, x, np.zeros((len(x), len(x))))
+    exact = np.zeros((len(x), len(x)))
+    result = fractions(model, x, exact).merge(coherence(analysis, model, x, exact))
     return result.drop_vars([name for name in result.data_vars if str(name).endswith("_error")])
 
 
@@ -129,11 +127,12 @@ def figures(analysis: Dalitz, fit: xr.Dataset | None) -> dict[str, Callable[[], 
 
     waves = stage2_input(analysis).load()
     found: dict[str, Callable[[], Any]] = {}
-    if "dalitz_data" in waves:
-        found = {
-            "dalitz_plot": partial(dalitz_plot, waves),
-            "projections": partial(projections, waves),
-        }
+    for k in range(waves.sizes.get("sample", 1) * ("dalitz_data" in waves)):
+        part, suffix = (
+            (waves.isel(sample=k), f"_{k + 1}") if "sample" in waves.dims else (waves, "")
+        )
+        found[f"dalitz_plot{suffix}"] = partial(dalitz_plot, part)
+        found[f"projections{suffix}"] = partial(projections, part)
     for i, name in enumerate(dict.fromkeys(waves["knot_wave"].values)):
         model = fit if fit is not None and fit["wave"] == name else None
         found[f"wave_{i + 1}"] = partial(binned_wave, waves, str(name), fit=model)

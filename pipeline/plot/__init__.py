@@ -1,5 +1,6 @@
 """Plots. Each takes axes or makes its own, returns the figure, and never shows it."""
 
+from argand.plot.angular import moments
 from argand.plot.dalitz import binned_wave, dalitz_plot, projections
 from argand.plot.diagnostics import cell_status, fit_quality, tprime_spectra
 from argand.plot.waves import argand_diagram, intensity, local_minima, phase, spin_density
@@ -12,6 +13,7 @@ __all__ = [
     "fit_quality",
     "intensity",
     "local_minima",
+    "moments",
     "phase",
     "projections",
     "spin_density",

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from argand.datasets import binned_wave as stored
 from argand.datasets.store import as_dataset
+from argand.errors import ArgandError, suggest
 from argand.plot.style import (
     COLOURS,
     DATA,
@@ -25,32 +26,53 @@ def _label(result: xr.Dataset, pair: int) -> str:
     return f"$m^2$({literal(str(result['pair_label'].values[pair]))}) [GeV$^2$]"
 
 
-def dalitz_plot(result: xr.Dataset, *, ax: Any = None) -> Figure:
-    """The data, and the pulls of the fit in adaptive bins, on two axes.
+def _one_sample(result: xr.Dataset, sample: str | None) -> tuple[xr.Dataset, str]:
+    """One sample's histograms, by default the first one's, and its name for a title."""
+    result = as_dataset(result)
+    if "sample" in result.dims:
+        known = list(result["sample"].values)
+        if sample not in (None, *known):
+            raise ArgandError(f'There is no sample "{sample}". {suggest(sample or "", known)}')
+        result = result.sel(sample=sample or known[0])
+    return result, literal(result["sample"].item()) if "sample" in result.coords else ""
+
+
+def dalitz_plot(result: xr.Dataset, *, sample: str | None = None, ax: Any = None) -> Figure:
+    """The data, the pulls of the fit in adaptive bins, and the data in the square plot: three axes.
 
     With identical daughters the plot is folded.
     """
-    axes = new_figure(10, 4.2).subplots(1, 2) if ax is None else ax
+    result, name = _one_sample(result, sample)
+    *axes, square = map(axes_for, new_figure(14.5, 4.2).subplots(1, 3) if ax is None else ax)
     x, y, pulls = (result[name].values for name in ("m12_sq", "m13_sq", "dalitz_pull"))
     counts = np.where(np.isfinite(pulls), result["dalitz_data"].values, np.nan)
     quality = rf"$\chi^2$/ndf = {float(result['chi2']):.0f}/{int(result['ndf'])}"
     panels: Any = (
-        (counts, "Events", "Data", {}),
+        (counts, "Events", name or "Data", {}),
         (pulls, "Pull", quality, {"cmap": "RdBu_r", "vmin": -4, "vmax": 4}),
     )
-    for panel, (values, label, title, style) in zip(map(axes_for, axes), panels, strict=True):
+    for panel, (values, label, title, style) in zip(axes, panels, strict=True):
         figure_of(panel).colorbar(
             panel.pcolormesh(x, y, values.T, rasterized=True, **style), ax=panel, label=label
         )
         panel.set(xlabel=_label(result, 0), ylabel=_label(result, 1), title=title)
-    return figure_of(panel)
+    mesh = square.pcolormesh(
+        *(result[x].values for x in ("m_prime", "theta_prime")),
+        result["square_data"].values.T,
+        rasterized=True,
+    )
+    figure_of(square).colorbar(mesh, ax=square, label="Events")
+    square.set(xlabel="$m'$", ylabel=r"$\theta'$", title="Square plot")
+    return figure_of(square)
 
 
-def projections(result: xr.Dataset, *, ax: Any = None) -> Figure:
+def projections(result: xr.Dataset, *, sample: str | None = None, ax: Any = None) -> Figure:
     """Each distinct pair's m², with the fit, its components and the pulls.
 
     `ax` has two rows, and a column for each distinct pair.
     """
+    result, name = _one_sample(result, sample)
+    result = result.isel(component=result["projection_component"].values.any(axis=(1, 2)))
     labels = [tuple(sorted(str(x).split())) for x in result["pair_label"].values]
     pairs = [labels.index(label) for label in dict.fromkeys(labels)]
     if ax is None:
@@ -69,9 +91,25 @@ def projections(result: xr.Dataset, *, ax: Any = None) -> Figure:
         line = draw_comparison(top, bottom, edges, data, error, model)
         lines = [line, top.stairs(background, edges, fill=True, color="0.8")]
         for i, values in enumerate(part["projection_component"].values):
-            lines.append(top.stairs(values, edges, color=COLOURS[i % len(COLOURS)], baseline=None))
+            lines.append(
+                top.stairs(
+                    values,
+                    edges,
+                    color=COLOURS[i % len(COLOURS)],
+                    linestyle="-" if i < len(COLOURS) else "--",
+                    baseline=None,
+                )
+            )
         if column == 0:
-            names = ["fit", "background", *map(literal, part["component"].values)]
+            names = [
+                "fit",
+                "background",
+                *(
+                    literal(x.removeprefix(f"{mode}/"))
+                    for x, mode in zip(part["component"].values, part["mode"].values, strict=True)
+                ),
+            ]
+            top.set_title(name)
             top.legend(lines, names, fontsize=8, frameon=False, ncols=3, loc="upper right")
         highest = np.clip(part["projection_component"].values.max(), data.max(), 2 * data.max())
         top.set(ylabel=f"Entries / {edges[1] - edges[0]:.3f} GeV$^2$", ylim=(0, 1.35 * highest))

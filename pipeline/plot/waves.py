@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from argand.datasets.spin_density import OK, parameter_indices
+from argand.datasets.spin_density import ANY_TPRIME, OK, parameter_indices
 from argand.datasets.store import as_dataset
 from argand.errors import ArgandError, suggest
 from argand.plot.style import (
@@ -27,7 +27,7 @@ from argand.plot.style import (
 _MASS = "$m$ [GeV]"
 
 
-def _tprime_bin(result: xr.Dataset, tprime: float | None) -> xr.Dataset | None:
+def tprime_bin(result: xr.Dataset, tprime: float | None) -> xr.Dataset | None:
     result = as_dataset(result)
     low, high = result["tprime_low"].values, result["tprime_high"].values
     inside = [0] if tprime is None else np.flatnonzero((low <= tprime) & (tprime < high))
@@ -42,12 +42,12 @@ def _slices(
     for name in names:
         if name not in known:
             raise ArgandError(f'There is no wave "{name}". {suggest(name, known)}')
-    data = _tprime_bin(waves, tprime)
+    data = tprime_bin(waves, tprime)
     if data is None:
         centres = ", ".join(f"{x:.3g}" for x in waves["tprime"].values)
         raise ArgandError(f"No bin holds t' = {tprime}. The bins are centred at {centres} GeV².")
     described = fit is not None and set(names) <= set(fit["wave"].values)
-    return data, _tprime_bin(fit, float(data["tprime"])) if fit is not None and described else None
+    return data, tprime_bin(fit, float(data["tprime"])) if fit is not None and described else None
 
 
 def _good(data: xr.Dataset, *names: str) -> Any:
@@ -55,6 +55,8 @@ def _good(data: xr.Dataset, *names: str) -> Any:
 
 
 def _tprime_label(data: xr.Dataset) -> str:
+    if float(data["tprime_high"]) == ANY_TPRIME[1]:
+        return "all events"
     return f"${float(data['tprime_low']):.3g} < t' < {float(data['tprime_high']):.3g}$ GeV$^2$"
 
 
@@ -206,7 +208,7 @@ def spin_density(
         .sel(wave=names, wave_b=names)
         .load()
     )
-    model = None if fit is None else _tprime_bin(fit, float(data["tprime"]))
+    model = None if fit is None else tprime_bin(fit, float(data["tprime"]))
     figure = None
     if ax is None:
         figure = new_figure(2.6 * size + 1, 2.1 * size + 1, None)

@@ -1,5 +1,8 @@
 """Fit and interference fractions: integrals over the plot, with no efficiency."""
 
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 
 from argand.arrays import Floats
@@ -11,16 +14,32 @@ class Fractions:
     """x → a matrix (term + 1, term).
 
     Row i, column j: ∫|A_i|²/∫|M|² of the symmetrised terms for i = j, and 2 Re ∫A_i A_j*/∫|M|²
-    otherwise, so one triangle sums to 1. The last row is ∫|one combination|²/∫|M|².
+    otherwise, so one triangle sums to 1 in each mode. The last row is ∫|one combination|²/∫|M|².
     """
 
     def __init__(self, model: DalitzModel) -> None:
-        self.model = model
-        self._one = model.matrix(model.grid[0], one_combination=True)
+        self.model, modes = model, np.array([term.mode for term in model.terms])
+        self.members = [np.flatnonzero(modes == mode) for mode in range(len(model.modes))]
+
+    @cached_property
+    def _single(self) -> list[Any]:
+        grid = self.model.grid[0]
+        return [self.model.matrix(grid, i, one_combination=True) for i in range(len(self.members))]
 
     def __call__(self, x: Floats) -> Floats:
         tables, weights = self.model.term_tables(x), self.model.grid[1]
-        terms = apply(self.model.grid_matrix, tables)
-        products = ((terms.T * weights) @ terms.conj()).real
-        single = weights @ np.abs(apply(self._one, tables)) ** 2
-        return np.vstack([products * (2 - np.eye(len(products))), single]) / products.sum()
+        out = np.zeros((tables.shape[1] + 1, tables.shape[1]))
+        for mode, own in enumerate(self.members):
+            terms = apply(self.model.grid_matrices[mode], tables[:, own])
+            products = ((terms.T * weights) @ terms.conj()).real
+            out[np.ix_(own, own)] = products * (2 - np.eye(len(own))) / products.sum()
+            out[-1, own] = np.diag(out)[own]
+            if len(self.model.decay.exchanges) > 1:
+                single = weights @ np.abs(apply(self._single[mode], tables[:, own])) ** 2
+                out[-1, own] = single / products.sum()
+        return out
+
+    def interference(self, x: Floats) -> float:
+        """The modulus of the summed interference fractions, in the mode where it is largest."""
+        fractions = np.diag(self(x))
+        return max(abs(1 - fractions[own].sum()) for own in self.members)

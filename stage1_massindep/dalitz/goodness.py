@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from argand.arrays import Floats, Ints
-from argand.physics.dalitz.decay import Decay
-from argand.physics.dalitz.quadrature import PAIRS
+from argand.physics.dalitz.decay import PAIRS, Decay
 
 PIXELS = 100  # along m12² and m13²
 BINS = 50  # of a projection; divides PIXELS

@@ -1,19 +1,19 @@
 """Efficiency and background as functions of the Dalitz point."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.ndimage import gaussian_filter, map_coordinates
+from scipy.ndimage import correlate1d, map_coordinates
 
 from argand.arrays import Floats
 from argand.fitting.bounded import Finished, descend, finish
 from argand.fitting.dual import differentiate
 from argand.fitting.parameters import Parameter, Parameters
-from argand.physics.dalitz.decay import Decay
+from argand.physics.dalitz.decay import PAIRS, Decay
 from argand.physics.dalitz.polynomial import threshold_polynomial
-from argand.physics.dalitz.quadrature import PAIRS, quadrature
+from argand.physics.dalitz.quadrature import quadrature
 from argand.stage1_massindep.dalitz.goodness import PIXELS, pixel_edges, pixelate
 
 
@@ -41,31 +41,45 @@ class Smoothed:
         return map_coordinates(self.density, where, order=1, mode="nearest")
 
 
-def smooth(decay: Decay, points: Floats, weights: Floats, bandwidth: float = 0.03) -> Smoothed:
-    """A Gaussian kernel estimate, with `bandwidth` as a share of each axis.
+def smooth(
+    decay: Decay, points: Floats, weights: Floats, bandwidth: float = 0.03, cut: float = 1.0
+) -> Smoothed:
+    """A Gaussian kernel estimate of mean 1, with `bandwidth` as a share of each axis.
 
-    It is divided by the part of the kernel that lies inside the plot, so it does not sag there.
+    Around each pixel a plane is fitted to the part of the kernel that lies within the edge `cut`.
+    So the estimate neither sags at the boundary nor flattens a slope there.
     """
-    edges = pixel_edges(decay)[:2]
+    edges, width = pixel_edges(decay)[:2], bandwidth * PIXELS
+    offsets = np.arange(-int(8 * width), int(8 * width) + 1) / width
 
-    def blurred(at: Floats, by: Floats) -> Floats:
+    def blurred(at: Floats, by: Floats, powers: Sequence[tuple[int, int]]) -> Floats:
         counts = sum(
             pixelate(decay, decay.exchange(at, p), by, fold=False) for p in decay.exchanges
         )
-        return gaussian_filter(counts, bandwidth * PIXELS, mode="constant", truncate=8)
+        kernels = [offsets**k * np.exp(-(offsets**2) / 2) for k in range(3)]
+        along = partial(correlate1d, mode="constant")
+        return np.stack([along(along(counts, kernels[i], 0), kernels[j], 1) for i, j in powers], -1)
 
-    area = blurred(*quadrature(decay, [*edges, np.empty(0)], 2))
-    density = blurred(points, weights) / np.maximum(area, 1e-300)
-    return Smoothed(decay, np.maximum(density, 1e-6 * np.median(density[area > area.max() / 2])))
+    nodes, areas = quadrature(decay, [*edges, np.empty(0)], 2, cut)
+    plane = (0, 0), (1, 0), (0, 1)
+    products = blurred(nodes, areas, [(i + k, j + m) for i, j in plane for k, m in plane])
+    area = np.maximum(products[..., :1], 1e-300)
+    sums = blurred(points, weights * areas.sum() / weights.sum(), plane) / area
+    normal = (products / area).reshape(PIXELS, PIXELS, 3, 3) + 1e-6 * np.eye(3)
+    linear, level = (
+        np.linalg.solve(normal, sums[..., None])[..., 0, 0],
+        np.maximum(sums[..., 0], 1e-6),
+    )
+    return Smoothed(decay, np.clip(linear, level / 3, 3 * level))
 
 
 def fit_polynomial(
-    decay: Decay, keys: Mapping[str, Parameter], points: Floats, weights: Floats
+    decay: Decay, keys: Mapping[str, Parameter], points: Floats, weights: Floats, cut: float
 ) -> Finished:
-    """Fit the polynomial to a sample that would be uniform without it."""
+    """Fit the polynomial to a sample that would be uniform without it, within the edge `cut`."""
     parameters = Parameters(list(keys.values()))
     free = [key for key, p in keys.items() if p.free]
-    grid, area = quadrature(decay, [x[::4] for x in pixel_edges(decay)], 3)
+    grid, area = quadrature(decay, [x[::4] for x in pixel_edges(decay)], 3, cut)
 
     def evaluate(x: Floats, at: Floats) -> tuple[Floats, Floats]:
         function = partial(threshold_polynomial, at, decay)

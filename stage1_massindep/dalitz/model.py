@@ -8,31 +8,33 @@ and floating a mass costs next to nothing. `exact` evaluates the terms at the po
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import accumulate, pairwise
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from argand.arrays import Complexes, Floats
+from argand.arrays import Complexes, Floats, Ints
+from argand.fitting.dual import differentiate
+from argand.fitting.parameters import Parameter
 from argand.physics.dalitz.conventions import Conventions, spin_coefficients
-from argand.physics.dalitz.decay import Decay, Pair, bachelor
-from argand.physics.dalitz.quadrature import PAIRS, quadrature, resonance_edges
-from argand.stage1_massindep.dalitz.sparse import apply
+from argand.physics.dalitz.decay import PAIRS, Decay, Pair, bachelor
+from argand.physics.dalitz.quadrature import quadrature, resonance_edges
+from argand.stage1_massindep.dalitz.sparse import apply, apply_transposed
 from argand.stage1_massindep.dalitz.terms import BinnedTerm, IsobarTerm, Term, complex_number
 
 
 class Block(NamedTuple):
     """A part of the table: the coefficient of Z^power in some pair."""
 
+    mode: int
     pair: Pair
     symmetrised: bool
     power: int
 
 
 class Tabulated(NamedTuple):
-    """A term f (mesh,). Its derivatives are weights[:, j] × slopes[i], or else just slopes[i]."""
+    """A term in its rows. Its derivatives are weights[:, j] × slopes[i], or else just slopes[i]."""
 
     value: Complexes
     slopes: Sequence[Complexes]
@@ -45,24 +47,33 @@ def _peak(term: Term) -> tuple[float, float] | None:
     if "imag" in start and "real" in start:
         return start["real"], 2 * abs(start["imag"])
     width = start.get("width", start.get("g", 0) ** 2 / 2)
-    return (start["mass"], width) if "mass" in start and width else None
+    return (start["mass"], abs(width)) if "mass" in start and width else None
 
 
 @dataclass(frozen=True, eq=False)
 class DalitzModel:
-    """The terms' parameters follow each other in x. `order` is that of the quadrature."""
+    """The amplitudes of one or more `modes` over the same plot. x begins with their parameters.
+
+    `order` is that of the quadrature. Events count where |cos θ| is at most `edge_cut`.
+    """
 
     decay: Decay
     conventions: Conventions
     terms: Sequence[Term]
     order: int = 4
-    _shapes: dict[int, Any] = field(default_factory=dict, init=False, repr=False)
+    edge_cut: float = 1.0
+    modes: Sequence[str] = ("",)
+    _shapes: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
-    def spans(self) -> list[slice]:
-        return [
-            slice(*x) for x in pairwise([0, *accumulate(len(t.parameters) for t in self.terms)])
-        ]
+    def parameters(self) -> list[Parameter]:
+        return list({p.name: p for term in self.terms for p in term.parameters}.values())
+
+    @cached_property
+    def spans(self) -> list[Ints]:
+        """Where each term's parameters lie in x."""
+        places = {p.name: i for i, p in enumerate(self.parameters)}
+        return [np.array([places[p.name] for p in term.parameters]) for term in self.terms]
 
     def around(self, x: Floats) -> "DalitzModel":
         """The model with its grid and meshes at the peaks of x; itself if they hardly moved."""
@@ -105,6 +116,13 @@ class DalitzModel:
         return quadrature(self.decay, self.edges, self.order)
 
     @cached_property
+    def fiducial(self) -> tuple[Floats, Floats]:
+        """The same within the edge cut."""
+        if self.edge_cut >= 1:
+            return self.grid
+        return quadrature(self.decay, self.edges, self.order, self.edge_cut)
+
+    @cached_property
     def meshes(self) -> dict[Pair, Floats]:
         """Nodes in s: crowded at the ends and at the peaks, and on both sides of every break."""
         meshes = {}
@@ -124,97 +142,116 @@ class DalitzModel:
             meshes[pair] = mesh[(mesh >= nodes[0][0]) & (mesh <= nodes[0][-1])]
         return meshes
 
-    def _spin(self, term: Term, s: Floats) -> dict[int, Any]:
-        return spin_coefficients(self.decay, term.pair, term.L, s, self.conventions.spin_factor)
+    def _spin(self, term: Term, s: Floats, mass: Any = None) -> dict[int, Any]:
+        kind = self.conventions.spin_factor
+        return spin_coefficients(self.decay, term.pair, term.L, s, kind, mass)
 
     @cached_property
-    def _layout(self) -> tuple[dict[Block, slice], list[list[tuple[slice, Any]]]]:
-        """The rows of each block in the table, and for each term its rows with their g_k."""
-        blocks: dict[Block, slice] = {}
-        places, size = [], 0
+    def _layout(self) -> tuple[dict[Block, Ints], list[Ints]]:
+        """The rows of each block in the table, and those of each term: a mesh for each power."""
+        blocks: dict[Block, Ints] = {}
+        places = []
         for term in self.terms:
-            mesh, place = self.meshes[term.pair], []
-            for power, coefficient in self._spin(term, mesh).items():
-                block = Block(term.pair, term.symmetrised, power)
-                if block not in blocks:
-                    blocks[block], size = slice(size, size + len(mesh)), size + len(mesh)
-                place.append((blocks[block], coefficient))
-            places.append(place)
+            mesh = self.meshes[term.pair]
+            own = [Block(term.mode, term.pair, term.symmetrised, k) for k in self._spin(term, mesh)]
+            for block in own:
+                blocks.setdefault(block, sum(map(len, blocks.values())) + np.arange(len(mesh)))
+            places.append(np.concatenate([blocks[block] for block in own]))
         return blocks, places
 
     @property
     def size(self) -> int:
-        return max(rows.stop for rows in self._layout[0].values())
+        return sum(map(len, self._layout[0].values()))
 
-    def matrix(self, points: Floats, *, one_combination: bool = False) -> Any:
+    def matrix(self, points: Floats, mode: int = 0, *, one_combination: bool = False) -> Any:
         """The sparse matrix (point, table row) that interpolates, and multiplies by Z^k."""
-        columns, values = [], []
+        columns, values, located = [], [], {}
         for block, rows in self._layout[0].items():
             mesh = self.meshes[block.pair]
-            for pair in self.combinations(block.pair, block.symmetrised and not one_combination):
-                s = np.clip(self.decay.square(points, pair), mesh[0], mesh[-1])
-                i = np.searchsorted(mesh[1:-1], s)
-                above = (s - mesh[i]) / (mesh[i + 1] - mesh[i])
+            pairs = self.combinations(block.pair, block.symmetrised and not one_combination)
+            for pair in pairs * (block.mode == mode):
+                if (block.pair, pair) not in located:
+                    s = np.clip(self.decay.square(points, pair), mesh[0], mesh[-1])
+                    i = np.searchsorted(mesh[1:-1], s)
+                    located[block.pair, pair] = i, (s - mesh[i]) / (mesh[i + 1] - mesh[i])
+                i, above = located[block.pair, pair]
                 factor = self.decay.zemach(points, pair) ** block.power
-                columns += [rows.start + i, rows.start + i + 1]
+                columns += [rows[0] + i, rows[0] + i + 1]
                 values += [factor * (1 - above), factor * above]
         pointers = (np.arange(points.shape[1] + 1) * len(columns)).astype(np.int64)
         content = np.transpose(values).ravel(), np.transpose(columns).ravel(), pointers
         return sparse.csr_matrix(content, shape=(points.shape[1], self.size))
 
     @cached_property
-    def grid_matrix(self) -> Any:
-        return self.matrix(self.grid[0])
+    def grid_matrices(self) -> list[Any]:
+        """One for each mode."""
+        return [self.matrix(self.grid[0], mode) for mode in range(len(self.modes))]
 
     def spread(self, j: int, values: Complexes) -> Complexes:
-        """Term j's values (mesh, …) as a whole table (row, …)."""
+        """Term j's values (its rows, …) as a whole table (row, …)."""
         table = np.zeros((self.size, *values.shape[1:]), complex)
-        for rows, coefficient in self._layout[1][j]:
-            table[rows] = (coefficient * values.T).T
+        table[self._layout[1][j]] = values
         return table
+
+    def _with_spin(self, term: IsobarTerm, values: Floats) -> tuple[Complexes, Complexes]:
+        """g_k f in the term's rows, and the derivatives (shape parameter, row)."""
+        mesh, keys = self.meshes[term.pair], list(term.shape)
+        (shape, slopes), parts = term.line_shape(mesh, values), []
+        mass = values[keys.index("mass")] if "mass" in keys else None
+        for power, g in self._spin(term, mesh, mass).items():
+            parts.append(np.vstack([shape, slopes]) * g)
+            if mass and self.conventions.spin_factor == "on_shell" and term.shape["mass"].free:
+                function = partial(lambda k, mass: self._spin(term, mesh, mass)[k], power)
+                change = differentiate(function, {"mass": mass}, ["mass"])[1][0]
+                parts[-1][1 + keys.index("mass")] += change * shape
+        return np.hstack(parts)[0], np.hstack(parts)[1:]
 
     def _line_shape(
         self, j: int, term: IsobarTerm, values: Floats
     ) -> tuple[Complexes, Complexes, float]:
-        """The normalised shape on the mesh, its derivatives, and the factor that normalised it."""
-        if j not in self._shapes or not np.array_equal(self._shapes[j][0], values):
-            shape, slopes = term.line_shape(self.meshes[term.pair], values)
-            scale = 1.0
+        """The normalised shape, its derivatives, and the factor that normalised it."""
+        # The terms of one component in several modes share their shape.
+        key = next(i for i, t in enumerate(self.terms) if getattr(t, "radial", None) is term.radial)
+        if key not in self._shapes or not np.array_equal(self._shapes[key][0], values):
+            (shape, slopes), scale = self._with_spin(term, values), 1.0
             if self.conventions.normalisation == "unit":
-                columns = apply(self.grid_matrix, self.spread(j, np.vstack([shape, slopes]).T))
-                norm, *changes = ((columns[:, 0].conj() * self.grid[1]) @ columns).real
-                scale, slopes = norm**-0.5, slopes - np.outer(np.divide(changes, norm), shape)
-            self._shapes[j] = values.copy(), scale * shape, scale * slopes, scale
-        return self._shapes[j][1:]
+                matrix = self.grid_matrices[term.mode]
+                on_grid = apply(matrix, self.spread(j, shape))
+                pull = apply_transposed(matrix, on_grid * self.grid[1])[self._layout[1][j]].conj()
+                norm = (pull @ shape).real
+                scale, slopes = norm**-0.5, slopes - np.outer((slopes @ pull).real / norm, shape)
+            self._shapes[key] = values.copy(), scale * shape, scale * slopes, scale
+        return self._shapes[key][1:]
+
+    def _binned(self, j: int, term: BinnedTerm, values: Floats) -> Tabulated:
+        if j not in self._shapes:
+            mesh = self.meshes[term.pair]
+            spin = [g * np.ones(len(mesh)) for g in self._spin(term, mesh).values()]
+            self._shapes[j] = np.tile(term.knots.weights(mesh), (len(spin), 1)), np.hstack(spin)
+        weights, spin = self._shapes[j]
+        value, *slopes = complex_number(
+            *(values.reshape(2, -1) @ weights.T), polar=term.knots.polar
+        )
+        return Tabulated(spin * value, [spin * slope for slope in slopes], weights)
 
     def tabulate(self, x: Floats) -> list[Tabulated]:
-        """Each term on its mesh."""
+        """Each term in its rows of the table."""
         out = []
         for j, (term, span) in enumerate(zip(self.terms, self.spans, strict=True)):
             if isinstance(term, BinnedTerm):
-                if j not in self._shapes:
-                    self._shapes[j] = term.knots.weights(self.meshes[term.pair])
-                weights = self._shapes[j]
-                value, *slopes = complex_number(
-                    *(x[span].reshape(2, -1) @ weights.T), polar=term.knots.polar
-                )
-                out.append(Tabulated(value, slopes, weights))
+                out.append(self._binned(j, term, x[span]))
             else:
                 shape, changes, _ = self._line_shape(j, term, x[span][2:])
                 coupling, *by_coupling = complex_number(*x[span][:2], polar=term.polar)
-                out.append(
-                    Tabulated(
-                        coupling * shape, [*(d * shape for d in by_coupling), *(coupling * changes)]
-                    )
-                )
+                slopes = [*(d * shape for d in by_coupling), *(coupling * changes)]
+                out.append(Tabulated(coupling * shape, slopes))
         return out
 
     def table(self, terms: Sequence[Tabulated]) -> Complexes:
         """The sum of all terms, which `matrix` takes to M."""
         table = np.zeros(self.size, complex)
-        for term, place in zip(terms, self._layout[1], strict=True):
-            for rows, coefficient in place:
-                table[rows] += coefficient * term.value
+        for term, rows in zip(terms, self._layout[1], strict=True):
+            table[rows] += term.value
         return table
 
     def term_tables(self, x: Floats) -> Complexes:
@@ -225,22 +262,21 @@ class DalitzModel:
 
     def pull_back(self, terms: Sequence[Tabulated], pull: Complexes) -> Floats:
         """Re Σ_row pull* ∂table/∂x, for each parameter."""
-        gradient = []
-        for term, place in zip(terms, self._layout[1], strict=True):
-            on_mesh = np.conj(sum(coefficient * pull[rows] for rows, coefficient in place))
-            rows = (np.array(term.slopes) * on_mesh).real
-            gradient.append(
-                rows.sum(axis=1) if term.weights is None else (rows @ term.weights).ravel()
+        gradient = np.zeros(len(self.parameters))
+        for term, rows, span in zip(terms, self._layout[1], self.spans, strict=True):
+            parts = (np.array(term.slopes) * pull[rows].conj()).real
+            gradient[span] += (
+                parts.sum(axis=1) if term.weights is None else (parts @ term.weights).ravel()
             )
-        return np.concatenate(gradient)
+        return gradient
 
     def slopes(self, terms: Sequence[Tabulated]) -> Complexes:
         """∂table/∂x, shape (row, parameter)."""
-        return np.hstack([
-            self.spread(j, slope[:, None] * (1 if term.weights is None else term.weights))
-            for j, term in enumerate(terms)
-            for slope in term.slopes
-        ])  # fmt: skip
+        out = np.zeros((self.size, len(self.parameters)), complex)
+        for term, rows, span in zip(terms, self._layout[1], self.spans, strict=True):
+            weights = 1 if term.weights is None else term.weights
+            out[np.ix_(rows, span)] += np.hstack([d[:, None] * weights for d in term.slopes])
+        return out
 
     def exact(self, x: Floats, points: Floats) -> Complexes:
         """The symmetrised terms (term, point), with no interpolation."""
@@ -248,6 +284,7 @@ class DalitzModel:
         for j, (term, span) in enumerate(zip(self.terms, self.spans, strict=True)):
             for pair in self.combinations(term.pair, term.symmetrised):
                 s, z = self.decay.square(points, pair), self.decay.zemach(points, pair)
+                shape: dict[str, Any] = {}
                 if isinstance(term, BinnedTerm):
                     parts = x[span].reshape(2, -1) @ term.knots.weights(s).T
                     value = complex_number(*parts, polar=term.knots.polar)[0]
@@ -256,5 +293,6 @@ class DalitzModel:
                     value = term.radial(np.sqrt(s), term.radial.channel, **shape)
                     coupling = complex_number(*x[span][:2], polar=term.polar)[0]
                     value = value * coupling * self._line_shape(j, term, x[span][2:])[2]
-                out[j] += value * sum(g * z**k for k, g in self._spin(term, s).items())
+                spin = self._spin(term, s, shape.get("mass"))
+                out[j] += value * sum(g * z**k for k, g in spin.items())
         return out

@@ -12,7 +12,13 @@ from argand.fitting.parameters import Parameters
 from argand.stage1_massindep.dalitz.fractions import Fractions
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
 from argand.stage1_massindep.dalitz.model import DalitzModel
-from argand.stage1_massindep.dalitz.terms import BinnedTerm, IsobarTerm, real_pairs
+from argand.stage1_massindep.dalitz.terms import (
+    BinnedTerm,
+    IsobarTerm,
+    couplings,
+    is_reference,
+    real_pairs,
+)
 
 _FIRST_EVENTS = 15_000  # a random start finds its valley on so many
 _RUNAWAY = 30.0  # a fit fraction
@@ -24,19 +30,20 @@ def random_start(likelihood: DalitzLikelihood, rng: np.random.Generator) -> Floa
     x = parameters.draw(rng)
     unit, drawn = x.copy(), []
     for term, span in zip(model.terms, model.spans, strict=True):
-        size = len(term.knots.s) if isinstance(term, BinnedTerm) else 1
+        size, polar = couplings(term)
         phases = rng.uniform(-np.pi, np.pi) + rng.uniform(-2, 2) * np.linspace(0, 1, size)
-        polar = term.knots.polar if isinstance(term, BinnedTerm) else term.polar
-        at = slice(span.start, span.start + 2 * size)
-        drawn.append((at, np.exp(1j * phases), polar))
+        at = span[: 2 * size]
+        drawn.append((at, np.exp(1j * phases), polar, term.mode))
         unit[at] = np.where(
             parameters.free[at], real_pairs(np.exp(1j * phases), polar=polar), x[at]
         )
     shares = np.diag(Fractions(model)(unit))
-    fixed = [not parameters.free[at.start] for at, _, _ in drawn]
-    for (at, values, polar), share in zip(drawn, shares, strict=True):
+    fixed = np.bincount(
+        [t.mode for t in model.terms], shares * list(map(is_reference, model.terms))
+    )
+    for (at, values, polar, mode), share in zip(drawn, shares, strict=True):
         exponent = rng.uniform(0, 1.3) if len(values) > 1 else rng.uniform(-2, 0.5)
-        scale = np.sqrt(10**exponent * shares[fixed].sum() / share)
+        scale = np.sqrt(10**exponent * fixed[mode] / share)
         x[at] = np.where(parameters.free[at], real_pairs(scale * values, polar=polar), x[at])
     return np.clip(x, *parameters.limits)
 
@@ -67,9 +74,8 @@ def canonical(likelihood: DalitzLikelihood, x: Floats) -> Floats:
     """The same amplitude with positive magnitudes, and phases close to their starts."""
     x, parameters = x.copy(), likelihood.parameters
     for term, span in zip(likelihood.model.terms, likelihood.model.spans, strict=True):
-        size = len(term.knots.s) if isinstance(term, BinnedTerm) else 1
-        at = slice(span.start, span.start + 2 * size)
-        polar = term.polar if isinstance(term, IsobarTerm) else term.knots.polar
+        size, polar = couplings(term)
+        at = span[: 2 * size]
         unbound = (
             np.isinf(parameters.limits[:, at]).all() and not parameters.constraints[1, at].any()
         )
@@ -87,14 +93,13 @@ def judge(likelihood: DalitzLikelihood, x: Floats, nll: float, *, converged: boo
     model, flags = likelihood.model, likelihood.parameters.limit_flags(x)
     if np.isfinite(nll):
         fractions = np.diag(Fractions(model)(x))
-        reference = sum(
-            f for f, term in zip(fractions, model.terms, strict=True) if not term.parameters[0].free
-        )
+        fixed = fractions * list(map(is_reference, model.terms))
+        reference = np.bincount([term.mode for term in model.terms], fixed).min()
         if fractions.max() > _RUNAWAY or reference < 1e-5:
             flags.append(f"runaway of {model.terms[int(fractions.argmax())].name}")
-        if (negative := likelihood.data.weights < 0).any():
-            density = likelihood.scores(x, likelihood.data.take(np.flatnonzero(negative)))[0]
-            if density.min() < 1e-7 * np.median(density):
+        if (negative := likelihood.weights < 0).any():
+            density = np.concatenate([d / np.median(d) for d in likelihood.densities(x)])
+            if density[negative].min() < 1e-7:
                 flags.append("a spike at an event of negative weight")
     return Attempt(canonical(likelihood, x), nll, (*flags, *["not converged"] * (not converged)))
 
@@ -115,23 +120,42 @@ def refit_part(
     return x, 2 * nll
 
 
-def run_start(likelihood: DalitzLikelihood, seed: Sequence[int] | None) -> Attempt:
+def run_start(
+    likelihood: DalitzLikelihood, seed: Sequence[int] | None, tolerance: float = 1e-4
+) -> Attempt:
     """With no seed, start from the config's values. A random start first holds the line shapes."""
     parameters, model = likelihood.parameters, likelihood.model
     with np.errstate(all="ignore"):
         if seed is None:
-            return minimise(likelihood, parameters.start)
+            return minimise(likelihood, parameters.start, tolerance)
         rng = np.random.default_rng(seed)
         rough = likelihood.thinned(_FIRST_EVENTS, rng, _rough(model))
         shapes = {
             p.name for t in model.terms if isinstance(t, IsobarTerm) for p in t.shape.values()
         }
-        held = parameters.holding(shapes | {likelihood.signal_fraction.name})
+        held = parameters.holding(shapes | set(parameters.names[len(model.parameters) :]))
         x = _convert(model, rough.model, random_start(likelihood, rng))
         x = descend(rough, rough.information, held, x, 0.05, rounds=6)[0]
-        if len(likelihood.data.weights) > _FIRST_EVENTS and any(
+        if len(likelihood.weights) > _FIRST_EVENTS and any(
             isinstance(t, BinnedTerm) for t in model.terms
         ):
-            whole = replace(rough, data=likelihood.data)
+            whole = likelihood.thinned(len(likelihood.weights), rng, rough.model)
             x = descend(whole, whole.information, held, x, 0.5, rounds=2)[0]
-        return minimise(likelihood, _convert(rough.model, model, x))
+        return minimise(likelihood, _convert(rough.model, model, x), tolerance)
+
+
+def distinct_minima(
+    model: DalitzModel, attempts: Sequence[Attempt]
+) -> list[tuple[Attempt, Floats, int]]:
+    """The minima with no flag, best first, with their fit fractions and numbers of starts."""
+    fractions = Fractions(model)
+    found: list[tuple[Attempt, Floats, int]] = []
+    for attempt in sorted((a for a in attempts if not a.flags), key=lambda a: a.value):
+        own = np.diag(fractions(attempt.x))
+        for i, (first, others, count) in enumerate(found):
+            if attempt.value - first.value < 0.1 and np.allclose(own, others, rtol=0.1, atol=0.01):
+                found[i] = first, others, count + 1
+                break
+        else:
+            found.append((attempt, own, 1))
+    return found

@@ -33,7 +33,10 @@ def real_pairs(values: Complexes, *, polar: bool) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class IsobarTerm:
-    """A coupling times a line shape. The parameters are the coupling's two, then the shape's."""
+    """A coupling times a line shape. The parameters are the coupling's two, then the shape's.
+
+    The term belongs to the amplitude of one `mode`. Parameters of one name are the same.
+    """
 
     name: str
     radial: Radial
@@ -41,6 +44,7 @@ class IsobarTerm:
     polar: bool
     shape: Mapping[str, Parameter]
     symmetrised: bool = True
+    mode: int = 0
 
     @property
     def pair(self) -> Pair:
@@ -75,9 +79,25 @@ class BinnedTerm:
     knots: Knots
     parameters: list[Parameter] = field(repr=False)
     symmetrised: bool = True
+    mode: int = 0
 
     def at_knots(self, values: Floats) -> Complexes:
         return complex_number(*values.reshape(2, -1), polar=self.knots.polar)[0]
 
 
 Term = IsobarTerm | BinnedTerm
+
+
+def couplings(term: Term) -> tuple[int, bool]:
+    """How many complex numbers lead a term's parameters, and whether they are polar."""
+    return (
+        (1, term.polar) if isinstance(term, IsobarTerm) else (len(term.knots.s), term.knots.polar)
+    )
+
+
+def is_reference(term: Term) -> bool:
+    """Whether a term fixes the size and the phase of its amplitude."""
+    pairs = zip(
+        term.parameters[: couplings(term)[0]], term.parameters[couplings(term)[0] :], strict=False
+    )
+    return any(not (a.free or b.free) and (a.start or b.start) for a, b in pairs)

@@ -8,6 +8,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from argand.physics.reaction import FLAT
+from argand.plot.angular import moments
 from argand.plot.diagnostics import cell_status, fit_quality, tprime_spectra
 from argand.plot.style import new_figure
 from argand.plot.waves import argand_diagram, spin_density, strongest_waves
@@ -57,7 +58,11 @@ def binned_figures(waves: xr.Dataset, fit: xr.Dataset | None) -> dict[str, Calla
         figures[f"spin_density_t{t + 1}"] = partial(
             spin_density, part, tprime=tprime, fit=fit, select=names
         )
-        figures[f"argand_t{t + 1}"] = partial(_argand_diagrams, part, names, tprime, fit)
+        if "moment_value" in waves:  # the phases of single solutions would mislead
+            own = waves[["moment_value", "moment_error", "status"]].isel(tprime=[t]).load()
+            figures[f"moments_t{t + 1}"] = partial(moments, own, tprime=tprime, fit=fit)
+        else:
+            figures[f"argand_t{t + 1}"] = partial(_argand_diagrams, part, names, tprime, fit)
     if "histogram" in waves:
         figures["cell_status"] = partial(
             cell_status, waves[["status", "starts_at_best", "start"]].load()

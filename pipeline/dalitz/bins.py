@@ -1,0 +1,234 @@
+"""The steps of a Dalitz analysis in independent bins of one pair's mass.
+
+Each bin is a cell of the extended likelihood, with a wave for each spin. Stage 2 fits the moments.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from argand.cell_runs import make_layout, run_cells, store_fit, unfinished
+from argand.cluster import Executor
+from argand.dalitz.detector import sample_names, uses_monte_carlo, validate_samples
+from argand.dalitz.moments import bin_edges, make_slices
+from argand.dalitz.setup import Dalitz, make_conventions, make_decay, make_model
+from argand.dalitz.simulate import run_simulation, true_analysis
+from argand.dalitz.stage1 import stage1_settings
+from argand.dalitz.stage2 import make_components, stage2_input
+from argand.dalitz.steps import check, predict, stage2_section
+from argand.datasets.cells import Grid
+from argand.datasets.spin_density import ANY_TPRIME, FLAT_DIRECTION, OK
+from argand.datasets.store import reading
+from argand.errors import DataError
+from argand.physics.dalitz.conventions import spin_coefficients
+from argand.physics.dalitz.quadrature import gauss_nodes
+from argand.records import writing
+from argand.resonance_fit import fit_once, fit_settings, model_curves, search_and_record
+from argand.stage1_massindep.cell import CellFit, count_parameters, fit_cell
+from argand.stage1_massindep.dalitz.slices import Slices, legendre_matrix, legendre_waves
+from argand.stage1_massindep.integrals import Sector
+from argand.stage1_massindep.preparation import Cell
+from argand.stage2_resfit.measurement import select
+from argand.stage2_resfit.model import Model, Points
+from argand.stage2_resfit.moment_form import moment_form
+from argand.stage2_resfit.problem import Problem
+from argand.stage2_resfit.search import refit_part
+from argand.summary import Section
+
+__all__ = [
+    "check",
+    "figures",
+    "predict",
+    "refitter",
+    "run_replicas",
+    "run_simulation",
+    "run_stage1",
+    "run_stage2",
+    "stage1_settings",
+    "stage2_settings",
+    "validate",
+]
+
+_WAVES = "SPDF"
+
+
+def _table(analysis: Dalitz) -> Any:
+    return analysis.need(analysis.config.stage1.bins, "stage1.bins")
+
+
+def validate(analysis: Dalitz) -> list[Section]:
+    """Resolve all of the config that needs no events."""
+    config, table = analysis.config, _table(analysis)
+    edges = bin_edges(analysis, table, "stage1.bins")[1]
+    validate_samples(analysis)
+    if config.modes or any(uses_monte_carlo(analysis, name) for name in sample_names(analysis)):
+        raise analysis.error(
+            "stage1.bins", 'takes one mode, and an efficiency map such as "kernel".'
+        )
+    if config.simulate:
+        make_model(true_analysis(analysis))
+    waves = ", ".join(_WAVES[L] for L in table.spins)
+    sections = [Section(f"Stage 1: the waves {waves} in {len(edges) - 1} bins of mass")]
+    if config.stage2:
+        for key in config.stage2.model_fields_set - {
+            "resonances",
+            "nonresonant",
+            "starts",
+            "range",
+        }:
+            raise analysis.error(f"stage2.{key}", "is for a binned component. Remove it.")
+        sections.append(stage2_section(make_components(analysis, table.pair, *table.spins)))
+    return sections
+
+
+def _cells(slices: Slices, spins: list[int], i: int) -> list[Cell]:
+    """Bin i of each sample. A quadrature is the Monte Carlo, and subtracts the backgrounds."""
+    points, cosine, weights, area = slices.nodes(i)
+    nodes, cells = legendre_waves(cosine, spins), []
+    waves, sectors = [_WAVES[L] for L in spins], [Sector(np.arange(len(spins)), 1)]
+    for k, sample in enumerate(slices.likelihood.samples):
+        rows, observed = slices.events(k, i)
+        data = [(legendre_waves(observed, spins), sample.weights[rows])]
+        data += [(nodes, -area * slices.background(k, points))] * bool(sample.detector.backgrounds)
+        accepted = [(nodes, weights * sample.detector.efficiency(points) * (area > 0))]
+        chunks = data, accepted, [(nodes, weights)]
+        cells.append(
+            Cell(
+                waves,
+                sectors,
+                *(x.copy for x in chunks),
+                moments=legendre_matrix(spins),
+            )
+        )
+    return cells
+
+
+def _fit_bin(
+    shared: tuple[Path, xr.Dataset, int, int], item: tuple[int, tuple[int, list[Cell]]]
+) -> None:
+    (store, layout, seed, starts), (number, (events, cells)) = shared, item
+    if events < (parameters := count_parameters(cells[0].sectors)):
+        reason = f"{events} events for {parameters} parameters. Widen the bins, or drop spins."
+        fit = CellFit("too_few_events", reason, {})
+    else:
+        fit = fit_cell(*cells, seed=(seed, 1, number), starts=starts, raised_starts=0)
+    store_fit(store, layout, number, cells[0], fit)
+
+
+def run_stage1(
+    analysis: Dalitz, executor: Executor, *, overwrite: bool = False, cells: str | None = None
+) -> xr.Dataset:
+    """Fit the bins that the store lacks."""
+    validate(analysis)
+    config, table = analysis.config, _table(analysis)
+    grid = Grid(np.array(ANY_TPRIME), table.mass.array)
+    moments = {f"P{L}": matrix for L, matrix in enumerate(legendre_matrix(table.spins))}
+    sectors, on = {_WAVES[L]: "all" for L in table.spins}, np.ones(len(table.spins), bool)
+    layout = make_layout(
+        grid, sectors, {"all": 1}, on, config.stage1.starts, sample_names(analysis), moments
+    )
+
+    def plan() -> tuple[dict[str, Any], Callable[[int], Any]]:
+        slices = make_slices(analysis, table, "stage1.bins")[0]
+        samples = range(len(slices.likelihood.samples))
+        counts = np.array(
+            [sum(len(slices.events(k, i)[0]) for k in samples) for i in range(grid.size)]
+        )
+        return {"data": counts}, lambda i: (counts[i], _cells(slices, table.spins, i))
+
+    task = _fit_bin, (analysis.output, layout, config.seed, config.stage1.starts)
+    settings = partial(stage1_settings, analysis)
+    return run_cells(
+        analysis, executor, settings, layout, plan, task, overwrite=overwrite, cells=cells
+    )
+
+
+def _points(analysis: Dalitz, waves: xr.Dataset, used: Any, nodes: int) -> Points:
+    """T_L is the radial amplitude times the spin factor at cos θ = 1, and √(phase space)."""
+    table, decay = _table(analysis), make_decay(analysis)
+    pair = bin_edges(analysis, table, "stage1.bins")[0]
+    edges = np.clip(
+        np.column_stack([waves["mass_low"], waves["mass_high"]]), *decay.mass_range(pair)
+    )
+    mass, weights = gauss_nodes(edges, nodes)
+    low, high = decay.span(mass**2, pair)
+    kind, factors = make_conventions(analysis).spin_factor, []
+    for L in table.spins:
+        forward = sum(
+            g * (high - low) ** k
+            for k, g in spin_coefficients(decay, pair, L, mass**2, kind).items()
+        )
+        factors.append(forward * np.sqrt(2 * mass * (high - low) * weights / (2 * L + 1)))
+    return Points(np.zeros(1), mass, np.stack(factors, axis=1) * used[..., None])
+
+
+def make_problem(analysis: Dalitz, waves: xr.Dataset) -> Problem:
+    config, table = analysis.need(analysis.config.stage2, "stage2"), _table(analysis)
+    if missing := unfinished(waves):
+        raise DataError(f'{len(missing)} bins of stage 1 are not fitted yet. Run "argand stage1".')
+    if analysis.config.reaction.spin_factor == "on_shell":
+        raise analysis.error("reaction.spin_factor", '"on_shell" mixes the waves. Choose another.')
+    components, names = (
+        make_components(analysis, table.pair, *table.spins),
+        list(waves["wave"].values),
+    )
+    (low, high), s = config.range or (0, np.inf), waves["mass"].values ** 2
+    good = np.isin(waves["status"].values, [OK, FLAT_DIRECTION]) & (s > low) & (s < high)
+    if not good.any():
+        raise analysis.error("stage2.range", "holds no fitted bin. It is in GeV².")
+    used = np.repeat(good[..., None], len(names), axis=-1)
+    model = Model(names, names, [np.arange(len(names))], components, 1)
+    points = _points(analysis, waves, used, 5), _points(analysis, waves, used, 1)
+    return Problem(model, *points, select(waves, names, used), moment_form(waves, names, used))
+
+
+def stage2_settings(analysis: Dalitz) -> dict[str, Any]:
+    return fit_settings(analysis, make_problem(analysis, stage2_input(analysis)))
+
+
+def run_stage2(
+    analysis: Dalitz,
+    executor: Executor,
+    waves: xr.Dataset | None = None,
+    *,
+    overwrite: bool = False,
+) -> xr.Dataset:
+    """Fit the moments, unless the store has this very fit."""
+    validate(analysis)
+    config = analysis.need(analysis.config.stage2, "stage2")
+    with writing(analysis), reading(analysis.output):
+        source = stage2_input(analysis) if waves is None else waves
+        problem = make_problem(analysis, source)
+
+        def fit() -> xr.Dataset:
+            result = search_and_record(
+                problem, executor, seed=analysis.config.seed, starts=config.starts
+            )
+            if failed := int((~np.isin(source["status"].values, [OK, FLAT_DIRECTION])).sum()):
+                result.attrs["warnings"].append(
+                    f"{failed} bins of stage 1 failed, and are left out."
+                )
+            curves = model_curves(problem, result["value"].values, source)
+            return result.merge(curves).assign_attrs(chi2_form="moments")
+
+        return fit_once(analysis, fit_settings(analysis, problem), fit, overwrite=overwrite)
+
+
+def refitter(analysis: Dalitz, stage: int) -> tuple[Any, Any]:
+    """A `Refit` of stage 2, and its parameters."""
+    problem = make_problem(analysis, stage2_input(analysis))
+    return partial(refit_part, problem), problem.model.parameters
+
+
+def run_replicas(analysis: Dalitz, *_: Any) -> xr.Dataset:
+    raise analysis.error("stage1.bins", "has no bootstrap. Check the errors on toys.")
+
+
+def figures(analysis: Dalitz, fit: xr.Dataset | None) -> dict[str, Callable[[], Any]]:
+    from argand.plot.pages import binned_figures
+
+    return binned_figures(stage2_input(analysis), fit)

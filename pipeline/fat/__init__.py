@@ -1,0 +1,1 @@
+"""The steps of a prediction in the topological-amplitude approach."""

@@ -1,0 +1,92 @@
+"""A cell's moments: the linear functions of ρ that the intensity depends on.
+
+All solutions of an ambiguous cell share them. But where two solutions merge, the amplitudes are
+pressed against the edge of what they can describe, and their errors lose a direction. So a cell
+also gets free moments: one linear step from the fitted ones that need not keep I positive. Those
+have a Gaussian error everywhere, and equal the fitted ones wherever the amplitudes reach them.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from argand.arrays import Complexes, Floats
+from argand.stage1_massindep.likelihood import outer_sum
+from argand.stage1_massindep.preparation import Prepared, in_blocks
+
+_FLOOR = 0.05  # of the mean intensity: keeps the weight 1/I of single events bounded
+
+
+def _fitted(
+    prepared: Prepared, matrix: Complexes, parts: Sequence[Complexes]
+) -> tuple[Floats, Floats]:
+    """The moments, and their derivatives (moment, real amplitude)."""
+    scaled = matrix / np.sqrt(np.outer(prepared.normalisation, prepared.normalisation))
+    pulled = [
+        (scaled[:, s.waves][:, :, s.waves].mT @ part).reshape(len(matrix), -1)
+        for s, part in zip(prepared.cell.sectors, parts, strict=True)
+    ]
+    slopes = 2 * np.ascontiguousarray(np.hstack(pulled)).view(float)
+    return slopes @ np.concatenate([part.ravel() for part in parts]).view(float) / 2, slopes
+
+
+def _free(
+    prepared: Prepared, matrix: Complexes, fitted: Floats, monte_carlo: bool | str
+) -> tuple[Floats, Floats, Floats]:
+    """With I = Σ H_k g_k, solve Σ_data w g/I₀ = ∫ε I g/I₀ for H, where I₀ is the fit's intensity.
+
+    Gives H, that equation's matrix, and the variance of its two sides' difference.
+    """
+    dual = np.linalg.pinv(np.ascontiguousarray(matrix.reshape(len(matrix), -1)).view(float), 1e-9).T
+    cell, generated = prepared.cell, prepared.generated
+    weights = np.concatenate([w for _, w in cell.data()])
+    floor = _FLOOR * weights.sum() * generated.weight / prepared.accepted.weight
+    unit = (np.maximum(weights, 0) ** 2).sum() / np.maximum(weights, 0).sum()
+
+    def functions(psi: Complexes) -> tuple[Floats, Floats, Floats]:
+        products = np.einsum("aie,bie->eab", psi, psi.conj(), order="C")
+        g = products.reshape(len(products), -1).view(float) @ dual.T
+        intensity = np.maximum(g @ fitted, 0)
+        return g / (intensity + floor)[:, None], intensity, intensity + floor
+
+    normal, variance = np.zeros((2, len(matrix), len(matrix)))
+    observed, mean, mixed = np.zeros((3, len(matrix)))
+    for psi, w in in_blocks(cell.data()):
+        g = functions(psi)[0]
+        # Events of the typical weight count by their expected number, which is below.
+        observed, variance = observed + w @ g, variance + outer_sum(g, w * (w - unit))
+    for psi, own in in_blocks(cell.accepted()):
+        (g, intensity, padded), w = functions(psi), own / generated.weight
+        normal += outer_sum(g, w * padded)
+        variance += outer_sum(g, unit * w * intensity + bool(monte_carlo) * (w * intensity) ** 2)
+        mean += (w * intensity) @ g
+        mixed += (w * intensity * (generated.common_weight or own) / generated.weight) @ g
+    if monte_carlo:
+        variance += np.outer(mean, mean) * generated.squares[0, 0] / generated.weight**2
+        variance -= (np.outer(mean, mixed) + np.outer(mixed, mean)) * (monte_carlo is True)
+    step = np.linalg.pinv(normal, 1e-9, hermitian=True) @ (observed - normal @ fitted)
+    return fitted + step, normal, variance
+
+
+def cell_moments(
+    prepared: Prepared,
+    parts: Sequence[Complexes],
+    covariances: Sequence[Floats],
+    monte_carlo: bool | str,
+) -> dict[str, Any]:
+    """By their names in the store. `covariances` are T's whole, and what luminosities add to it."""
+    if (matrix := prepared.cell.moments) is None:
+        return {}
+    fitted, slopes = _fitted(prepared, matrix, parts)
+    whole, added = (slopes @ covariance @ slopes.T for covariance in covariances)
+    free, normal, variance = _free(prepared, matrix, fitted, monte_carlo)
+    information = (
+        normal @ np.linalg.pinv(variance + normal @ added @ normal, 1e-9, hermitian=True) @ normal
+    )
+    return {
+        "moment_value": fitted,
+        "moment_error": np.sqrt(np.abs(np.diag(whole))),
+        "free_moment": free,
+        "free_moment_information": information,
+    }

@@ -1,0 +1,65 @@
+"""The χ² of a cell's moments. It is the same for all solutions of an ambiguous cell."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+from scipy.linalg import null_space
+
+from argand.arrays import Bools, Complexes, Floats
+
+
+@dataclass(frozen=True)
+class MomentForm:
+    """A `Form` that sees the model's whole ρ, of any rank.
+
+    Attributes
+    ----------
+    matrix : C (moment, wave, wave), with the moments Re Σ_ab C_ab ρ_ab.
+    values : the measured moments (t′, bin, moment).
+    weights : (t′, bin, residual, moment), which whiten them.
+    """
+
+    matrix: Complexes
+    values: Floats
+    weights: Floats
+
+    @property
+    def points(self) -> int:
+        return int(self.weights.any(axis=-1).sum())
+
+    def moments(self, model: Complexes) -> Floats:
+        """Of amplitudes (…, wave, rank), shape (…, moment)."""
+        return np.einsum("kab,...ab->...k", self.matrix, model @ model.conj().mT).real
+
+    def residuals(self, t: int, model: Complexes, data: Complexes) -> Floats:
+        return (self.weights[t] @ (self.moments(model) - self.values[t])[..., None])[..., 0]
+
+    def jacobian(self, t: int, model: Complexes, data: Complexes) -> Floats:
+        pulled = np.ascontiguousarray(self.matrix.mT @ model[:, None])
+        return 2 * self.weights[t] @ pulled.reshape(*pulled.shape[:2], -1).view(float)
+
+
+def moment_form(waves: xr.Dataset, names: Sequence[str], used: Bools) -> MomentForm:
+    """For a model of the waves `names`, where they are `used` (t′, bin, wave).
+
+    Whatever other waves could add to the moments is left free.
+    """
+    matrix, places = (
+        waves["moment_matrix"].values,
+        [list(waves["wave"].values).index(x) for x in names],
+    )
+    information, active = waves["free_moment_information"].values, waves["active"].values
+    weights = np.zeros(information.shape)
+    for cell in map(tuple, np.argwhere(used.any(axis=-1))):
+        eigenvalues, axes = np.linalg.eigh(information[cell])
+        known = eigenvalues > 1e-10 * eigenvalues[-1]
+        whitening, other = (axes[:, known] * np.sqrt(eigenvalues[known])).T, active[cell].copy()
+        other[places] &= ~used[cell]
+        free = np.ascontiguousarray(matrix[:, np.outer(other, active[cell])]).view(float)
+        if free.any():
+            whitening = null_space((whitening @ free).T, rcond=1e-8).T @ whitening
+        weights[cell][: len(whitening)] = whitening
+    values = np.nan_to_num(waves["free_moment"].values)
+    return MomentForm(matrix[:, places][:, :, places], values, weights)
