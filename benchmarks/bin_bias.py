@@ -51,7 +51,7 @@ def expected_waves(path, bins):
     # Replace the Monte Carlo's normalisation of each wave by the exact one.
     nodes = np.linspace(waves["mass_low"].values, waves["mass_high"].values, 41)[1::2]
     for name, channel in zip(toy.waves, toy.reaction.channels(toy.waves, 2.5), strict=True):
-        exact = (channel.phase_space(nodes) / toy.reaction.volume(nodes)).mean(axis=0)
+        exact = toy.reaction.mean_square(nodes, channel).mean(axis=0)
         noisy = waves["normalisation"].sel(wave=name)
         waves["amplitude"].loc[{"wave": name}] *= np.sqrt(exact / noisy.where(noisy > 0, 1))
     return settings, waves

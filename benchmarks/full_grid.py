@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 
 import argand
-from argand.binned.setup import make_grid, make_reaction, make_wave_set
+from argand.binned.reactions import make_reaction
+from argand.binned.setup import make_grid, make_wave_set
 from argand.binned.truth import read_truth, true_model
 from argand.cluster import Executor, available_cores
 from argand.examples.catalogue import write_example

@@ -31,7 +31,7 @@ def random_truth(sectors, rng, weakest=1e-3):
 
 def phase_space(waves, mass, size, rng):
     """Ψ̄ of `size` phase-space events, and whether a detector that loses forward pions saw them."""
-    decay = REACTION.generate(np.full(size, mass), rng)
+    decay = REACTION.generate(np.full(size, mass), rng, {})
     cosine = decay[:, [2, 5]] / np.linalg.norm(decay.reshape(-1, 2, 3), axis=2)
     return REACTION.amplitudes(decay, waves), rng.random(size) < (0.7 - 0.25 * cosine).prod(axis=1)
 

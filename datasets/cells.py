@@ -14,7 +14,7 @@ from argand.arrays import Floats, Ints
 from argand.datasets.events import read_events, require_finite, require_plausible
 from argand.datasets.files import replacing
 from argand.datasets.formats.request import EventFile, Particles
-from argand.errors import DataError
+from argand.errors import ConfigError, DataError
 from argand.physics.reaction import Reaction
 
 
@@ -111,8 +111,11 @@ def sort_file(file: EventFile, path: Path, reaction: Reaction, grid: Grid) -> No
             if events.first == 0 or len(events.weight) > 100:
                 require_plausible(file.path, events, reaction.beam_momentum, reaction.masses)
             with np.errstate(invalid="ignore"):
-                mass, tprime, decay = reaction.reduce(events.beam, events.final)
-                if events.first == 0 and (doubt := reaction.doubt(decay[np.isfinite(mass)])):
+                try:
+                    mass, tprime, decay = reaction.reduce(events.beam, events.final, events.extra)
+                except ConfigError as error:
+                    raise DataError(f"{file.path}: {error}") from None
+                if doubt := reaction.doubt(decay[np.isfinite(mass)]):
                     raise DataError(f"{file.path}: {doubt}")
             cells = grid.locate(tprime, mass)
             inside = cells < grid.size

@@ -58,7 +58,7 @@ def _points(file: EventFile, decay: Decay, arrays: Arrays, first: int) -> Floats
 
 def _read_file(file: EventFile, decay: Decay) -> DalitzEvents:
     parts, first = [np.empty((3, 0))], 0
-    for arrays in read_arrays(file, Particles(decay.names, decay.masses)):
+    for arrays in read_arrays(file, Particles(decay.names, decay.masses, dalitz=True)):
         require_finite(file.path, first, arrays)
         parts.append(np.vstack([_points(file, decay, arrays, first), arrays["weight"]]))
         first += len(arrays["weight"])

@@ -16,13 +16,15 @@ from argand.datasets.files import replacing
 from argand.errors import DataError
 
 
-def _rows(file: IO[bytes], where: str, size: int) -> tuple[int, Iterator[Floats]]:
+def _rows(file: IO[bytes], where: str, size: int, kinds: str) -> tuple[int, Iterator[Floats]]:
     read = (
         npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
     )
     shape, fortran, dtype = read(file)
-    if dtype.kind not in "fiu" or not shape:
+    if dtype.kind not in kinds or not shape:
         raise DataError(f"{where} must be an array of real numbers, with one row for each event.")
+
+    wanted = complex if dtype.kind == "c" else float
 
     def chunks() -> Iterator[Floats]:
         if fortran:  # the rows are scattered over the file
@@ -30,18 +32,23 @@ def _rows(file: IO[bytes], where: str, size: int) -> tuple[int, Iterator[Floats]
         for at in range(0, shape[0], size):
             part = (min(size, shape[0] - at), *shape[1:])
             if fortran:
-                yield whole[at : at + size].astype(float, order="C")
+                yield whole[at : at + size].astype(wanted, order="C")
             else:
                 raw = file.read(prod(part) * dtype.itemsize)
-                yield np.frombuffer(raw, dtype).reshape(part).astype(float)
+                yield np.frombuffer(raw, dtype).reshape(part).astype(wanted)
 
     return shape[0], chunks()
 
 
 def read_npz(
-    path: Path, required: Sequence[str], optional: Sequence[str], size: int
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str],
+    size: int,
+    *,
+    may_be_complex: Sequence[str] = (),
 ) -> Iterator[dict[str, Floats]]:
-    """The named arrays as float64, `size` rows at a time."""
+    """The named arrays in double precision, `size` rows at a time."""
     try:
         with zipfile.ZipFile(path) as archive, ExitStack() as stack:
             present = [name.removesuffix(".npy") for name in archive.namelist()]
@@ -52,7 +59,10 @@ def read_npz(
                 )
             arrays = {
                 name: _rows(
-                    stack.enter_context(archive.open(f"{name}.npy")), f"{path}: {name}", size
+                    stack.enter_context(archive.open(f"{name}.npy")),
+                    f"{path}: {name}",
+                    size,
+                    "fiu" + "c" * (name in may_be_complex),
                 )
                 for name in (*required, *optional)
                 if name in present

@@ -9,7 +9,7 @@ from argand.arrays import Floats
 from argand.datasets.store import Variable
 
 PENDING, OK, FLAT_DIRECTION = "pending", "ok", "flat_direction"
-ANY_TPRIME = 0.0, 100.0  # GeV²: the one bin of an analysis that does not bin in t′
+ANY_TPRIME = -100.0, 100.0  # GeV²: the one bin of an analysis that does not bin in t′
 _NAN = complex(np.nan, np.nan)
 _PAIR = ("wave", "wave_b")
 

@@ -1,30 +1,27 @@
 """The reaction π⁻p → π⁻π⁻π⁺p on a proton at rest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.interpolate import make_interp_spline
 
-from argand.arrays import Complexes, Floats, Value
+from argand.arrays import Complexes, Floats
 from argand.physics import frames
 from argand.physics.isobars import IsobarSet
-from argand.physics.kinematics import PION, PROTON, minimum_transfer
+from argand.physics.kinematics import PION, PROTON, energy_squared, minimum_transfer, produce
 from argand.physics.lineshapes.channel import Channel
 from argand.physics.phase_space import generate_decays, phase_space_curves, phase_space_volume
-from argand.physics.reaction import FLAT, Reduced
+from argand.physics.reaction import FLAT, Extra, Reaction, Reduced
 from argand.physics.three_pion import decay_amplitudes
 from argand.physics.waves import parse_wave
 
 _REFERENCE_MASS = 1.5  # GeV; the production factor is 1 here at every t′
 
 
-def _energy_squared(beam_momentum: Value) -> Value:
-    return PION**2 + PROTON**2 + 2 * PROTON * np.hypot(beam_momentum, PION)
-
-
 @dataclass(frozen=True)
-class Diffractive:
-    """A `Reaction`. A decay is the two π⁻ momenta in the Gottfried-Jackson frame, shape (n, 6).
+class Diffractive(Reaction):
+    """A decay is the two π⁻ momenta in the Gottfried-Jackson frame, shape (n, 6).
 
     Attributes
     ----------
@@ -33,14 +30,14 @@ class Diffractive:
     order : the places of π⁻, π⁻ and π⁺ in the event files.
     """
 
-    beam_momentum: float
+    beam_momentum: float = field()
     constants: IsobarSet
     order: tuple[int, ...] = (0, 1, 2)
     masses: tuple[float, ...] = (PION, PION, PION)
     beam_mass: float = PION
 
     @property
-    def names(self) -> tuple[str, ...]:
+    def names(self) -> tuple[str, ...]:  # type: ignore[override]
         return tuple("pi+" if i == self.order[2] else "pi-" for i in range(3))
 
     def doubt(self, decay: Floats) -> str:
@@ -68,11 +65,11 @@ class Diffractive:
         spin_parity, projection = wave.split()[:2]
         return spin_parity, projection
 
-    def reduce(self, beam: Floats, final: Floats) -> Reduced:
+    def reduce(self, beam: Floats, final: Floats, extra: Extra) -> Reduced:
         incoming = np.ascontiguousarray(beam[:, 1:])
         outgoing = np.ascontiguousarray(final[:, self.order, 1:])
         m, t, momenta = frames.to_gottfried_jackson(incoming, outgoing, PION, np.array(self.masses))
-        s = _energy_squared(np.linalg.norm(incoming, axis=1))
+        s = energy_squared(np.linalg.norm(incoming, axis=1), PION)
         return Reduced(m, -t - minimum_transfer(s, m, PION, PROTON), momenta[:, :2].reshape(-1, 6))
 
     def amplitudes(self, decay: Floats, waves: Sequence[str]) -> Complexes:
@@ -120,8 +117,14 @@ class Diffractive:
             for wave, curve in zip(parsed, curves, strict=True)
         ]
 
-    def volume(self, m: Floats) -> Floats:
-        return np.vectorize(phase_space_volume)(m)
+    def moments(self, waves: Sequence[str]) -> dict[str, Complexes]:
+        """None: the isobars' phases leave no exact ambiguity."""
+        return {}
+
+    def mean_square(self, m: Floats, channel: Channel) -> Floats:
+        coarse = np.linspace(m.min() - 1e-6, m.max() + 1e-6, 200)
+        volume = make_interp_spline(coarse, list(map(phase_space_volume, coarse)))(m)
+        return channel.phase_space(m) / volume  # type: ignore[misc]
 
     def production(
         self, m: Floats, tprime: Floats, *, intercept: float = 1.2, slope: float = 0.26
@@ -133,18 +136,14 @@ class Diffractive:
         alpha = intercept - slope * tprime
         return np.sqrt(m) * (_REFERENCE_MASS / m) ** (2 * alpha - 1)
 
-    def generate(self, m: Floats, rng: np.random.Generator) -> Floats:
+    def generate(self, m: Floats, rng: np.random.Generator, extra: Extra) -> Floats:
         return generate_decays(m, rng).reshape(-1, 6)
 
-    def to_lab(self, events: Reduced, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        m, p = events.mass, self.beam_momentum
-        transfer = events.tprime + minimum_transfer(_energy_squared(p), m, PION, PROTON)
-        beam = np.tile([np.hypot(p, PION), 0.0, 0.0, p], (len(m), 1))
-        kinetic = transfer / (2 * PROTON)  # of the recoil
-        along = (m * m - PION**2 + transfer + 2 * beam[:, 0] * kinetic) / (2 * p)
-        across = np.sqrt(kinetic**2 + transfer - along**2)
-        azimuth = rng.uniform(-np.pi, np.pi, len(m))
-        total = np.stack([across * np.cos(azimuth), across * np.sin(azimuth), p - along], axis=1)
+    def to_lab(
+        self, events: Reduced, rng: np.random.Generator, extra: Extra
+    ) -> tuple[Floats, Floats]:
+        m, azimuth = events.mass, rng.uniform(-np.pi, np.pi, len(events.mass))
+        beam, total = produce(m, events.tprime, azimuth, self.beam_momentum, PION)
         pair = events.decay.reshape(-1, 2, 3)
         momenta = np.concatenate([pair, -pair.sum(axis=1, keepdims=True)], axis=1)
         final = frames.to_lab(momenta, np.array(self.masses), beam[:, 1:], PION, total, m)

@@ -112,6 +112,26 @@ def to_lab(
 
 
 @kernel
+def helicity_frame(
+    beam: Floats, beam_mass: float, total: Floats, m: Floats, recoil: Floats, recoil_mass: float
+) -> Floats:
+    """The axes (n, axis, 3) of X's helicity frame, in its Gottfried-Jackson frame.
+
+    z is opposite to the recoil, and y is that of the other frame. The momenta (n, 3) are the lab's.
+    """
+    out = np.empty((len(m), 3, 3))
+    for i in range(len(m)):
+        axes = _axes(_vector(beam[i]), beam_mass, _vector(total[i]), m[i])
+        r = _to_rest(_vector(recoil[i]), recoil_mass, _vector(total[i]), m[i])
+        z = _unit((-_dot(r, axes[0]), -_dot(r, axes[1]), -_dot(r, axes[2])))
+        x = _unit(_cross((0.0, 1.0, 0.0), z))
+        y = _cross(z, x)
+        for k in range(3):
+            out[i, 0, k], out[i, 1, k], out[i, 2, k] = x[k], y[k], z[k]
+    return out
+
+
+@kernel
 def _helicity_axes(z: Vector) -> Any:
     """y ∝ z_GJ × z; along the z axis itself, the azimuth counts as zero."""
     transverse = math.sqrt(z[0] * z[0] + z[1] * z[1])

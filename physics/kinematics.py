@@ -39,3 +39,20 @@ def minimum_transfer(s: Value, m: Value, beam: float, target: float) -> Value:
     energy = np.sqrt(s)
     difference = breakup(energy, beam, target) - breakup(energy, m, target)
     return difference**2 - (m * m - beam**2) ** 2 / (4 * s)
+
+
+def energy_squared(momentum: Value, beam: float) -> Value:
+    """s of a beam of this momentum and mass, on a proton at rest."""
+    return beam**2 + PROTON**2 + 2 * PROTON * np.hypot(momentum, beam)
+
+
+def produce(
+    m: Value, tprime: Value, azimuth: Value, momentum: float, beam: float
+) -> tuple[Value, Value]:
+    """Of beam + p → X(m) + p in the lab: the beam (n, 4) along z, and the momentum (n, 3) of X."""
+    transfer = tprime + minimum_transfer(energy_squared(momentum, beam), m, beam, PROTON)
+    energy, kinetic = np.hypot(momentum, beam), transfer / (2 * PROTON)  # the latter of the recoil
+    along = (m * m - beam**2 + transfer + 2 * energy * kinetic) / (2 * momentum)
+    across = np.sqrt(kinetic**2 + transfer - along**2)
+    total = np.stack([across * np.cos(azimuth), across * np.sin(azimuth), momentum - along], axis=1)
+    return np.tile([energy, 0.0, 0.0, momentum], (len(m), 1)), total

@@ -5,15 +5,22 @@
 Waves of different sectors do not interfere. Rows are incoherent terms that share their T.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+from typing import NamedTuple
 
 import numpy as np
 
-from argand.arrays import Complexes, Floats
+from argand.arrays import Complexes, Floats, Value
+from argand.errors import ConfigError
+from argand.physics.barrier import barrier_squared
+from argand.physics.kinematics import breakup
 from argand.physics.lineshapes.channel import Channel
 
 FLAT = "flat"
+Extra = Mapping[str, Value]  # what else an event or a sample has, such as its polarisation
+_MOST_ELEMENTS = 24  # waves up to which every element of ρ is kept as a moment
 
 
 class Reduced(NamedTuple):
@@ -24,58 +31,104 @@ class Reduced(NamedTuple):
     decay: Floats
 
 
-class Reaction(Protocol):
-    """Four-vectors are (E, px, py, pz) in the lab, in GeV."""
+class Reaction:
+    """Four-vectors are (E, px, py, pz) in the lab, in GeV. Every reaction has its own `reduce` and
+    `amplitudes`.
 
-    @property
-    def beam_momentum(self) -> float: ...
+    Attributes
+    ----------
+    names, masses : of the final-state particles, in the order of the files. There may be none.
+    beam_mass : None if the files hold no beam.
+    beam_momentum : the nominal one, which the files are checked against; 0 for no check.
+    """
 
-    @property
-    def masses(self) -> tuple[float, ...]:
-        """Of the final-state particles."""
+    names: tuple[str, ...] = ()
+    masses: tuple[float, ...] = ()
+    beam_mass: float | None = None
+    beam_momentum: float = 0.0
 
-    @property
-    def names(self) -> tuple[str, ...]:
-        """Of the final-state particles, in the order of the files."""
-
-    @property
-    def beam_mass(self) -> float: ...
-
-    def doubt(self, decay: Floats) -> str:
-        """Why these decays suggest a wrong order of the particles; empty if they do not."""
-
-    def sector(self, wave: str) -> str:
-        """The sector of a wave. Raises ConfigError if there is no such wave."""
-
-    def quantum_numbers(self, wave: str) -> tuple[str, str]:
-        """What a resonance fixes, such as J^PC, and how it was produced: M, then a sign."""
-
-    def reduce(self, beam: Floats, final: Floats) -> Reduced:
+    def reduce(self, beam: Floats, final: Floats, extra: Extra) -> Reduced:
         """From beam (n, 4) and final-state particles (n, k, 4)."""
+        raise NotImplementedError
 
     def amplitudes(self, decay: Floats, waves: Sequence[str]) -> Complexes:
         """Unnormalised decay amplitudes, shape (wave, row, n)."""
+        raise NotImplementedError
+
+    def doubt(self, decay: Floats) -> str:
+        """Why these decays suggest a fault of the files; empty if they do not."""
+        return ""
+
+    def sector(self, wave: str) -> str:
+        """The sector of a wave. Raises ConfigError if there is no such wave."""
+        return FLAT if wave == FLAT else "all"
+
+    def quantum_numbers(self, wave: str) -> tuple[str, str]:
+        """What a resonance fixes, such as J^PC, and how it was produced, beginning with M."""
+        return "", f"0 {wave}"
+
+    def moments(self, waves: Sequence[str]) -> dict[str, Complexes]:
+        """By name, Hermitian matrices C for which the intensity depends on Re Σ C_ab ρ_ab alone.
+
+        A reaction that has any can be fitted in stage 2 however ambiguous it is. These are the
+        elements of ρ themselves.
+        """
+        found, unit = {}, np.eye(len(waves))
+        for a, b in combinations_with_replacement(
+            range(len(waves) * (len(waves) <= _MOST_ELEMENTS)), 2
+        ):
+            if self.sector(waves[a]) == self.sector(waves[b]):
+                half = np.outer(unit[a], unit[b]) / 2
+                found[f"Re rho[{waves[a]}, {waves[b]}]"] = half + half.T + 0j
+                found |= {f"Im rho[{waves[a]}, {waves[b]}]": 1j * (half.T - half)} if a < b else {}
+        return found
 
     def variables(self, highest: float) -> dict[str, tuple[float, float]]:
         """The names and ranges of the variables that show fit quality, up to the mass `highest`."""
+        return {}
 
     def project(self, decay: Floats) -> Floats:
         """Those variables, shape (variable, decay chain, n)."""
+        return np.empty((0, 1, len(decay)))
 
     def channels(self, waves: Sequence[str], highest: float) -> list[Channel]:
         """The decay channel of each wave, with its phase space up to the mass `highest`."""
-
-    def volume(self, m: Floats) -> Floats:
-        """The phase-space volume V(m). A channel's phase space is V(m) times the mean |Ψ|²."""
+        raise NotImplementedError
 
     def production(self, m: Floats, tprime: Floats) -> Floats:
         """The real factor that all waves share in stage 2, beside √I_aa(m).
 
         Keyword-only arguments, if it has any, are the keys of ``stage2.production``.
         """
+        return np.sqrt(m) * np.ones_like(tprime)
 
-    def generate(self, m: Floats, rng: np.random.Generator) -> Floats:
+    def mean_square(self, m: Floats, channel: Channel) -> Floats:
+        """The mean |Ψ|² over phase space of the wave with this channel."""
+        return np.ones_like(m)
+
+    def generate(self, m: Floats, rng: np.random.Generator, extra: Extra) -> Floats:
         """Decays (n, k), uniform in phase space at the masses m."""
+        raise ConfigError("argand cannot simulate this reaction. Remove [simulate].")
 
-    def to_lab(self, events: Reduced, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """An inverse of `reduce`, with a random azimuth."""
+    def to_lab(
+        self, events: Reduced, rng: np.random.Generator, extra: Extra
+    ) -> tuple[Floats, Floats]:
+        """An inverse of `reduce`."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class TwoBodyPhaseSpace:
+    """I_aa(m) = (q/m) F_L²(q), with daughter masses in GeV and the radius in 1/GeV."""
+
+    masses: tuple[float, float]
+    L: int
+    radius: float
+
+    def __call__(self, m: Value) -> Value:
+        q = breakup(m, *self.masses)
+        return q / m * barrier_squared(q, self.L, self.radius)
+
+    @property
+    def channel(self) -> Channel:
+        return Channel(self.masses, self.L, self.radius, unit_peak=True, phase_space=self)

@@ -3,6 +3,7 @@
 Those that compute take `client`, a `distributed.Client`. Without one they run in this process.
 """
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from argand.cluster import Executor
 from argand.config.load import Analysis
 from argand.datasets.store import as_dataset, open_store, reading
 from argand.description import Description
+from argand.stage1_massindep import branches
 from argand.steps import kind, run_export, run_report
 from argand.studies import (
     run_bootstrap,
@@ -117,16 +119,39 @@ def profile(
     return run_profile(analysis, _executor(client), parameter, points)
 
 
-def event_weights(analysis: Analysis, waves: xr.Dataset, beam: Floats, final: Floats) -> Floats:
+def event_weights(
+    analysis: Analysis,
+    waves: xr.Dataset,
+    beam: Floats,
+    final: Floats,
+    *,
+    sample: str | None = None,
+    extra: Mapping[str, Floats] | None = None,
+) -> Floats:
     """Weights (n,) that turn this analysis's Monte Carlo into the prediction of a binned stage 1.
 
     `beam` (n, 4) and `final` (n, k, 4) are lab four-momenta in GeV. Times their own weights, the
     accepted events of a cell then sum to its data, and the generated ones to its corrected yield.
-    The weight is 0 outside the cells, and NaN in a cell that failed.
+    The weight is 0 outside the cells, and NaN in a cell that failed. With ``[samples]``, name the
+    `sample`. `extra` holds what the config reads from columns, such as ``polarisation``.
     """
     if analysis.config.reaction.type in ("dalitz", "fat"):
         raise analysis.error("reaction.type", "event weights are for binned analyses.")
-    return quality.event_weights(analysis, waves, beam, final)
+    return quality.event_weights(analysis, waves, beam, final, sample, extra or {})
+
+
+def select_branch(
+    waves: xr.Dataset, *, conjugate: Sequence[str] = (), fit: xr.Dataset | None = None
+) -> xr.Dataset:
+    """`waves`, with that solution of each ambiguous cell which makes ρ smoothest in mass.
+
+    A sector that the data cannot tell from its complex conjugate is oriented so that Im ρ of its
+    second strongest wave with its strongest sums to a positive number. `conjugate` names the
+    sectors to turn the other way. With a stage-2 `fit`, each cell takes the solution nearest to it.
+    """
+    return branches.select_branch(
+        as_dataset(waves), conjugate, None if fit is None else as_dataset(fit)
+    )
 
 
 def describe(result: xr.Dataset | xr.DataTree) -> Description:

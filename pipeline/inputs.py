@@ -15,7 +15,7 @@ from argand.datasets.files import digest, fingerprint
 from argand.datasets.formats.request import EventFile
 from argand.errors import ConfigError, suggest
 from argand.fitting.parameters import Parameter
-from argand.physics.lineshapes.registry import SHAPES, Shape, shape_keys
+from argand.physics.lineshapes.registry import Shape, shape_keys
 
 # Parameters of the nonresonant terms float even if the config does not name them.
 _FLOAT_BY_DEFAULT = {
@@ -48,9 +48,18 @@ def first_data(analysis: Analysis) -> Path:
     return analysis.resolve(next(iter(tables.values())).data.path[0])
 
 
-def event_files(analysis: Analysis, label: str) -> list[EventFile]:
-    """The files of the sample with this label."""
-    return source_files(analysis, find_source(analysis, label), source_key(label))
+def event_files(
+    analysis: Analysis, label: str, extra: Mapping[str, Any] | None = None
+) -> list[EventFile]:
+    """The files of the sample with this label. `extra` is where the reaction's extras come from."""
+    source, key = find_source(analysis, label), source_key(label)
+    for name in (source.extra or {}).keys() - (extra := dict(extra or {})).keys():
+        raise analysis.error(
+            f"{key}.extra", f'this reaction reads no "{name}". {suggest(name, extra) * bool(extra)}'
+        )
+    return source_files(
+        analysis, source.model_copy(update={"extra": extra | (source.extra or {}) or None}), key
+    )
 
 
 def source_files(analysis: Analysis, source: Source, key: str) -> list[EventFile]:
@@ -82,14 +91,19 @@ def describe_file(analysis: Analysis, file: EventFile) -> dict[str, Any]:
 
 
 def describe_events(
-    analysis: Analysis, samples: Sequence[str], *, may_be_gone: bool = False
+    analysis: Analysis,
+    samples: Sequence[str],
+    *,
+    may_be_gone: bool = False,
+    extras: Mapping[str, Any] | None = None,
 ) -> dict[str, list[dict[str, Any]]]:
     """The fingerprints of each sample's files. Once events are fitted, they `may_be_gone`."""
     found = {}
     for sample in samples:
         try:
             found[sample] = [
-                describe_file(analysis, file) for file in event_files(analysis, sample)
+                describe_file(analysis, file)
+                for file in event_files(analysis, sample, (extras or {}).get(sample))
             ]
         except ConfigError as error:
             if not may_be_gone:
@@ -129,15 +143,18 @@ def _pair(values: list[float] | None) -> tuple[float, float] | None:
 
 
 def make_shape(
-    name: str, table: Shaped, shared: Mapping[str, Parameter] | None = None
+    shapes: Mapping[str, Shape],
+    name: str,
+    table: Shaped,
+    shared: Mapping[str, Parameter] | None = None,
 ) -> tuple[Shape, dict[str, Parameter]]:
     """The function that a table names, and its parameters, called ``name.key``.
 
     Those that are `shared` belong to another component.
     """
-    if table.shape not in SHAPES:
-        raise ConfigError(f'the shape "{table.shape}" is unknown. {suggest(table.shape, SHAPES)}')
-    keys = shape_keys(SHAPES[table.shape])
+    if table.shape not in shapes:
+        raise ConfigError(f'the shape "{table.shape}" is unknown. {suggest(table.shape, shapes)}')
+    keys = shape_keys(shapes[table.shape])
     for key in [*table.numbers, *(shared := shared or {})]:
         if key not in keys:
             choices = [*keys, *type(table).model_fields]
@@ -151,7 +168,7 @@ def make_shape(
             parameters[key] = make_parameter(f"{name}.{key}", number)
         elif required:
             raise ConfigError(f'"{table.shape}" needs the key "{key}". Add it.')
-    return SHAPES[table.shape], parameters
+    return shapes[table.shape], parameters
 
 
 def settings_of(table: Any, **options: Any) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from argand.fitting.attempts import Attempt, choose
 from argand.fitting.levenberg import invert_normal
 from argand.inputs import settings_of
 from argand.outcome import describe_search, parameter_table
+from argand.plugins import plugin_settings
 from argand.records import bring_forward, provenance, set_aside
 from argand.stage2_resfit.moment_form import MomentForm
 from argand.stage2_resfit.problem import Problem
@@ -34,7 +35,7 @@ def fit_settings(analysis: Analysis, problem: Problem, *more: Floats) -> dict[st
         "stage2": settings_of(config.stage2, exclude={"input", "covariance"}),
         "seed": config.seed,
         "input": hashlib.sha256(content).hexdigest(),
-    }
+    } | plugin_settings(analysis, shapes=True)
 
 
 def _resample(shared: tuple[Problem, Floats], seed: Sequence[int]) -> Attempt:

@@ -108,6 +108,8 @@ def stored_results(analysis: Analysis) -> tuple[dict[str, xr.Dataset], list[str]
         warnings.append(
             f'{pending} cells are not fitted yet, and are left out. Run "argand stage1".'
         )
+    if "solutions" in results.get("stage1", {}) and (results["stage1"]["solutions"] > 1).any():
+        warnings.append("Some cells have several solutions of equal likelihood.")
     for group, result in results.items():
         warnings += [
             f"{group}: {line}" for line in (*failures(result), *result.attrs.get("warnings", []))

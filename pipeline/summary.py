@@ -37,14 +37,14 @@ def unverified(label: str | None) -> list[str]:
     return [f"Unverified inputs: {label}"] if label else []
 
 
-def _usable_statuses(waves: xr.Dataset) -> list[str]:
+def usable_statuses(waves: xr.Dataset) -> list[str]:
     """Moments are known even where the amplitudes are not."""
     return [OK, *[FLAT_DIRECTION] * ("moment" in waves.dims)]
 
 
 def is_usable(waves: xr.Dataset) -> bool:
     """Whether stage 2 has anything to fit."""
-    return bool(np.isin(waves["status"].values, _usable_statuses(waves)).any())
+    return bool(np.isin(waves["status"].values, usable_statuses(waves)).any())
 
 
 def describe_parameters(parameters: Mapping[str, Any]) -> str:
@@ -59,7 +59,7 @@ def failures(result: xr.Dataset) -> list[str]:
     tprime, mass = result["tprime"].values, result["mass"].values
     return [
         f"{cell_name(mass[m], tprime[t])}: {status[t, m]}. {message[t, m]}"
-        for t, m in np.argwhere(~np.isin(status, [PENDING, *_usable_statuses(result)]))
+        for t, m in np.argwhere(~np.isin(status, [PENDING, *usable_statuses(result)]))
     ]
 
 
@@ -91,7 +91,7 @@ def cells_section(waves: xr.Dataset) -> Section:
     if ambiguous := int((waves["solutions"].values > 1).sum()):
         notes.append(
             f"{ambiguous} cells have up to {waves['solutions'].values.max()} solutions of equal "
-            "likelihood. Their moments are unique, but rho shows one solution at random."
+            "likelihood. Their moments are unique, but rho is any one of them: see select_branch."
         )
     header = ["t'", f"m = {mass[0]:.4g} to {mass[-1]:.4g} GeV  (# ok, . pending, x failed)"]
     return Section(f"Stage 1: {status.size} cells: {counts}", header, rows, notes)

@@ -69,6 +69,9 @@ def _cells(waves: xr.Dataset) -> NumberTable:
         ),
     }
     about = "Intensities in acceptance-corrected events. Other units: GeV and degrees."
+    if (solutions := waves["solutions"].values).max() > 1:
+        columns["solutions"] = solutions[t, m], None
+        about += " Where a cell has several equal solutions, this is any one of them."
     return NumberTable(
         "waves",
         about,

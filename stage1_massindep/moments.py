@@ -3,7 +3,7 @@
 All solutions of an ambiguous cell share them. But where two solutions merge, the amplitudes are
 pressed against the edge of what they can describe, and their errors lose a direction. So a cell
 also gets free moments: one linear step from the fitted ones that need not keep I positive. Those
-have a Gaussian error everywhere, and equal the fitted ones wherever the amplitudes reach them.
+have a Gaussian error everywhere, and lie close to the fitted ones wherever amplitudes reach them.
 """
 
 from collections.abc import Sequence

@@ -33,7 +33,7 @@ def events(check):
 
 
 def amplitudes(beam, final, waves):
-    return COMPASS.amplitudes(COMPASS.reduce(beam, final).decay, waves)[:, 0]
+    return COMPASS.amplitudes(COMPASS.reduce(beam, final, {}).decay, waves)[:, 0]
 
 
 def test_all_87_amplitudes_match_the_reference(check, events):
@@ -46,7 +46,7 @@ def test_all_87_amplitudes_match_the_reference(check, events):
 
 
 def test_mass_and_tprime_match_the_reference(check, events):
-    reduced = COMPASS.reduce(*events)
+    reduced = COMPASS.reduce(*events, {})
     assert reduced.mass == pytest.approx([e["m3pi"] for e in check["events"]], abs=1e-9)
     assert reduced.tprime == pytest.approx([e["tprime"] for e in check["events"]], abs=1e-8)
 
@@ -88,7 +88,7 @@ def test_phase_space_matches_the_published_rows(outside):
 
 @pytest.mark.parametrize("m", [0.45, 1.55, 5.0])
 def test_generated_decays_fill_the_dalitz_plot_evenly(m):
-    decay = COMPASS.generate(np.full(200_000, m), np.random.default_rng(1)).reshape(-1, 2, 3)
+    decay = COMPASS.generate(np.full(200_000, m), np.random.default_rng(1), {}).reshape(-1, 2, 3)
     edges = np.linspace(2 * PION, m - PION, 11)
     fine = np.linspace(2 * PION, m - PION, 20_001)[:-1]
     density = (breakup(m, fine, PION) * breakup(fine, PION, PION)).reshape(10, -1).sum(axis=1)
@@ -103,11 +103,11 @@ def test_generated_decays_fill_the_dalitz_plot_evenly(m):
 @given(st.floats(0.45, 3), st.floats(0.01, 2), st.permutations(range(3)))
 def test_lab_events_conserve_momentum_and_reduce_to_their_origin(m, tprime, order):
     reaction, rng = Diffractive(190.0, COMPASS.constants, tuple(order)), np.random.default_rng(2)
-    origin = Reduced(np.full(5, m), np.full(5, tprime), reaction.generate(np.full(5, m), rng))
-    beam, final = reaction.to_lab(origin, rng)
+    origin = Reduced(np.full(5, m), np.full(5, tprime), reaction.generate(np.full(5, m), rng, {}))
+    beam, final = reaction.to_lab(origin, rng, {})
     recoil = beam + [PROTON, 0, 0, 0] - final.sum(axis=1)
     assert recoil**2 @ [1, -1, -1, -1] == pytest.approx(PROTON**2, abs=1e-8)
-    for ours, theirs in zip(reaction.reduce(beam, final), origin, strict=True):
+    for ours, theirs in zip(reaction.reduce(beam, final, {}), origin, strict=True):
         assert ours == pytest.approx(theirs, abs=1e-7)
 
 

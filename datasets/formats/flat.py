@@ -25,6 +25,7 @@ class ColumnMap:
     squares: Mapping[str, str]
     weight: str | None
     select: Mapping[str, float]
+    extra: Mapping[str, str]
 
     @property
     def names(self) -> list[str]:
@@ -32,6 +33,7 @@ class ColumnMap:
             *(x for vector in self.vectors for x in vector),
             *self.squares.values(),
             *self.select,
+            *self.extra.values(),
         ]
         return list(dict.fromkeys([*used, *filter(None, [self.weight])]))
 
@@ -96,8 +98,10 @@ def map_columns(file: EventFile, particles: Particles, names: Iterable[str]) -> 
     select = {header.need(name, "select"): value for name, value in (file.select or {}).items()}
     if (toy := header.find("iExpt")) and toy not in select:
         select[toy] = np.nan  # any value, as long as there is only one
-    if final is None and particles.beam is None:
-        return ColumnMap([], _squares(file, header), weight, select)
+    extra = {f"extra:{name}": header.need(name, "the reaction") for name in file.extra_columns}
+    if final is None and (particles.dalitz or not particles.names):
+        squares = _squares(file, header) if particles.dalitz else {}
+        return ColumnMap([], squares, weight, select, extra)
     if final is None or len(final) != len(particles.names):
         raise file.error(
             f'name its {len(particles.names)} particles, as in columns.final = ["p1", …].'
@@ -107,7 +111,7 @@ def map_columns(file: EventFile, particles: Particles, names: Iterable[str]) -> 
         vectors.insert(0, header.vector(file.column("beam") or "beam", "columns.beam"))
     if len({name for vector in vectors for name in vector}) < sum(map(len, vectors)):
         raise file.error("columns names one particle or column twice. Mend it.")
-    return ColumnMap(vectors, {}, weight, select)
+    return ColumnMap(vectors, {}, weight, select, extra)
 
 
 def assemble(
@@ -141,6 +145,7 @@ def assemble(
                 if particles.beam is None
                 else {"beam": vectors[:, 0], "final": vectors[:, 1:]}
             )
+        arrays |= {key: values[name] for key, name in columns.extra.items()}
         if columns.weight:
             arrays["weight"] = values[columns.weight]
         yield arrays if kept.all() else {name: x[kept] for name, x in arrays.items()}

@@ -24,15 +24,17 @@ _ALIASES = {"amptools": "root", "rootpwa": "root", "gamp": "evt"}
 
 
 def _native(file: EventFile, particles: Particles) -> Iterator[Arrays]:
-    names = ["m12_sq", "m13_sq"] if particles.beam is None else ["beam", "final"]
+    names = ["beam"] * (particles.beam is not None) + ["final"] * bool(particles.names)
+    names = ["m12_sq", "m13_sq"] if particles.dalitz else names
     if file.columns:
-        raise file.error(
-            f"an .npz file holds {' and '.join(names)}, and takes no columns. Remove the key."
-        )
-    weight = file.weight if isinstance(file.weight, str) else "weight"
+        raise file.error("an .npz file has fixed names, and takes no columns. Remove the key.")
+    weight, extra = file.weight if isinstance(file.weight, str) else "weight", file.extra_columns
     optional = [weight] if weight == file.weight else ["weights", weight]
-    for arrays in read_npz(file.path, names + [weight] * (weight == file.weight), optional, CHUNK):
-        yield {"weight" if name in optional else name: x for name, x in arrays.items()}
+    required = names + extra + [weight] * (weight == file.weight)
+    keys = dict.fromkeys(optional, "weight") | {name: f"extra:{name}" for name in extra}
+    size = CHUNK if particles.names else CHUNK // 20  # arrays of amplitudes are wide
+    for arrays in read_npz(file.path, required, optional, size, may_be_complex=extra):
+        yield {keys.get(name, name): x for name, x in arrays.items()}
 
 
 def read_arrays(file: EventFile, particles: Particles) -> Iterator[Arrays]:
@@ -64,9 +66,13 @@ def _read(file: EventFile, particles: Particles) -> Iterator[Arrays]:
         raise file.error(
             'its suffix does not tell the format. Give one, as in {path = …, format = "csv"}.'
         )
-    if kind == "goofit" and particles.beam is not None:
+    if kind == "goofit" and not particles.dalitz:
         raise file.error(
             "GooFit's files hold Dalitz variables, and this reaction needs four-vectors."
+        )
+    if file.extra_columns and kind in ("evt", "tfpwa"):
+        raise file.error(
+            f'the format "{kind}" has no column "{file.extra_columns[0]}". Use another.'
         )
     unused = {
         "tree": file.tree and kind != "root",

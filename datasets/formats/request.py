@@ -11,6 +11,7 @@ from argand.arrays import Floats
 from argand.errors import DataError
 
 CHUNK = 200_000
+BEAM_VECTOR = "beam:degree", "beam:angle"  # stand-ins for columns: AmpTools' polarisation
 TO_GEV = {"GeV": 1.0, "MeV": 1e-3}
 
 # In the file's units: beam (n, 4) and final (n, k, 4), or m12_sq and m13_sq; and weight.
@@ -29,6 +30,13 @@ class EventFile:
     weight: str | float | None = None
     select: Mapping[str, float] | None = None
     weight_file: Path | None = None
+    extra: Mapping[str, str | float] | None = None
+
+    @property
+    def extra_columns(self) -> list[str]:
+        """The columns that the reaction's extras come from. A chunk has them as "extra:NAME"."""
+        names = (x for x in (self.extra or {}).values() if isinstance(x, str))
+        return [x for x in dict.fromkeys(names) if x not in BEAM_VECTOR]
 
     def column(self, key: str) -> Any:
         return (self.columns or {}).get(key)
@@ -39,11 +47,15 @@ class EventFile:
 
 @dataclass(frozen=True)
 class Particles:
-    """The final state in the config's order, with masses in GeV. A Dalitz plot has no beam."""
+    """The final state in the config's order, with masses in GeV. There may be no beam.
+
+    A `dalitz` plot may be given by squared masses instead.
+    """
 
     names: Sequence[str]
     masses: Sequence[float]
     beam: float | None = None
+    dalitz: bool = False
 
 
 def four_vectors(file: EventFile, components: Sequence[Floats], mass: float) -> Floats:

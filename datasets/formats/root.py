@@ -56,21 +56,20 @@ def _regular(file: EventFile, array: Any) -> Floats:
         ) from None
 
 
-def _weights(file: EventFile, tree: Any) -> list[str]:
-    keys = list(tree.keys())
-    if isinstance(file.weight, str) and file.weight not in keys:
-        raise file.error(
-            f'there is no branch "{file.weight}" for weight. {suggest(file.weight, keys)}'
-        )
-    return (
-        [file.weight]
-        if isinstance(file.weight, str)
-        else [x for x in keys if x.lower() == "weight"][:1]
-    )
+def _scalars(file: EventFile, tree: Any) -> dict[str, str]:
+    """The branches of the weight and of the reaction's extras, by their keys in a chunk."""
+    keys, wanted = list(tree.keys()), {f"extra:{name}": name for name in file.extra_columns}
+    default = {x.lower(): x for x in keys if x.lower() == "weight"}
+    wanted |= {"weight": file.weight} if isinstance(file.weight, str) else default
+    for key, name in wanted.items():
+        if name not in keys:
+            use = "weight" if key == "weight" else "the reaction"
+            raise file.error(f'there is no branch "{name}" for {use}. {suggest(name, keys)}')
+    return wanted
 
 
-def _weight(file: EventFile, chunk: dict[str, Any], names: list[str]) -> Arrays:
-    return {"weight": _regular(file, chunk[names[0]]).astype(float)} if names else {}
+def _values(file: EventFile, chunk: dict[str, Any], branches: dict[str, str]) -> Arrays:
+    return {key: _regular(file, chunk[name]).astype(float) for key, name in branches.items()}
 
 
 def _without_recoil(file: EventFile, particles: Particles, final: Floats) -> list[int]:
@@ -85,9 +84,9 @@ def _without_recoil(file: EventFile, particles: Particles, final: Floats) -> lis
 
 def _amptools(file: EventFile, particles: Particles, tree: Any) -> Iterator[Arrays]:
     groups = {"final": "FinalState"} | ({} if particles.beam is None else {"beam": "Beam"})
-    weights, order = _weights(file, tree), None
+    scalars, order = _scalars(file, tree), None
     for chunk in _chunks(
-        tree, [f"{x}_{group}" for group in groups.values() for x in _KIN] + weights
+        tree, [f"{x}_{group}" for group in groups.values() for x in _KIN] + list(scalars.values())
     ):
         arrays = {
             key: np.stack([_regular(file, chunk[f"{x}_{group}"]) for x in _KIN], axis=-1).astype(
@@ -97,17 +96,15 @@ def _amptools(file: EventFile, particles: Particles, tree: Any) -> Iterator[Arra
         }
         order = order or _without_recoil(file, particles, arrays["final"])
         arrays["final"] = arrays["final"][:, order]
-        if particles.beam == 0:  # a photon's Px and Py may hold its polarisation
-            beam = arrays["beam"]
-            along = (beam[:, 3] == beam[:, 0]) | (beam[:, 3] == 0)
-            beam[along] = beam[along, :1] * [1, 0, 0, 1]
-        yield arrays | _weight(file, chunk, weights)
+        yield arrays | _values(file, chunk, scalars)
 
 
 def _rootpwa(file: EventFile, particles: Particles, tree: Any) -> Iterator[Arrays]:
     groups = ["decayKinMomenta", *["prodKinMomenta"] * (particles.beam is not None)]
-    weights = _weights(file, tree)
-    for chunk in _chunks(tree, [f"{group}.f{x}" for group in groups for x in "XYZ"] + weights):
+    scalars = _scalars(file, tree)
+    for chunk in _chunks(
+        tree, [f"{group}.f{x}" for group in groups for x in "XYZ"] + list(scalars.values())
+    ):
         decay, *production = (
             np.array([_regular(file, chunk[f"{g}.f{x}"]) for x in "XYZ"], float) for g in groups
         )
@@ -123,7 +120,7 @@ def _rootpwa(file: EventFile, particles: Particles, tree: Any) -> Iterator[Array
         arrays = {"final": np.stack(final, axis=1)}
         if production:
             arrays["beam"] = four_vectors(file, list(production[0][..., 0]), particles.beam or 0)
-        yield arrays | _weight(file, chunk, weights)
+        yield arrays | _values(file, chunk, scalars)
 
 
 def _flat(file: EventFile, particles: Particles, tree: Any) -> Iterator[Arrays]:

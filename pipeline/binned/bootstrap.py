@@ -7,21 +7,32 @@ import numpy as np
 import xarray as xr
 
 from argand.arrays import Complexes, Floats
-from argand.binned.setup import Binned
+from argand.binned.reactions import Binned
 from argand.binned.sorting import sort_events
-from argand.binned.stage1 import Job, Parts, cell_parts, load_cell, make_job
+from argand.binned.stage1 import Job, Parts, cell_parts, load_cell, make_job, with_events
 from argand.binned.stage2 import make_problem
 from argand.cluster import Executor
-from argand.datasets.spin_density import OK
+from argand.datasets.files import digest
 from argand.datasets.store import CELL
 from argand.fitting.resampling import multiplicities
 from argand.replicas import replica_table, resumable_map
+from argand.stage1_massindep.branches import select_branch
 from argand.stage1_massindep.cell import refit_cell
 from argand.stage1_massindep.integrals import Chunk
-from argand.stage1_massindep.preparation import Cell
 from argand.stage2_resfit.measurement import select
 from argand.stage2_resfit.search import refit
+from argand.summary import usable_statuses
 
+_FITTED = (
+    "amplitude",
+    "covariance",
+    "active",
+    "status",
+    "solutions",
+    "moment_matrix",
+    "free_moment",
+    "free_moment_information",
+)
 _BATCH = 10  # replicas that share one evaluation of a cell's decay amplitudes
 
 
@@ -36,34 +47,39 @@ def _resampled(events: Sequence[tuple[Floats, Chunk]], seed: Sequence[int] | Non
 
 
 def _refit_cell(job: Job, item: tuple[int, Parts, Complexes, range]) -> Complexes:
-    """T (replica, wave, rank) over all waves of the analysis."""
+    """A row for each replica: T (wave, rank) over all waves, and then any free moments."""
     number, parts, nominal, replicas = item
-    names, sectors, samples = load_cell(job, number, parts)
-    events = [list(sample()) for sample in samples]
-    active, rank = np.isin(job.waves.names, names), max(s.rank for s in sectors)
-    out = np.zeros((len(replicas), *nominal.shape), complex)
+    cell, samples = load_cell(job, number, parts)
+    events = [[list(role()) for role in sample] for sample in samples]
+    active, rank = np.isin(job.waves.names, cell.waves), max(s.rank for s in cell.sectors)
+    amplitudes = np.zeros((len(replicas), *nominal.shape), complex)
+    moments = np.zeros((len(replicas), job.layout.sizes.get("moment", 0)))
     for i, replica in enumerate(replicas):
         # Accepted and generated events share their seed, so that their common events agree.
         mc_seed = (job.seed, 7, replica) if job.monte_carlo_errors else None
         seeds = (job.seed, 6, replica), mc_seed, mc_seed
-        chunks = [_resampled(sample, seed) for sample, seed in zip(events, seeds, strict=True)]
-        cell = Cell(names, sectors, *(x.copy for x in chunks))
-        out[i, active, :rank] = refit_cell([cell], nominal[active], (job.seed, 8, number, replica))[
-            0
+        cells = [
+            with_events(cell, [x.copy for x in map(_resampled, sample, seeds)]) for sample in events
         ]
-    return out
+        seed = job.seed, 8, number, replica
+        amplitudes[i, active, :rank], moments[i] = refit_cell(
+            cells, nominal[active], seed, job.luminosities
+        )
+    return np.hstack([amplitudes.reshape(len(replicas), -1), moments])
 
 
 def _refit_model(
-    shared: tuple[Binned, xr.Dataset, Floats, list[int]], amplitudes: Complexes
+    shared: tuple[Binned, xr.Dataset, Floats, list[int]], replica: tuple[Complexes, Floats]
 ) -> Floats:
     """The nominal covariance weights every replica. A cell whose refit failed is left out."""
-    analysis, waves, x, ranks = shared
+    (analysis, waves, x, ranks), (amplitudes, moments) = shared, replica
     lost = np.isnan(amplitudes).any(axis=(-2, -1))
     varied = waves.assign(
         amplitude=waves["amplitude"].copy(data=amplitudes),
         status=waves["status"].where(~lost, "failed"),
     )
+    if "free_moment" in waves:
+        varied["free_moment"] = waves["free_moment"].copy(data=moments)
     problem = make_problem(analysis, varied, rank=max(ranks)).problem
     attempt = refit(problem, x) if len(problem.model.parameters.names) == len(x) else None
     return attempt.x if attempt and not attempt.flags else x * np.nan
@@ -79,7 +95,13 @@ def run_replicas(
 ) -> xr.Dataset:
     """Resample data and Monte Carlo, refit every cell, and then the resonance model."""
     job, samples = make_job(analysis), sort_events(analysis, executor)
-    nominal, cells = waves["amplitude"].values, np.flatnonzero(waves["status"].values.ravel() == OK)
+    if (config := analysis.config.stage2) and config.branch:
+        waves = select_branch(waves, config.conjugate, None)
+        folder = folder / digest(config.conjugate)
+    nominal, cells = (
+        waves["amplitude"].values,
+        np.flatnonzero(np.isin(waves["status"].values, usable_statuses(waves))),
+    )
     flat = nominal.reshape(-1, *nominal.shape[2:])
     batches = [range(first, min(first + _BATCH, count)) for first in range(0, count, _BATCH)]
     items = {
@@ -92,25 +114,32 @@ def run_replicas(
         for batch in batches
         for n in cells.tolist()
     }
-    amplitudes = np.full((count, *flat.shape), np.nan, complex)
+    size = flat[0].size
+    rows = np.full((count, len(flat), size + waves.sizes.get("moment", 0)), np.nan, complex)
     results = resumable_map(executor, "Bootstrap: cells", _refit_cell, job, items)
     for (n, _, _, batch), result in zip(items.values(), results, strict=True):
-        amplitudes[batch, n] = result
-    amplitudes = amplitudes.reshape(count, *nominal.shape)
+        rows[batch, n] = result
+    amplitudes = rows[..., :size].reshape(count, *nominal.shape)
+    moments = rows[..., size:].real.reshape(count, *nominal.shape[:2], rows.shape[2] - size)
 
     table = replica_table([], np.empty(0), np.empty(0), np.empty((count, 0)))
     if fit is not None:
         posed, x = make_problem(analysis, waves), fit["value"].values
-        part = waves[["amplitude", "covariance", "active", "status"]]
+        part = waves[[name for name in _FITTED if name in waves]]
         shared = analysis, part.load(), x, list(posed.problem.model.ranks)
-        replicas = {folder / f"fit-{fit.attrs['key']}-{i}.npy": amplitudes[i] for i in range(count)}
+        replicas = {
+            folder / f"fit-{fit.attrs['key']}-{i}.npy": (amplitudes[i], moments[i])
+            for i in range(count)
+        }
         values = np.array(
             resumable_map(executor, "Bootstrap: stage 2", _refit_model, shared, replicas)
         )
         table = replica_table(list(fit["parameter"].values), x, fit["error"].values, values)
         names = posed.problem.model.waves
         none = np.zeros((*waves["status"].shape, len(names)), bool)
-        if sum(posed.problem.model.ranks) < sum(select(waves, names, none).ranks):
+        if posed.form != "moments" and sum(posed.problem.model.ranks) < sum(
+            select(waves, names, none).ranks
+        ):
             table.attrs["warnings"].append(
                 "The model has a lower rank than stage 1, so this spread overstates the errors. "
                 "Run the bootstrap with stage 1 at the model's rank."

@@ -6,12 +6,12 @@ import numpy as np
 import xarray as xr
 
 from argand.arrays import Complexes, Floats
-from argand.binned.setup import Binned, make_reaction
+from argand.binned.reactions import Binned, extra_sources, make_reaction
 from argand.datasets.cells import Grid
 from argand.datasets.spin_density import OK
 from argand.datasets.store import as_dataset
-from argand.errors import DataError
-from argand.physics.reaction import Reaction
+from argand.errors import DataError, suggest
+from argand.physics.reaction import Extra, Reaction
 from argand.stage1_massindep.likelihood import intensity
 
 BINS = 40
@@ -48,13 +48,30 @@ def histograms(
     return out.reshape(len(KINDS), len(ranges), BINS)
 
 
-def event_weights(analysis: Binned, waves: xr.Dataset, beam: Floats, final: Floats) -> Floats:
+def event_weights(
+    analysis: Binned,
+    waves: xr.Dataset,
+    beam: Floats,
+    final: Floats,
+    sample: str | None,
+    extra: Extra,
+) -> Floats:
     """See `argand.event_weights`."""
     waves, reaction = as_dataset(waves), make_reaction(analysis)
     beam, final = np.asarray(beam, float), np.asarray(final, float)
     if beam.shape[1:] != (4,) or final.shape != (len(beam), len(reaction.masses), 4):
         raise DataError(f"beam needs the shape (n, 4), and final (n, {len(reaction.masses)}, 4).")
-    events, weights = reaction.reduce(beam, final), np.zeros(len(beam))
+    if (sample or "") not in (known := list(analysis.config.samples) or [""]):
+        raise DataError(f"sample must name one of [samples]. {suggest(sample or '', known)}")
+    given = {**extra_sources(analysis, sample or ""), **extra}
+    for name in (name for name, x in given.items() if isinstance(x, str)):
+        raise DataError(
+            f'The reaction needs each event\'s {name}. Pass it as extra={{"{name}": …}}.'
+        )
+    events = reaction.reduce(
+        beam.copy(), final.copy(), {k: np.asarray(x) for k, x in given.items()}
+    )
+    weights = np.zeros(len(beam))
     edges = [
         np.union1d(waves[f"{x}_low"].values, waves[f"{x}_high"].values) for x in ("tprime", "mass")
     ]
@@ -78,4 +95,5 @@ def event_weights(analysis: Binned, waves: xr.Dataset, beam: Floats, final: Floa
         for part in np.array_split(inside, len(inside) // 8192 + 1):
             psi = reaction.amplitudes(events.decay[part], list(cell["wave"].values))
             weights[part] = fitted_weights(psi, sectors, *fitted)
+        weights[inside] *= float(cell["monte_carlo_scale"].sel(sample=sample)) if sample else 1
     return weights

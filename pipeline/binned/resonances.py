@@ -13,7 +13,7 @@ from argand.config.load import dotted
 from argand.errors import ConfigError, suggest
 from argand.inputs import make_shape
 from argand.physics.lineshapes.channel import Channel
-from argand.physics.lineshapes.registry import shape_keys
+from argand.physics.lineshapes.registry import Shape, shape_keys
 from argand.physics.reaction import FLAT, Reaction
 from argand.stage2_resfit.model import Component, Model, Points
 
@@ -73,6 +73,7 @@ def model_waves(
 def make_model(
     table: ResonanceModel,
     reaction: Reaction,
+    shapes: Mapping[str, Shape],
     waves: tuple[list[str], Floats],
     tprime_bins: int,
     highest: float,
@@ -97,7 +98,13 @@ def make_model(
     components = []
     for place, name, entry, members in entries:
         try:
-            shape, parameters = make_shape(name, entry)
+            shape, parameters = make_shape(shapes, name, entry)
+            with np.errstate(all="ignore"):  # a fault of a plugin's shape shows before any fit
+                channel, starts = (
+                    channels[names.index(members[0])],
+                    {k: p.start for k, p in parameters.items()},
+                )
+                shape(np.full((2, 1), highest), channel, **starts)
         except ConfigError as error:
             raise ConfigError(f"{dotted(*root, *place)}: {error}") from None
         indices = [names.index(wave) for wave in members]

@@ -1,46 +1,23 @@
-"""From the config of a binned analysis to its reaction, grid and wave set."""
+"""From the config of a binned analysis to its grid and wave set."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from argand.arrays import Bools, Floats
-from argand.config.binned import BinnedConfig
-from argand.config.load import Analysis, dotted
+from argand.binned.reactions import Binned
+from argand.config.load import dotted
 from argand.datasets.cells import Grid
+from argand.datasets.spin_density import ANY_TPRIME
 from argand.datasets.wave_lists import WAVE_SETS, read_wave_list
 from argand.errors import suggest
-from argand.physics.diffractive import Diffractive
-from argand.physics.isobars import ISOBAR_SETS, IsobarSet
-from argand.physics.kinematics import PION
 from argand.physics.reaction import FLAT, Reaction
 from argand.stage1_massindep.integrals import Sector
-
-Binned = Analysis[BinnedConfig]
-
-
-def make_reaction(analysis: Binned) -> Reaction:
-    table = analysis.config.reaction
-    if sorted(table.final_state) != ["pi+", "pi-", "pi-"]:
-        raise analysis.error("reaction.final_state", 'list "pi-", "pi-" and "pi+", in any order.')
-    base = ISOBAR_SETS[table.isobars.base]
-    isobars = dict(base.isobars)
-    for name, changes in (table.isobars.model_extra or {}).items():
-        key = dotted("reaction", "isobars", name)
-        if name not in isobars:
-            raise analysis.error(key, f"unknown isobar. {suggest(name, isobars)}")
-        isobars[name] = replace(isobars[name], **changes.model_dump(exclude_none=True))
-        if isobars[name].mass <= 2 * PION:
-            raise analysis.error(key, "the mass must lie above that of two pions.")
-    order = tuple(sorted(range(3), key=lambda i: table.final_state[i] == "pi+"))
-    return Diffractive(
-        table.beam_momentum, IsobarSet(table.isobars.q_r or base.q_r, isobars), order
-    )
 
 
 def make_grid(analysis: Binned) -> Grid:
     stage1 = analysis.need(analysis.config.stage1, "stage1")
-    grid = Grid(stage1.tprime.array, stage1.mass.array)
+    grid = Grid(stage1.tprime.array if stage1.tprime else np.array(ANY_TPRIME), stage1.mass.array)
     if grid.size > 100_000:
         raise analysis.error(
             "stage1", f"{grid.size} cells exceed the limit of 100000. Widen the bins."
@@ -97,8 +74,11 @@ def make_wave_set(analysis: Binned, reaction: Reaction) -> WaveSet:
         message = f'"{name}" is not in stage1.waves. {suggest(name, sectors)}'
         raise analysis.error("stage1.thresholds", message)
     labels = list(sectors.values())
-    known = dict.fromkeys(["positive", "negative", *(x for x in labels if x != FLAT)])
+    known = dict.fromkeys(["all", "positive", "negative", *(x for x in labels if x != FLAT)])
     for name in stage1.rank.keys() - known.keys():
         raise analysis.error(dotted("stage1", "rank", name), f"unknown key. {suggest(name, known)}")
-    ranks = {x: min(stage1.rank.get(x, 1), labels.count(x)) for x in dict.fromkeys(labels)}
+    ranks = {
+        x: min(stage1.rank.get(x, stage1.rank.get("all", 1)), labels.count(x))
+        for x in dict.fromkeys(labels)
+    }
     return WaveSet(sectors, thresholds, ranks)

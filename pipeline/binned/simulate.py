@@ -1,14 +1,16 @@
 """Lab-frame toy events from a resonance model, and the Monte Carlo that goes with them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from math import ceil
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from argand.arrays import Complexes, Floats, Ints
-from argand.binned.setup import Binned, make_grid, make_reaction, make_wave_set
+from argand.binned.reactions import Binned, extra_sources, make_reaction
+from argand.binned.setup import make_grid, make_wave_set
 from argand.binned.sorting import SAMPLES
 from argand.binned.truth import read_truth, true_amplitudes, true_model
 from argand.cluster import Executor
@@ -16,8 +18,9 @@ from argand.config.binned import Acceptance
 from argand.datasets.cells import Grid
 from argand.datasets.files import remove
 from argand.datasets.npz import write_npz
-from argand.inputs import settings_of
-from argand.physics.reaction import Reaction, Reduced
+from argand.datasets.spin_density import ANY_TPRIME
+from argand.inputs import labelled, settings_of
+from argand.physics.reaction import Extra, Reaction, Reduced
 from argand.records import writing
 from argand.sampling import thin
 from argand.toy_files import must_simulate, toy_file, toy_paths
@@ -36,6 +39,8 @@ class Toy:
     sectors: list[Ints]
     acceptance: Acceptance
     seed: int
+    extra: Extra = field(default_factory=dict)
+    sample: tuple[int, ...] = ()  # its number, if there are several
 
 
 @dataclass(frozen=True)
@@ -68,8 +73,9 @@ def _in_lab(
 ) -> tuple[Floats, Floats]:
     """Four-momenta (n, 1 + particles, 4), the beam first, and the chance to see each event."""
     low, high = toy.grid.tprime_edges[number // toy.grid.shape[1] :][:2]
+    low, high = (0.0, 1.5) if low == ANY_TPRIME[0] else (low, high)
     tprime = low - np.log1p(rng.random(len(mass)) * np.expm1(-_SLOPE * (high - low))) / _SLOPE
-    beam, final = toy.reaction.to_lab(Reduced(mass, tprime, decay), rng)
+    beam, final = toy.reaction.to_lab(Reduced(mass, tprime, decay), rng, toy.extra)
     detector, energy = toy.acceptance, final[..., 0]
     share = energy / energy.sum(axis=1, keepdims=True)
     seen = -np.expm1(-energy / detector.soft_energy) * (1 - detector.forward_loss * share**2)
@@ -81,7 +87,7 @@ def _phase_space(
 ) -> tuple[Floats, Floats]:
     low, high = _mass_edges(toy, number)
     mass = rng.uniform(low, high, size)
-    return mass, toy.reaction.generate(mass, rng)
+    return mass, toy.reaction.generate(mass, rng, toy.extra)
 
 
 def _pilot(toy: Toy, cell: ToyCell) -> tuple[float, float, float]:
@@ -94,7 +100,7 @@ def _pilot(toy: Toy, cell: ToyCell) -> tuple[float, float, float]:
 
 def simulate_cell(toy: Toy, cell: ToyCell) -> dict[str, Floats]:
     """Four-momenta of each sample. The accepted Monte Carlo is a part of the generated one."""
-    rng = np.random.default_rng((toy.seed, 5, cell.number))
+    rng = np.random.default_rng((toy.seed, 5, cell.number, *toy.sample))
 
     def propose(size: int) -> tuple[Floats, Floats]:
         mass, decay = _phase_space(toy, cell.number, size, rng)
@@ -141,6 +147,7 @@ def plan_toy(analysis: Binned, executor: Executor) -> tuple[Toy, list[ToyCell]]:
         list(model.sectors),
         config.acceptance,
         analysis.config.seed,
+        extra_sources(analysis, next(iter(analysis.config.samples), "")),
     )
     cells = [ToyCell(n, part, 0.0) for n, part in enumerate(table.reshape(grid.size, _NODES, -1))]
     intensity, acceptance, seen = np.array(executor.map("Scaling the toy", _pilot, toy, cells)).T
@@ -158,9 +165,34 @@ def _column(folder: Path, sample: str, cells: int, part: Any) -> Iterator[Floats
     return (np.load(folder / f"{sample}-{n}.npy", mmap_mode="r")[:, part] for n in range(cells))
 
 
+def _write_sample(
+    executor: Executor, folder: Path, toy: Toy, cells: list[ToyCell], files: Mapping[str, Any]
+) -> None:
+    """`files` has, for each of `SAMPLES`, the context that gives the path to write to."""
+    folder.mkdir(exist_ok=True)
+    counts = executor.map("Simulating cells", _write_cell, (toy, folder), cells)
+    for role, file in files.items():
+        size, particles = sum(count[role] for count in counts), len(toy.reaction.masses)
+        beam, final = (_column(folder, role, len(cells), x) for x in (0, slice(1, None)))
+        with file as temporary:
+            write_npz(
+                temporary, {"beam": ((size, 4), beam), "final": ((size, particles, 4), final)}
+            )
+    remove(folder)
+
+
 def run_simulation(analysis: Binned, executor: Executor, *, overwrite: bool = False) -> list[Path]:
-    """Write data, accepted and generated Monte Carlo, unless they are there."""
-    config, grid, paths = analysis.config, make_grid(analysis), toy_paths(analysis, SAMPLES)
+    """Write data, accepted and generated Monte Carlo of each sample, unless they are there."""
+    config, grid = analysis.config, make_grid(analysis)
+    shares = {name: sample.luminosity or 1.0 for name, sample in config.samples.items()} or {
+        "": 1.0
+    }
+    paths = toy_paths(analysis, [labelled(name, role) for name in shares for role in SAMPLES])
+    with analysis.blame("simulate"):
+        for name in shares:
+            make_reaction(analysis).generate(
+                np.empty(0), np.random.default_rng(0), extra_sources(analysis, name)
+            )
     truth, waves = read_truth(analysis), make_wave_set(analysis, make_reaction(analysis))
     settings = {
         "reaction": settings_of(config.reaction),
@@ -168,6 +200,7 @@ def run_simulation(analysis: Binned, executor: Executor, *, overwrite: bool = Fa
         "grid": [grid.tprime_edges.tolist(), grid.mass_edges.tolist()],
         "thresholds": {wave: waves.thresholds.get(wave) for wave in truth.couplings},
         "seed": config.seed,
+        "samples": [[share, extra_sources(analysis, name)] for name, share in shares.items()],
     }
     values = {
         f"{x}.{key}": p.start for x, r in truth.resonances.items() for key, p in r.numbers.items()
@@ -175,17 +208,17 @@ def run_simulation(analysis: Binned, executor: Executor, *, overwrite: bool = Fa
     with writing(analysis):
         if must_simulate(analysis, paths, settings, overwrite=overwrite):
             toy, cells = plan_toy(analysis, executor)
-            folder = analysis.cache / "toy"
-            folder.mkdir(exist_ok=True)
             cells.sort(key=lambda cell: -cell.generated)
-            counts = executor.map("Simulating cells", _write_cell, (toy, folder), cells)
-            for sample, path in paths.items():
-                size, particles = sum(count[sample] for count in counts), len(toy.reaction.masses)
-                beam, final = (_column(folder, sample, grid.size, x) for x in (0, slice(1, None)))
-                with toy_file(analysis, path, settings, values) as temporary:
-                    write_npz(
-                        temporary,
-                        {"beam": ((size, 4), beam), "final": ((size, particles, 4), final)},
-                    )
-            remove(folder)
+            for k, (name, share) in enumerate(shares.items()):
+                share /= sum(shares.values())
+                own = replace(toy, extra=extra_sources(analysis, name), sample=(k,) * bool(name))
+                scaled = [
+                    replace(x, rate=share * x.rate, generated=ceil(share * x.generated))
+                    for x in cells
+                ]
+                files = {
+                    x: toy_file(analysis, paths[labelled(name, x)], settings, values)
+                    for x in SAMPLES
+                }
+                _write_sample(executor, analysis.cache / "toy", own, scaled, files)
     return list(paths.values())

@@ -1,28 +1,39 @@
 """Sorting the event files into cells, once."""
 
 from pathlib import Path
+from typing import Any, Literal
 
-import numpy as np
-
-from argand.arrays import Floats, Ints
-from argand.binned.setup import Binned, make_grid, make_reaction
+from argand.arrays import Floats
+from argand.binned.reactions import Binned, extra_sources, make_reaction
+from argand.binned.setup import make_grid
 from argand.cluster import Executor
+from argand.config.load import dotted
 from argand.datasets.cells import Grid, SortedFile, open_sorted, sort_file
 from argand.datasets.files import digest, remove
 from argand.datasets.formats.request import EventFile
 from argand.errors import DataError
-from argand.inputs import describe_events, event_files, settings_of
+from argand.inputs import describe_events, event_files, labelled, settings_of, source_key
 from argand.physics.reaction import Reaction
+from argand.plugins import plugin_settings
 from argand.records import log
 from argand.stage1_massindep.cell import too_many_accepted
 
 SAMPLES = "data", "accepted", "generated"
-Sorted = dict[str, list[SortedFile]]
+Sorted = dict[str, list[SortedFile]]  # by label: "data", or "NAME/data" with [samples]
 
 
-def sample_names(analysis: Binned) -> list[str]:
-    events = analysis.config.events
-    return [*SAMPLES, *["background"] * bool(events and events.background)]
+def sample_extras(analysis: Binned) -> dict[str, dict[str, Any]]:
+    """The label of every sample, with the sources of the reaction's extras."""
+    return {
+        labelled(name, role): extra_sources(analysis, name)
+        for name, events in analysis.need(analysis.config.event_tables or None, "events").items()
+        for role in [*SAMPLES, *["background"] * bool(events.background)]
+    }
+
+
+def describe_samples(analysis: Binned, *, may_be_gone: bool = False) -> dict[str, Any]:
+    extras = sample_extras(analysis)
+    return describe_events(analysis, list(extras), may_be_gone=may_be_gone, extras=extras)
 
 
 def _sort(shared: tuple[Reaction, Grid], item: tuple[EventFile, Path]) -> None:
@@ -33,15 +44,18 @@ def sort_events(analysis: Binned, executor: Executor) -> Sorted:
     """The sorted files of each sample. Only a new file or a new grid is sorted again."""
     grid, folder = make_grid(analysis), analysis.cache / "cells"
     frame = settings_of(analysis.config.reaction, exclude={"isobars"})
+    frame, extras = frame | plugin_settings(analysis, shapes=False), sample_extras(analysis)
     binning = [frame, grid.tprime_edges.tolist(), grid.mass_edges.tolist()]
     paths = {
         sample: [folder / f"{digest([file, binning])}.f64" for file in files]
-        for sample, files in describe_events(analysis, sample_names(analysis)).items()
+        for sample, files in describe_samples(analysis).items()
     }
     sources = {
         path: file
         for sample in paths
-        for path, file in zip(paths[sample], event_files(analysis, sample), strict=True)
+        for path, file in zip(
+            paths[sample], event_files(analysis, sample, extras[sample]), strict=True
+        )
     }
     for stale in folder.glob("*"):
         if stale.with_suffix(".f64") not in sources and not (
@@ -54,14 +68,24 @@ def sort_events(analysis: Binned, executor: Executor) -> Sorted:
     result = {x: [file for file in map(open_sorted, paths[x]) if file] for x in paths}
     if any(len(result[x]) < len(paths[x]) for x in paths):
         raise DataError(f"{folder}: the workers' files are not here. Use a shared file system.")
-    totals = {sample: counts.sum() for sample, counts in count_events(result).items()}
-    for sample, total in totals.items():
-        if not total:
+    for name in analysis.config.event_tables:
+        _require_sound(analysis, name, result)
+    return result
+
+
+def _require_sound(analysis: Binned, name: str, samples: Sorted) -> None:
+    counts, weights, inside = {}, {}, {}
+    for role in (role for role in (*SAMPLES, "background") if labelled(name, role) in samples):
+        files, key = samples[labelled(name, role)], source_key(labelled(name, role))
+        counts[role], weights[role] = (
+            sum(getattr(f, x).sum() for f in files) for x in ("counts", "weights")
+        )
+        inside[role] = counts[role] / max(counts[role] + sum(file.outside for file in files), 1)
+        if not counts[role]:
             message = "no event lies inside stage1.mass and stage1.tprime. Check ranges and units."
-            raise analysis.error(f"events.{sample}", message)
-        if not sum_weights(result)[sample].sum() > 0:
-            raise analysis.error(f"events.{sample}", "its weights sum to zero or less. Mend them.")
-    inside = {x: n / (n + sum(file.outside for file in result[x])) for x, n in totals.items()}
+            raise analysis.error(key, message)
+        if not weights[role] > 0:
+            raise analysis.error(key, "its weights sum to zero or less. Mend them.")
     if inside["data"] < inside["accepted"] / 3:
         log.warning(
             "Only %.0f %% of the data lie in the cells, and %.0f %% of the accepted Monte Carlo. "
@@ -69,23 +93,18 @@ def sort_events(analysis: Binned, executor: Executor) -> Sorted:
             100 * inside["data"],
             100 * inside["accepted"],
         )
-    accepted, generated = (sum_weights(result)[x].sum() for x in ("accepted", "generated"))
-    if too_many_accepted(accepted, generated, totals["generated"]):
+    if too_many_accepted(weights["accepted"], weights["generated"], counts["generated"]):
         raise analysis.error(
-            "events",
-            f"{accepted:.0f} events are accepted of {generated:.0f} generated. "
-            "Are the two samples swapped, or their weights on different scales?",
+            dotted("samples", name) if name else "events",
+            f"{weights['accepted']:.0f} events are accepted of {weights['generated']:.0f} "
+            "generated. Are the two samples swapped, or their weights on different scales?",
         )
-    return result
 
 
-def count_events(samples: Sorted) -> dict[str, Ints]:
-    """Events in each cell, by sample."""
-    return {
-        name: np.sum([file.counts for file in files], axis=0) for name, files in samples.items()
-    }
-
-
-def sum_weights(samples: Sorted) -> dict[str, Floats]:
-    """The weight in each cell, by sample."""
-    return {name: np.sum([f.weights for f in files], axis=0) for name, files in samples.items()}
+def cell_totals(samples: Sorted, quantity: Literal["counts", "weights"]) -> dict[str, Floats]:
+    """In each cell, over all samples of one role, such as "data"."""
+    totals: dict[str, Any] = {}
+    for label, files in samples.items():
+        role = label.rpartition("/")[2]
+        totals[role] = totals.get(role, 0) + sum(getattr(file, quantity) for file in files)
+    return totals

@@ -1,5 +1,6 @@
 """Stage 2 of a binned analysis: from its input to the stored fit."""
 
+import re
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -7,27 +8,32 @@ import numpy as np
 import xarray as xr
 
 from argand.arrays import Bools
+from argand.binned.reactions import Binned, make_reaction
 from argand.binned.resonances import make_model, model_waves
-from argand.binned.setup import Binned, make_reaction
 from argand.binned.stage1 import stage1_settings
 from argand.cell_runs import unfinished
 from argand.cluster import Executor
 from argand.datasets.amplitude_table import read_amplitude_table
 from argand.datasets.hepdata import read_hepdata
-from argand.datasets.spin_density import OK
+from argand.datasets.spin_density import FLAT_DIRECTION, OK
 from argand.datasets.store import CELL, reading
 from argand.errors import DataError
 from argand.fitting.propagation import density_covariance, phase_variance
+from argand.physics.reaction import Reaction
+from argand.plugins import known_shapes
 from argand.records import open_stage1, require_same, writing
 from argand.resonance_fit import fit_once, fit_settings, model_curves, search_and_record
-from argand.stage2_resfit.forms import amplitude_form, element_form
+from argand.stage1_massindep.branches import select_branch
+from argand.stage2_resfit.forms import Form, amplitude_form, element_form
 from argand.stage2_resfit.measurement import in_range, select
 from argand.stage2_resfit.model import Points
+from argand.stage2_resfit.moment_form import moment_form
 from argand.stage2_resfit.problem import Problem
 from argand.stage2_resfit.rank import match_rank
 from argand.stage2_resfit.spectra import derived_quantities
 
 GROUP = "stage2"
+_UNCORRELATED = "lambda", "2x2"
 _NODES = 3  # of the Gauss-Legendre mean over a bin
 
 
@@ -80,6 +86,46 @@ class Posed(NamedTuple):
     whole: Points
 
 
+def _choose_form(
+    analysis: Binned, waves: xr.Dataset, reaction: Reaction
+) -> tuple[xr.Dataset, str, list[str]]:
+    """The input on its branch, the form of χ², and remarks. No ambiguity passes in silence."""
+    config = analysis.need(analysis.config.stage2, "stage2")
+    if config.conjugate and not config.branch:
+        raise analysis.error("stage2.conjugate", 'needs branch = "continuous".')
+    if config.branch and "branch" not in waves.attrs:
+        waves = select_branch(waves, config.conjugate, None)
+    fitted, chosen = waves.attrs.get("errors") == "fit", "branch" in waves.attrs
+    ambiguous = (
+        "solutions" in waves
+        and (
+            (waves["solutions"] > 1)
+            | (waves["status"] == FLAT_DIRECTION) & ("moment" in waves.dims)
+        ).any()
+    )
+    default = "moments" if ambiguous and not chosen and "moment" in waves.dims else "covariance"
+    kind, cautions = config.chi2 or (default if fitted else "lambda"), []
+    if kind == "moments" and "moment" not in waves.dims:
+        raise analysis.error("stage2.chi2", "this input has no moments. Choose another form.")
+    if kind != "moments" and chosen:
+        cautions.append(
+            "The input is one branch of ambiguous solutions. It may be the wrong one, or the "
+            'complex conjugate of the right one: compare with chi2 = "moments".'
+        )
+    elif kind != "moments" and ambiguous:
+        remedy = (
+            'Set chi2 = "moments", or branch = "continuous".'
+            if "moment" in waves.dims
+            else "Drop waves."
+        )
+        raise analysis.error("stage2", f"some cells have several equal solutions. {remedy}")
+    elif "solutions" not in waves and reaction.moments(list(waves["wave"].values)):
+        cautions.append(
+            "This reaction can be ambiguous, and the input does not say which solution it holds."
+        )
+    return waves, kind, cautions
+
+
 def make_problem(analysis: Binned, waves: xr.Dataset, rank: int | None = None) -> Posed:
     """The χ² of the config's model against `waves`."""
     config, reaction = analysis.need(analysis.config.stage2, "stage2"), make_reaction(analysis)
@@ -92,7 +138,11 @@ def make_problem(analysis: Binned, waves: xr.Dataset, rank: int | None = None) -
         raise analysis.error(
             "stage2.input", "has masses beyond 20 GeV. Write them in GeV, not MeV."
         )
-    used = in_range(waves, names, ranges) & (waves["status"].values == OK)[..., None]
+    waves, kind, cautions = _choose_form(analysis, waves, reaction)
+    good = np.isin(waves["status"].values, [OK, *[FLAT_DIRECTION] * (kind == "moments")])
+    used = in_range(waves, names, ranges) & good[..., None]
+    if failed := int((~good).sum()):
+        cautions.append(f"{failed} cells of stage 1 failed, and are left out.")
     for name, count in zip(names, used.sum(axis=(0, 1)), strict=True):
         if not count:
             raise analysis.error(
@@ -104,7 +154,15 @@ def make_problem(analysis: Binned, waves: xr.Dataset, rank: int | None = None) -
     measurement = select(waves, names, used)
     low, high = waves["mass_low"].values, waves["mass_high"].values
     with analysis.blame():
-        setup = make_model(config, reaction, (names, ranges), len(rows), high.max(), "stage2")
+        setup = make_model(
+            config,
+            reaction,
+            known_shapes(analysis),
+            (names, ranges),
+            len(rows),
+            high.max(),
+            "stage2",
+        )
 
     def points(count: int, used: Bools = used) -> Points:
         nodes, weights = np.polynomial.legendre.leggauss(count)
@@ -113,18 +171,28 @@ def make_problem(analysis: Binned, waves: xr.Dataset, rank: int | None = None) -
         widths = np.where(high > low, high - low, 0.02)[:, None, None] / 0.02
         return setup.points(waves["tprime"].values, mass, used[..., None] * widths * weights / 2)
 
-    kind = config.chi2 or ("covariance" if waves.attrs.get("errors") == "fit" else "lambda")
-    measurement, ranks, cautions = match_rank(
-        measurement, rank or config.rank, lower=kind == "covariance"
-    )
-    if max(ranks) < (config.rank or 1):
-        raise analysis.error("stage2.rank", "exceeds the rank of stage 1. Lower it.")
-    model = replace(setup.model, ranks=ranks)
-    form = (
-        amplitude_form(measurement)
-        if kind == "covariance"
-        else element_form(measurement, correlated=kind == "2x2")
-    )
+    form: Form
+    if kind == "moments":
+        model, form = (
+            replace(setup.model, ranks=[rank or config.rank or 1] * len(setup.model.sectors)),
+            moment_form(waves, names, used),
+        )
+        if form.points < model.parameters.free.sum():
+            raise analysis.error(
+                "stage2", "the waves with no model leave too few moments. Model more of them."
+            )
+    else:
+        measurement, ranks, remarks = match_rank(
+            measurement, rank or config.rank, lower=kind == "covariance"
+        )
+        if max(ranks) < (config.rank or 1):
+            raise analysis.error("stage2.rank", "exceeds the rank of stage 1. Lower it.")
+        model, cautions = replace(setup.model, ranks=ranks), cautions + remarks
+        form = (
+            amplitude_form(measurement)
+            if kind == "covariance"
+            else element_form(measurement, correlated=kind == "2x2")
+        )
     nodes = _NODES if config.bin_average and (high > low).any() else 1
     problem = Problem(model, points(nodes), points(1), measurement, form)
     return Posed(problem, waves, kind, cautions, points(nodes, in_range(waves, names, ranges)))
@@ -140,10 +208,8 @@ def _cautions(waves: xr.Dataset, kind: str, config: Any) -> list[str]:
         cautions.append(
             f"The input's errors are assumed: {config.assumed_error:g} on Re T and Im T."
         )
-    if kind != "covariance":
+    if kind in _UNCORRELATED:
         cautions.append(f'The "{kind}" χ² ignores correlations: its value is no goodness of fit.')
-    if failed := int((waves["status"].values != OK).sum()):
-        cautions.append(f"{failed} cells of stage 1 failed, and are left out.")
     return cautions
 
 
@@ -165,7 +231,7 @@ def run_stage2(
         problem, covered, kind, cautions, whole = make_problem(analysis, source)
 
         def fit() -> xr.Dataset:
-            resamples = 0 if kind == "covariance" else config.resamples
+            resamples = config.resamples if kind in _UNCORRELATED else 0
             result = search_and_record(
                 problem, executor, seed=seed, starts=config.starts, resamples=resamples
             )
@@ -175,7 +241,10 @@ def run_stage2(
                 np.column_stack([covered["tprime_low"], covered["tprime_high"]]),
             )
             reaction = make_reaction(analysis)
-            powers = [abs(int(reaction.quantum_numbers(w)[1][:-1])) for w in problem.model.waves]
+            powers = [
+                int(re.findall(r"\d+", reaction.quantum_numbers(w)[1])[0])
+                for w in problem.model.waves
+            ]
             shared = problem.model, x, result["covariance"].values, whole, bins, powers
             (derived,) = executor.map("Stage 2: spectra", _derive, shared, [None])
             return (

@@ -9,14 +9,16 @@ import numpy as np
 import xarray as xr
 
 from argand.binned.bootstrap import run_replicas
+from argand.binned.reactions import Binned, extra_sources, make_reaction
 from argand.binned.resonances import make_model, model_waves
-from argand.binned.setup import Binned, make_grid, make_reaction, make_wave_set
+from argand.binned.setup import make_grid, make_wave_set
 from argand.binned.simulate import run_simulation
-from argand.binned.sorting import SAMPLES, count_events, sort_events, sum_weights
+from argand.binned.sorting import SAMPLES, cell_totals, sample_extras, sort_events
 from argand.binned.stage1 import run_stage1, stage1_settings
 from argand.binned.stage2 import make_problem, run_stage2, stage2_input, stage2_settings
 from argand.binned.truth import true_model
 from argand.cluster import Executor
+from argand.plugins import known_shapes
 from argand.records import writing
 from argand.stage1_massindep.cell import count_parameters, shortage
 from argand.stage2_resfit.search import refit_part
@@ -51,10 +53,23 @@ def validate(analysis: Binned) -> list[Section]:
         with analysis.blame():
             listed = model_waves(config.stage2, reaction, waves.names, "stage1.waves", "stage2")
             setup = make_model(
-                config.stage2, reaction, listed, grid.shape[0], grid.mass_edges[-1], "stage2"
+                config.stage2,
+                reaction,
+                known_shapes(analysis),
+                listed,
+                grid.shape[0],
+                grid.mass_edges[-1],
+                "stage2",
             )
         sections.append(_model_section(setup.model, f"{len(listed[0])} waves"))
+    if config.event_tables:
+        sample_extras(analysis)
     if config.simulate:
+        with analysis.blame("simulate"):
+            for name in config.event_tables:
+                reaction.generate(
+                    np.empty(0), np.random.default_rng(0), extra_sources(analysis, name)
+                )
         true_model(analysis, reaction, grid, waves)
     return sections
 
@@ -78,11 +93,16 @@ def check(analysis: Binned, executor: Executor) -> tuple[list[Section], list[str
     grid, waves = make_grid(analysis), make_wave_set(analysis, make_reaction(analysis))
     with writing(analysis):
         samples = sort_events(analysis, executor)
-    counts = np.array([count_events(samples)[x].reshape(grid.shape) for x in SAMPLES])
-    weights = np.array([sum_weights(samples)[x].reshape(grid.shape) for x in SAMPLES])
+    counts = np.array([cell_totals(samples, "counts")[x].reshape(grid.shape) for x in SAMPLES])
+    weights = np.array([cell_totals(samples, "weights")[x].reshape(grid.shape) for x in SAMPLES])
     totals = [
-        [x, counts[i].sum(), f"{weights[i].sum():.6g}", sum(f.outside for f in samples[x])]
-        for i, x in enumerate(SAMPLES)
+        [
+            label,
+            sum(file.counts.sum() for file in files),
+            f"{sum(file.weights.sum() for file in files):.6g}",
+            sum(file.outside for file in files),
+        ]
+        for label, files in samples.items()
     ]
     rows = [
         [f"{mass:.4g}", *("/".join(map(str, cell)) for cell in counts[:, :, m].T)]
@@ -102,7 +122,15 @@ def check(analysis: Binned, executor: Executor) -> tuple[list[Section], list[str
     return [
         Section(
             "Events per cell: data/accepted/generated",
-            ["m \\ t'", *(f"{t:.3g}" for t in grid.tprime)],
+            [
+                "m \\ t'",
+                *(
+                    f"{t:.3g}"
+                    if analysis.config.stage1 and analysis.config.stage1.tprime
+                    else "any"
+                    for t in grid.tprime
+                ),
+            ],
             rows,
         ),
         Section("Events", ["sample", "in the cells", "their weight", "outside"], totals),
@@ -112,7 +140,7 @@ def check(analysis: Binned, executor: Executor) -> tuple[list[Section], list[str
 def refitter(analysis: Binned, stage: int) -> tuple[Any, Any]:
     """A `Refit` of stage 2, and its parameters."""
     posed = make_problem(analysis, stage2_input(analysis))
-    if posed.form != "covariance":
+    if posed.form not in ("covariance", "moments"):
         raise analysis.error(
             "stage2.chi2", f'Δχ² = 1 of "{posed.form}" is no interval. Set "covariance".'
         )

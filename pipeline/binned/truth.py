@@ -6,23 +6,29 @@ import numpy as np
 from scipy.interpolate import make_interp_spline
 
 from argand.arrays import Complexes, Floats
+from argand.binned.reactions import Binned
 from argand.binned.resonances import ModelSetup, make_model, model_waves
-from argand.binned.setup import Binned, WaveSet
+from argand.binned.setup import WaveSet
 from argand.config.binned import Truth
 from argand.config.load import Analysis, dotted, read_toml, validate
 from argand.datasets.cells import Grid
 from argand.datasets.wave_lists import PUBLISHED
-from argand.errors import ConfigError
+from argand.errors import ConfigError, suggest
+from argand.examples.catalogue import FOLDER
 from argand.physics.reaction import Reaction
+from argand.plugins import known_shapes
 
-TRUTHS = {"compass": PUBLISHED / "compass_excerpt_fit.toml"}
+TRUTHS = {
+    "compass": PUBLISHED / "compass_excerpt_fit.toml",
+    "eta-pi": FOLDER / "_eta_pi_truth.toml",
+}
 _FADE = 0.15  # GeV
 
 
 def truth_path(analysis: Binned) -> Path:
     name = analysis.need(analysis.config.simulate, "simulate").truth
     return TRUTHS.get(name) or analysis.existing(
-        name, "simulate.truth", 'Give a file, or "compass".'
+        name, "simulate.truth", f"Give a file. {suggest(name, TRUTHS)}"
     )
 
 
@@ -56,7 +62,9 @@ def true_model(
             raise ConfigError("a truth has rank 1, and its tprime bins rise.")
         listed = model_waves(truth, reaction, waves.names, f"stage1.waves of {analysis.path}")
         untied = truth.model_copy(update={"branching": False})
-        setup = make_model(untied, reaction, listed, grid.shape[0], grid.mass_edges[-1])
+        setup = make_model(
+            untied, reaction, known_shapes(analysis), listed, grid.shape[0], grid.mass_edges[-1]
+        )
         model, couplings = setup.model, []
         for term in model.terms:
             component, wave = model.components[term.component], model.waves[term.wave]
@@ -83,16 +91,14 @@ def true_amplitudes(
     mass = edges[:-1, None] + np.outer(np.diff(edges), (np.arange(nodes) + 0.5) / nodes)
     half = np.diff(edges).max() / 2
     low, high = setup.ranges[:, 0] - half, setup.ranges[:, 1] + half
-    coarse = np.linspace(edges[0], edges[-1], 200)
-    volume = make_interp_spline(coarse, setup.reaction.volume(coarse))(mass)
     out = np.empty((*grid.shape, nodes, len(model.waves)), complex)
     for w, channel in enumerate(setup.channels):
         held = np.clip(mass, low[w], high[w])
         points = setup.points(grid.tprime, held, np.ones(1))
         with np.errstate(all="ignore"):
             amplitude = model.amplitudes(x, model.line_shapes(x, points), points)[:, :, w]
-        space = channel.phase_space_ratio(mass, held)
+        space = np.nan_to_num(channel.phase_space_ratio(mass, held))
         fade = np.exp(-(((mass - held) / _FADE) ** 2) / 2) * np.sqrt(np.minimum(space, 1))
-        out[..., w] = amplitude * fade * np.sqrt(volume / channel.phase_space(mass))  # type: ignore[misc]
+        out[..., w] = amplitude * fade / np.sqrt(setup.reaction.mean_square(mass, channel))
     on = waves.active(grid.mass)[:, [waves.names.index(name) for name in model.waves]]
     return out * on[:, None]

@@ -1,22 +1,34 @@
 """Tables of an analysis in (t′, mass) cells."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    model_validator,
+)
 
 from argand.config.common import (
     Bins,
+    ColumnOrNumber,
     Common,
+    Events,
     Fraction,
     Interval,
     Pair,
     Positive,
     Rank,
+    SampleName,
     Shaped,
     Starts,
     Table,
     shorthand,
 )
+from argand.datasets.formats.request import BEAM_VECTOR
 from argand.physics.isobars import IsobarShape
 from argand.physics.wave_names import standard_name
 
@@ -50,6 +62,95 @@ class DiffractiveReaction(Table):
     isobars: Annotated[Isobars, shorthand(lambda name: {"base": name})] = Isobars()
 
 
+class Polarisation(Table):
+    """The degree, and the angle to the lab's x axis: in degrees, or else in `radians`."""
+
+    degree: ColumnOrNumber
+    angle: ColumnOrNumber | None = None
+    radians: ColumnOrNumber | None = None
+
+    @model_validator(mode="after")
+    def _one_angle(self) -> Self:
+        if self.degree and (self.angle is None) == (self.radians is None):
+            raise ValueError("give the angle in degrees as angle, or else as radians")
+        if isinstance(self.degree, float) and not 0 <= self.degree <= 1:
+            raise ValueError("the degree lies between 0 and 1")
+        return self
+
+
+def _polarisation(value: Any) -> Any:
+    if value == "beam":
+        return {"degree": BEAM_VECTOR[0], "radians": BEAM_VECTOR[1]}
+    if value != 0 and not isinstance(value, dict):
+        raise ValueError('give 0, "beam", or a table like {degree = 0.35, angle = 45}')
+    return value or {"degree": 0.0}
+
+
+BeamPolarisation = Annotated[Polarisation, BeforeValidator(_polarisation)]
+
+
+class TwoPseudoscalarReaction(Table):
+    type: Literal["two_pseudoscalars"]
+    beam: Literal["pi-", "pi+", "gamma"]
+    beam_momentum: Positive
+    final_state: Annotated[list[str], Field(min_length=2, max_length=3)]
+    masses: dict[str, Positive] = {}
+    frame: Literal["gottfried_jackson", "helicity"]
+    polarisation: BeamPolarisation | None = None
+    radius: Positive = 1 / 0.1973
+
+
+class PrecomputedWave(Table):
+    name: WaveName
+    sector: str = "all"
+    daughters: Annotated[list[Positive], Field(min_length=2, max_length=2)] | None = None
+    L: Annotated[int, Field(ge=0, le=10)] = 0
+
+
+class PrecomputedReaction(Table):
+    type: Literal["precomputed"]
+    waves: Annotated[
+        list[Annotated[PrecomputedWave, shorthand(lambda name: {"name": name})]],
+        Field(min_length=1),
+    ]
+    radius: Positive = 1 / 0.1973
+
+
+class PluginReaction(Table):
+    """All further keys go to the user's class."""
+
+    model_config = ConfigDict(extra="allow")
+
+    type: str
+
+
+REACTIONS = {
+    "diffractive": "=DiffractiveReaction",
+    "two_pseudoscalars": "=TwoPseudoscalarReaction",
+    "precomputed": "=PrecomputedReaction",
+}
+
+
+def _reaction_kind(table: Any) -> str:
+    return REACTIONS.get(
+        str(table.get("type") if isinstance(table, dict) else table.type), "=PluginReaction"
+    )
+
+
+AnyReaction = Annotated[
+    Annotated[DiffractiveReaction, Tag("=DiffractiveReaction")]
+    | Annotated[TwoPseudoscalarReaction, Tag("=TwoPseudoscalarReaction")]
+    | Annotated[PrecomputedReaction, Tag("=PrecomputedReaction")]
+    | Annotated[PluginReaction, Tag("=PluginReaction")],
+    Discriminator(_reaction_kind),
+]
+
+
+class BinnedSample(Events):
+    luminosity: Positive | None = None
+    polarisation: BeamPolarisation | None = None
+
+
 def _wave_source(value: Any) -> Any:
     if not isinstance(value, str) and not (
         value and isinstance(value, list) and all(isinstance(name, str) for name in value)
@@ -66,10 +167,10 @@ def _switch(value: Any) -> Any:
 
 class Stage1(Table):
     mass: Bins
-    tprime: Bins
+    tprime: Bins | None = None
     waves: Annotated[str | list[str], BeforeValidator(_wave_source)]
     thresholds: dict[WaveName, float] = {}
-    rank: Annotated[dict[str, Rank], shorthand(lambda r: {"positive": r, "negative": r})] = {}
+    rank: Annotated[dict[str, Rank], shorthand(lambda r: {"all": r})] = {}
     starts: Starts = 30
     raised_fraction: Fraction = 1 / 6
     monte_carlo_errors: Annotated[bool | Literal["independent"], BeforeValidator(_switch)] = True
@@ -97,7 +198,9 @@ class Stage2(ResonanceModel):
     input: str | None = None
     assumed_error: Positive | None = None
     starts: Starts = 20
-    chi2: Literal["covariance", "lambda", "2x2"] | None = None
+    chi2: Literal["covariance", "moments", "lambda", "2x2"] | None = None
+    branch: Literal["continuous"] | None = None
+    conjugate: list[str] = []
     bin_average: bool = True
     resamples: Annotated[int, Field(ge=10, le=100_000)] = 100
 
@@ -126,7 +229,8 @@ class Simulate(Table):
 
 
 class BinnedConfig(Common):
-    reaction: DiffractiveReaction
+    reaction: AnyReaction
+    samples: dict[SampleName, BinnedSample] = {}
     simulate: Simulate | None = None
     stage1: Stage1 | None = None
     stage2: Stage2 | None = None

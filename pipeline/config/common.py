@@ -131,6 +131,9 @@ Particle = Annotated[
 ]
 
 
+ColumnOrNumber = Annotated[str | float, _one_of("give a column's name, or a number")]
+
+
 class Columns(Table):
     beam: Particle | None = None
     final: list[Particle] | None = None
@@ -150,9 +153,10 @@ class Source(Table):
     format: Format | None = None
     tree: str | None = None
     columns: Columns | None = None
-    weight: Annotated[str | float, _one_of("give a column's name, or a number")] | None = None
+    weight: ColumnOrNumber | None = None
     weight_file: str | None = None
     select: dict[str, float] | None = None
+    extra: dict[str, ColumnOrNumber] | None = None
     units: Literal["GeV", "MeV"] = "GeV"
 
 
@@ -193,6 +197,7 @@ SampleName = Annotated[str, Field(pattern=r"^[^/\[\]]+$")]
 
 
 class Common(Table):
+    plugins: list[str] = []
     unverified: str | None = None
     output: Annotated[str, Field(min_length=1)] = "results.zarr"
     seed: Annotated[int, Field(ge=0)] = 1

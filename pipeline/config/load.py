@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from argand.config.binned import BinnedConfig
+from argand.config.binned import REACTIONS, BinnedConfig
 from argand.config.common import Common
 from argand.config.dalitz import DalitzConfig
 from argand.config.fat import FatConfig
@@ -22,7 +22,7 @@ T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
 
 _KINDS: dict[str, type[Common]] = {
-    "diffractive": BinnedConfig,
+    **dict.fromkeys(REACTIONS, BinnedConfig),
     "dalitz": DalitzConfig,
     "fat": FatConfig,
 }
@@ -208,7 +208,7 @@ def from_content(
         apply_override(content, key, str(value) if isinstance(value, Path) else value)
     reaction = content.get("reaction")
     kind = str(reaction.get("type", "")) if isinstance(reaction, dict) else ""
-    if kind not in _KINDS:
+    if kind not in _KINDS and not (kind and content.get("plugins")):
         fault = f'"{kind}" is unknown' if kind else "is missing"
         raise ConfigError(f"{path}: reaction.type: {fault}. {suggest(kind, _KINDS)}")
-    return Analysis(path, validate(_KINDS[kind], content, path), content)
+    return Analysis(path, validate(_KINDS.get(kind, BinnedConfig), content, path), content)

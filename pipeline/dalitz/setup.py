@@ -1,11 +1,8 @@
 """From the config of a Dalitz analysis to its decay and its amplitude model."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -17,10 +14,12 @@ from argand.datasets.wave_table import WAVE_TABLES, table_values
 from argand.errors import ConfigError, suggest
 from argand.fitting.parameters import Parameter
 from argand.inputs import labelled, make_parameter, make_shape
+from argand.particles import particle_masses
 from argand.physics.dalitz.conventions import Conventions
 from argand.physics.dalitz.decay import Decay, Pair
 from argand.physics.dalitz.isobar import Radial
 from argand.physics.dalitz.knots import Knots
+from argand.plugins import known_shapes
 from argand.stage1_massindep.dalitz.model import DalitzModel
 from argand.stage1_massindep.dalitz.terms import (
     BinnedTerm,
@@ -33,38 +32,10 @@ from argand.stage1_massindep.dalitz.terms import (
 Dalitz = Analysis[DalitzConfig]
 
 
-@cache
-def _particles() -> dict[str, Any]:
-    from particle import Particle
-
-    return {p.name: p for p in Particle.all() if p.mass}
-
-
-def _pdg_mass(name: str) -> float:
-    known = _particles()
-    if name not in known:
-        alike = [
-            x
-            for x in known
-            if re.sub(r"[()_]", "", x).lower() == re.sub(r"[()_]", "", name).lower()
-        ]
-        raise ConfigError(
-            f'"{name}" is unknown. {suggest(name, alike or known)} Or give reaction.masses.'
-        )
-    if known[name].J != 0:
-        raise ConfigError(f'"{name}" has spin. The parent and its daughters must have none.')
-    return float(known[name].mass) / 1000
-
-
 def make_decay(analysis: Dalitz) -> Decay:
     table = analysis.config.reaction
     names = [table.parent, *table.final_state]
-    for name in table.masses.keys() - set(names):
-        raise analysis.error(
-            "reaction.masses", f'"{name}" is not in this decay. {suggest(name, names)}'
-        )
-    with analysis.blame("reaction"):
-        parent, *masses = (table.masses.get(name) or _pdg_mass(name) for name in names)
+    parent, *masses = particle_masses(analysis, names)
     charges = [{"+": 1, "-": -1, "0": 0}.get(name[-1:]) for name in names]
     if None not in charges and charges[0] != sum(filter(None, charges[1:])):
         raise analysis.error("reaction.final_state", f"does not have the charge of {table.parent}.")
@@ -99,7 +70,10 @@ def make_radial(
     shared: Mapping[str, Parameter] | None = None,
 ) -> tuple[Radial, dict[str, Parameter]]:
     """A line shape with its barriers, tried once at its start values."""
-    decay, (shape, parameters) = make_decay(analysis), make_shape(name, table, shared)
+    decay, (shape, parameters) = (
+        make_decay(analysis),
+        make_shape(known_shapes(analysis), name, table, shared),
+    )
     radial = Radial(decay, pair, spin, shape, make_conventions(analysis), gaussian)
     masses = np.sqrt(np.linspace(*decay.limits(pair), 12)[1:-1])
     if gaussian and (spin or "mass" not in parameters):

@@ -19,6 +19,8 @@ from argand.fitting.attempts import Attempt, choose
 from argand.fitting.bounded import finish
 from argand.inputs import settings_of
 from argand.outcome import describe_search, parameter_table
+from argand.physics.lineshapes.registry import SHAPES
+from argand.plugins import plugin_settings
 from argand.records import bring_forward, provenance, set_aside, writing
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
 from argand.stage1_massindep.dalitz.search import judge, minimise, run_start
@@ -32,12 +34,21 @@ _FITTED = {"reaction", "components", "modes", "efficiency", "background", "coher
 def stage1_settings(analysis: Dalitz, *, may_be_gone: bool = False) -> dict[str, Any]:
     """All that a stage-1 result depends on."""
     config, files = analysis.config, set(Events.model_fields)
-    return settings_of(config, include=_FITTED) | {
-        "samples": {name: settings_of(x, exclude=files) for name, x in config.samples.items()},
-        "seed": config.seed,
-        "start": make_model(analysis)[1].tolist() if config.components else [],
-        "events": describe_samples(analysis, may_be_gone=may_be_gone),
-    }
+    plugins = plugin_settings(
+        analysis,
+        shapes=not config.stage1.bins
+        and any(x.shape not in (*SHAPES, "binned") for x in config.components.values()),
+    )
+    return (
+        settings_of(config, include=_FITTED)
+        | plugins
+        | {
+            "samples": {name: settings_of(x, exclude=files) for name, x in config.samples.items()},
+            "seed": config.seed,
+            "start": make_model(analysis)[1].tolist() if config.components else [],
+            "events": describe_samples(analysis, may_be_gone=may_be_gone),
+        }
+    )
 
 
 def prepare(

@@ -5,17 +5,17 @@ from pathlib import Path
 
 from argand.errors import ArgandError, suggest
 
-_FOLDER = Path(__file__).parent
+FOLDER = Path(__file__).parent
 
 
 def example_text(name: str) -> str:
-    text = (_FOLDER / f"{name}.toml").read_text(encoding="utf-8")
+    text = (FOLDER / f"{name}.toml").read_text(encoding="utf-8")
     return re.sub(r"^#include (\S+)\n", lambda match: example_text(match[1]), text, flags=re.M)
 
 
 def list_examples() -> dict[str, str]:
     """The first line of each example, by name."""
-    names = sorted(path.stem for path in _FOLDER.glob("[!_]*.toml"))
+    names = sorted(path.stem for path in FOLDER.glob("[!_]*.toml"))
     return {name: example_text(name).split("\n")[0].removeprefix("# ") for name in names}
 
 

@@ -12,6 +12,7 @@ from argand.plot.angular import moments
 from argand.plot.diagnostics import cell_status, fit_quality, tprime_spectra
 from argand.plot.style import new_figure
 from argand.plot.waves import argand_diagram, spin_density, strongest_waves
+from argand.stage1_massindep.branches import select_branch
 
 _DRAWN = "rho", "intensity_error", "phase_error", "amplitude", "covariance", "active", "status"
 
@@ -45,6 +46,8 @@ def _spectra(fit: xr.Dataset, names: list[str]) -> Figure:
 
 def binned_figures(waves: xr.Dataset, fit: xr.Dataset | None) -> dict[str, Callable[[], Figure]]:
     """What to draw, by file name. Each job holds only the data that it shows."""
+    if "solution_amplitude" in waves:
+        waves = select_branch(waves, [], fit)
     names = [
         str(x) for x in (strongest_waves(waves, 8) if fit is None else fit["wave"].values[:16])
     ]
@@ -63,10 +66,11 @@ def binned_figures(waves: xr.Dataset, fit: xr.Dataset | None) -> dict[str, Calla
             figures[f"moments_t{t + 1}"] = partial(moments, own, tprime=tprime, fit=fit)
         else:
             figures[f"argand_t{t + 1}"] = partial(_argand_diagrams, part, names, tprime, fit)
-    if "histogram" in waves:
+    if "starts_at_best" in waves:
         figures["cell_status"] = partial(
             cell_status, waves[["status", "starts_at_best", "start"]].load()
         )
+    if "histogram" in waves:
         figures["fit_quality"] = partial(fit_quality, waves[["status", "histogram"]].load())
     if fit is not None and fit.sizes["tprime"] > 1:
         figures["tprime_spectra"] = partial(_spectra, fit, names)

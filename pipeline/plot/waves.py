@@ -60,6 +60,13 @@ def _tprime_label(data: xr.Dataset) -> str:
     return f"${float(data['tprime_low']):.3g} < t' < {float(data['tprime_high']):.3g}$ GeV$^2$"
 
 
+def _branch_label(waves: xr.Dataset) -> str:
+    if "solutions" not in waves or (waves["solutions"] < 2).all():
+        return ""
+    which = {"continuous": "the smoothest", "nearest": "that nearest to the fit"}
+    return f"\nOf equal solutions, {which.get(waves.attrs.get('branch', ''), 'any one')} is shown"
+
+
 def _draw_intensity(ax: Axes, data: xr.Dataset, model: xr.Dataset | None, wave: str) -> None:
     good, pair = _good(data, wave), {"wave": wave, "wave_b": wave}
     values, errors = (
@@ -221,7 +228,8 @@ def spin_density(
         }
         grid = figure.add_gridspec(size, size, wspace=0.27, hspace=0.16, **margins)
         figure.suptitle(
-            f"{_tprime_label(data)};  phases: row $-$ column, in degrees", y=1 - 0.1 / height
+            f"{_tprime_label(data)};  phases: row $-$ column, in degrees{_branch_label(waves)}",
+            y=1 - 0.1 / height,
         )
     for i, j in np.ndindex(size, size):
         if j < i:
