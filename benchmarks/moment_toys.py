@@ -45,9 +45,8 @@ def main(toys=20):
             pulls, quality = map(
                 np.array, zip(*executor.map(name, toy, name, range(100, 100 + toys)), strict=True)
             )
-            print(
-                f"{name}: mean {pulls.mean():+.2f}, width {pulls.std():.2f}, χ²/ndf {quality.mean():.2f}"
-            )
+            print(f"{name}: χ²/ndf {quality.mean():.2f}")
+            print(f"  pulls: mean {pulls.mean():+.2f}, width {pulls.std():.2f}")
             print("  means", pulls.mean(axis=0).round(2), "widths", pulls.std(axis=0).round(2))
 
 

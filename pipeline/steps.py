@@ -1,5 +1,6 @@
 """What the API and the commands do for any kind of analysis."""
 
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -149,7 +150,12 @@ def run_export(analysis: Analysis) -> Path:
     folder = _beside(analysis, "export")
     with reading(analysis.output):
         results, warnings = stored_results(analysis)
-        tables = [table for table in result_tables(results) if table.rows]
+        label = unverified(analysis.config.unverified)
+        tables = [
+            replace(x, description=" ".join([x.description, *label]))
+            for x in result_tables(results)
+            if x.rows
+        ]
     for stale in {path.stem for path in (folder / "hepdata").glob("*.yaml")} - {
         t.name for t in tables
     }:

@@ -210,7 +210,11 @@ def run_spin_scan(analysis: Analysis, executor: Executor, component: str) -> xr.
 
 def run_moments(analysis: Analysis) -> xr.Dataset:
     """They need no fit, but show the one that the store holds for this config."""
-    analysis.need(getattr(analysis.config, "moments", None), "moments")
+    if analysis.config.reaction.type != "dalitz":
+        raise analysis.error(
+            "reaction.type", "this is for Dalitz plots. Stage 1 stores any others."
+        )
+    analysis.need(analysis.config.moments, "moments")
     stored, waves = group_attributes(analysis.output, "stage1"), None
     if stored and stored["settings"] == kind(analysis).stage1_settings(analysis):
         waves = open_group(analysis.output, "stage1")

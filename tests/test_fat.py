@@ -39,9 +39,12 @@ def test_a_refit_finds_the_parameters_of_a_table(tmp_path, command):
     table = fractions(path, **{f"parameters.{name}": x for name, x in true.items()})
     rows = [f"{name};{100 * x};{2 * x}" for name, x in list(table.items())[:14]]
     (tmp_path / "measured.csv").write_text("\n".join(["Mode;Percent;Error", *rows]))
-    code, text = command("run", path, "--set", "stage2={input='measured.csv', starts=1}", *SERIAL)
-    assert code == 1 and "undetermined" in text  # 14 parameters are too many for these modes
-    held = {"Lambda": 0.44, "S_pi": -55.0039, "Es.phase": 178.1899, "Aq.phase": -20.0535}
+    unseen = "--set", "parameters.Es.phase={start=170}"
+    code, text = command(
+        "run", path, "--set", "stage2={input='measured.csv', starts=1}", *unseen, *SERIAL
+    )
+    assert code == 1 and "undetermined" in text
+    held = {"Lambda": 0.44, "S_pi": -55.0039}
     settings = {f"parameters.{k}": x for k, x in held.items()} | {
         "stage2": {"input": "measured.csv", "starts": 1}
     }
@@ -60,7 +63,8 @@ def test_a_refit_finds_the_parameters_of_a_table(tmp_path, command):
         ("modes.D0 -> K- rho={TP=1}", 'Did you mean "rho'),
         ("modes.D0 -> K- rho+.P=D->k", "must name a form factor"),
         ("decays.rho0 -> K+ K-={branching_fraction=0.1}", "above its threshold"),
-        ("parameters.Lambda=0.05", "Raise it"),
+        ("parameters.Lambda=0.12", "Raise it"),
+        ("mesons.rho+.width=149.1", "in GeV"),
     ],
 )
 def test_bad_config_is_named(tmp_path, command, setting, message):

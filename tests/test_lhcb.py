@@ -277,3 +277,13 @@ def test_a_root_histogram_is_read_with_its_axes(tmp_path, command):
 def test_bad_config_is_named(tmp_path, command, name, setting, message):
     code, text = command("check", write_example(name, tmp_path), "--set", setting, *SERIAL)
     assert code == 2 and message in text
+
+
+def test_yields_and_maps_that_do_not_suit_the_events_are_refused(tmp_path):
+    argand.simulate(analysis := example(tmp_path, "lhcb-b2dkpi"))
+    for key, value, message in (
+        ("signal_events", 40_000, "fixed yields sum to 40790"),
+        ("efficiency.values", [[0.01, 0]], "where the efficiency is zero"),
+    ):
+        with pytest.raises(argand.ArgandError, match=message):
+            argand.legendre_moments(argand.load(analysis.path, {f"samples.TOS.{key}": value}))

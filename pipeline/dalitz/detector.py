@@ -225,6 +225,31 @@ def _read_data(analysis: Dalitz, name: str) -> DalitzEvents:
     )
 
 
+def _require_match(analysis: Dalitz, detector: Detector, data: DalitzEvents) -> None:
+    """Refuse yields and maps that cannot be those of these events."""
+    key, mixture = source_key(labelled(detector.name, "data")), detector.mixture
+    total, noise = data.weights.sum(), 5 * np.linalg.norm(data.weights)
+    events = mixture.shares() * (1 if mixture.extended else total)
+    if mixture.extended:
+        free = np.array([p.free for p in mixture.parameters])
+        if (gap := events[~free].sum() - total) > noise or (gap < -noise and not free.any()):
+            raise analysis.error(
+                key,
+                f"has {total:.0f} events, but its fixed yields sum to {total + gap:.0f}. Mend them.",
+            )
+    unseen = detector.efficiency(data.points) <= 0
+    unexplained = np.all(
+        [unseen, *(b(data.points) <= 0 for b in detector.backgrounds.values())], axis=0
+    )
+    background = events[len(detector.modes) :].sum()
+    if unexplained.any() or data.weights[unseen].sum() > background + 5 * np.sqrt(background):
+        raise analysis.error(
+            key,
+            f"{unseen.sum()} events lie where the efficiency is zero, and no background explains "
+            "them. Check the order of the map's axes, or widen its bins.",
+        )
+
+
 def read_samples(analysis: Dalitz) -> tuple[list[Sample], list[DalitzEvents]]:
     """Each sample as the likelihood takes it, and as it was read."""
     validate_samples(analysis)
@@ -233,13 +258,7 @@ def read_samples(analysis: Dalitz) -> tuple[list[Sample], list[DalitzEvents]]:
     for detector, data in zip(make_detectors(analysis), events, strict=True):
         if not len(data.weights):
             raise analysis.error("stage1.edge_cut", "leaves a sample with no events.")
-        maps = detector.efficiency, *detector.backgrounds.values()
-        if lost := np.count_nonzero(np.max([f(data.points) for f in maps], axis=0) <= 0):
-            raise analysis.error(
-                source_key(labelled(detector.name, "data")),
-                f"{lost} events lie where the efficiency and all backgrounds are zero. "
-                "Check the maps' axes, or widen their bins.",
-            )
+        _require_match(analysis, detector, data)
         samples.append(Sample(detector, data.points, data.weights))
     return samples, events
 

@@ -91,8 +91,11 @@ def legendre_moments(analysis: Dalitz, waves: xr.Dataset | None) -> xr.Dataset:
         remarks.append("The errors leave out those of the backgrounds' shares.")
     if any(len(s.detector.modes) > 1 for s in samples):
         remarks.append("Mistagged events are not subtracted.")
-    if not all(isinstance(s.detector.efficiency, Histogram) for s in samples):
-        remarks.append("Only a histogram gives an absolute efficiency, so this yield is relative.")
+    maps = [s.detector.efficiency for s in samples]
+    if not all(isinstance(x, Histogram) and x.values.max() <= 1 for x in maps):
+        remarks.append(
+            "The efficiency is no histogram of values up to 1, so the yield is relative."
+        )
     if any((s.detector.efficiency(slices.likelihood.model.grid[0]) <= 0).any() for s in samples):
         remarks.append("The efficiency is zero in a part of the plot, which is left out.")
     out = xr.Dataset(

@@ -53,6 +53,8 @@ def _mode(analysis: Fat, name: str) -> fat.Mode:
         )
     if not pseudoscalar.mass + vector.mass < parent.mass < 10:
         raise ConfigError("the parent must outweigh its daughters, with masses in GeV.")
+    if parent.lifetime > 1e-10 or vector.width > vector.mass:
+        raise ConfigError("lifetimes are in seconds, and widths in GeV. Mend [mesons].")
     ckm = config.reaction.ckm if table.ckm is None else table.ckm
     topologies = {x: ckm * getattr(table, x) for x in fat.TOPOLOGIES if getattr(table, x)}
     if not topologies:
@@ -67,6 +69,10 @@ def _mode(analysis: Fat, name: str) -> fat.Mode:
                     f"{x[1]} must name a form factor. {suggest(label or '', config.form_factors)}"
                 )
             factors[x[1]] = fat.FormFactor(**config.form_factors[label].model_dump())
+            if factors[x[1]].pole <= (
+                parent.mass - pseudoscalar.mass if x[1] == "P" else pseudoscalar.mass
+            ):
+                raise ConfigError(f'the pole of "{label}" lies inside the decay. Raise it.')
     unit = config.reaction.pion_decay_constant * config.reaction.rho_decay_constant
     return fat.Mode(parent, pseudoscalar, vector, topologies, factors, unit)
 
@@ -81,6 +87,15 @@ def _coupling(analysis: Fat, name: str) -> float:
     ):
         raise ConfigError("give a branching_fraction; or like, which names a decay that has one.")
     vector, a, b = _mesons(analysis, source)[1]
+    if (
+        sum(
+            x.branching_fraction or 0
+            for k, x in decays.items()
+            if k.split()[:1] == source.split()[:1]
+        )
+        > 1.01
+    ):
+        raise ConfigError("the branching fractions of this vector sum to more than 1.")
     if not (vector.width and vector.mass > a.mass + b.mass):
         raise ConfigError("a branching fraction needs a vector with a width, above its threshold.")
     return table.factor * fat.strong_coupling(vector, (a.mass, b.mass), fraction)

@@ -82,8 +82,8 @@ def _measured(analysis: Fat) -> _Table:
     for row, text in enumerate(table.columns["mode"]):
         if not (name := spelled.get("".join(text.lower().replace("→", "->").split()))):
             raise table.error(row, f'there is no mode "{text}". {suggest(text, known)}')
-        if not (errors[row] > 0 and values[row] <= 1):
-            raise table.error(row, "needs a positive error, and at most 100 per cent.")
+        if not (errors[row] > 0 and -3 * errors[row] < values[row] <= 1):
+            raise table.error(row, "needs a positive error, and a value from 0 to 100 per cent.")
         names.append(name)
     return _Table(make_parameters(analysis), names, [known[x] for x in names], values, errors)
 
@@ -126,8 +126,10 @@ def predict(analysis: Fat) -> xr.Dataset:
     """The branching fractions at the config's start values, as parts of 1."""
     x = make_parameters(analysis).start
     result = _fractions(analysis, x, np.zeros((len(x), len(x))))
-    if not np.isfinite(result["branching_fraction"]).all():
-        raise analysis.error("parameters.Lambda", "puts a scale below that of QCD. Raise it.")
+    if not (result["branching_fraction"] <= 1).all():
+        raise analysis.error(
+            "parameters", "give a branching fraction above 1. Is Lambda too low? Raise it."
+        )
     return result.drop_vars("branching_fraction_error")
 
 

@@ -14,7 +14,16 @@ from argand.plot.style import new_figure
 from argand.plot.waves import argand_diagram, spin_density, strongest_waves
 from argand.stage1_massindep.branches import select_branch
 
-_DRAWN = "rho", "intensity_error", "phase_error", "amplitude", "covariance", "active", "status"
+_DRAWN = (
+    "rho",
+    "intensity_error",
+    "phase_error",
+    "amplitude",
+    "covariance",
+    "active",
+    "status",
+    "solutions",
+)
 
 
 def _argand_diagrams(
@@ -56,7 +65,9 @@ def binned_figures(waves: xr.Dataset, fit: xr.Dataset | None) -> dict[str, Calla
     kept = names if fit is None else list(fit["wave"].values)
     figures: dict[str, Callable[[], Figure]] = {}
     for t, tprime in enumerate(waves["tprime"].values):
-        part = waves[list(_DRAWN)].isel(tprime=[t], parameter=parameters, parameter_b=parameters)
+        part = waves[[name for name in _DRAWN if name in waves]].isel(
+            tprime=[t], parameter=parameters, parameter_b=parameters
+        )
         part = part.sel(wave=kept, wave_b=kept).load()
         figures[f"spin_density_t{t + 1}"] = partial(
             spin_density, part, tprime=tprime, fit=fit, select=names

@@ -114,7 +114,7 @@ def _draw_phase(ax: Axes, data: xr.Dataset, model: xr.Dataset | None, a: str, b:
     centre = np.angle((weights * np.exp(1j * np.radians(degrees))).sum(), deg=True)
     reference = np.full(len(mass), centre)
     rho = np.array([]) if model is None else model["model_rho"].sel(pair).values
-    if model is not None and np.isfinite(rho).any():
+    if model is not None and np.nan_to_num(rho).any():
         inside = np.isfinite(rho)
         at, curve = (
             model["mass"].values[inside],
