@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 from iminuit import Minuit
 from scipy import sparse
-from stage1_speed import timed
 from threadpoolctl import threadpool_limits
+from toy_cells import timed
 
 import argand
 from argand.dalitz.setup import make_model

@@ -1,5 +1,7 @@
 """Single simulated 3π cells at a fixed mass, for the benchmarks and the tests."""
 
+import time
+
 import numpy as np
 
 from argand.physics.diffractive import Diffractive
@@ -9,6 +11,12 @@ from argand.stage1_massindep.preparation import Cell
 
 REACTION = Diffractive(190.0, ISOBAR_SETS["compass"])
 RANKS = {"positive": 1, "negative": 2, "flat": 1}
+
+
+def timed(function, *arguments, **options):
+    """The result, and the CPU seconds that it took."""
+    began = time.process_time()
+    return function(*arguments, **options), time.process_time() - began
 
 
 def sectors_of(waves, ranks=RANKS):

@@ -1,7 +1,7 @@
 """Blatt-Weisskopf barrier factors for any L (von Hippel and Quigg, Phys. Rev. D 5, 624)."""
 
 from functools import cache
-from math import comb, perm
+from math import comb, perm, prod
 
 from argand.arrays import Value
 
@@ -13,8 +13,8 @@ def _coefficients(L: int) -> tuple[float, ...]:
 
 def barrier_polynomial(z: Value, L: int) -> Value:
     """B_L(z), with z = (q·radius)²: 1, z + 1, z² + 3z + 9, and so on."""
-    total = 0.0
-    for coefficient in _coefficients(L):
+    total: Value = 1.0
+    for coefficient in _coefficients(L)[1:]:
         total = total * z + coefficient
     return total
 
@@ -22,4 +22,4 @@ def barrier_polynomial(z: Value, L: int) -> Value:
 def barrier_squared(q: Value, L: int, radius: float) -> Value:
     """F_L² = z^L / B_L(z), which rises from 0 to 1. q in GeV, radius in 1/GeV."""
     z = (q * radius) ** 2
-    return z**L / barrier_polynomial(z, L)
+    return prod([z] * L, start=1.0) / barrier_polynomial(z, L)  # faster than a power

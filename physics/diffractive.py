@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
@@ -11,12 +13,23 @@ from argand.physics import frames
 from argand.physics.isobars import IsobarSet
 from argand.physics.kinematics import PION, PROTON, energy_squared, minimum_transfer, produce
 from argand.physics.lineshapes.channel import Channel
-from argand.physics.phase_space import generate_decays, phase_space_curves, phase_space_volume
+from argand.physics.phase_space import (
+    draw_pair_masses,
+    generate_decays,
+    phase_space_curves,
+    phase_space_volume,
+)
 from argand.physics.reaction import FLAT, Extra, Reaction, Reduced
 from argand.physics.three_pion import decay_amplitudes
 from argand.physics.waves import parse_wave
 
 _REFERENCE_MASS = 1.5  # GeV; the production factor is 1 here at every t′
+
+
+@lru_cache(maxsize=4)
+def _volume(low: float, high: float) -> Any:
+    coarse = np.linspace(low - 1e-6, high + 1e-6, 200)
+    return make_interp_spline(coarse, list(map(phase_space_volume, coarse)))
 
 
 @dataclass(frozen=True)
@@ -73,12 +86,8 @@ class Diffractive(Reaction):
         return Reduced(m, -t - minimum_transfer(s, m, PION, PROTON), momenta[:, :2].reshape(-1, 6))
 
     def amplitudes(self, decay: Floats, waves: Sequence[str]) -> Complexes:
-        resonant = [i for i, name in enumerate(waves) if name != FLAT]
-        psi = np.ones((len(waves), 1, len(decay)), complex)
-        if resonant:
-            parsed = [parse_wave(waves[i]) for i in resonant]
-            psi[resonant, 0] = decay_amplitudes(decay.reshape(-1, 2, 3), parsed, self.constants)
-        return psi
+        parsed = [None if name == FLAT else parse_wave(name) for name in waves]
+        return decay_amplitudes(decay.reshape(-1, 2, 3), parsed, self.constants)[:, None]
 
     def variables(self, highest: float) -> dict[str, tuple[float, float]]:
         angles = {
@@ -122,9 +131,7 @@ class Diffractive(Reaction):
         return {}
 
     def mean_square(self, m: Floats, channel: Channel) -> Floats:
-        coarse = np.linspace(m.min() - 1e-6, m.max() + 1e-6, 200)
-        volume = make_interp_spline(coarse, list(map(phase_space_volume, coarse)))(m)
-        return channel.phase_space(m) / volume  # type: ignore[misc]
+        return channel.phase_space(m) / _volume(m.min(), m.max())(m)  # type: ignore[misc]
 
     def production(
         self, m: Floats, tprime: Floats, *, intercept: float = 1.2, slope: float = 0.26
@@ -137,7 +144,22 @@ class Diffractive(Reaction):
         return np.sqrt(m) * (_REFERENCE_MASS / m) ** (2 * alpha - 1)
 
     def generate(self, m: Floats, rng: np.random.Generator, extra: Extra) -> Floats:
-        return generate_decays(m, rng).reshape(-1, 6)
+        return generate_decays(m, draw_pair_masses(m, rng), rng).reshape(-1, 6)
+
+    def propose(
+        self, m: Floats, rng: np.random.Generator, extra: Extra
+    ) -> tuple[Floats, Floats, Floats]:
+        """Favours the bands of the ρ(770) and the f2(1270), in either π⁻π⁺ pair."""
+
+        def chance(x: Floats) -> Floats:
+            return 0.1 + 0.9 / (1 + ((x - 0.77) / 0.1) ** 2) + 0.45 / (1 + ((x - 1.27) / 0.12) ** 2)
+
+        first = draw_pair_masses(m, rng)
+        kept = rng.random(len(m)) * 1.03 < chance(first)
+        pions = generate_decays(m[kept], first[kept], rng)
+        second = frames.chain_angles(pions[:, 1].copy(), pions[:, 0].copy(), PION)[1]
+        pions = np.where(rng.random((len(pions), 1, 1)) < 0.5, pions, pions[:, ::-1])
+        return m[kept], pions.reshape(-1, 6), (chance(first[kept]) + chance(second)) / 2.06
 
     def to_lab(
         self, events: Reduced, rng: np.random.Generator, extra: Extra

@@ -104,18 +104,22 @@ def _curves(
     return [PhaseSpaceCurve(knots, CubicSpline(knots, values).c) for values in logarithms]
 
 
-def generate_decays(m: Floats, rng: np.random.Generator) -> Floats:
-    """Momenta (n, 2, 3) of the two π⁻, uniform in phase space at the 3π masses m (n,)."""
-    m_isobar = np.empty(len(m))
-    todo = np.arange(len(m))
+def draw_pair_masses(m: Floats, rng: np.random.Generator) -> Floats:
+    """The masses of one ππ pair, as phase space has them at the 3π masses m (n,)."""
+    m_isobar, todo = np.empty(len(m)), np.arange(len(m))
+    # p k stays below 0.51 of the product of the two maxima, at any mass.
+    ceiling = 0.51 * breakup(m, 2 * PION, PION) * breakup(m - PION, PION, PION)
     while len(todo):
         parent = m[todo]
-        trial = rng.uniform(2 * PION, parent - PION)
+        trial = 2 * PION + rng.random(len(todo)) * (parent - THRESHOLD)
         p, k = _breakups(parent, trial)
-        ceiling = breakup(parent, 2 * PION, PION) * breakup(parent - PION, PION, PION)
-        # p k stays below 0.51 of the product of the two maxima, at any mass.
-        kept = rng.random(len(todo)) * 0.51 * ceiling < p * k
+        kept = rng.random(len(todo)) * ceiling[todo] < p * k
         m_isobar[todo[kept]] = trial[kept]
         todo = todo[~kept]
+    return m_isobar
+
+
+def generate_decays(m: Floats, m_isobar: Floats, rng: np.random.Generator) -> Floats:
+    """Momenta (n, 2, 3) of the two π⁻, with the first in a pair of this mass, at uniform angles."""
     angles = rng.uniform(-1, 1, (4, len(m))) * np.array([1, np.pi, 1, np.pi])[:, None]
     return chain_momenta(m_isobar, *_breakups(m, m_isobar), angles, PION)

@@ -5,6 +5,7 @@
 Waves of different sectors do not interfere. Rows are incoherent terms that share their T.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
@@ -67,6 +68,10 @@ class Reaction:
         """What a resonance fixes, such as J^PC, and how it was produced, beginning with M."""
         return "", f"0 {wave}"
 
+    def projection(self, wave: str) -> int:
+        """|M|."""
+        return int(re.findall(r"\d+", self.quantum_numbers(wave)[1])[0])
+
     def moments(self, waves: Sequence[str]) -> dict[str, Complexes]:
         """By name, Hermitian matrices C for which the intensity depends on Re Σ C_ab ρ_ab alone.
 
@@ -109,6 +114,15 @@ class Reaction:
     def generate(self, m: Floats, rng: np.random.Generator, extra: Extra) -> Floats:
         """Decays (n, k), uniform in phase space at the masses m."""
         raise ConfigError("argand cannot simulate this reaction. Remove [simulate].")
+
+    def propose(
+        self, m: Floats, rng: np.random.Generator, extra: Extra
+    ) -> tuple[Floats, Floats, Floats]:
+        """`generate`, thinned where the intensity is usually low, to save amplitudes in a toy.
+
+        Gives the masses and decays that are left, and the chance that each had to stay.
+        """
+        return m, self.generate(m, rng, extra), np.ones(len(m))
 
     def to_lab(
         self, events: Reduced, rng: np.random.Generator, extra: Extra

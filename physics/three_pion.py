@@ -25,7 +25,7 @@ from argand.physics.spin import clebsch_gordan, wigner_d_polynomial
 from argand.physics.waves import Wave
 
 _BLOCK = 128  # events whose intermediate values stay in the cache
-_CHUNK = 8192  # the same for the NumPy part
+_CHUNK = 4096  # the same for the NumPy part
 
 
 class _Tables(NamedTuple):
@@ -35,15 +35,17 @@ class _Tables(NamedTuple):
     polynomials: Floats  # (function, 2, power): a and b, as in `wigner_d_polynomial`
     terms: Ints  # (term, 2): the function at each vertex
     coefficients: Floats  # (term,)
-    waves: Ints  # (wave, 4): first term, end of terms, L, isobar
+    waves: Ints  # (wave, 5): first term, end of terms, L, isobar, row of the result
 
 
 @lru_cache(maxsize=64)
-def _tables(waves: tuple[Wave, ...], isobars: tuple[str, ...]) -> _Tables:
+def _tables(waves: tuple[Wave | None, ...], isobars: tuple[str, ...]) -> _Tables:
     functions: dict[tuple[int, int, int, int, int], int] = {}
     terms: list[list[int]] = []
     coefficients, rows = [], []
-    for w in waves:
+    for row, w in enumerate(waves):
+        if w is None:
+            continue
         first = len(terms)
         mirror = -w.reflectivity * w.parity * (-1) ** (w.J - w.M)
         norm = math.sqrt((2 * w.L + 1) * (2 * w.S + 1) / (4 if w.M == 0 else 2))
@@ -52,7 +54,7 @@ def _tables(waves: tuple[Wave, ...], isobars: tuple[str, ...]) -> _Tables:
                 keys = (0, w.J, w.M, helicity, mirror), (1, w.S, helicity, 0, 0)
                 terms.append([functions.setdefault(key, len(functions)) for key in keys])
                 coefficients.append(norm * coupling)
-        rows.append((first, len(terms), w.L, isobars.index(w.isobar)))
+        rows.append((first, len(terms), w.L, isobars.index(w.isobar), row))
     polynomials = np.zeros((len(functions), 2, 2 * max(key[1] for key in functions) + 1))
     for (_, j, m, n, mirror), i in functions.items():
         direct, mirrored = wigner_d_polynomial(j, m, n), mirror * wigner_d_polynomial(j, -m, n)
@@ -82,47 +84,72 @@ def _fill_powers(direction: Floats, start: int, size: int, powers: Floats) -> No
 
 
 @vector_kernel
-def _add_chain(
-    angles: Floats, barriers: Floats, isobars: Complexes, tables: _Tables, out: Complexes, at: int
+def _fill_functions(powers: Floats, tables: _Tables, values: Floats) -> None:
+    """Re and Im of every function, (function, 2, event), from the powers of both vertices."""
+    for f in range(len(tables.functions)):
+        vertex, j, m = tables.functions[f, 0], tables.functions[f, 1], tables.functions[f, 2]
+        for part in range(2):
+            for e in range(_BLOCK):
+                values[f, part, e] = 0.0
+            if part == 1 and m == 0:
+                continue
+            sign, turn = -1 if part == 1 and m < 0 else 1, abs(m)
+            for k in range(2 * j + 1):
+                c = tables.polynomials[f, part, k] * sign
+                if c != 0:
+                    for e in range(_BLOCK):
+                        polar = powers[vertex, 0, 2 * j - k, e] * powers[vertex, 1, k, e]
+                        values[f, part, e] += c * polar * powers[vertex, 2 + part, turn, e]
+
+
+@vector_kernel
+def _sum_chains(
+    angles: Floats, barriers: Floats, isobars: Floats, tables: _Tables, out: Complexes, at: int
 ) -> None:
-    """Add A to out[:, at:], given F_L (L, n) and F_S Δ (isobar, n)."""
+    """Put ΣA into out[:, at:]. By chain: angles, F_L (L, n), and F_S Δ (isobar, Re or Im, n)."""
     powers = np.zeros((2, 4, max(tables.polynomials.shape[2], 2), _BLOCK))
-    values = np.empty((len(tables.functions), 2, _BLOCK))
+    values, total = np.empty((len(tables.functions), 2, _BLOCK)), np.empty((len(out), 2, _BLOCK))
     re, im = np.empty(_BLOCK), np.empty(_BLOCK)
-    for start in range(0, angles.shape[1], _BLOCK):
-        size = min(_BLOCK, angles.shape[1] - start)
-        _fill_powers(angles[2:5], start, size, powers[0])
-        _fill_powers(angles[5:8], start, size, powers[1])
-        for f in range(len(tables.functions)):
-            vertex, j, m = tables.functions[f]
-            for part in range(2):
-                value, azimuth = values[f, part], powers[vertex, 2 + part, abs(m)]
-                value[:] = 0.0
-                if part == 1 and m == 0:
-                    continue
-                for k in range(2 * j + 1):
-                    c = tables.polynomials[f, part, k] * (-1 if part == 1 and m < 0 else 1)
-                    if c != 0:
-                        cosine, sine = powers[vertex, 0, 2 * j - k], powers[vertex, 1, k]
-                        for e in range(_BLOCK):
-                            value[e] += c * cosine[e] * sine[e] * azimuth[e]
-        for w in range(len(tables.waves)):
-            first, end, L, isobar = tables.waves[w]
-            re[:], im[:] = 0.0, 0.0
-            for term in range(first, end):
-                c, x, y = tables.coefficients[term], tables.terms[term, 0], tables.terms[term, 1]
-                x_re, x_im, y_re, y_im = values[x, 0], values[x, 1], values[y, 0], values[y, 1]
+    for start in range(0, angles.shape[2], _BLOCK):
+        size = min(_BLOCK, angles.shape[2] - start)
+        total[:] = 0.0
+        for chain in range(len(angles)):
+            _fill_powers(angles[chain, 2:5], start, size, powers[0])
+            _fill_powers(angles[chain, 5:8], start, size, powers[1])
+            _fill_functions(powers, tables, values)
+            for w in range(len(tables.waves)):
                 for e in range(_BLOCK):
-                    re[e] += c * (x_re[e] * y_re[e] - x_im[e] * y_im[e])
-                    im[e] += c * (x_re[e] * y_im[e] + x_im[e] * y_re[e])
-            row, barrier, shape = out[w, at + start :], barriers[L, start:], isobars[isobar, start:]
+                    re[e], im[e] = 0.0, 0.0
+                for term in range(tables.waves[w, 0], tables.waves[w, 1]):
+                    c, x, y = (
+                        tables.coefficients[term],
+                        tables.terms[term, 0],
+                        tables.terms[term, 1],
+                    )
+                    for e in range(_BLOCK):
+                        re[e] += c * (
+                            values[x, 0, e] * values[y, 0, e] - values[x, 1, e] * values[y, 1, e]
+                        )
+                        im[e] += c * (
+                            values[x, 0, e] * values[y, 1, e] + values[x, 1, e] * values[y, 0, e]
+                        )
+                barrier, shape = (
+                    barriers[chain, tables.waves[w, 2], start:],
+                    isobars[chain, tables.waves[w, 3]],
+                )
+                shape_re, shape_im = shape[0, start:], shape[1, start:]
+                for e in range(size):
+                    total[w, 0, e] += barrier[e] * (re[e] * shape_re[e] - im[e] * shape_im[e])
+                    total[w, 1, e] += barrier[e] * (re[e] * shape_im[e] + im[e] * shape_re[e])
+        for w in range(len(tables.waves)):
+            row = out[tables.waves[w, 4], at + start :]
             for e in range(size):
-                row[e] += complex(re[e] * barrier[e], im[e] * barrier[e]) * shape[e]
+                row[e] = complex(total[w, 0, e], total[w, 1, e])
 
 
 def decay_amplitudes(
     momenta: Floats,
-    waves: Sequence[Wave],
+    waves: Sequence[Wave | None],
     constants: IsobarSet,
     *,
     chains: Sequence[int] = (0, 1),
@@ -130,24 +157,27 @@ def decay_amplitudes(
     """Ψ̄ = [A(π⁻₁π⁺) + A(π⁻₂π⁺)]/√2, unnormalised, shape (wave, n).
 
     `momenta` (n, 2, 3) are those of the two π⁻ in the Gottfried-Jackson frame, in GeV.
-    `chains` names the π⁻ that may join the isobar.
+    `chains` names the π⁻ that may join the isobar. A wave that is None is flat: 1.
     """
-    names = tuple(dict.fromkeys(wave.isobar for wave in waves))
-    tables = _tables(tuple(waves), names)
-    orbitals = {wave.L for wave in waves}
-    out = np.zeros((len(waves), len(momenta)), complex)
+    out = np.empty((len(waves), len(momenta)), complex)
+    out[[wave is None for wave in waves]] = 1
+    if not (names := tuple(dict.fromkeys(wave.isobar for wave in waves if wave))):
+        return out
+    tables, orbitals = _tables(tuple(waves), names), {wave.L for wave in waves if wave}
     for at in range(0, len(momenta), _CHUNK):
         pions = np.ascontiguousarray(momenta[at : at + _CHUNK].swapaxes(0, 1))
-        for chain in chains:
-            angles = chain_angles(pions[chain], pions[1 - chain], PION)
-            m, m_isobar = angles[:2]
-            p, k = breakup(m, m_isobar, PION), breakup(m_isobar, PION, PION)
-            barriers = np.empty((max(orbitals) + 1, len(m)))
-            for L in orbitals:
-                barriers[L] = np.sqrt(barrier_squared(p, L, 1 / constants.q_r) / 2)
-            shapes = [
-                np.sqrt(barrier_squared(k, x.spin, 1 / x.q_r)) * isobar_amplitude(x, m_isobar)
-                for x in (constants.isobars[name] for name in names)
-            ]
-            _add_chain(angles, barriers, np.array(shapes), tables, out, at)
+        angles = np.array([chain_angles(pions[i], pions[1 - i], PION) for i in chains])
+        m, m_isobar = angles[:, 0], angles[:, 1]
+        p, k = breakup(m, m_isobar, PION), breakup(m_isobar, PION, PION)
+        barriers = np.empty((len(chains), max(orbitals) + 1, m.shape[1]))
+        for L in orbitals:
+            barriers[:, L] = (
+                np.sqrt(barrier_squared(p, L, 1 / constants.q_r) / 2) if L else 0.5**0.5
+            )
+        shapes = np.empty((len(chains), len(names), 2, m.shape[1]))
+        for i, x in enumerate(constants.isobars[name] for name in names):
+            shape = isobar_amplitude(x, m_isobar)
+            shape *= np.sqrt(barrier_squared(k, x.spin, 1 / x.q_r)) if x.spin else 1
+            shapes[:, i, 0], shapes[:, i, 1] = shape.real, shape.imag
+        _sum_chains(angles, barriers, shapes, tables, out, at)
     return out

@@ -94,6 +94,8 @@ class TwoPseudoscalars(Reaction):
         axes = self._axes(incoming, total, m, final[:, 2, 1:] if final.shape[1] > 2 else None)
         x, y, z = (axes @ momenta[:, 0, :, None])[..., 0].T
         angle = extra["radians"] if "radians" in extra else np.radians(extra.get("angle", 0.0))
+        if np.abs(extra.get("radians", 0.0)).max() > 6.3:
+            raise ConfigError("the polarisation's radians exceed 2π. For degrees, write angle.")
         e, normal = (
             np.stack([np.cos(angle), np.sin(angle), 0 * angle], -1),
             np.cross(incoming, total),

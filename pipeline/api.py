@@ -148,7 +148,9 @@ def select_branch(
     A sector that the data cannot tell from its complex conjugate is oriented so that Im ρ of its
     second strongest wave with its strongest sums to a positive number. `conjugate` names the
     sectors to turn the other way. With a stage-2 `fit`, each cell takes the solution nearest to it.
+    That is safer: where a phase passes 0° or 180° within its error, smoothness may turn it back.
     """
+    conjugate = [conjugate] if isinstance(conjugate, str) else conjugate
     return branches.select_branch(
         as_dataset(waves), conjugate, None if fit is None else as_dataset(fit)
     )

@@ -34,7 +34,7 @@ def task_memory(sharing: int) -> float:
 
 @cache
 def _keep_freed_memory() -> None:
-    """Dask tells glibc to return freed memory at once. That makes NumPy slow."""
+    """glibc returns freed memory early, and under Dask at once. That makes NumPy slow."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(trim_threshold, 2**27)
@@ -50,6 +50,7 @@ def _thread_pools() -> ThreadpoolController:
 
 def _attempt(task: Task, shared: Sequence[Any], item: Any) -> Any:
     """A task's result or its exception, with one BLAS thread wherever it runs."""
+    _keep_freed_memory()
     try:
         with _thread_pools().limit(limits=1):
             return task(shared[0], item)
@@ -191,5 +192,4 @@ class _Parcel:
         return self.content
 
     def run(self, task: Task, shared: Sequence[Any]) -> Any:
-        _keep_freed_memory()
         return _attempt(task, shared, self.content)

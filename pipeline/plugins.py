@@ -21,7 +21,7 @@ from argand.errors import ConfigError, suggest
 from argand.extensions import MARK
 from argand.fitting.dual import Dual
 from argand.physics.lineshapes.channel import Channel
-from argand.physics.lineshapes.registry import SHAPES, Shape
+from argand.physics.lineshapes.registry import SHAPES, Shape, shape_keys
 from argand.physics.reaction import FLAT, Extra, Reaction, Reduced, TwoBodyPhaseSpace
 
 
@@ -78,12 +78,16 @@ def plugin_settings(analysis: Analysis, *, shapes: bool) -> dict[str, Any]:
 
     Without `shapes` it stands for the reaction alone, so that a new shape reruns no stage 1.
     """
-    trees = []
+    trees: list[str] = []
     for plugin in _plugins(analysis):
         if analysis.config.reaction.type in plugin.members("reaction") or shapes:
             left_out = [] if shapes else plugin.members("lineshape")
             body = ast.parse(plugin.path.read_bytes()).body
-            trees += [ast.unparse(x) for x in body if getattr(x, "name", "") not in left_out]
+            kept = [x for x in body if getattr(x, "name", "") not in left_out]
+            for node in kept:  # grows by the shapes that the rest calls, as for an isobar
+                called = {x.id for x in ast.walk(node) if isinstance(x, ast.Name)}
+                kept += [x for x in body if x not in kept and getattr(x, "name", "") in called]
+            trees += map(ast.unparse, kept)
     return {"plugins": digest(trees)} if trees else {}
 
 
@@ -119,6 +123,10 @@ def known_shapes(analysis: Analysis) -> dict[str, Shape]:
             if name in shapes:
                 raise analysis.error("plugins", f'there are two shapes "{name}". Rename one.')
             shapes[name] = PluginShape(plugin, name)
+            if len(signature(shapes[name]).parameters) - len(shape_keys(shapes[name])) != 2:
+                raise ConfigError(
+                    f"{plugin.path}: write {name}(m, channel, *, key, …), with the star."
+                )
     return shapes
 
 
@@ -211,7 +219,9 @@ def plugin_reaction(analysis: Analysis, built_in: Sequence[str]) -> tuple[Reacti
     homes = {name: x for x in _plugins(analysis) for name in x.members("reaction")}
     if table.type not in homes:
         choices = suggest(table.type, [*homes, *built_in])
-        raise analysis.error("reaction.type", f'"{table.type}" is unknown. {choices}')
+        raise analysis.error(
+            "reaction.type", f'"{table.type}" is unknown. {choices} A class needs @argand.reaction.'
+        )
     reaction = PluginReaction(homes[table.type], table.type, table.model_extra or {})
     own = reaction.instance()
     with _blaming(reaction.plugin.path):

@@ -6,7 +6,7 @@ import numpy as np
 
 from argand.arrays import Floats
 
-_BATCH = 16_384
+_BATCH = 65_536
 
 
 def thin(
@@ -14,18 +14,19 @@ def thin(
 ) -> Floats:
     """A Poisson number of events, on average `rate` times the mean weight.
 
-    `propose(n)` gives n candidates (n, k) and their weights. Candidates fill the space below a
+    `propose(n)` makes n candidates, and gives some of them (…, k) with their weights. The others
+    count as weight 0. Candidates fill the space below a
     ceiling evenly, and those below their weight are kept. If a weight exceeds the ceiling, a
     further layer is filled, so no peak is cut off.
     """
-    rows, weights = propose(1000)
-    kept, floor, highest = [rows[:0]], 0.0, weights.max()
+    rows, weights = propose(3000)
+    kept, floor, highest = [rows[:0]], 0.0, weights.max(initial=0)
     while highest > floor:
         ceiling = 1.05 * highest
         count = rng.poisson(rate * (ceiling - floor))
         for at in range(0, count, _BATCH):
             rows, weights = propose(min(_BATCH, count - at))
             kept.append(rows[rng.uniform(floor, ceiling, len(weights)) < weights])
-            highest = max(highest, weights.max())
+            highest = weights.max(initial=highest)
         floor = ceiling
     return np.concatenate(kept)

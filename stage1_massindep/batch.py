@@ -5,15 +5,18 @@ events goes through a product, a pass for I and ln I, and the transposed product
 the cache. The sums over blocks are in float64.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg.blas import ssyrk
+from scipy.linalg.lapack import dpotrf, dpotri
 
 from argand.arrays import Floats, Ints
 from argand.jit import vector_kernel
 from argand.stage1_massindep.likelihood import Likelihood, Shapes
 
 BLOCK = 512
+_DAMPING = 0.1  # for the free phases, and for what few events miss; typical eigenvalues are 4
 _F = np.float32
 _ROOT_HALF = _F(np.sqrt(0.5)).view(np.int32)  # mantissas are brought between √½ and √2
 
@@ -126,6 +129,56 @@ def _event_sums(
                         gradient[point, at] += product[row, 2 * k] + product[row + 1, 2 * k + 1]
                         gradient[point, at + 1] += product[row + 1, 2 * k] - product[row, 2 * k + 1]
     return logs, gradient
+
+
+def thinned(tiles: Tiles, size: int) -> Tiles:
+    """About `size` of the events, from all over the sample, with weights that keep their sum."""
+    step = max(len(tiles.psi) * BLOCK // size, 1)
+    weights = tiles.weights[::step] * (
+        np.abs(tiles.weights).sum() / np.abs(tiles.weights[::step]).sum()
+    )
+    return replace(tiles, psi=np.ascontiguousarray(tiles.psi[::step]), weights=weights)
+
+
+@vector_kernel
+def _scores(x: Floats, shapes: Ints, psi: Floats, weights: Floats, floor: float) -> Floats:
+    """√|w| ∂ ln I/∂x of every event at one point, shape (parameter, event)."""
+    rows, out = psi.shape[2] // BLOCK, np.zeros((x.shape[1], len(psi), BLOCK), _F)
+    waves, ranks = shapes[:, 0], shapes[:, 1]
+    first_row, first = (
+        2 * (np.cumsum(waves) - waves),
+        2 * (np.cumsum(waves * ranks) - waves * ranks),
+    )
+    matrices = [_matrix(x, first[s], waves[s], ranks[s]) for s in range(len(shapes))]
+    for block in range(len(psi)):
+        own = [psi[block, first_row[s] : first_row[s] + 2 * waves[s]] for s in range(len(shapes))]
+        sums, total = [matrices[s] @ own[s] for s in range(len(shapes))], np.full(BLOCK, floor, _F)
+        for s in range(len(shapes)):
+            total += (sums[s] * sums[s]).reshape(-1, BLOCK).sum(axis=0)
+        factor = _F(2) * np.sqrt(np.abs(weights[block])) / total
+        for s in range(len(shapes)):
+            values = own[s].reshape(waves[s], 2, rows, BLOCK)
+            pulls = sums[s].reshape(ranks[s], 2, rows, BLOCK) * factor
+            for k in range(waves[s]):
+                for r in range(ranks[s]):
+                    at = first[s] + 2 * (k * ranks[s] + r)
+                    for i in range(rows):
+                        for e in range(BLOCK):
+                            re, im = values[k, 0, i, e], values[k, 1, i, e]
+                            out[at, block, e] += pulls[r, 0, i, e] * re + pulls[r, 1, i, e] * im
+                            out[at + 1, block, e] += pulls[r, 1, i, e] * re - pulls[r, 0, i, e] * im
+    return out.reshape(len(out), -1)
+
+
+def inverse_information(tiles: Tiles, shapes: Shapes, x: Floats) -> Floats:
+    """A guess of the inverse Hessian at the point x, from the events' scores. It is positive."""
+    scores = _scores(x[None], np.array(shapes), tiles.psi, tiles.weights, tiles.floor)
+    information = ssyrk(1.0, scores.T, trans=1).astype(float) + _DAMPING * np.eye(len(x))
+    factor, failed = dpotrf(information)
+    if failed:
+        return np.eye(len(x)) / 4
+    upper = dpotri(factor)[0]
+    return upper + np.triu(upper, 1).T
 
 
 def evaluate(tiles: Tiles, shapes: Shapes, x: Floats) -> tuple[Floats, Floats]:

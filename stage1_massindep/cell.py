@@ -76,11 +76,19 @@ def _minimum(
 
     Negative weights make a spike of the NLL wherever the intensity of such an event can vanish.
     So the search runs on a cushioned likelihood. Its minimum is then followed into the plain one,
-    and kept there if no single event dominates. A `complete` search lists all solutions.
+    and kept there if no single event dominates. A `complete` search hops, and lists all solutions.
     """
     data = prepared.likelihood()
     searched = prepared.cushioned(data) if data.weights.min() < 0 else data
-    found = search(searched, seed, starts, raised, guesses, prepared.mirrors if complete else None)
+    found = search(
+        searched,
+        seed,
+        starts,
+        raised,
+        guesses,
+        prepared.mirrors if complete else None,
+        hop=complete,
+    )
     if found is None:
         raise Unfittable("not_converged", "No start reached a finite likelihood.")
     if searched.floor:

@@ -2,27 +2,27 @@
 
 The likelihood is concave in ρ, so only the limit on the rank makes local minima. Some starts are
 therefore fitted at a rank raised by one first, and then cut back. Plain starts do better in other
-cells, so the two kinds are mixed.
+cells, so the two kinds are mixed. Where few starts agree, as near threshold, the lowest ones then
+hop: they are shaken, and descend again.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from itertools import combinations
 
 import numpy as np
 
 from argand.arrays import Floats, Ints
-from argand.fitting.bfgs import Descent, minimise_batch
 from argand.fitting.newton import Minimum, polish
 from argand.fitting.propagation import alignment
-from argand.stage1_massindep.batch import Tiles, evaluate, tile
-from argand.stage1_massindep.likelihood import Likelihood, Shapes, join, spans, split
+from argand.stage1_massindep.batch import tile
+from argand.stage1_massindep.descent import Descender
+from argand.stage1_massindep.likelihood import Likelihood, Shapes, join, split
 
-_CONTENDER = 0.3  # minima this close to the best NLL are polished before one is chosen
-_NOISE = 1e-5  # the rounding error of a float32 NLL, over the root of the number of events
+_CONTENDER = 0.3  # minima this close to the best NLL are followed further before one is chosen
+_SHAKE = 0.4  # the share of the intensity that a hop draws anew
 _MOST_POLISHED = 8
 MOST_SOLUTIONS = 64
-_BATCH = 48  # starts that advance together
 
 Mirrors = Callable[[Floats], list[Floats]]  # a point → others that a symmetry makes of it
 
@@ -45,23 +45,6 @@ class Search:
         return self.solutions[0]
 
 
-def random_start(shapes: Shapes, events: float, seed: Sequence[int]) -> Floats:
-    """A point of random direction that expects the observed number of events."""
-    x = np.random.default_rng(seed).normal(size=spans(shapes)[-1].stop)
-    return x * np.sqrt(events / (x @ x))
-
-
-def descend(tiles: Tiles, shapes: Shapes, starts: Floats, tolerance: float = 1e-3) -> Descent:
-    """BFGS in float32. In whitened amplitudes the Hessian is close to 4 times the unit matrix."""
-    return minimise_batch(
-        partial(evaluate, tiles, shapes),
-        starts,
-        np.eye(starts.shape[1]) / 4,
-        tolerance=tolerance,
-        noise=_NOISE * tiles.scale,
-    )
-
-
 def _lower_rank(x: Floats, raised: Shapes, shapes: Shapes) -> Floats:
     parts = []
     for part, (_, rank) in zip(split(x, raised), shapes, strict=True):
@@ -77,12 +60,13 @@ def _align(x: Floats, target: Floats, shapes: Shapes) -> Floats:
     return join([a @ alignment(a, b) for a, b in pairs])
 
 
-def _group(tiles: Tiles, shapes: Shapes, x: Floats, values: Floats) -> tuple[list[int], Ints]:
+def _group(descender: Descender, x: Floats, values: Floats) -> tuple[list[int], Ints]:
     """The lowest point of each distinct minimum, and the minimum that each point belongs to.
 
     Two points share a minimum if their NLL are close and no barrier lies between them.
     """
     leaders: list[int] = []
+    shapes = descender.shapes
     labels = np.full(len(x), -1)
     for i in np.argsort(values)[: np.isfinite(values).sum()]:
         if labels[i] >= 0:
@@ -91,15 +75,11 @@ def _group(tiles: Tiles, shapes: Shapes, x: Floats, values: Floats) -> tuple[lis
         halfway = np.array([(_align(x[j], x[i], shapes) + x[i]) / 2 for j in near])
         joined = ((halfway - x[i]) ** 2).sum(axis=1) < 0.005
         if not joined.all():
-            barrier = evaluate(tiles, shapes, halfway[~joined])[0] - values[near[~joined]]
-            joined[~joined] = barrier < 0.01 + _NOISE * tiles.scale
+            barrier = descender.values(halfway[~joined]) - values[near[~joined]]
+            joined[~joined] = barrier < 0.01 + descender.noise
         labels[near[joined]] = len(leaders)
         leaders.append(i)
     return leaders, labels
-
-
-def _batches(points: Sequence[Floats]) -> list[Floats]:
-    return np.array_split(np.array(points), -(-len(points) // _BATCH)) if points else []
 
 
 def is_flat(minimum: Minimum) -> bool:
@@ -125,7 +105,7 @@ def _polish(likelihood: Likelihood, x: Floats) -> Minimum:
 
 def _complete(
     likelihood: Likelihood,
-    tiles: Tiles,
+    descender: Descender,
     seed: Sequence[int],
     solutions: list[Minimum],
     mirrors: Mirrors,
@@ -136,11 +116,9 @@ def _complete(
         known, ends = len(solutions), [x for found in solutions for x in mirrors(found.x)]
         if is_flat(best) or known >= MOST_SOLUTIONS or not (ends or known > 1):
             break
-        points = [
-            random_start(shapes, tiles.scale**2, (*seed, turn, i, 1)) for i in range(8 + 4 * known)
-        ]
-        for end in (descend(tiles, shapes, batch) for batch in _batches(points)):
-            ends += list(end.x[end.value < best.value + 0.05])
+        starts = [descender.random_start((*seed, turn, i, 1)) for i in range(8 + 4 * known)]
+        points, values = descender.settle(descender.approach(starts), 1e-3)
+        ends += list(points[values < best.value + 0.05])
         for x in ends:
             if (
                 min(((_align(x, found.x, shapes) - found.x) ** 2).sum() for found in solutions)
@@ -152,6 +130,50 @@ def _complete(
     return solutions[:MOST_SOLUTIONS]
 
 
+def _raised_starts(descender: Descender, seed: Sequence[int], count: int) -> list[Floats]:
+    """Minima of the sample at a rank raised by one, cut back to the true rank."""
+    shapes = descender.shapes
+    wider = Descender(descender.sample, [(n, min(rank + 1, n)) for n, rank in shapes])
+    points = wider.approach([wider.random_start((*seed, i)) for i in range(count)])
+    tolerance = 0.05 * len(descender.tiles.psi) / len(descender.sample.psi)
+    return [_lower_rank(x, wider.shapes, shapes) for x in wider.settle(points, tolerance)[0]]
+
+
+def _hop(descender: Descender, seed: Sequence[int], x: Floats, values: Floats) -> None:
+    """Move the starts of the four lowest minima to any lower ones near them, again and again.
+
+    Each is shaken, and averaged with the other three. It ends when hops gain nothing twice, or
+    when a third of the starts agree.
+    """
+    idle = 0
+    for turn in range(12):
+        if (
+            idle == 2
+            or (values < values.min() + 0.1).mean() >= 1 / 3
+            or not np.isfinite(values).all()
+        ):
+            return
+        order = np.argsort(values)
+        lowest, best = order[np.diff(values[order], prepend=-np.inf) > 0.1][:4], values.min()
+        owners = [*np.repeat(lowest, 3), *(j for i, j in combinations(lowest, 2))]
+        points = [
+            np.sqrt(1 - _SHAKE) * x[i]
+            + np.sqrt(_SHAKE) * descender.random_start((*seed, turn, k, 2))
+            for k, i in enumerate(np.repeat(lowest, 3))
+        ]
+        points += [
+            (x[i] + _align(x[j], x[i], descender.shapes)) / 2 for i, j in combinations(lowest, 2)
+        ]
+        for i, end, value in zip(
+            owners, *descender.settle(descender.approach(points)), strict=True
+        ):
+            if value < values[i] - 0.05 and (
+                value < values.min() - 0.05 or np.abs(values - value).min() > 0.05
+            ):
+                x[i], values[i] = end, value
+        idle = 0 if values.min() < best - 0.1 else idle + 1
+
+
 def search(
     likelihood: Likelihood,
     seed: Sequence[int],
@@ -159,34 +181,38 @@ def search(
     raised: int,
     guesses: Sequence[Floats] = (),
     mirrors: Mirrors | None = None,
+    *,
+    hop: bool = False,
 ) -> Search | None:
     """Run `starts` starts, the first `raised` of them at a raised rank. None if all fail.
 
     Start i draws from the seed (*seed, i). The `guesses` are further starts. With `mirrors`, the
     search goes on until it has all solutions.
     """
-    shapes, tiles = likelihood.shapes, tile(likelihood)
-    events = tiles.scale**2
-    wider = [(n, min(rank + 1, n)) for n, rank in shapes]
-    points = [
-        _lower_rank(x, wider, shapes)
-        for batch in _batches([random_start(wider, events, (*seed, i)) for i in range(raised)])
-        for x in descend(tiles, wider, batch, tolerance=0.05).x
-    ]
-    points += [random_start(shapes, events, (*seed, i)) for i in range(raised, starts)]
-    ends = [descend(tiles, shapes, batch) for batch in _batches([*points, *guesses])]
-    x, values = np.concatenate([e.x for e in ends]), np.concatenate([e.value for e in ends])
-    leaders, labels = _group(tiles, shapes, x, values)
+    descender = Descender(tile(likelihood), likelihood.shapes)
+    points = _raised_starts(descender, seed, raised) if raised else []
+    points += [descender.random_start((*seed, i)) for i in range(raised, starts)]
+    x, values = descender.settle([*(descender.approach(points) if points else []), *guesses])
+    if hop:
+        _hop(descender, seed, x, values)
+    leaders, labels = _group(descender, x, values)
     if not leaders:
         return None
-    contenders = [i for i in leaders if values[i] < values[leaders[0]] + _CONTENDER]
+    close = [i for i in leaders if values[i] < values[leaders[0]] + _CONTENDER]
+    # A float32 gradient is far finer than its NLL. So this spares Newton's method a Hessian.
+    x[close], values[close] = descender.settle(x[close], 2e-9)
+    for i in close:
+        x[labels == labels[i]], values[labels == labels[i]] = x[i], values[i]
+    leaders, labels = _group(descender, x, values)
     polished = []
-    for i in contenders[:_MOST_POLISHED]:
+    for i in [i for i in leaders if values[i] < values[leaders[0]] + 0.02 + 3 * descender.noise][
+        :_MOST_POLISHED
+    ]:
         found = _polish(likelihood, x[i])
         x[labels == labels[i]], values[labels == labels[i]] = found.x, found.value
         polished.append(found)
-    leaders, labels = _group(tiles, shapes, x, values)
+    leaders, labels = _group(descender, x, values)
     solutions = _solutions(likelihood, polished)
     if mirrors:
-        solutions = _complete(likelihood, tiles, seed, solutions, mirrors)
+        solutions = _complete(likelihood, descender, seed, solutions, mirrors)
     return Search(solutions, x[leaders], values[leaders], values, labels)

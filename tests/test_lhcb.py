@@ -282,7 +282,7 @@ def test_bad_config_is_named(tmp_path, command, name, setting, message):
 def test_yields_and_maps_that_do_not_suit_the_events_are_refused(tmp_path):
     argand.simulate(analysis := example(tmp_path, "lhcb-b2dkpi"))
     for key, value, message in (
-        ("signal_events", 40_000, "fixed yields sum to 40790"),
+        ("signal_events", 40_000, "fixed yields of 40790"),
         ("efficiency.values", [[0.01, 0]], "where the efficiency is zero"),
     ):
         with pytest.raises(argand.ArgandError, match=message):

@@ -363,6 +363,11 @@ def test_the_manuals_plugin_runs_on_dask(k_pi, client, command):
     fit = argand.fit_resonances(argand.load(k_pi))
     assert np.abs(pulls(fit, {"K*(892).mass": 0.896, "K*(892).width": 0.05})).max() < 3
     assert fit["chi2"] < 1.5 * fit["ndf"]
+    branches = ({"stage2.branch": "continuous", "stage2.conjugate": x} for x in ([], ["all"]))
+    best = min(
+        (argand.fit_resonances(argand.load(k_pi, x)) for x in branches), key=lambda x: x["chi2"]
+    )
+    assert np.abs(pulls(best, {"K*(892).mass": 0.896, "K*(892).width": 0.05})).max() < 4
     arrays = argand.load(k_pi.with_name("arrays.toml"))
     same = argand.fit_resonances(arrays, argand.fit_waves(arrays, client=client), client=client)
     assert np.abs((same["value"] - fit["value"]) / fit["error"]).values[:2].max() < 0.05

@@ -1,6 +1,7 @@
 """The bootstrap of a binned analysis, from the events to the resonance parameters."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -126,6 +127,9 @@ def run_replicas(
     if fit is not None:
         posed, x = make_problem(analysis, waves), fit["value"].values
         part = waves[[name for name in _FITTED if name in waves]]
+        # The replicas follow the branch of the nominal amplitudes already.
+        plain = analysis.need(config, "stage2").model_copy(update={"branch": None, "conjugate": []})
+        analysis = replace(analysis, config=analysis.config.model_copy(update={"stage2": plain}))
         shared = analysis, part.load(), x, list(posed.problem.model.ranks)
         replicas = {
             folder / f"fit-{fit.attrs['key']}-{i}.npy": (amplitudes[i], moments[i])

@@ -54,7 +54,7 @@ def _precomputed(analysis: Binned, table: PrecomputedReaction) -> Reaction:
     if len(sectors := {wave.name: wave.sector for wave in table.waves}) < len(table.waves):
         raise analysis.error("reaction.waves", "lists a wave twice. Rename one.")
     spaces = {
-        x.name: TwoBodyPhaseSpace((x.daughters[0], x.daughters[1]), x.L, table.radius).channel
+        x.name: TwoBodyPhaseSpace((x.daughters[0], x.daughters[1]), x.L or 0, table.radius).channel
         for x in table.waves
         if x.daughters
     }

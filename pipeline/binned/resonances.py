@@ -87,6 +87,11 @@ def make_model(
             f"{dotted(*root, 'production', key)}: unknown key. {suggest(key, allowed)}"
         )
     channels = reaction.channels(names, highest)
+    for name, channel in zip(names, channels, strict=True):
+        if channel.running_width and sum(channel.masses) >= highest:
+            raise ConfigError(
+                f'the daughters of "{name}" outweigh the highest bin. Give them in GeV.'
+            )
     entries: list[tuple[tuple[str, ...], str, Shaped, list[str]]] = [
         (("resonances", x), x, entry, entry.waves) for x, entry in table.resonances.items()
     ]

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from argand.arrays import Complexes, Floats, Ints
+from argand.binned.other_waves import other_amplitudes
 from argand.binned.reactions import Binned, extra_sources, make_reaction
-from argand.binned.setup import make_grid, make_wave_set
+from argand.binned.resonances import ModelSetup
+from argand.binned.setup import WaveSet, make_grid, make_wave_set
 from argand.binned.sorting import SAMPLES
-from argand.binned.truth import read_truth, true_amplitudes, true_model
+from argand.binned.truth import node_masses, read_truth, true_amplitudes, true_model
 from argand.cluster import Executor
 from argand.config.binned import Acceptance
 from argand.datasets.cells import Grid
@@ -20,7 +22,8 @@ from argand.datasets.files import remove
 from argand.datasets.npz import write_npz
 from argand.datasets.spin_density import ANY_TPRIME
 from argand.inputs import labelled, settings_of
-from argand.physics.reaction import Extra, Reaction, Reduced
+from argand.jit import vector_kernel
+from argand.physics.reaction import FLAT, Extra, Reaction, Reduced
 from argand.records import writing
 from argand.sampling import thin
 from argand.toy_files import must_simulate, toy_file, toy_paths
@@ -31,7 +34,7 @@ _SLOPE = 7.0  # 1/GeV²: within a bin, data and Monte Carlo fall as exp(−slope
 
 @dataclass(frozen=True)
 class Toy:
-    """What all cells of a simulation share."""
+    """What all cells of a simulation share. A wave is listed once for each rank of its sector."""
 
     reaction: Reaction
     grid: Grid
@@ -58,13 +61,34 @@ def _mass_edges(toy: Toy, number: int) -> Floats:
     return toy.grid.mass_edges[number % toy.grid.shape[1] :][:2]
 
 
+@vector_kernel
+def _coherent_sum(
+    psi: Complexes, rows: Ints, columns: Ints, factors: Complexes, node: Ints
+) -> Floats:
+    """Σ_row |Σ_k factors[columns[k], node] Ψ[rows[k], row]|² of each event."""
+    total = np.zeros(psi.shape[1:], np.complex128)
+    for k in range(len(rows)):
+        own = factors[columns[k]]
+        for row in range(len(total)):
+            for e in range(len(node)):
+                total[row, e] += own[node[e]] * psi[rows[k], row, e]
+    return (total.real**2 + total.imag**2).sum(axis=0)
+
+
 def _intensity(toy: Toy, cell: ToyCell, mass: Floats, decay: Floats) -> Floats:
     low, high = _mass_edges(toy, cell.number)
-    node = np.minimum(((mass - low) / (high - low) * _NODES).astype(int), _NODES - 1)
-    psi, total = toy.reaction.amplitudes(decay, toy.waves), np.full(len(mass), cell.flat)
-    for sector in toy.sectors:
-        amplitude: Any = sum(psi[w] * cell.amplitudes[:, w][node] for w in sector)
-        total += (amplitude.real**2 + amplitude.imag**2).sum(axis=0)
+    node = np.minimum(((mass - low) / (high - low) * _NODES).astype(np.uint32), _NODES - 1)
+    factors = np.ascontiguousarray(cell.amplitudes.T)
+    on = np.abs(factors).max(axis=1) > 0
+    names = list(dict.fromkeys(np.array(toy.waves)[on].tolist()))
+    rows, total = (
+        np.array([names.index(x) if x in names else 0 for x in toy.waves]),
+        np.full(len(mass), cell.flat),
+    )
+    for part in (slice(at, at + 4096) for at in range(0, len(mass) * bool(names), 4096)):
+        psi = toy.reaction.amplitudes(decay[part], names)
+        for columns in (sector[on[sector]] for sector in toy.sectors):
+            total[part] += _coherent_sum(psi, rows[columns], columns, factors, node[part])
     return total
 
 
@@ -103,12 +127,13 @@ def simulate_cell(toy: Toy, cell: ToyCell) -> dict[str, Floats]:
     rng = np.random.default_rng((toy.seed, 5, cell.number, *toy.sample))
 
     def propose(size: int) -> tuple[Floats, Floats]:
-        mass, decay = _phase_space(toy, cell.number, size, rng)
-        return np.column_stack([mass, decay]), _intensity(toy, cell, mass, decay)
+        low, high = _mass_edges(toy, cell.number)
+        mass, decay, chance = toy.reaction.propose(rng.uniform(low, high, size), rng, toy.extra)
+        momenta, seen = _in_lab(toy, cell.number, mass, decay, rng)
+        kept = rng.random(len(seen)) < seen
+        return momenta[kept], _intensity(toy, cell, mass[kept], decay[kept]) / chance[kept]
 
-    produced = thin(propose, cell.rate, rng)
-    data, seen = _in_lab(toy, cell.number, produced[:, 0], produced[:, 1:], rng)
-    data = data[rng.random(len(data)) < seen]
+    data = thin(propose, cell.rate, rng)
     events = _phase_space(toy, cell.number, cell.generated, rng)
     generated, seen = _in_lab(toy, cell.number, *events, rng)
     return {
@@ -125,6 +150,21 @@ def _write_cell(shared: tuple[Toy, Path], cell: ToyCell) -> dict[str, int]:
     return {sample: len(momenta) for sample, momenta in samples.items()}
 
 
+def _with_other_waves(
+    toy: Toy, table: Complexes, setup: ModelSetup, waves: WaveSet, ratio: float
+) -> tuple[Toy, Complexes]:
+    """In each t′ bin, the other waves get `ratio` times the intensity of the model's."""
+    mass, others = node_masses(toy.grid, _NODES), [x for x in waves.names if x not in toy.waves]
+    columns, factors = other_amplitudes(toy.reaction, toy.grid, waves, others, mass)
+    squares = np.stack([toy.reaction.mean_square(mass, x) for x in setup.channels], axis=-1)
+    scale = np.sqrt(ratio * (np.abs(table) ** 2 * squares).sum(axis=-1).mean(axis=(1, 2)))
+    columns = [*((name, 0) for name in toy.waves), *columns]
+    labels = np.array([f"{waves.sectors[name]} {rank}" for name, rank in columns])
+    sectors = [np.flatnonzero(labels == label) for label in dict.fromkeys(labels)]
+    table = np.concatenate([table, np.multiply.outer(scale, factors)], axis=-1)
+    return replace(toy, waves=[name for name, _ in columns], sectors=sectors), table
+
+
 def plan_toy(analysis: Binned, executor: Executor) -> tuple[Toy, list[ToyCell]]:
     """The truth in every cell, scaled to the numbers of events that were asked for."""
     config = analysis.need(analysis.config.simulate, "simulate")
@@ -139,25 +179,27 @@ def plan_toy(analysis: Binned, executor: Executor) -> tuple[Toy, list[ToyCell]]:
         raise analysis.error(
             "simulate.truth", "is zero or not finite over stage1.mass. Check its ranges."
         )
-    model = setup.model
-    toy = Toy(
-        reaction,
-        grid,
-        list(model.waves),
-        list(model.sectors),
-        config.acceptance,
-        analysis.config.seed,
+    names, sectors, extra = (
+        list(setup.model.waves),
+        list(setup.model.sectors),
         extra_sources(analysis, next(iter(analysis.config.samples), "")),
     )
+    toy = Toy(reaction, grid, names, sectors, config.acceptance, analysis.config.seed, extra)
+    if config.other_waves and set(waves.names) - {FLAT, *names}:
+        toy, table = _with_other_waves(toy, table, setup, waves, config.other_waves)
     cells = [ToyCell(n, part, 0.0) for n, part in enumerate(table.reshape(grid.size, _NODES, -1))]
     intensity, acceptance, seen = np.array(executor.map("Scaling the toy", _pilot, toy, cells)).T
     seen += config.flat * intensity * acceptance
     # Half of the Monte Carlo is spread evenly, and half follows the data.
-    generated = np.ceil(config.generated * (1 / grid.size + seen / seen.sum()) / 2).astype(int)
-    rate = config.events / seen.sum()
+    shares = (1 / grid.size + seen / seen.sum()) / 2
+    generated, rate = (
+        np.ceil(config.scale * config.generated * shares).astype(int),
+        config.scale * config.events / seen.sum(),
+    )
+    flats = config.flat * intensity + np.maximum(config.least_events / rate - seen, 0) / acceptance
     return toy, [
-        replace(cell, flat=config.flat * mean, rate=rate, generated=size)
-        for cell, mean, size in zip(cells, intensity, generated, strict=True)
+        replace(cell, flat=flat, rate=rate, generated=size)
+        for cell, flat, size in zip(cells, flats, generated, strict=True)
     ]
 
 
@@ -178,6 +220,8 @@ def _write_sample(
             write_npz(
                 temporary, {"beam": ((size, 4), beam), "final": ((size, particles, 4), final)}
             )
+        for number in range(len(cells)):  # at full size, two copies of everything fill a disk
+            remove(folder / f"{role}-{number}.npy")
     remove(folder)
 
 
@@ -199,6 +243,8 @@ def run_simulation(analysis: Binned, executor: Executor, *, overwrite: bool = Fa
         "simulate": settings_of(config.simulate) | {"truth": settings_of(truth)},
         "grid": [grid.tprime_edges.tolist(), grid.mass_edges.tolist()],
         "thresholds": {wave: waves.thresholds.get(wave) for wave in truth.couplings},
+        "others": [waves.thresholds, waves.ranks]
+        * bool(analysis.need(config.simulate, "simulate").other_waves),
         "seed": config.seed,
         "samples": [[share, extra_sources(analysis, name)] for name, share in shares.items()],
     }

@@ -68,6 +68,8 @@ def sort_events(analysis: Binned, executor: Executor) -> Sorted:
     result = {x: [file for file in map(open_sorted, paths[x]) if file] for x in paths}
     if any(len(result[x]) < len(paths[x]) for x in paths):
         raise DataError(f"{folder}: the workers' files are not here. Use a shared file system.")
+    if len({file.columns for files in result.values() for file in files} - {0}) > 1:
+        raise analysis.error("events", "the files' amplitudes differ in their shape. Mend them.")
     for name in analysis.config.event_tables:
         _require_sound(analysis, name, result)
     return result

@@ -1,6 +1,5 @@
 """Stage 2 of a binned analysis: from its input to the stored fit."""
 
-import re
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -93,7 +92,7 @@ def _choose_form(
     config = analysis.need(analysis.config.stage2, "stage2")
     if config.conjugate and not config.branch:
         raise analysis.error("stage2.conjugate", 'needs branch = "continuous".')
-    if config.branch and "branch" not in waves.attrs:
+    if config.branch:
         waves = select_branch(waves, config.conjugate, None)
     fitted, chosen = waves.attrs.get("errors") == "fit", "branch" in waves.attrs
     ambiguous = (
@@ -241,10 +240,7 @@ def run_stage2(
                 np.column_stack([covered["tprime_low"], covered["tprime_high"]]),
             )
             reaction = make_reaction(analysis)
-            powers = [
-                int(re.findall(r"\d+", reaction.quantum_numbers(w)[1])[0])
-                for w in problem.model.waves
-            ]
+            powers = [reaction.projection(w) for w in problem.model.waves]
             shared = problem.model, x, result["covariance"].values, whole, bins, powers
             (derived,) = executor.map("Stage 2: spectra", _derive, shared, [None])
             return (

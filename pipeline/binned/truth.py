@@ -78,6 +78,13 @@ def true_model(
     return setup, np.concatenate([model.parameters.start[: model.shape_size], by_bin])
 
 
+def node_masses(grid: Grid, nodes: int) -> Floats:
+    """Evenly spaced in each bin, shape (bin, node)."""
+    return grid.mass_edges[:-1, None] + np.outer(
+        np.diff(grid.mass_edges), (np.arange(nodes) + 0.5) / nodes
+    )
+
+
 def true_amplitudes(
     setup: ModelSetup, x: Floats, grid: Grid, waves: WaveSet, nodes: int
 ) -> Complexes:
@@ -88,7 +95,7 @@ def true_amplitudes(
     stage 2 leaves out.
     """
     model, edges = setup.model, grid.mass_edges
-    mass = edges[:-1, None] + np.outer(np.diff(edges), (np.arange(nodes) + 0.5) / nodes)
+    mass = node_masses(grid, nodes)
     half = np.diff(edges).max() / 2
     low, high = setup.ranges[:, 0] - half, setup.ranges[:, 1] + half
     out = np.empty((*grid.shape, nodes, len(model.waves)), complex)

@@ -104,7 +104,13 @@ class PrecomputedWave(Table):
     name: WaveName
     sector: str = "all"
     daughters: Annotated[list[Positive], Field(min_length=2, max_length=2)] | None = None
-    L: Annotated[int, Field(ge=0, le=10)] = 0
+    L: Annotated[int, Field(ge=0, le=10)] | None = None
+
+    @model_validator(mode="after")
+    def _whole_channel(self) -> Self:
+        if (self.daughters is None) != (self.L is None):
+            raise ValueError("give daughters together with L")
+        return self
 
 
 class PrecomputedReaction(Table):
@@ -224,7 +230,10 @@ class Simulate(Table):
     truth: str
     events: Annotated[int, Field(ge=1, le=10**10)]
     generated: Annotated[int, Field(ge=1, le=10**10)]
+    scale: Annotated[float, Field(gt=0, le=1000)] = 1.0
     flat: Annotated[float, Field(ge=0)] = 0.0
+    other_waves: Annotated[float, Field(ge=0)] = 0.0
+    least_events: Annotated[int, Field(ge=0)] = 0
     acceptance: Acceptance = Acceptance()
 
 

@@ -235,7 +235,7 @@ def _require_match(analysis: Dalitz, detector: Detector, data: DalitzEvents) -> 
         if (gap := events[~free].sum() - total) > noise or (gap < -noise and not free.any()):
             raise analysis.error(
                 key,
-                f"has {total:.0f} events, but its fixed yields sum to {total + gap:.0f}. Mend them.",
+                f"has {total:.0f} events, but fixed yields of {total + gap:.0f}. Mend them.",
             )
     unseen = detector.efficiency(data.points) <= 0
     unexplained = np.all(
