@@ -51,18 +51,22 @@ def write_table(analysis, path, rng):
     )
 
 
+def simulated_analysis(folder, starts):
+    """An analysis whose input is such a table, and the true yields."""
+    path = write_example("compass-resonances", folder)
+    analysis = argand.load(path, {"stage1.mass": {"range": [0.5, 2.5], "bins": 100}})
+    true_yields = write_table(analysis, path.with_name("table.csv"), np.random.default_rng(1))
+    settings = {"input": "table.csv", "assumed_error": NOISE, "starts": starts, "resamples": 20}
+    return argand.load(path, {f"stage2.{k}": x for k, x in settings.items()}), true_yields
+
+
 def main(starts=8):
     with (
         tempfile.TemporaryDirectory() as folder,
         Executor(workers=available_cores(), progress=True) as client,
     ):
-        path = write_example("compass-resonances", Path(folder))
-        analysis = argand.load(path, {"stage1.mass": {"range": [0.5, 2.5], "bins": 100}})
-        true_yields = write_table(analysis, path.with_name("table.csv"), np.random.default_rng(1))
-        settings = {"input": "table.csv", "assumed_error": NOISE, "starts": starts, "resamples": 20}
-        fit = argand.fit_resonances(
-            argand.load(path, {f"stage2.{k}": x for k, x in settings.items()}), client=client
-        )
+        analysis, true_yields = simulated_analysis(Path(folder), starts)
+        fit = argand.fit_resonances(analysis, client=client)
     print(
         f"{fit['status'].item()}: {int(fit['free'].sum())} parameters, ",
         f"{int(fit['points'])} points,",

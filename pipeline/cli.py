@@ -332,4 +332,11 @@ def main() -> None:
     log = logging.getLogger("argand")
     log.setLevel(logging.INFO)
     log.addHandler(logging.StreamHandler())
-    sys.exit(execute(sys.argv[1:]))
+    # xarray imports Dask to ask whether an array is one of Dask's. Reading a store needs none.
+    hidden = sys.argv[1:2] == ["status"] and "dask" not in sys.modules
+    if hidden:
+        sys.modules["dask"] = None  # type: ignore[assignment]
+    code = execute(sys.argv[1:])
+    if hidden:
+        del sys.modules["dask"]
+    sys.exit(code)

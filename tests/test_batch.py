@@ -168,3 +168,16 @@ def test_text_that_could_run_in_a_job_script_is_refused(toy):
     table = {"type": "slurm", "interface": "lo", "jobs": 1, "queue": "short; date"}
     with pytest.raises(argand.ConfigError, match="cluster.queue"):
         argand.load(toy, {"cluster": table})
+
+
+@pytest.mark.parametrize("words", [["--help"], ["status"]])
+def test_light_commands_import_no_numba_and_no_dask(finished_toy, words):
+    arguments = [*words, *[finished_toy / "analysis.toml"] * (words == ["status"])]
+    run = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "argand", *arguments],
+        capture_output=True,
+        text=True,
+    )
+    imported = {line.split("|")[-1].strip().split(".")[0] for line in run.stderr.splitlines()}
+    assert run.returncode == 0 and "argand" in imported
+    assert not imported & {"numba", "dask", "distributed"}
