@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 
 import argand
-from argand.binned.simulate import _in_lab, _intensity, _phase_space, plan_toy
+from argand.binned.simulate import plan_toy
+from argand.binned.toy_cells import _in_lab, _intensity, _phase_space
 from argand.binned.truth import read_truth
 from argand.cluster import Executor
 

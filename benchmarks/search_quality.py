@@ -14,8 +14,9 @@ import numpy as np
 from toy_cells import intensity, random_truth
 
 import argand
-from argand.binned.simulate import plan_toy, simulate_cell
+from argand.binned.simulate import plan_toy
 from argand.binned.stage1 import make_job
+from argand.binned.toy_cells import simulate_cell
 from argand.cluster import Executor, available_cores
 from argand.examples.catalogue import write_example
 from argand.fitting.newton import polish
@@ -55,6 +56,8 @@ def grid(executor):
     chosen = [cells[100 * (4 * i % 11) + 2 * i] for i in range(50)]
     gaps = np.array(executor.map("Cells", grid_cell, (toy, waves), chosen))
     print(f"Within 0.5 of 200 plain starts, or better: {(gaps < 0.5).sum()} of 50.")
+    for cell, gap in zip(chosen, gaps, strict=True):
+        print(f"  Cell {cell.number} is worse by {gap:.2f}.\n" * bool(gap >= 0.5), end="")
     print(f"Better by more than 0.5: {(gaps < -0.5).sum()}. The worst gap: {gaps.max():.2f}.")
 
 

@@ -86,8 +86,8 @@ def describe_file(analysis: Analysis, file: EventFile) -> dict[str, Any]:
         key: value for key, value in vars(file).items() if key != "path" and value is not None
     }
     if file.weight_file:
-        options["weight_file"] = fingerprint(file.weight_file, analysis.cache)
-    return options | {"sha256": fingerprint(file.path, analysis.cache)}
+        options["weight_file"] = fingerprint(file.weight_file, analysis.event_cache)
+    return options | {"sha256": fingerprint(file.path, analysis.event_cache)}
 
 
 def describe_events(

@@ -40,7 +40,7 @@ def is_simulated(analysis: Analysis, path: Path) -> bool:
     return (
         path.is_file()
         and _note(path).exists()
-        and read_json(_note(path)).get("sha256") == fingerprint(path, analysis.cache)
+        and read_json(_note(path)).get("sha256") == fingerprint(path, analysis.event_cache)
     )
 
 
@@ -79,7 +79,10 @@ def toy_file(
     remove_partial(temporary)
     try:
         yield temporary
-        note = {"sha256": fingerprint(temporary, analysis.cache), "settings": digest(settings)}
+        note = {
+            "sha256": fingerprint(temporary, analysis.event_cache),
+            "settings": digest(settings),
+        }
         path.unlink(missing_ok=True)
         write_json(_note(path), note | {"truth": truth})
         temporary.rename(path)

@@ -8,7 +8,7 @@ hop: they are shaken, and descend again.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from argand.stage1_massindep.descent import Descender
 from argand.stage1_massindep.likelihood import Likelihood, Shapes, join, split
 
 _CONTENDER = 0.3  # minima this close to the best NLL are followed further before one is chosen
-_SHAKE = 0.4  # the share of the intensity that a hop draws anew
+_SHAKES = 0.35, 0.45, 0.6  # the shares of the intensity that hops draw anew
 _MOST_POLISHED = 8
 MOST_SOLUTIONS = 64
 
@@ -112,20 +112,29 @@ def _complete(
 ) -> list[Minimum]:
     """Look for further solutions of an ambiguous cell, until a round of starts finds no new one."""
     shapes, best = likelihood.shapes, solutions[0]
-    for turn in range(8):
-        known, ends = len(solutions), [x for found in solutions for x in mirrors(found.x)]
-        if is_flat(best) or known >= MOST_SOLUTIONS or not (ends or known > 1):
-            break
-        starts = [descender.random_start((*seed, turn, i, 1)) for i in range(8 + 4 * known)]
-        points, values = descender.settle(descender.approach(starts), 1e-3)
-        ends += list(points[values < best.value + 0.05])
-        for x in ends:
+
+    def add(points: Sequence[Floats] | Floats) -> None:
+        for x in points:
             if (
                 min(((_align(x, found.x, shapes) - found.x) ** 2).sum() for found in solutions)
                 > 0.05
             ):
-                solutions = _solutions(likelihood, [*solutions, _polish(likelihood, x)])
-        if len(solutions) == known:
+                known, solutions[:] = (
+                    len(solutions),
+                    _solutions(likelihood, [*solutions, _polish(likelihood, x)]),
+                )
+                add(mirrors(x) if known < len(solutions) < MOST_SOLUTIONS else [])
+
+    if is_flat(best) or not (len(solutions) > 1 or mirrors(best.x)):
+        return solutions
+    add([x for found in solutions for x in mirrors(found.x)])
+    for turn in range(8):
+        known = len(solutions)
+        starts = [descender.random_start((*seed, turn, i, 1)) for i in range(8 + 4 * known)]
+        points, values = descender.settle(descender.approach(starts))
+        points, values = descender.settle(points[values < best.value + _CONTENDER], 1e-7)
+        add(points[values < best.value + 1e-3 + 3 * descender.noise])
+        if not known < len(solutions) < MOST_SOLUTIONS:
             break
     return solutions[:MOST_SOLUTIONS]
 
@@ -142,24 +151,23 @@ def _raised_starts(descender: Descender, seed: Sequence[int], count: int) -> lis
 def _hop(descender: Descender, seed: Sequence[int], x: Floats, values: Floats) -> None:
     """Move the starts of the four lowest minima to any lower ones near them, again and again.
 
-    Each is shaken, and averaged with the other three. It ends when hops gain nothing twice, or
+    Each is shaken, and averaged with the other three. It ends when three rounds gain nothing, or
     when a third of the starts agree.
     """
     idle = 0
-    for turn in range(12):
+    for turn in range(16):
         if (
-            idle == 2
+            idle == 3
             or (values < values.min() + 0.1).mean() >= 1 / 3
             or not np.isfinite(values).all()
         ):
             return
         order = np.argsort(values)
         lowest, best = order[np.diff(values[order], prepend=-np.inf) > 0.1][:4], values.min()
-        owners = [*np.repeat(lowest, 3), *(j for i, j in combinations(lowest, 2))]
+        owners = [*np.repeat(lowest, len(_SHAKES)), *(j for i, j in combinations(lowest, 2))]
         points = [
-            np.sqrt(1 - _SHAKE) * x[i]
-            + np.sqrt(_SHAKE) * descender.random_start((*seed, turn, k, 2))
-            for k, i in enumerate(np.repeat(lowest, 3))
+            np.sqrt(1 - share) * x[i] + np.sqrt(share) * descender.random_start((*seed, turn, k, 2))
+            for k, (i, share) in enumerate(product(lowest, _SHAKES))
         ]
         points += [
             (x[i] + _align(x[j], x[i], descender.shapes)) / 2 for i, j in combinations(lowest, 2)

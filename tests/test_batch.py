@@ -181,3 +181,11 @@ def test_light_commands_import_no_numba_and_no_dask(finished_toy, words):
     imported = {line.split("|")[-1].strip().split(".")[0] for line in run.stderr.splitlines()}
     assert run.returncode == 0 and "argand" in imported
     assert not imported & {"numba", "dask", "distributed"}
+
+
+def test_another_wave_set_reuses_the_sorted_events(fresh, command):
+    shared = "--set", "cache=sorted", *SERIAL
+    assert "Sorting events" in command("check", fresh, *shared)[1]
+    other = "--set", "output=other.zarr", "--set", "stage1.thresholds={}"
+    code, text = command("stage1", fresh, "--cells", "5", *other, *shared)
+    assert code == 0 and "1 ok" in text and "Sorting events" not in text

@@ -8,10 +8,10 @@ from toy_cells import toy_cell
 from argand.fitting.propagation import as_real, density_covariance
 from argand.stage1_massindep.batch import evaluate, tile
 from argand.stage1_massindep.cell import fit_cell
+from argand.stage1_massindep.descent import Descender
 from argand.stage1_massindep.integrals import Sector
 from argand.stage1_massindep.likelihood import Likelihood
 from argand.stage1_massindep.preparation import Cell, prepare
-from argand.stage1_massindep.search import random_start
 
 WAVES = [
     "1++ 0+ rho(770) pi S",
@@ -47,7 +47,7 @@ def two_rows():
     rng = np.random.default_rng(0)
     psi = [rng.normal(size=(n, 2, 700, 2)) @ [1, 1j] for n in (4, 3)]
     likelihood = Likelihood([(psi, rng.uniform(0.5, 2, 700))], [1, 2])
-    return likelihood, random_start(likelihood.shapes, 700, [1])
+    return likelihood, Descender(tile(likelihood), likelihood.shapes).random_start([1])
 
 
 def test_gradient_and_hessian_match_finite_differences(two_rows):

@@ -42,7 +42,7 @@ def _sort(shared: tuple[Reaction, Grid], item: tuple[EventFile, Path]) -> None:
 
 def sort_events(analysis: Binned, executor: Executor) -> Sorted:
     """The sorted files of each sample. Only a new file or a new grid is sorted again."""
-    grid, folder = make_grid(analysis), analysis.cache / "cells"
+    grid, folder = make_grid(analysis), analysis.event_cache / "cells"
     frame = settings_of(analysis.config.reaction, exclude={"isobars"})
     frame, extras = frame | plugin_settings(analysis, shapes=False), sample_extras(analysis)
     binning = [frame, grid.tprime_edges.tolist(), grid.mass_edges.tolist()]
@@ -59,7 +59,7 @@ def sort_events(analysis: Binned, executor: Executor) -> Sorted:
     }
     for stale in folder.glob("*"):
         if stale.with_suffix(".f64") not in sources and not (
-            analysis.nominal or analysis.config.variants
+            analysis.nominal or analysis.config.variants or analysis.config.cache
         ):
             remove(stale)
     missing = [(file, path) for path, file in sources.items() if open_sorted(path) is None]

@@ -238,6 +238,7 @@ class Simulate(Table):
 
 
 class BinnedConfig(Common):
+    cache: Annotated[str, Field(min_length=1)] | None = None
     reaction: AnyReaction
     samples: dict[SampleName, BinnedSample] = {}
     simulate: Simulate | None = None

@@ -49,9 +49,15 @@ class Analysis(Generic[Config]):
 
     @property
     def cache(self) -> Path:
-        """What can be made again: sorted events and fingerprints."""
+        """What can be made again, and the locks of the store."""
         output = (self.nominal or self).output
         return output.with_name(f"{output.stem}.cache")
+
+    @property
+    def event_cache(self) -> Path:
+        """Sorted events and fingerprints, which analyses with one ``cache`` share."""
+        shared = getattr(self.config, "cache", None)
+        return self.resolve(shared) if shared else self.cache
 
     def resolve(self, path: str) -> Path:
         return self.path.parent / Path(path).expanduser()

@@ -1,6 +1,6 @@
-"""From the config to the samples of a Dalitz analysis: their events, maps and shares."""
+"""From the config to the detector of each Dalitz sample: its maps and its shares."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,13 @@ from argand.config.common import Floating
 from argand.config.dalitz import DalitzSample, Efficiency, Share
 from argand.config.dalitz import Map as MapTable
 from argand.config.load import dotted
-from argand.dalitz.maps import Built, describe_map, make_map, polynomial_keys, within_cut
+from argand.dalitz.maps import Built, make_map, polynomial_keys, within_cut
 from argand.dalitz.setup import Dalitz, find_mode, make_decay
 from argand.datasets.dalitz_events import DalitzEvents, read_dalitz_events
 from argand.datasets.files import digest
 from argand.errors import ConfigError
 from argand.fitting.parameters import Parameter
 from argand.inputs import (
-    describe_events,
     event_files,
     find_source,
     labelled,
@@ -25,7 +24,6 @@ from argand.inputs import (
     source_key,
 )
 from argand.stage1_massindep.dalitz.detector import Detector, Mixture
-from argand.stage1_massindep.dalitz.likelihood import Sample
 from argand.stage1_massindep.dalitz.maps import smooth
 
 Keyed = tuple[str, MapTable]  # a map's table, after its key in the config
@@ -139,25 +137,6 @@ def validate_samples(analysis: Dalitz) -> None:
         raise analysis.error(dotted("modes", mode), "no sample has this mode. Remove it.")
 
 
-def describe_samples(analysis: Dalitz, *, may_be_gone: bool = False) -> dict[str, Any]:
-    """The fingerprints of all events and maps."""
-    labels = [
-        labelled(name, role)
-        for name, events in analysis.need(analysis.config.event_tables or None, "events").items()
-        for role, used in (
-            ("data", True),
-            ("accepted", uses_monte_carlo(analysis, name)),
-            ("background", events.background),
-        )
-        if used
-    ]
-    maps = {
-        f"map {key}": describe_map(analysis, key, table) for key, table, _ in map_tables(analysis)
-    }
-    found = describe_events(analysis, labels, may_be_gone=may_be_gone)
-    return found | {key: files for key, files in maps.items() if files}
-
-
 def read_sample(analysis: Dalitz, label: str) -> DalitzEvents:
     return within_cut(
         analysis, read_dalitz_events(event_files(analysis, label), make_decay(analysis))
@@ -207,62 +186,3 @@ def make_detectors(analysis: Dalitz, true_maps: dict[bool, Keyed] | None = None)
             )
         )
     return detectors
-
-
-def _read_data(analysis: Dalitz, name: str) -> DalitzEvents:
-    """The data, and any background sample with its weights negated."""
-    data = read_sample(analysis, labelled(name, "data"))
-    if not analysis.config.event_tables[name].background:
-        return data
-    other = read_sample(analysis, label := labelled(name, "background"))
-    if other.weights.sum() >= data.weights.sum():
-        raise analysis.error(
-            source_key(label), "outweighs the data. Scale its weights to the signal region."
-        )
-    points, weights = np.hstack([data.points, other.points]), np.r_[data.weights, -other.weights]
-    return DalitzEvents(
-        points, weights, data.outside + other.outside, [*data.remarks, *other.remarks]
-    )
-
-
-def _require_match(analysis: Dalitz, detector: Detector, data: DalitzEvents) -> None:
-    """Refuse yields and maps that cannot be those of these events."""
-    key, mixture = source_key(labelled(detector.name, "data")), detector.mixture
-    total, noise = data.weights.sum(), 5 * np.linalg.norm(data.weights)
-    events = mixture.shares() * (1 if mixture.extended else total)
-    if mixture.extended:
-        free = np.array([p.free for p in mixture.parameters])
-        if (gap := events[~free].sum() - total) > noise or (gap < -noise and not free.any()):
-            raise analysis.error(
-                key,
-                f"has {total:.0f} events, but fixed yields of {total + gap:.0f}. Mend them.",
-            )
-    unseen = detector.efficiency(data.points) <= 0
-    unexplained = np.all(
-        [unseen, *(b(data.points) <= 0 for b in detector.backgrounds.values())], axis=0
-    )
-    background = events[len(detector.modes) :].sum()
-    if unexplained.any() or data.weights[unseen].sum() > background + 5 * np.sqrt(background):
-        raise analysis.error(
-            key,
-            f"{unseen.sum()} events lie where the efficiency is zero, and no background explains "
-            "them. Check the order of the map's axes, or widen its bins.",
-        )
-
-
-def read_samples(analysis: Dalitz) -> tuple[list[Sample], list[DalitzEvents]]:
-    """Each sample as the likelihood takes it, and as it was read."""
-    validate_samples(analysis)
-    events = [_read_data(analysis, name) for name in sample_names(analysis)]
-    samples = []
-    for detector, data in zip(make_detectors(analysis), events, strict=True):
-        if not len(data.weights):
-            raise analysis.error("stage1.edge_cut", "leaves a sample with no events.")
-        _require_match(analysis, detector, data)
-        samples.append(Sample(detector, data.points, data.weights))
-    return samples, events
-
-
-def sample_remarks(samples: Sequence[Sample], events: list[DalitzEvents]) -> list[str]:
-    lists = [*(data.remarks for data in events), *(s.detector.remarks for s in samples)]
-    return list(dict.fromkeys(remark for remarks in lists for remark in remarks))

@@ -8,7 +8,7 @@ from scipy.special import eval_legendre
 
 from argand.arrays import Floats
 from argand.config.dalitz import MassBins
-from argand.dalitz.detector import read_samples, sample_remarks
+from argand.dalitz.samples import read_samples, sample_remarks
 from argand.dalitz.setup import Dalitz, make_conventions, make_decay, make_model
 from argand.datasets.dalitz_events import DalitzEvents
 from argand.physics.dalitz.decay import Pair

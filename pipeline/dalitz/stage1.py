@@ -11,7 +11,7 @@ from argand.arrays import Floats
 from argand.cluster import Executor
 from argand.config.common import Events
 from argand.dalitz import record
-from argand.dalitz.detector import describe_samples, read_samples, sample_remarks
+from argand.dalitz.samples import describe_samples, read_samples, sample_remarks
 from argand.dalitz.setup import Dalitz, make_model, require_reference
 from argand.datasets.dalitz_events import DalitzEvents
 from argand.datasets.store import open_group, reading, write_group

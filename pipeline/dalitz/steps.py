@@ -9,8 +9,9 @@ import xarray as xr
 
 from argand.cluster import Executor
 from argand.dalitz.bootstrap import run_replicas
-from argand.dalitz.detector import read_samples, sample_remarks, validate_samples
+from argand.dalitz.detector import validate_samples
 from argand.dalitz.record import coherence, fractions
+from argand.dalitz.samples import read_samples, sample_remarks
 from argand.dalitz.setup import Dalitz, make_model, require_reference
 from argand.dalitz.simulate import run_simulation, true_analysis
 from argand.dalitz.stage1 import prepare, run_stage1, stage1_settings
