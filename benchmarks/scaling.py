@@ -2,7 +2,7 @@
 
     python benchmarks/scaling.py
 
-It takes 16 cells from 1.4 to 1.72 GeV. Times are those of the whole command, with start-up,
+It takes 40 cells from 1 to 1.8 GeV. Times are those of the whole command, with start-up,
 sorting and writing. Memory is the peak of the largest process.
 """
 
@@ -15,7 +15,7 @@ from argand.examples.catalogue import write_example
 
 GRID = (
     "--set",
-    "stage1.mass={range=[1.4, 1.72], bins=16}",
+    "stage1.mass={range=[1.0, 1.8], bins=40}",
     "--set",
     "stage1.tprime={edges=[0.1, 1]}",
 )
@@ -24,7 +24,7 @@ GRID = (
 def main():
     results = {}
     with tempfile.TemporaryDirectory() as folder:
-        for events, workers in ((160_000, 1), (1_600_000, 1), (1_600_000, 2)):
+        for events, workers in ((250_000, 1), (2_500_000, 1), (2_500_000, 2)):
             config = write_example("compass-88", Path(folder) / str(events))
             options = (
                 *GRID,

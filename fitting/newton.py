@@ -22,6 +22,7 @@ class Minimum:
     edm: float
     eigenvalues: Floats
     eigenvectors: Floats
+    gradient: Floats
 
     @property
     def covariance(self) -> Floats:
@@ -53,7 +54,7 @@ def polish(
         eigenvalues, vectors = np.linalg.eigh(basis.T @ hessian(x) @ basis)
         vectors = basis @ vectors
         inverse = (vectors / _positive(eigenvalues)) @ vectors.T
-        here = Minimum(x, value, gradient @ inverse @ gradient / 2, eigenvalues, vectors)
+        here = Minimum(x, value, gradient @ inverse @ gradient / 2, eigenvalues, vectors, gradient)
         saddle = eigenvalues[0] < -1e-5 * eigenvalues[-1]
         if here.edm < tolerance and not saddle:
             break

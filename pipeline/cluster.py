@@ -113,6 +113,10 @@ class Executor:
         settings = {
             "distributed.scheduler.worker-saturation": 1.0,
             "distributed.worker.profile.enabled": False,
+            # Dask's own monitoring takes a twentieth of a core at its default rates.
+            "distributed.admin.tick.interval": "1s",
+            "distributed.admin.system-monitor.interval": "5s",
+            "distributed.admin.system-monitor.gil.enabled": False,
         }
         self._owned.enter_context(dask.config.set(settings))
         if self._batch:
@@ -137,10 +141,12 @@ class Executor:
         if self._client is None:
             yield from ((i, _attempt(task, [shared], item)) for i, item in enumerate(items))
             return
+        import dask
         from distributed import as_completed
 
         # A task, unlike scattered data, is made again if the worker that holds it dies.
-        common = self._client.submit(_Parcel([shared]), pure=False)
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "2GB"}):
+            common = self._client.submit(_Parcel([shared]), pure=False)
         futures = {
             self._client.submit(_Parcel(item).run, task, common, pure=False, priority=-i): i
             for i, item in enumerate(items)
@@ -165,7 +171,11 @@ class Executor:
         columns = TextColumn("{task.description:<22}"), BarColumn(), MofNCompleteColumn()
         console = Console(stderr=True)
         with Progress(
-            *columns, TimeElapsedColumn(), console=console, disable=not self._progress
+            *columns,
+            TimeElapsedColumn(),
+            console=console,
+            refresh_per_second=2,
+            disable=not self._progress,
         ) as bar:
             line = bar.add_task(label, total=len(items))
             for finished in self._results(task, shared, items):

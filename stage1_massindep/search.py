@@ -8,6 +8,7 @@ hop: they are shaken, and descend again.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations, product
 
 import numpy as np
@@ -83,8 +84,12 @@ def _group(descender: Descender, x: Floats, values: Floats) -> tuple[list[int], 
 
 
 def is_flat(minimum: Minimum) -> bool:
-    """Whether the error in some direction exceeds the size of all amplitudes together."""
-    return not minimum.eigenvalues[0] > max(1e-7, 1 / (minimum.x @ minimum.x))
+    """Whether the least curvature is zero, as far as the distance to the minimum lets one tell.
+
+    Beside a curved valley of equal likelihood, it is about the gradient over the valley's radius.
+    """
+    bend = np.linalg.norm(minimum.gradient) / np.linalg.norm(minimum.x)
+    return not minimum.eigenvalues[0] > 1e-7 + 20 * bend
 
 
 def _solutions(likelihood: Likelihood, polished: Sequence[Minimum]) -> list[Minimum]:
@@ -100,7 +105,10 @@ def _solutions(likelihood: Likelihood, polished: Sequence[Minimum]) -> list[Mini
 
 
 def _polish(likelihood: Likelihood, x: Floats) -> Minimum:
-    return polish(likelihood, likelihood.hessian, x, directions=likelihood.directions)
+    newton = partial(polish, likelihood, likelihood.hessian, directions=likelihood.directions)
+    found = newton(x)
+    # Only close to the minimum does a shallow direction differ from a flat one.
+    return newton(found.x, tolerance=1e-11, iterations=5) if is_flat(found) else found
 
 
 def _complete(

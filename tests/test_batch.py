@@ -184,8 +184,8 @@ def test_light_commands_import_no_numba_and_no_dask(finished_toy, words):
 
 
 def test_another_wave_set_reuses_the_sorted_events(fresh, command):
-    shared = "--set", "cache=sorted", *SERIAL
-    assert "Sorting events" in command("check", fresh, *shared)[1]
+    config, shared = fresh[0], ("--set", "cache=sorted", *SERIAL)
+    assert "Sorting events" in command("check", config, *shared)[1]
     other = "--set", "output=other.zarr", "--set", "stage1.thresholds={}"
-    code, text = command("stage1", fresh, "--cells", "5", *other, *shared)
+    code, text = command("stage1", config, "--cells", "5", *other, *shared)
     assert code == 0 and "1 ok" in text and "Sorting events" not in text

@@ -62,7 +62,7 @@ def test_a_refit_finds_the_parameters_of_a_table(tmp_path, command):
     [
         ("modes.D0 -> K- rho={TP=1}", 'Did you mean "rho'),
         ("modes.D0 -> K- rho+.P=D->k", "must name a form factor"),
-        ("decays.rho0 -> K+ K-={branching_fraction=0.1}", "above its threshold"),
+        ("decays.rho0 -> K+ K-={branching_fraction=0.005}", "above its threshold"),
         ("parameters.Lambda=0.12", "Raise it"),
         ("mesons.rho+.width=149.1", "in GeV"),
     ],

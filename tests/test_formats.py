@@ -149,7 +149,8 @@ def test_every_format_gives_the_same_rho(toy, writer):
 @pytest.mark.parametrize("writer", WRITERS)
 def test_a_truncated_file_is_refused(toy, writer):
     analysis, path = argand.load(toy, rewrite(toy, writer, 3000)), toy.parent / "events"
-    path.write_bytes(path.read_bytes()[: int(0.6 * path.stat().st_size)])
+    content = path.read_bytes()  # text is cut inside a line, since a whole one leaves no trace
+    path.write_bytes(content[: content.index(b"\n", int(0.6 * len(content))) + 30])
     with pytest.raises(argand.DataError, match="events: .*(cut short|no complete|no TTree)"):
         argand.fit_waves(analysis)
 

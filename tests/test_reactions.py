@@ -192,12 +192,16 @@ def test_moments_are_the_sums_that_they_claim_to_be():
         decay.T,
     )
     moments = reaction.moments(list(WAVES))
-    for name in ("H0(0,0)", "H0(2,2)", "H0(4,3)", "H1(0,0)", "H1(2,1)", "H2(2,2)", "H2(2,1)"):
+    significant = []
+    for name in moments:
         kind, L, M = map(int, re.findall(r"\d", name))
         y = sph_harm_y(L, M, np.arccos(cosine), phi) * np.sqrt(4 * np.pi / (2 * L + 1))
         terms = rate * (y.real, 4 * y.real * np.cos(2 * turn), -4 * y.imag * np.sin(2 * turn))[kind]
         ours = (values @ moments[name] @ values.conj()).real
-        assert abs(ours - terms.mean()) < 3.5 * terms.std() / len(terms) ** 0.5 < abs(ours)
+        error = terms.std() / len(terms) ** 0.5
+        assert abs(ours - terms.mean()) < 3.5 * error
+        significant += [kind] * bool(abs(ours) > 10 * error)
+    assert np.bincount(significant, minlength=3).min() >= 3
 
 
 def test_all_barrelet_solutions_are_reported():
@@ -378,8 +382,8 @@ def test_the_manuals_plugin_runs_on_dask(k_pi, client, command):
     plugin.write_text(plugin.read_text().replace("1j * mass * width", "2j * mass * width"))
     code, text = command("run", k_pi, *on_dask)
     assert code == 0 and "Stage 1: cells" not in text
-    assert argand.fit_resonances(argand.load(k_pi))["value"][1] == pytest.approx(
-        fit["value"][1] / 2, rel=1e-3
+    assert argand.fit_resonances(argand.load(k_pi))["value"].values[1] == pytest.approx(
+        fit["value"].values[1] / 2, rel=1e-3
     )
     plugin.write_text(plugin.read_text().replace('0.0, events["cos', '0.0, -events["cos'))
     assert "made with another plugins" in command("run", k_pi, *on_dask)[1]

@@ -1,6 +1,5 @@
 """Tables with one row for each event: flat ROOT trees, parquet and CSV, through a column map."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -173,19 +172,7 @@ def read_parquet(file: EventFile, particles: Particles) -> Iterator[Arrays]:
         raise file.error(f"this is no complete parquet file ({error}). Copy it again.") from None
 
 
-def _require_whole_text(file: EventFile) -> None:
-    """Refuse a compressed file, and one that seems to stop inside its last number."""
-    with file.path.open("rb") as stream:
-        if stream.read(3).startswith((b"\x1f\x8b", b"BZh", b"\xfd7z", b"PK\x03", b"(\xb5/")):
-            raise file.error("is compressed. Unpack it.")
-        stream.seek(max(file.path.stat().st_size - 20_000, 0))
-        *others, last = (re.search(rb"[\d.]*\r?$", x[-40:])[0] for x in stream.read().split(b"\n"))  # type: ignore[index]
-    if len(others) > 10 and 0 < 2 * len(last) < min(map(len, others[-10:])) - 1:
-        raise file.error("ends inside a number. Is it cut short? If not, end its last line.")
-
-
 def read_csv(file: EventFile, particles: Particles) -> Iterator[Arrays]:
-    _require_whole_text(file)
     found: list[ColumnMap] = []
     faults: list[tuple[int, DataError]] = []
 

@@ -70,6 +70,8 @@ def _read(file: EventFile, particles: Particles) -> Iterator[Arrays]:
         raise file.error(
             "GooFit's files hold Dalitz variables, and this reaction needs four-vectors."
         )
+    if kind in ("csv", "evt", "tfpwa", "goofit"):
+        text.require_whole_text(file)
     if file.extra_columns and kind in ("evt", "tfpwa"):
         raise file.error(
             f'the format "{kind}" has no column "{file.extra_columns[0]}". Use another.'

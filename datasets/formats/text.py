@@ -135,3 +135,16 @@ def read_goofit(file: EventFile, particles: Particles) -> Iterator[Arrays]:
         size = size or max(len(chunk[0][1]), 4)
         values = np.array([_sized(file, row, size, f"{size}, like the first") for row in chunk])
         yield {"m12_sq": values[:, 2], "m13_sq": values[:, 3]}
+
+
+def require_whole_text(file: EventFile) -> None:
+    """Refuse a compressed file, and one that seems to stop inside its last number."""
+    with file.path.open("rb") as stream:
+        if stream.read(3).startswith((b"\x1f\x8b", b"BZh", b"\xfd7z", b"PK\x03", b"(\xb5/")):
+            raise file.error("is compressed. Unpack it.")
+        stream.seek(max(file.path.stat().st_size - 20_000, 0))
+        *others, last = (
+            re.findall(rb"[\d.eE+-]*\r?$", x[-40:])[0] for x in stream.read().split(b"\n")
+        )
+    if len(others) > 10 and 0 < 2 * len(last) < min(map(len, others[-10:])) - 1:
+        raise file.error("ends inside a number. Is it cut short? If not, end its last line.")
