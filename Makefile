@@ -4,7 +4,7 @@ SOURCE := physics fitting datasets stage1_massindep stage2_resfit pipeline
 FILES := $(sort $(shell find $(SOURCE) -type f -not -path '*/__pycache__/*'))
 # A strict editable install links file by file, so it is redone when the list of files changes.
 LINKED := .venv/linked-$(firstword $(shell echo $(FILES) | cksum))
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile \
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check \
 	--config-settings editable_mode=strict
 
 .PHONY: demo test lint install
