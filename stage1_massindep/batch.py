@@ -132,12 +132,15 @@ def _event_sums(
 
 
 def thinned(tiles: Tiles, size: int) -> Tiles:
-    """About `size` of the events, from all over the sample, with weights that keep their sum."""
+    """About `size` of the events, in evenly spaced blocks, with weights that keep their sum."""
+    sums = np.abs(tiles.weights).sum(axis=1)
     step = max(len(tiles.psi) * BLOCK // size, 1)
-    weights = tiles.weights[::step] * (
-        np.abs(tiles.weights).sum() / np.abs(tiles.weights[::step]).sum()
-    )
-    return replace(tiles, psi=np.ascontiguousarray(tiles.psi[::step]), weights=weights)
+    blocks = np.flatnonzero(sums > sums.mean() / 2)  # not those that are mostly padding or zeros
+    if step == 1:
+        return tiles
+    blocks = blocks[min(step // 2, len(blocks) - 1) :: step]
+    weights = tiles.weights[blocks] * (sums.sum() / sums[blocks].sum())
+    return replace(tiles, psi=tiles.psi[blocks], weights=weights)
 
 
 @vector_kernel

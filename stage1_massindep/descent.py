@@ -24,7 +24,7 @@ class Descender:
 
     def __init__(self, tiles: Tiles, shapes: Shapes) -> None:
         self.tiles, self.shapes, self.size = tiles, shapes, spans(shapes)[-1].stop
-        self.noise = _NOISE * tiles.scale
+        self.noise = _NOISE * max(tiles.scale, float(np.linalg.norm(tiles.weights)))
 
     @cached_property
     def sample(self) -> Tiles:

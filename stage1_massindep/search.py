@@ -156,6 +156,16 @@ def _raised_starts(descender: Descender, seed: Sequence[int], count: int) -> lis
     return [_lower_rank(x, wider.shapes, shapes) for x in wider.settle(points, tolerance)[0]]
 
 
+def _follow(
+    descender: Descender, x: Floats, values: Floats, within: float, tolerance: float
+) -> None:
+    """Descend further from each minimum `within` so much of the lowest, with all its starts."""
+    leaders, labels = _group(descender, x, values)
+    close = [i for i in leaders if values[i] < values[leaders[0]] + within]
+    for i, end, value in zip(close, *descender.settle(x[close], tolerance), strict=True):
+        x[labels == labels[i]], values[labels == labels[i]] = end, value
+
+
 def _hop(descender: Descender, seed: Sequence[int], x: Floats, values: Floats) -> None:
     """Move the starts of the four lowest minima to any lower ones near them, again and again.
 
@@ -209,17 +219,14 @@ def search(
     points = _raised_starts(descender, seed, raised) if raised else []
     points += [descender.random_start((*seed, i)) for i in range(raised, starts)]
     x, values = descender.settle([*(descender.approach(points) if points else []), *guesses])
+    _follow(descender, x, values, np.inf, 1e-4)  # a start may have stalled on a saddle
     if hop:
         _hop(descender, seed, x, values)
+    # A float32 gradient is far finer than its NLL. So this spares Newton's method a Hessian.
+    _follow(descender, x, values, _CONTENDER, 2e-9)
     leaders, labels = _group(descender, x, values)
     if not leaders:
         return None
-    close = [i for i in leaders if values[i] < values[leaders[0]] + _CONTENDER]
-    # A float32 gradient is far finer than its NLL. So this spares Newton's method a Hessian.
-    x[close], values[close] = descender.settle(x[close], 2e-9)
-    for i in close:
-        x[labels == labels[i]], values[labels == labels[i]] = x[i], values[i]
-    leaders, labels = _group(descender, x, values)
     polished = []
     for i in [i for i in leaders if values[i] < values[leaders[0]] + 0.02 + 3 * descender.noise][
         :_MOST_POLISHED
@@ -231,4 +238,7 @@ def search(
     solutions = _solutions(likelihood, polished)
     if mirrors:
         solutions = _complete(likelihood, descender, seed, solutions, mirrors)
+    if solutions[0].value < values[leaders[0]] - 1e-3:  # found by the further starts
+        x[leaders[0]], values[leaders[0]] = solutions[0].x, solutions[0].value
+        leaders, labels = _group(descender, x, values)
     return Search(solutions, x[leaders], values[leaders], values, labels)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -145,3 +146,15 @@ def test_second_order_errors_of_rho_match_sampling():
     assert real == pytest.approx(rho.real.var(axis=0), rel=0.03)
     assert imag == pytest.approx(rho.imag.var(axis=0), rel=0.03, abs=1e-9)
     assert mixed == pytest.approx((rho.real * rho.imag).mean(axis=0), abs=0.01 * real.max())
+
+
+def test_events_of_no_weight_do_not_disturb_the_search():
+    cell = toy_cell(WAVES, 1.6, 12_000, np.random.default_rng(1))
+    ((psi, weights),) = cell.data()
+    weights[:512] = 0
+    fit = fit_cell(cell, seed=[1], starts=10, raised_starts=2)
+    rest = replace(cell, data=[(psi[..., 512:], weights[512:])].copy)
+    assert fit.arrays["nll"] == pytest.approx(
+        fit_cell(rest, seed=[1], starts=10, raised_starts=2).arrays["nll"], abs=1e-5
+    )
+    assert fit.arrays["starts_at_best"] >= 5
