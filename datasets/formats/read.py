@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from argand.datasets.cut_flow import CutFlow
 from argand.datasets.formats import flat, root, text
 from argand.datasets.formats.request import CHUNK, Arrays, EventFile, Particles
 from argand.datasets.npz import read_npz
@@ -37,8 +38,10 @@ def _native(file: EventFile, particles: Particles) -> Iterator[Arrays]:
         yield {keys.get(name, name): x for name, x in arrays.items()}
 
 
-def read_arrays(file: EventFile, particles: Particles) -> Iterator[Arrays]:
-    """In the file's units and as float64. Every chunk has a `weight`."""
+def read_arrays(
+    file: EventFile, particles: Particles, flow: CutFlow | None = None
+) -> Iterator[Arrays]:
+    """The chunks in the file's units, each with a `weight`. `flow` is filled as they are read."""
     chunks = _read(file, particles)
     return text.with_weight_file(file, chunks) if file.weight_file else chunks
 

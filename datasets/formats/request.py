@@ -31,6 +31,7 @@ class EventFile:
     select: Mapping[str, float] | None = None
     weight_file: Path | None = None
     extra: Mapping[str, str | float] | None = None
+    constrain_mass: bool | None = None
 
     @property
     def extra_columns(self) -> list[str]:

@@ -140,6 +140,7 @@ class Columns(Table):
     m12_sq: str | None = None
     m13_sq: str | None = None
     m23_sq: str | None = None
+    parent_mass: str | None = None
 
 
 class Source(Table):
@@ -158,6 +159,7 @@ class Source(Table):
     select: dict[str, float] | None = None
     extra: dict[str, ColumnOrNumber] | None = None
     units: Literal["GeV", "MeV"] = "GeV"
+    constrain_mass: bool | None = None
 
 
 Sample = Annotated[Source, shorthand(lambda value: {"path": value})]
@@ -168,6 +170,7 @@ class Events(Table):
     accepted: Sample | None = None
     generated: Sample | None = None
     background: Sample | None = None
+    monte_carlo: Literal["phase_space"] | None = None
 
 
 class Bootstrap(Table):

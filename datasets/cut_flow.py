@@ -1,0 +1,23 @@
+"""The record of what happened to the rows of one event file."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class CutFlow:
+    """It is filled while the file is read.
+
+    Attributes
+    ----------
+    rows : by the description of each step, in order, how many rows are left after it.
+    weight : where the weights come from, in words.
+    warnings : sentences about what the user may have overlooked. Each names the file.
+    """
+
+    rows: dict[str, int] = field(default_factory=dict)
+    weight: str = "none"
+    warnings: list[str] = field(default_factory=list)
+
+    def count(self, step: str, left: int) -> None:
+        """Add the rows of one chunk that are left after `step`."""
+        self.rows[step] = self.rows.get(step, 0) + int(left)
