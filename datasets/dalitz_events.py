@@ -51,7 +51,7 @@ def _points(file: EventFile, decay: Decay, arrays: Arrays, first: int) -> Floats
         return np.array([(final[:, 0] + final[:, i]) ** 2 @ [1, -1, -1, -1] for i in (1, 2)])
     if any(values.ndim != 1 for values in arrays.values()):
         raise file.error("m12_sq, m13_sq and weight need the shape (n,).")
-    given = {name: scale**2 * x for name, x in arrays.items() if name != "weight"}
+    given = {name: scale**2 * x for name, x in arrays.items() if name.endswith("_sq")}
     third = decay.total - sum(given.values())
     return np.array([given.get(name, third) for name in ("m12_sq", "m13_sq")])
 

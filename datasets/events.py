@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from argand.arrays import Floats
+from argand.datasets.cut_flow import CutFlow
 from argand.datasets.formats.read import read_arrays
-from argand.datasets.formats.request import BEAM_VECTOR, TO_GEV, EventFile, Particles
+from argand.datasets.formats.request import BEAM_VECTOR, TO_GEV, Arrays, EventFile, Particles
 from argand.errors import DataError
 
 
@@ -16,8 +18,9 @@ from argand.errors import DataError
 class Events:
     """beam (n, 4) and final (n, k, 4) as (E, px, py, pz), and weight (n,).
 
-    `first` is the row of the first event in its file, counted from 0. `extra` holds what else
-    the reaction asked for. `beam` has no columns if the reaction has none.
+    `first` counts the events that were kept before these, and `rows` are their rows in the file,
+    from 0. `extra` holds what else the reaction asked for. `beam` has no columns if the reaction
+    has none. Rows with the same `event_id` belong to one event.
     """
 
     beam: Floats
@@ -25,61 +28,77 @@ class Events:
     weight: Floats
     first: int
     extra: Mapping[str, Floats]
+    rows: NDArray[np.int64]
+    event_id: NDArray[np.uint64] | None = None
 
 
-def require_finite(path: Path, first: int, arrays: dict[str, Floats]) -> None:
-    """Refuse NaN and infinity, naming the row."""
+def require_finite(path: Path, rows: NDArray[np.int64] | int, arrays: Arrays) -> None:
+    """Refuse NaN and infinity, naming the row. `rows` are those in the file, or the first one."""
     for name, values in arrays.items():
         if not np.isfinite(values).all():
-            row = first + np.argwhere(~np.isfinite(values))[0, 0]
+            index = np.argwhere(~np.isfinite(values))[0, 0]
+            row = rows[index] if isinstance(rows, np.ndarray) else rows + index
             raise DataError(
                 f"{path}: {name} is NaN or infinite in row {row} (counted from 0). "
                 "Remove or mend that event."
             )
 
 
-def _take_polarisation(beam: Floats) -> dict[str, Floats]:
-    """A photon's px and py may hold its polarisation, as in AmpTools. The beam is then along z."""
-    along = (beam[:, 3] == beam[:, 0]) | (beam[:, 3] == 0)
+def holds_polarisation(file: EventFile, beam: Floats) -> NDArray[np.bool_]:
+    """The photons whose px and py are a polarisation, as in AmpTools, and not a momentum.
+
+    All are, if the config takes the polarisation from there. Else those are whose pz is 0 or E,
+    which it cannot be for a photon that is tilted.
+    """
+    if BEAM_VECTOR[0] in (file.extra or {}).values():
+        return np.ones(len(beam), bool)
+    energy, px, py, pz = beam.T
+    too_tilted = (np.abs(pz - energy) < 1e-5 * energy) & (np.hypot(px, py) > 0.01 * energy)
+    return np.asarray((pz == energy) | (pz == 0) | too_tilted)
+
+
+def _take_polarisation(file: EventFile, beam: Floats) -> dict[str, Floats]:
+    """The degree and the angle in the beam's px and py. Such a beam is then put along z."""
+    along = holds_polarisation(file, beam)
     vector = (beam[:, 1] + 1j * beam[:, 2]) * along
     beam[along] = beam[along, :1] * [1, 0, 0, 1]
     return dict(zip(BEAM_VECTOR, (np.abs(vector), np.angle(vector)), strict=True))
 
 
-def _extras(file: EventFile, arrays: dict[str, Floats], particles: Particles) -> dict[str, Floats]:
+def _extras(file: EventFile, arrays: Arrays, particles: Particles) -> dict[str, Floats]:
     columns = {name: arrays[f"extra:{name}"] for name in file.extra_columns}
-    columns |= _take_polarisation(arrays["beam"]) if particles.beam == 0 else {}
-    sources, size = file.extra or {}, len(arrays["weight"])
-    if BEAM_VECTOR[0] in sources.values() and not columns[BEAM_VECTOR[0]].any():
-        raise file.error("its beam's px and py hold no polarisation. Give that another way.")
-    return {k: columns[x] if isinstance(x, str) else np.full(size, x) for k, x in sources.items()}
+    if particles.beam == 0:
+        columns |= _take_polarisation(file, arrays["beam"])
+    size = len(arrays["weight"])
+    return {
+        name: columns[source] if isinstance(source, str) else np.full(size, source)
+        for name, source in (file.extra or {}).items()
+    }
 
 
-def read_events(file: EventFile, particles: Particles) -> Iterator[Events]:
-    """The events of a reaction that is fitted in cells."""
+def read_events(
+    file: EventFile, particles: Particles, flow: CutFlow | None = None
+) -> Iterator[Events]:
+    """The events of a reaction that is fitted in cells. `flow` is filled as they are read."""
     first, scale = 0, TO_GEV[file.units]
     if scale != 1 and not particles.names:
         raise file.error("units converts four-vectors, and this reaction has none. Write GeV.")
-    shapes = {"beam": (4,), "final": (len(particles.names), 4), "weight": ()}
-    for arrays in read_arrays(file, particles):
-        for name, values in arrays.items():
-            if name in shapes and values.shape[1:] != shapes[name]:
-                found, needed = (
-                    ", ".join(map(str, ("n", *s))) for s in (values.shape[1:], shapes[name])
-                )
-                raise DataError(
-                    f"{file.path}: {name} has the shape ({found}), but needs ({needed})."
-                )
-        require_finite(file.path, first, arrays)
+    from_beam = [name for name, source in (file.extra or {}).items() if source == BEAM_VECTOR[0]]
+    largest_degree = 0.0
+    for arrays in read_arrays(file, particles, flow):
+        require_finite(file.path, arrays["row"], arrays)
         extra, size = _extras(file, arrays, particles), len(arrays["weight"])
-        beam, final = (
-            arrays.get("beam", np.empty((size, 0))),
-            arrays.get("final", np.empty((size, 0, 4))),
-        )
+        beam = arrays.get("beam", np.empty((size, 0)))
+        final = arrays.get("final", np.empty((size, 0, 4)))
         if scale != 1:
             beam, final = beam * scale, final * scale
-        yield Events(beam, final, arrays["weight"], first, extra)
+        if from_beam:
+            largest_degree = max(largest_degree, extra[from_beam[0]].max())
+        weight, rows = arrays["weight"], arrays["row"]
+        yield Events(beam, final, weight, first, extra, rows, arrays.get("event_id"))
         first += size
+    if from_beam and first and not largest_degree:
+        raise file.error("its beam's px and py hold no polarisation. Give that another way.")
 
 
 def require_masses(path: Path, final: Floats, masses: Sequence[float]) -> None:
@@ -120,7 +139,7 @@ def require_plausible(
     ).any():
         row = int(wild.argmax())
         raise DataError(
-            f"{path}: row {events.first + row} (counted from 0) has a beam of {momenta[row]:.4g} "
+            f"{path}: row {events.rows[row]} (counted from 0) has a beam of {momenta[row]:.4g} "
             f"GeV and particles of {carried[row]:.4g} GeV. Remove placeholders, and use one unit."
         )
     if abs(np.median(final[..., 0].sum(axis=1) - beam[:, 0])) > 2 + 0.05 * beam_momentum:

@@ -2,7 +2,11 @@
 
 from pathlib import Path
 
-from argand.datasets.tables import read_table, read_text
+import numpy as np
+
+from argand.datasets.numbers import Marks, as_texts, is_number, parse_numbers
+from argand.datasets.tables import read_table
+from argand.datasets.text_files import text_lines
 from argand.errors import DataError
 from argand.physics.wave_names import standard_name
 
@@ -15,17 +19,26 @@ def read_wave_list(path: Path) -> list[tuple[str, float]]:
 
     The file has ``name [threshold]`` on each line, or is a table with the columns wave, threshold.
     """
-    lines = [line.split("#")[0].split() for line in read_text(path).split("\n")]
+    lines = [line.split("#")[0].split() for line in text_lines(path)]
     if any("threshold" in word.lower() for words in lines for word in words):
         table = read_table(path, ["wave|name", "threshold|threshold_gev"])
         thresholds = table.numbers("threshold", blank=0.0).tolist()
         return list(zip(map(standard_name, table.columns["wave"]), thresholds, strict=True))
-    waves = []
-    for words in filter(None, lines):
-        try:
-            waves.append((" ".join(words[:-1]), float(words[-1].replace(",", "."))))
-        except ValueError:
-            waves.append((" ".join(words), 0.0))
-    if not waves:
+    names, fields, numbers = [], [], []
+    for number, words in enumerate(lines, 1):
+        if words:
+            has_threshold = is_number(words[-1])
+            names.append(" ".join(words[:-1] if has_threshold else words))
+            fields.append(words[-1] if has_threshold else "0")
+            numbers.append(number)
+    if not names:
         raise DataError(f"{path}: there are no waves in this file. Write one name on each line.")
-    return [(standard_name(name), threshold) for name, threshold in waves]
+
+    def place(i: int) -> str:
+        return f"{path}: line {numbers[i]}: the threshold"
+
+    texts = as_texts(fields)
+    values = parse_numbers(texts, Marks().after(texts), place).astype(float)
+    if not np.isfinite(values).all():
+        raise DataError(f"{place(int(np.argmin(np.isfinite(values))))} is not finite. Mend it.")
+    return list(zip(map(standard_name, names), values.tolist(), strict=True))

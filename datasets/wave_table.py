@@ -1,6 +1,5 @@
 """A text table of a binned Dalitz wave, read into the layout of a stage-1 result."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +7,9 @@ import numpy as np
 import xarray as xr
 
 from argand.arrays import Floats
-from argand.datasets.tables import TextTable, read_table, read_text
+from argand.datasets.numbers import is_number, number_rows, split_numbers
+from argand.datasets.tables import TextTable, read_table
+from argand.datasets.text_files import text_lines
 from argand.datasets.wave_lists import PUBLISHED
 from argand.errors import DataError
 
@@ -53,26 +54,22 @@ def table_values(path: Path) -> tuple[Floats, Floats, Floats]:
 
 def read_matrix(path: Path, size: int) -> Floats:
     """A covariance or correlation matrix: rows of numbers, below an optional header."""
-    rows = []
-    for line in read_text(path).split("\n"):
-        line = line.split("#")[0].strip()
-        fields = (
-            re.split(r"[;\s]+", line.replace(",", "."))
-            if re.search(r"[;\t]", line)
-            else re.split(r"[,\s]+", line)
-        )
-        try:
-            rows.append([float(field.strip('"')) for field in fields if field])
-        except ValueError:
-            if any(rows) or sum(bool(re.fullmatch(r"[\d.eE+-]+", x)) for x in fields) > size / 2:
-                raise DataError(f'{path}: "{line[:40]}" is no row of numbers. Mend it.') from None
-    rows = [row for row in rows if row]
-    if len(rows) != size or any(len(row) != size for row in rows):
+    header = 0
+    for line in text_lines(path):
+        fields = split_numbers(line)
+        numbers = sum(map(is_number, fields))
+        if fields and (numbers == len(fields) or numbers > size / 2):
+            break
+        header += 1
+    blocks = list(number_rows(path, skip=header))
+    sizes = [row for block in blocks for row in block.sizes]
+    if sizes != [size] * size:
         raise DataError(
             f"{path}: needs {size} rows of {size} numbers: all magnitudes, then all phases."
         )
-    matrix = np.array(rows)
-    for row, _ in np.argwhere(~np.isfinite(matrix)):
+    matrix = np.concatenate([block.values for block in blocks]).reshape(size, size)
+    if not np.isfinite(matrix).all():
+        row = np.argmin(np.isfinite(matrix).all(axis=1))
         raise DataError(f"{path}: row {row + 1} of the matrix is not finite. Mend it.")
     if not (np.allclose(matrix, matrix.T, rtol=1e-3) and np.linalg.eigvalsh(matrix)[0] > 0):
         raise DataError(

@@ -4,6 +4,7 @@ import glob
 import json
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,9 @@ import numpy as np
 from argand.config.common import Floating, Shaped, Source
 from argand.config.load import Analysis, dotted
 from argand.datasets.files import digest, fingerprint
+from argand.datasets.formats.opening import why_empty
 from argand.datasets.formats.request import EventFile
-from argand.errors import ConfigError, suggest
+from argand.errors import ConfigError, DataError, suggest
 from argand.fitting.parameters import Parameter
 from argand.physics.lineshapes.registry import Shape, shape_keys
 
@@ -62,31 +64,70 @@ def event_files(
     )
 
 
+def _expand(analysis: Analysis, pattern: str, key: str, remedy: str = "") -> list[Path]:
+    """The file at this path, or else those that it matches as a glob, in sorted order."""
+    whole = Path(glob.escape(str(analysis.path.parent))) / Path(pattern).expanduser()
+    matches = [] if analysis.resolve(pattern).exists() else glob.glob(str(whole))  # noqa: PTH207
+    return sorted(map(Path, matches)) or [analysis.existing(pattern, key, remedy)]
+
+
+def _friends(
+    analysis: Analysis, source: Source, groups: list[list[Path]], key: str
+) -> dict[Path, EventFile]:
+    """The friend of each file. Two lists of one length are paired entry by entry."""
+    friend, key = source.friend, f"{key}.friend"
+    if friend is None:
+        return {}
+    others = [_expand(analysis, pattern, key) for pattern in friend.path or []] or groups
+    if len(others) != len(groups):
+        groups, others = [sorted(chain(*groups))], [sorted(chain(*others))]
+    friends = {}
+    for paths, partners in zip(groups, others, strict=True):
+        if len(paths) != len(partners):
+            counts = f"names {len(partners)} files, and path {len(paths)}."
+            raise analysis.error(key, f"{counts} Give each file one friend.")
+        for path, partner in zip(paths, partners, strict=True):
+            kind = friend.format or (None if friend.path else "root")
+            friends[path] = EventFile(partner, format=kind, tree=friend.tree, key=key)
+    return friends
+
+
 def source_files(analysis: Analysis, source: Source, key: str) -> list[EventFile]:
-    """The files of any sample, with globs expanded in sorted order."""
+    """The files of any sample, with globs expanded in sorted order. Some may be empty."""
     remedy = '"argand simulate" writes it.' if getattr(analysis.config, "simulate", None) else ""
-    paths: list[Path] = []
-    for pattern in source.path:
-        whole = Path(glob.escape(str(analysis.path.parent))) / Path(pattern).expanduser()
-        matches = [] if analysis.resolve(pattern).exists() else glob.glob(str(whole))  # noqa: PTH207
-        paths += sorted(map(Path, matches)) or [analysis.existing(pattern, key, remedy)]
+    groups = [_expand(analysis, pattern, key, remedy) for pattern in source.path]
+    paths = list(chain(*groups))
     if len({path.resolve() for path in paths}) < len(paths):
         raise analysis.error(key, "names a file twice, which would count its events twice.")
-    options = source.model_dump(exclude={"path"}, exclude_none=True)
+    options = source.model_dump(exclude={"path", "friend"}, exclude_none=True)
     if source.weight_file:
         if len(paths) > 1:
-            raise analysis.error(f"{key}.weight_file", "goes with one event file. Join the files.")
+            raise analysis.error(
+                f"{key}.weight_file", "goes with one event file. Join the files, or use friend."
+            )
         options["weight_file"] = analysis.existing(source.weight_file, f"{key}.weight_file")
-    return [EventFile(path, **options) for path in paths]
+    friends = _friends(analysis, source, groups, key)
+    files = [EventFile(path, **options, friend=friends.get(path), key=key) for path in paths]
+    if all(map(why_empty, files)):
+        raise DataError(
+            f"{why_empty(files[0])} So {key} has no events. Mend it, or write the files again."
+        )
+    return files
 
 
 def describe_file(analysis: Analysis, file: EventFile) -> dict[str, Any]:
     """All that decides which events a file gives. Its name and place do not."""
     options = {
-        key: value for key, value in vars(file).items() if key != "path" and value is not None
+        key: value
+        for key, value in vars(file).items()
+        if key not in ("path", "key") and value is not None
     }
+    if file.weight is False:  # which would compare equal to a weight of 0
+        options["weight"] = {"none": True}
     if file.weight_file:
         options["weight_file"] = fingerprint(file.weight_file, analysis.event_cache)
+    if file.friend:
+        options["friend"] = describe_file(analysis, file.friend)
     return options | {"sha256": fingerprint(file.path, analysis.event_cache)}
 
 
@@ -98,25 +139,38 @@ def describe_events(
     extras: Mapping[str, Any] | None = None,
 ) -> dict[str, list[dict[str, Any]]]:
     """The fingerprints of each sample's files. Once events are fitted, they `may_be_gone`."""
-    found = {}
+    files: dict[str, list[EventFile]] = {}
     for sample in samples:
         try:
-            found[sample] = [
-                describe_file(analysis, file)
-                for file in event_files(analysis, sample, (extras or {}).get(sample))
-            ]
+            files[sample] = event_files(analysis, sample, (extras or {}).get(sample))
         except ConfigError as error:
             if not may_be_gone:
                 raise
             logging.getLogger("argand").warning("Not compared with the stored fit: %s", error)
-    for sample, files in found.items():
-        if len(set(map(digest, files))) < len(files):
-            raise analysis.error(source_key(sample), "two of its files are identical. Remove one.")
-        for other in found:
-            if other.endswith("data") and other != sample and any(x in found[other] for x in files):
-                message = f"holds the same events as {source_key(other)}. Mend the path."
-                raise analysis.error(source_key(sample), message)
+    found = {sample: [describe_file(analysis, file) for file in files[sample]] for sample in files}
+    _require_no_copies(analysis, files, found)
     return found
+
+
+def _require_no_copies(
+    analysis: Analysis,
+    files: Mapping[str, list[EventFile]],
+    descriptions: Mapping[str, list[dict[str, Any]]],
+) -> None:
+    """Refuse events that a sample has twice, or shares with the data. Empty files are all alike."""
+    digests = {sample: list(map(digest, descriptions[sample])) for sample in files}
+    for sample in files:
+        others = [other for other in files if other.endswith("data") and other != sample]
+        for file, name in zip(files[sample], digests[sample], strict=True):
+            twice = digests[sample].count(name) > 1
+            sharing = [other for other in others if name in digests[other]]
+            if not (twice or sharing) or why_empty(file):
+                continue
+            if twice:
+                message = "two of its files are identical. Remove one."
+            else:
+                message = f"holds the same events as {source_key(sharing[0])}. Mend the path."
+            raise analysis.error(source_key(sample), message)
 
 
 def make_parameter(name: str, number: Floating) -> Parameter:

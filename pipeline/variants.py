@@ -7,22 +7,27 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from argand.config.load import Analysis, dotted, from_content, split_key
+from argand.config.load import Analysis, dotted, from_content, open_up, split_key
 from argand.errors import ConfigError, suggest
 
 _SHARED = "output", "variants", "systematics", "bootstrap", "simulate", "cluster"
 
 
-def _merge(content: dict[str, Any], changes: dict[str, Any], *, top: bool = False) -> None:
+def _merge(content: dict[str, Any], changes: dict[str, Any], place: tuple[str, ...] = ()) -> None:
     """Tables merge key by key. At the top, a quoted key with dots in it sets that key whole."""
     for key, value in changes.items():
-        *path, last = split_key(key) if top else [key]
+        *path, last = [key] if place else split_key(key)
         table = content
-        for part in path:
-            if not isinstance(table := table.setdefault(part, {}), dict):
+        for depth, part in enumerate(path, 1):
+            open_up(table, path[:depth])
+            table = table.setdefault(part, {})
+            if not isinstance(table, dict):
                 raise ConfigError(f"cannot set {key}: {part} is no table. Set it whole.")
-        if not path and isinstance(value, dict) and isinstance(table.get(last), dict):
-            _merge(table[last], value)
+        merges = not path and isinstance(value, dict)
+        if merges:
+            open_up(table, (*place, last))
+        if merges and isinstance(table.get(last), dict):
+            _merge(table[last], value, (*place, last))
         else:
             table[last] = deepcopy(value)
 
@@ -54,7 +59,7 @@ def variant_analysis(analysis: Analysis, name: str) -> Analysis:
             raise ConfigError(f"must change some keys, but none of {', '.join(_SHARED)}.")
         for key in removed:
             _remove(content, key)
-        _merge(content, changes, top=True)
+        _merge(content, changes)
         return replace(from_content(content, analysis.path), nominal=analysis)
     except ConfigError as error:
         raise analysis.error(

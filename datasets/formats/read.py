@@ -1,94 +1,104 @@
 """Any event file, in chunks of the native layout."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from argand.datasets.cut_flow import CutFlow
-from argand.datasets.formats import flat, root, text
+from argand.datasets.formats.expressions import Expression, compile_expression
+from argand.datasets.formats.identity import event_ids
+from argand.datasets.formats.kinematics import find_kinematics
+from argand.datasets.formats.opening import open_table
 from argand.datasets.formats.request import CHUNK, Arrays, EventFile, Particles
-from argand.datasets.npz import read_npz
-
-_BY_SUFFIX = {
-    ".npz": "npz",
-    ".root": "root",
-    ".parquet": "parquet",
-    ".pq": "parquet",
-    ".csv": "csv",
-    ".tsv": "csv",
-    ".txt": "csv",
-    ".evt": "evt",
-    ".gamp": "evt",
-    ".dat": "tfpwa",
-}
-_ALIASES = {"amptools": "root", "rootpwa": "root", "gamp": "evt"}
+from argand.datasets.formats.selection import find_selection
+from argand.datasets.formats.table import Chunk, EmptyFile, Table
+from argand.datasets.formats.vectors import regular_array
+from argand.datasets.formats.weights import find_weights, overlooked
 
 
-def _native(file: EventFile, particles: Particles) -> Iterator[Arrays]:
-    names = ["beam"] * (particles.beam is not None) + ["final"] * bool(particles.names)
-    names = ["m12_sq", "m13_sq"] if particles.dalitz else names
-    if file.columns:
-        raise file.error("an .npz file has fixed names, and takes no columns. Remove the key.")
-    weight, extra = file.weight if isinstance(file.weight, str) else "weight", file.extra_columns
-    optional = [weight] if weight == file.weight else ["weights", weight]
-    required = names + extra + [weight] * (weight == file.weight)
-    keys = dict.fromkeys(optional, "weight") | {name: f"extra:{name}" for name in extra}
-    size = CHUNK if particles.names else CHUNK // 20  # arrays of amplitudes are wide
-    for arrays in read_npz(file.path, required, optional, size, may_be_complex=extra):
-        yield {keys.get(name, name): x for name, x in arrays.items()}
+@dataclass(frozen=True)
+class _Further:
+    """What is read beside the kinematics and the weight."""
+
+    extras: Mapping[str, Expression]
+    parent_mass: Expression | None
+    event_id: Sequence[Expression]
+    takes_arrays: bool
+
+    @property
+    def columns(self) -> list[str]:
+        expressions = filter(None, [*self.extras.values(), self.parent_mass, *self.event_id])
+        return [column for expression in expressions for column in expression.columns]
+
+    def read(self, chunk: Chunk) -> Arrays:
+        arrays = {f"extra:{name}": self._extra(x, chunk) for name, x in self.extras.items()}
+        if self.parent_mass:
+            arrays["parent_mass"] = self.parent_mass.numbers(chunk)
+        if self.event_id:
+            arrays["event_id"] = event_ids(self.event_id, chunk)
+        return arrays
+
+    def _extra(self, expression: Expression, chunk: Chunk) -> Any:
+        """A whole column may be complex or hold arrays, as amplitudes do."""
+        if self.takes_arrays and expression.node.operator == "column":
+            values = regular_array(chunk, expression.columns[0])
+            if values.ndim > 1 or values.dtype.kind == "c":
+                return values.astype(complex if values.dtype.kind == "c" else float)
+        return expression.numbers(chunk)
+
+
+def _find_further(file: EventFile, particles: Particles, table: Table) -> _Further:
+    extras = {name: compile_expression(name, "the reaction", table) for name in file.extra_columns}
+    parent_mass = None
+    if text := file.column("parent_mass"):
+        parent_mass = compile_expression(text, file.full_key("columns.parent_mass"), table)
+    parts = [file.event_id] if isinstance(file.event_id, str) else file.event_id or []
+    event_id = [compile_expression(part, file.full_key("event_id"), table) for part in parts]
+    return _Further(extras, parent_mass, event_id, takes_arrays=not particles.dalitz)
 
 
 def read_arrays(
     file: EventFile, particles: Particles, flow: CutFlow | None = None
 ) -> Iterator[Arrays]:
-    """The chunks in the file's units, each with a `weight`. `flow` is filled as they are read."""
-    chunks = _read(file, particles)
-    return text.with_weight_file(file, chunks) if file.weight_file else chunks
+    """The rows that are kept, in chunks and in the file's units. `flow` is filled meanwhile.
 
+    A chunk is never empty. It has
+    - `final` (n, k, 4) and any `beam` (n, 4), or else two of `m12_sq`, `m13_sq` and `m23_sq`,
+      and all three if there are three and `file.constrain_mass` is set;
+    - `weight`, and the `row` in the file, counted from 0;
+    - ``extra:NAME``, `parent_mass` and the hash `event_id`, where the file's keys ask for them.
+    """
+    flow = CutFlow() if flow is None else flow
+    try:
+        table = open_table(file, particles)
+    except EmptyFile as reason:
+        flow.count("in the file", 0)
+        flow.warnings.append(f"{reason} It is skipped.")
+        return
+    kinematics = find_kinematics(file, particles, table)
+    selection = find_selection(file, table)
+    weights = find_weights(file, table, selection)
+    further = _find_further(file, particles, table)
+    readers = kinematics, selection, weights, further
+    columns = list(dict.fromkeys(column for reader in readers for column in reader.columns))
+    flow.weight = weights.describe()
+    flow.warnings.extend(overlooked(weights, table, columns))
 
-def _read(file: EventFile, particles: Particles) -> Iterator[Arrays]:
-    if not file.path.stat().st_size:
-        raise file.error("is empty. Write it again, or leave it out.")
-    kind = _BY_SUFFIX.get(file.path.suffix.lower())
-    if file.format == "goofit":  # these two name columns, not a kind of file
-        kind = (
-            kind if kind in ("root", "parquet") else "goofit" if text.goofit_header(file) else "csv"
-        )
-    elif file.format not in (None, "laura"):
-        kind = _ALIASES.get(str(file.format), file.format)
-    readers = {
-        "npz": _native,
-        "root": root.read_root,
-        "parquet": flat.read_parquet,
-        "csv": flat.read_csv,
-        "evt": text.read_evt,
-        "tfpwa": text.read_tfpwa,
-        "goofit": text.read_goofit,
-    }
-    if kind not in readers:
-        raise file.error(
-            'its suffix does not tell the format. Give one, as in {path = …, format = "csv"}.'
-        )
-    if kind == "goofit" and not particles.dalitz:
-        raise file.error(
-            "GooFit's files hold Dalitz variables, and this reaction needs four-vectors."
-        )
-    if kind in ("csv", "evt", "tfpwa", "goofit"):
-        text.require_whole_text(file)
-    if file.extra_columns and kind in ("evt", "tfpwa"):
-        raise file.error(
-            f'the format "{kind}" has no column "{file.extra_columns[0]}". Use another.'
-        )
-    unused = {
-        "tree": file.tree and kind != "root",
-        "select": file.select and kind not in ("root", "parquet", "csv"),
-        "columns": file.columns and kind in ("evt", "goofit"),
-        "weight": isinstance(file.weight, str) and kind in ("evt", "tfpwa", "goofit"),
-    }
-    for key in (key for key, given in unused.items() if given):
-        raise file.error(f'the format "{kind}" has no use for this {key}. Remove the key.')
-    for arrays in readers[kind](file, particles):
-        size = len(next(iter(arrays.values())))
-        scale = file.weight if isinstance(file.weight, int | float) else 1.0
-        if size:
-            yield arrays | {"weight": scale * arrays.get("weight", np.ones(size))}
+    size = CHUNK if particles.names else CHUNK // 20  # arrays of amplitudes are wide
+    rows = kept = 0
+    for whole in table.chunks(columns or list(table.names.values())[:1], size):
+        rows += len(whole)
+        chunk = selection.apply(whole, flow)
+        if not len(chunk):
+            continue
+        if not kept:
+            kinematics = kinematics.settled(chunk)
+        kept += len(chunk)
+        arrays = kinematics.read(chunk) | further.read(chunk)
+        yield arrays | {"weight": weights.read(chunk), "row": chunk.rows.astype(np.int64)}
+    weights.require_rows(rows)
+    flow.warnings.extend(selection.warnings())
+    if not kept:
+        flow.warnings.append(f"{file.path}: none of its {rows} rows is kept. Check select and cut.")

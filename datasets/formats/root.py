@@ -1,135 +1,31 @@
-"""ROOT files, through uproot: flat TTrees and RNTuples, and the trees of AmpTools and ROOTPWA."""
+"""TTrees and RNTuples in ROOT files, through uproot."""
 
 import lzma
 import struct
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from argand.arrays import Floats
-from argand.datasets.formats.flat import assemble, map_columns
-from argand.datasets.formats.request import (
-    CHUNK,
-    Arrays,
-    EventFile,
-    Particles,
-    four_vectors,
-    places,
-)
+from argand.datasets.formats.table import Chunk, Column, EmptyFile, Jagged, Table, numbered
 from argand.errors import DataError, suggest
 
-_KIN = "E", "Px", "Py", "Pz"
+_TREES = "TTree", "TNtuple", "TNtupleD", "RNTuple"
+_INNER_MEMBERS = "fP", "fCoordinates"  # of ROOT's four-vectors: K.fX is short for K.fP.fX
 
 
-def _open_tree(file: EventFile, folder: Any) -> Any:
-    classes = folder.classnames(cycle=False)
-    trees = [
-        name
-        for name, kind in classes.items()
-        if kind.split("::")[-1] in ("TTree", "TNtuple", "TNtupleD", "RNTuple")
-    ]
-    if not trees:
-        raise file.error("holds no TTree and no RNTuple. Was it closed when it was written?")
-    if file.tree not in trees and (file.tree or len(trees) > 1):
-        raise file.error(f"name one of its trees with tree = …. {suggest(file.tree or '', trees)}")
-    return folder[file.tree or trees[0]]
+@dataclass(frozen=True)
+class _Leaf:
+    """A branch, and the way to a member of the object or leaf list that it holds."""
 
-
-def _chunks(tree: Any, names: Sequence[str]) -> Iterator[dict[str, Any]]:
-    for start in range(0, tree.num_entries, CHUNK):
-        stop = min(start + CHUNK, tree.num_entries)
-        yield {name: tree[name].array(entry_start=start, entry_stop=stop) for name in names}
-
-
-def _regular(file: EventFile, array: Any) -> Floats:
-    import awkward
-
-    try:
-        return np.asarray(awkward.to_numpy(array))
-    except ValueError:
-        raise file.error(
-            "its events differ in their number of particles. Select one final state."
-        ) from None
-
-
-def _scalars(file: EventFile, tree: Any) -> dict[str, str]:
-    """The branches of the weight and of the reaction's extras, by their keys in a chunk."""
-    keys, wanted = list(tree.keys()), {f"extra:{name}": name for name in file.extra_columns}
-    default = {x.lower(): x for x in keys if x.lower() == "weight"}
-    wanted |= {"weight": file.weight} if isinstance(file.weight, str) else default
-    for key, name in wanted.items():
-        if name not in keys:
-            use = "weight" if key == "weight" else "the reaction"
-            raise file.error(f'there is no branch "{name}" for {use}. {suggest(name, keys)}')
-    return wanted
-
-
-def _values(file: EventFile, chunk: dict[str, Any], branches: dict[str, str]) -> Arrays:
-    return {key: _regular(file, chunk[name]).astype(float) for key, name in branches.items()}
-
-
-def _without_recoil(file: EventFile, particles: Particles, final: Floats) -> list[int]:
-    """If there is one particle too many, it is the heavier of the first and the last."""
-    count, wanted = final.shape[1], len(particles.names)
-    if count < wanted or (count > wanted + 1 and not file.column("final")):
-        raise file.error(f"has {count} particles, not {wanted}. Pick them with columns.final.")
-    squares = np.median(final[:1000] ** 2 @ [1, -1, -1, -1], axis=0)
-    first = int(count > wanted and squares[0] > squares[-1])
-    return places(file, "final", range(first, first + wanted), count)
-
-
-def _amptools(file: EventFile, particles: Particles, tree: Any) -> Iterator[Arrays]:
-    groups = {"final": "FinalState"} | ({} if particles.beam is None else {"beam": "Beam"})
-    scalars, order = _scalars(file, tree), None
-    for chunk in _chunks(
-        tree, [f"{x}_{group}" for group in groups.values() for x in _KIN] + list(scalars.values())
-    ):
-        arrays = {
-            key: np.stack([_regular(file, chunk[f"{x}_{group}"]) for x in _KIN], axis=-1).astype(
-                float
-            )
-            for key, group in groups.items()
-        }
-        order = order or _without_recoil(file, particles, arrays["final"])
-        arrays["final"] = arrays["final"][:, order]
-        yield arrays | _values(file, chunk, scalars)
-
-
-def _rootpwa(file: EventFile, particles: Particles, tree: Any) -> Iterator[Arrays]:
-    groups = ["decayKinMomenta", *["prodKinMomenta"] * (particles.beam is not None)]
-    scalars = _scalars(file, tree)
-    for chunk in _chunks(
-        tree, [f"{group}.f{x}" for group in groups for x in "XYZ"] + list(scalars.values())
-    ):
-        decay, *production = (
-            np.array([_regular(file, chunk[f"{g}.f{x}"]) for x in "XYZ"], float) for g in groups
-        )
-        if decay.shape[2] != len(particles.names):
-            raise file.error(
-                f"has {decay.shape[2]} decay particles, and the reaction {len(particles.names)}."
-            )
-        order = places(file, "final", range(decay.shape[2]), decay.shape[2])
-        final = [
-            four_vectors(file, list(decay[..., i]), mass)
-            for i, mass in zip(order, particles.masses, strict=True)
-        ]
-        arrays = {"final": np.stack(final, axis=1)}
-        if production:
-            arrays["beam"] = four_vectors(file, list(production[0][..., 0]), particles.beam or 0)
-        yield arrays | _values(file, chunk, scalars)
-
-
-def _flat(file: EventFile, particles: Particles, tree: Any) -> Iterator[Arrays]:
-    columns = map_columns(file, particles, tree.keys())
-    chunks = (
-        {name: _regular(file, x) for name, x in chunk.items()}
-        for chunk in _chunks(tree, columns.names)
-    )
-    return assemble(file, particles, columns, (chunk.__getitem__ for chunk in chunks))
+    branch: str
+    members: tuple[str, ...] = ()
 
 
 @contextmanager
@@ -157,20 +53,160 @@ def open_root(path: Path) -> Iterator[Any]:
         ) from None
 
 
-def read_root(file: EventFile, particles: Particles) -> Iterator[Arrays]:
-    """The layout is recognised by its branches."""
-    with open_root(file.path) as folder:
-        tree = _open_tree(file, folder)
-        keys = " ".join(tree.keys())
-        read = (
-            _amptools
-            if "Px_FinalState" in keys
-            else _rootpwa
-            if "decayKinMomenta" in keys
-            else _flat
+def open_tree(path: Path, name: str | None) -> Table:
+    """The table of the tree with this name, or of the file's only tree."""
+    with open_root(path) as folder:
+        name = _tree_name(path, folder, name)
+        tree = folder[name]
+        if not tree.num_entries:
+            _require_whole(path, folder)
+            raise EmptyFile(f'{path}: its tree "{name}" has no rows.')
+        leaves = {".".join([leaf.branch, *leaf.members]): leaf for leaf in _leaves(tree)}
+    return Table(path, _names(leaves), partial(_chunks, path, name, leaves))
+
+
+def _require_whole(path: Path, folder: Any) -> None:
+    """A file that was cut short, or never closed, only seems to be empty."""
+    if folder.file.fEND > path.stat().st_size or not folder.fSeekKeys:
+        raise DataError(
+            f"{path}: this is no complete ROOT file. Was it closed when it was written? "
+            "Copy or write it again."
         )
-        if file.format in ("amptools", "rootpwa") and read.__name__ != f"_{file.format}":
-            raise file.error(f'lacks the branches of format = "{file.format}". Remove the key.')
-        if file.select and read is not _flat:
-            raise file.error("select is for flat trees. Remove it.")
-        yield from read(file, particles, tree)
+
+
+def _tree_name(path: Path, folder: Any, name: str | None) -> str:
+    classes = folder.classnames(cycle=False)
+    trees = [key for key, kind in classes.items() if kind.split("::")[-1] in _TREES]
+    if name in trees:
+        return str(name)
+    if not trees:
+        _require_whole(path, folder)
+        raise EmptyFile(f"{path}: holds no TTree and no RNTuple.")
+    if name:
+        _require_whole(path, folder)
+        raise EmptyFile(f'{path}: has no tree "{name}". {suggest(name, trees)}')
+    if len(trees) > 1:
+        raise DataError(f"{path}: name one of its trees with tree = …. {suggest('', trees)}")
+    return str(trees[0])
+
+
+def _leaves(tree: Any) -> Iterator[_Leaf]:
+    keys = list(tree.keys())
+    parents = {key.rpartition("/")[0] for key in keys}
+    for key in keys:
+        if key in parents:
+            continue
+        branch = tree[key]
+        is_record = len(branch.member("fLeaves")) > 1 if hasattr(branch, "member") else False
+        is_vector = hasattr(branch, "member") and "Vector" in _class_name(branch)
+        if is_record or is_vector:
+            for members in _members(branch):
+                yield _Leaf(key, members)
+        else:
+            yield _Leaf(key)
+
+
+def _class_name(branch: Any) -> str:
+    """The C++ type of a branch that holds objects, or nothing for one of plain numbers."""
+    return "" if branch.classname == "TBranch" else str(branch.typename)
+
+
+def _members(branch: Any) -> list[tuple[str, ...]]:
+    """The way to each number in the branch's objects, as far as uproot can read them."""
+
+    def below(array: Any, place: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+        if not array.fields:
+            yield place
+        for field in array.fields:
+            yield from below(array[field], (*place, field))
+
+    try:
+        return list(below(branch.array(entry_stop=1), ()))
+    except _layout_errors():
+        return [()]
+
+
+def _layout_errors() -> tuple[type[Exception], ...]:
+    import uproot
+    from uproot.interpretation.identify import UnknownInterpretation
+
+    return ValueError, NotImplementedError, UnknownInterpretation, uproot.DeserializationError
+
+
+def dotted_name(key: str) -> list[str]:
+    """The parts of a branch's name, without those that ROOT repeats: K/fP/fP.fX is K, fP, fX."""
+    name: list[str] = []
+    for level in key.split("/"):
+        parts = [part for part in level.split(".") if part]
+        repeated = max(n for n in range(len(parts) + 1) if n == 0 or name[-n:] == parts[:n])
+        name += parts[repeated:]
+    return name
+
+
+def _names(leaves: dict[str, _Leaf]) -> dict[str, str]:
+    """Each column under its own name, and under the dotted and short ones that are its alone."""
+    others = []
+    for column in leaves:
+        parts = dotted_name(column)
+        short = [part for part in parts if part not in _INNER_MEMBERS]
+        spellings = {".".join(parts), ".".join(short), column.rpartition("/")[2]}
+        others += [(name, column) for name in sorted(spellings - {""})]
+    uses = Counter(name for name, _ in others)
+    names = {name: column for name, column in others if uses[name] == 1}
+    return names | {column: column for column in leaves}
+
+
+def _chunks(
+    path: Path, tree_name: str, leaves: dict[str, _Leaf], names: Sequence[str], size: int
+) -> Iterator[Chunk]:
+    wanted = {name: leaves[name] for name in names}
+    with open_root(path) as folder:
+        tree = folder[tree_name]
+        starts = range(0, tree.num_entries, size)
+        parts = (_part(path, tree, wanted, start, start + size) for start in starts)
+        yield from numbered(path, parts)
+
+
+def _part(
+    path: Path, tree: Any, leaves: dict[str, _Leaf], start: int, stop: int
+) -> dict[str, Column]:
+    stop = min(stop, tree.num_entries)
+    keys = {leaf.branch for leaf in leaves.values()}
+    arrays = {key: _array(path, tree[key], start, stop) for key in keys}
+    columns = {}
+    for name, leaf in leaves.items():
+        array = arrays[leaf.branch]
+        for member in leaf.members:
+            array = array[member]
+        columns[name] = _column(array)
+    return columns
+
+
+def _array(path: Path, branch: Any, start: int, stop: int) -> Any:
+    try:
+        return branch.array(entry_start=start, entry_stop=stop)
+    except _layout_errors():
+        holds_objects = hasattr(branch, "member") and _class_name(branch)
+        if not holds_objects or branch.file.fEND > path.stat().st_size:
+            raise
+        raise unsupported(path, f'the branch "{branch.name}" holds {branch.typename}') from None
+
+
+def unsupported(path: Path, layout: str) -> DataError:
+    """The error for a sound file whose objects uproot cannot read."""
+    return DataError(
+        f"{path}: its layout is unsupported: {layout}, which only ROOT can read. "
+        "Write the numbers to a flat tree with ROOT, or write the tree again with split branches."
+    )
+
+
+def _column(array: Any) -> Any:
+    import awkward
+
+    kind = array.type.content
+    if isinstance(kind, awkward.types.ListType) and array.ndim > 1:
+        counts = awkward.to_numpy(awkward.num(array))
+        return Jagged.of(_column(awkward.flatten(array)), counts)
+    if array.fields or isinstance(kind, awkward.types.ListType | awkward.types.UnionType):
+        return np.empty(len(array), object)  # refused by whatever asks for its numbers
+    return awkward.to_numpy(array)

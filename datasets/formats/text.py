@@ -1,150 +1,179 @@
 """Text files with no header: ROOTPWA's .evt and GAMP, tf-pwa's .dat, and GooFit's layout."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 
-from argand.datasets.formats.request import CHUNK, Arrays, EventFile, Particles, places
-from argand.datasets.tables import TextTable, text_lines
+from argand.datasets.formats.request import Particles
+from argand.datasets.formats.table import LISTED, Chunk, EmptyFile, Table, in_chunks
+from argand.datasets.numbers import number_rows, split_numbers
+from argand.datasets.text_files import is_binary, text_lines
+from argand.errors import DataError
 
+_ETA_PRIME = (61, 35)  # GEANT 3 has none, and the experiments have added one or the other
 _GEANT = {
-    "gamma": 1,
-    "pi0": 7,
-    "pi+": 8,
-    "pi-": 9,
-    "K(L)0": 10,
-    "K+": 11,
-    "K-": 12,
-    "n": 13,
-    "p": 14,
-    "K(S)0": 16,
-    "eta": 17,
+    "gamma": (1,),
+    "pi0": (7,),
+    "pi+": (8,),
+    "pi-": (9,),
+    "K(L)0": (10,),
+    "K+": (11,),
+    "K-": (12,),
+    "n": (13,),
+    "p": (14,),
+    "p~": (15,),
+    "K(S)0": (16,),
+    "eta": (17,),
+    "Lambda": (18,),
+    "Sigma+": (19,),
+    "Sigma0": (20,),
+    "Sigma-": (21,),
+    "Xi0": (22,),
+    "Xi-": (23,),
+    "eta'(958)": _ETA_PRIME,
+    "eta'": _ETA_PRIME,
 }
-_EVENTS = CHUNK // 10
+_NUCLEONS = {13, 14}
+_NO_RECOIL = {*range(1, 13), 16, 17, *_ETA_PRIME}  # photons, leptons and mesons
+_EVENTS = 20_000
 
 Row = tuple[int, list[float]]  # a line's number, and its numbers
+Event = tuple[int, list[list[float]] | list[float]]  # its first line, and its numbers
 
 
-def _rows(file: EventFile, skip: int = 0) -> Iterator[Row]:
-    for number, line in islice(enumerate(text_lines(file.path), 1), skip, None):
-        line = line.split("#")[0].strip()
-        # Beside blanks or semicolons, a comma between digits is a decimal one.
-        decimal = re.search(r"[^,\s][\s;]", line) and "." not in line
-        fields = re.split(r"[\s;,]+", line.replace(",", ".") if decimal else line)
-        try:
-            if values := [float(field) for field in fields if field]:
-                yield number, values
-        except ValueError:
-            raise file.error(
-                f'line {number}: "{line[:60]}" is no row of numbers. Mend or remove it.'
-            ) from None
+def _rows(path: Path, skip: int = 0) -> Iterator[Row]:
+    for block in number_rows(path, skip=skip):
+        values, start = block.values.tolist(), 0
+        for line, size in zip(block.lines.tolist(), block.sizes.tolist(), strict=True):
+            yield line, values[start : start + size]
+            start += size
 
 
-def _sized(file: EventFile, row: Row, size: int, meaning: str) -> list[float]:
-    if len(row[1]) != size:
-        raise file.error(
-            f"line {row[0]} has {len(row[1])} numbers, not {meaning}. Is the file cut short?"
+def _sized(path: Path, row: Row, size: int, meaning: str) -> list[float]:
+    line, values = row
+    if len(values) != size:
+        raise DataError(
+            f"{path}: line {line} has {len(values)} numbers, not {meaning}. Is the file cut short?"
         )
-    return row[1]
+    return values
 
 
-def _evt_events(file: EventFile, particles: Particles) -> Iterator[list[list[float]]]:
-    if unknown := [name for name in particles.names if name not in _GEANT]:
-        raise file.error(f'argand knows no GEANT number for "{unknown[0]}". Use another format.')
-    rows = _rows(file)
-    for row in rows:
-        (count,) = _sized(file, row, 1, "the number of particles")
-        size = int(count) if 0 < count < 100 else 0
-        listed = [_sized(file, x, 6, "id, charge, px, py, pz and E") for x in islice(rows, size)]
-        if len(listed) != count or not listed:
-            raise file.error(f"the event at line {row[0]} lacks particles. Is the file cut short?")
-        event, rest = listed[:1], listed[1:]
-        for name in particles.names:
-            match = next((i for i, x in enumerate(rest) if x[0] == _GEANT[name]), None)
-            if match is None:
-                raise file.error(
-                    f"the event at line {row[0]} lacks a {name} (id {_GEANT[name]}). "
-                    "Check reaction.final_state."
-                )
-            event.append(rest.pop(match))
-        if any(x[0] not in (_GEANT["p"], _GEANT["n"]) for x in rest):
-            raise file.error(
-                f"the event at line {row[0]} has more than the final state and a recoil. "
-                "Check reaction.final_state."
-            )
-        yield event
+def _table(
+    path: Path,
+    columns: dict[str, tuple[slice | int | list[int], ...]],
+    events: Callable[[], Iterator[Event]],
+    skip: int = 0,
+) -> Table:
+    """The table whose `columns` are these parts of each event's numbers."""
+    if is_binary(path):
+        raise DataError(f"{path}: this is no text file. Check its suffix, or give its format.")
+    if not any(map(split_numbers, islice(text_lines(path), skip, None))):
+        raise EmptyFile(f"{path}: has no events.")
+
+    def blocks(names: Sequence[str]) -> Iterator[Chunk]:
+        stream, first = events(), 0
+        while block := list(islice(stream, _EVENTS)):
+            lines = np.array([line for line, _ in block])
+            numbers = np.array([values for _, values in block])
+            parts = {name: numbers[:, *columns[name]] for name in names}
+            yield Chunk(path, parts, first + np.arange(len(block)), lines)
+            first += len(block)
+
+    own_names = {name: name for name in columns}
+    return Table(path, own_names, lambda names, size: in_chunks(blocks(names), size))
 
 
-def read_evt(file: EventFile, particles: Particles) -> Iterator[Arrays]:
+def open_evt(path: Path, particles: Particles) -> Table:
     """The beam or parent comes first. The others are matched by their id, in each event anew."""
-    events = _evt_events(file, particles)
-    while chunk := list(islice(events, _EVENTS)):
-        vectors = np.array(chunk)[..., [5, 2, 3, 4]]
-        yield {"beam": vectors[:, 0], "final": vectors[:, 1:]}
-
-
-def read_tfpwa(file: EventFile, particles: Particles) -> Iterator[Arrays]:
-    """One particle on each line. An event is any beam, and then the final state."""
-    beams = int(particles.beam is not None)
-    size, rows = beams + len(particles.names), _rows(file)
-    beam, final = (
-        places(file, "beam", range(beams), size),
-        places(file, "final", range(beams, size), size),
-    )
-    while chunk := [
-        _sized(file, row, 4, "E, px, py and pz") for row in islice(rows, size * _EVENTS)
-    ]:
-        if len(chunk) % size:
-            raise file.error(
-                f"its lines do not make whole events of {size} particles. Is the file cut short?"
-            )
-        vectors = np.reshape(chunk, (-1, size, 4))
-        yield {"final": vectors[:, final]} | ({"beam": vectors[:, beam[0]]} if beam else {})
-
-
-def with_weight_file(file: EventFile, chunks: Iterator[Arrays]) -> Iterator[Arrays]:
-    """Multiply the weights by those of `file.weight_file`, which has a line for each event."""
-    side = EventFile(file.weight_file or file.path)
-    lines = enumerate(text_lines(side.path), 1)
-    rows = ((n, text) for n, line in lines if (text := line.split("#")[0].strip()))
-    for arrays in chunks:
-        size = len(arrays["weight"])
-        part = dict(islice(rows, size))
-        weights = TextTable(side.path, {"weight": list(part.values())}, list(part)).numbers(
-            "weight"
+    if unknown := [name for name in particles.names if name not in _GEANT]:
+        raise DataError(
+            f'{path}: argand knows no GEANT number for "{unknown[0]}". Use another format.'
         )
-        if len(weights) < size:
-            raise side.error(f"has fewer lines than {file.path.name} has events. Is it cut short?")
-        yield arrays | {"weight": arrays["weight"] * weights}
-    if next(rows, None):
-        raise side.error(f"has more lines than {file.path.name} has events. Is it the right file?")
+    columns = {"beam": (0,), "final": (slice(1, None),)}
+    return _table(path, dict(columns), lambda: _evt_events(path, particles))
 
 
-def goofit_header(file: EventFile) -> int:
+def _evt_events(path: Path, particles: Particles) -> Iterator[Event]:
+    rows = _rows(path)
+    for row in rows:
+        (count,) = _sized(path, row, 1, "the number of particles")
+        size = int(count) if 0 < count < 100 else 0
+        listed = [_sized(path, x, 6, "id, charge, px, py, pz and E") for x in islice(rows, size)]
+        where = f"{path}: the event at line {row[0]}"
+        if len(listed) != count or not listed:
+            raise DataError(f"{where} lacks particles. Is the file cut short?")
+        event = [listed[0], *_final_state(listed[1:], particles, where)]
+        yield row[0], [[energy, px, py, pz] for _, _, px, py, pz, energy in event]
+
+
+def _final_state(listed: list[list[float]], particles: Particles, where: str) -> list[list[float]]:
+    """The wanted particles in their order. What is left over must be a recoil."""
+    final = []
+    for name in particles.names:
+        match = next((i for i, x in enumerate(listed) if x[0] in _GEANT[name]), None)
+        if match is None:
+            raise DataError(
+                f"{where} lacks a {name} (id {_GEANT[name][0]}). Check reaction.final_state."
+            )
+        final.append(listed.pop(match))
+    left = {particle[0] for particle in listed}
+    if left <= _NUCLEONS:
+        return final
+    if particles.dalitz or left <= _NO_RECOIL or left & {particle[0] for particle in final}:
+        raise DataError(
+            f"{where} has more than the final state and a recoil. Check reaction.final_state."
+        )
+    return final
+
+
+def open_tfpwa(path: Path, particles: int) -> Table:
+    """Each line is one of an event's `particles`: any beam, and then the final state."""
+
+    def events() -> Iterator[Event]:
+        rows = _rows(path)
+        while event := list(islice(rows, particles)):
+            vectors = [_sized(path, row, 4, "E, px, py and pz") for row in event]
+            if len(event) < particles:
+                raise DataError(
+                    f"{path}: its lines do not make whole events of {particles} particles. "
+                    "Is the file cut short?"
+                )
+            yield event[0][0], vectors
+
+    return _table(path, {LISTED: ()}, events)
+
+
+def goofit_header(path: Path) -> int:
     """The number of lines up to the ``====`` that ends GooFit's header; 0 if there is none."""
-    lines = enumerate(islice(text_lines(file.path), 200), 1)
+    lines = enumerate(islice(text_lines(path), 200), 1)
     return next((number for number, line in lines if line.rstrip().endswith("====")), 0)
 
 
-def read_goofit(file: EventFile, particles: Particles) -> Iterator[Arrays]:
+def open_goofit(path: Path) -> Table:
     """The third and the fourth number of each line are m12² and m13²."""
-    rows, size = _rows(file, goofit_header(file)), 0
-    while chunk := list(islice(rows, _EVENTS)):
-        size = size or max(len(chunk[0][1]), 4)
-        values = np.array([_sized(file, row, size, f"{size}, like the first") for row in chunk])
-        yield {"m12_sq": values[:, 2], "m13_sq": values[:, 3]}
+    skip = goofit_header(path)
+
+    def events() -> Iterator[Event]:
+        size = 0
+        for row in _rows(path, skip):
+            size = size or max(len(row[1]), 4)
+            yield row[0], _sized(path, row, size, f"{size}, like the first")
+
+    return _table(path, {"m12": (2,), "m13": (3,)}, events, skip)
 
 
-def require_whole_text(file: EventFile) -> None:
+def require_whole_text(path: Path) -> None:
     """Refuse a compressed file, and one that seems to stop inside its last number."""
-    with file.path.open("rb") as stream:
+    with path.open("rb") as stream:
         if stream.read(3).startswith((b"\x1f\x8b", b"BZh", b"\xfd7z", b"PK\x03", b"(\xb5/")):
-            raise file.error("is compressed. Unpack it.")
-        stream.seek(max(file.path.stat().st_size - 20_000, 0))
-        *others, last = (
-            re.findall(rb"[\d.eE+-]*\r?$", x[-40:])[0] for x in stream.read().split(b"\n")
-        )
+            raise DataError(f"{path}: is compressed. Unpack it.")
+        stream.seek(max(path.stat().st_size - 20_000, 0))
+        lines = stream.read().split(b"\n")
+    *others, last = (re.findall(rb"[\d.eE+-]*\r?$", line[-40:])[0] for line in lines)
     if len(others) > 10 and 0 < 2 * len(last) < min(map(len, others[-10:])) - 1:
-        raise file.error("ends inside a number. Is it cut short? If not, end its last line.")
+        raise DataError(
+            f"{path}: ends inside a number. Is it cut short? If not, end its last line."
+        )

@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from argand.arrays import Floats
+from argand.datasets.formats.syntax import BadExpression, check_syntax
 
 
 class Table(BaseModel):
@@ -125,38 +126,106 @@ Format = Literal[
     "laura",
     "goofit",
 ]
+
+
+def _check_expressions(value: Any) -> Any:
+    """Refuses a bad expression, alone or in a list."""
+    for text in value if isinstance(value, list) else [value]:
+        if isinstance(text, str):
+            try:
+                check_syntax(text)
+            except BadExpression as error:
+                raise ValueError(str(error).removesuffix(".")) from None
+    return value
+
+
+def _select_value(value: Any, handler: Callable[[Any], Any]) -> Any:
+    """True and false are 1 and 0. An integer becomes a float, unless that would round it."""
+    if isinstance(value, int) and 2**53 < abs(value) < 2**64:
+        return value
+    return float(handler(int(value) if isinstance(value, bool) else value))
+
+
+def _not_true(value: Any) -> Any:
+    if value is True:
+        raise ValueError("give a column's name or an expression, or false for no weights")
+    return value
+
+
+_EXPRESSIONS = AfterValidator(_check_expressions)
+Expression = Annotated[str, _EXPRESSIONS]
 Particle = Annotated[
-    str | int | Annotated[list[str], Field(min_length=3, max_length=4)],
-    _one_of("give a particle's name, its place, or its columns as [E, px, py, pz] or [px, py, pz]"),
+    str
+    | int
+    | Annotated[list[str], Field(min_length=3, max_length=4)]
+    | Annotated[list[int], Field(min_length=1)],
+    _one_of(
+        'give a particle\'s name or place, a sum like "g1 + g2", '
+        "or its columns as [E, px, py, pz] or [px, py, pz]"
+    ),
+    _EXPRESSIONS,
 ]
-
-
-ColumnOrNumber = Annotated[str | float, _one_of("give a column's name, or a number")]
+ColumnOrNumber = Annotated[
+    str | float, _one_of("give a column's name, an expression, or a number"), _EXPRESSIONS
+]
+Weight = Annotated[
+    str | bool | float,
+    _one_of("give a column's name, an expression, a number, or false"),
+    AfterValidator(_not_true),
+    _EXPRESSIONS,
+]
+EventId = Annotated[
+    str | Annotated[list[str], Field(min_length=1)],
+    _one_of('give a column\'s name or an expression, or a list of them like ["run", "event"]'),
+    _EXPRESSIONS,
+]
+Paths = Annotated[
+    list[str],
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+    Field(min_length=1),
+]
+SelectValue = Annotated[
+    float | int, WrapValidator(_select_value), _one_of("give a number, or true or false")
+]
 
 
 class Columns(Table):
     beam: Particle | None = None
     final: list[Particle] | None = None
-    m12_sq: str | None = None
-    m13_sq: str | None = None
-    m23_sq: str | None = None
-    parent_mass: str | None = None
+    charge: list[ColumnOrNumber] | None = None
+    m12_sq: Expression | None = None
+    m13_sq: Expression | None = None
+    m23_sq: Expression | None = None
+    parent_mass: Expression | None = None
+
+
+class Friend(Table):
+    """Files with further columns for the same rows. With no `path`, it is another tree."""
+
+    path: Paths | None = None
+    format: Format | None = None
+    tree: str | None = None
+
+    @model_validator(mode="after")
+    def _somewhere(self) -> Self:
+        if not (self.path or self.tree):
+            raise ValueError("give the friend's path, or its tree in the same file")
+        return self
 
 
 class Source(Table):
     """Event files: paths or globs, and how to read them."""
 
-    path: Annotated[
-        list[str],
-        BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
-        Field(min_length=1),
-    ]
+    path: Paths
     format: Format | None = None
     tree: str | None = None
     columns: Columns | None = None
-    weight: ColumnOrNumber | None = None
+    weight: Weight | None = None
     weight_file: str | None = None
-    select: dict[str, float] | None = None
+    select: dict[str, SelectValue] | None = None
+    cut: Expression | None = None
+    friend: Annotated[Friend, shorthand(lambda value: {"path": value})] | None = None
+    event_id: EventId | None = None
     extra: dict[str, ColumnOrNumber] | None = None
     units: Literal["GeV", "MeV"] = "GeV"
     constrain_mass: bool | None = None

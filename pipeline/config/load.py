@@ -1,5 +1,6 @@
 """From a TOML file and overrides to a checked `Analysis`."""
 
+import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +15,7 @@ from argand.config.binned import REACTIONS, BinnedConfig
 from argand.config.common import Common
 from argand.config.dalitz import DalitzConfig
 from argand.config.fat import FatConfig
-from argand.datasets.tables import read_text
+from argand.datasets.text_files import open_text, plain_signs
 from argand.errors import ConfigError, suggest
 
 Config = TypeVar("Config", bound=Common, covariant=True)
@@ -26,6 +27,23 @@ _KINDS: dict[str, type[Common]] = {
     "dalitz": DalitzConfig,
     "fat": FatConfig,
 }
+_SAMPLE_KEYS = {"data", "accepted", "generated", "background"}
+_PATH_KEYS = _SAMPLE_KEYS | {
+    "cache",
+    "covariance",
+    "file",
+    "friend",
+    "input",
+    "output",
+    "path",
+    "plugins",
+    "sample",
+    "truth",
+    "weight_file",
+}
+_TOML_TEXT = re.compile(
+    r'''("""(?:\\.|.)*?"""+|'{3}.*?'{3,}|"(?:\\.|[^"\\\n])*"|'[^'\n]*'|#[^\n]*)''', re.DOTALL
+)
 
 
 @dataclass(frozen=True)
@@ -150,6 +168,21 @@ def validate(schema: type[M], content: Mapping[str, Any], path: Path) -> M:
         raise ConfigError("\n".join(lines)) from None
 
 
+def _with_plain_signs(value: Any, key: str, folder: Path) -> Any:
+    """The value with plain minus signs in its names. Those in a file's name stay as they are."""
+    if isinstance(value, dict):
+        return {
+            plain_signs(name): _with_plain_signs(inner, split_key(name)[-1], folder)
+            for name, inner in value.items()
+        }
+    if isinstance(value, list):
+        return [_with_plain_signs(inner, key, folder) for inner in value]
+    if not isinstance(value, str) or value == plain_signs(value):
+        return value
+    is_path = key in _PATH_KEYS or os.path.lexists(folder / value)
+    return value if is_path else plain_signs(value)
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise ConfigError(
@@ -157,8 +190,11 @@ def read_toml(path: Path) -> dict[str, Any]:
         )
     if path.stat().st_size > 2_000_000:
         raise ConfigError(f"{path}: is larger than the limit of 2 MB. Is it the config?")
+    with open_text(path) as file:
+        parts = _TOML_TEXT.split(file.read())
+    parts[::2] = map(plain_signs, parts[::2])  # all but strings and comments
     try:
-        return tomllib.loads(read_text(path))
+        return dict(_with_plain_signs(tomllib.loads("".join(parts)), "", path.parent))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ConfigError(
             f'{path}: this is not valid TOML: {error}. Quote text, and keys like "a2(1320)".'
@@ -182,10 +218,22 @@ def split_key(key: str) -> list[str]:
     return [part.strip().strip("\"'") for part in parts] or [key]
 
 
+def open_up(table: dict[str, Any], place: Sequence[str]) -> None:
+    """Write a sample that is a bare path as a table, so that it can take more keys.
+
+    `place` is the whole key, and its last part is in `table`.
+    """
+    key = place[-1]
+    is_sample = key in _SAMPLE_KEYS and place[0] in ("events", "samples") and len(place) > 1
+    if (is_sample or key in ("sample", "friend")) and isinstance(table.get(key), str | list):
+        table[key] = {"path": table[key]}
+
+
 def apply_override(content: dict[str, Any], key: str, value: Any) -> None:
     """Set a dotted key."""
     parts = split_key(key)
     for i, part in enumerate(parts[:-1]):
+        open_up(content, parts[: i + 1])
         content = content.setdefault(part, {})
         if not isinstance(content, dict):
             raise ConfigError(

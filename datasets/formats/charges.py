@@ -1,0 +1,105 @@
+"""The order of an event's tracks, from their charges."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from argand.arrays import Floats
+from argand.datasets.formats.expressions import Expression
+from argand.datasets.formats.request import Particles
+from argand.datasets.formats.table import Chunk, Integers
+from argand.errors import DataError
+
+
+class UnsortedTracks(DataError):
+    """The tracks come in varying order, and the config does not ask for them to be sorted."""
+
+
+def charge_of(name: str) -> int:
+    """The charge of a particle with a PDG name."""
+    if name in ("p", "p~"):
+        return 1 if name == "p" else -1
+    signs = name[len(name.rstrip("+-")) :]
+    return signs.count("+") - signs.count("-")
+
+
+def _wanted(particles: Particles) -> Integers:
+    return np.array([charge_of(name) for name in particles.names])
+
+
+def why_charge_cannot_sort(particles: Particles) -> str | None:
+    """The reason, if an event's charges do not settle which track is which particle."""
+    wanted, names = _wanted(particles), particles.names
+    for i, j in zip(*np.triu_indices(len(names), 1), strict=True):
+        if wanted[i] == wanted[j] and names[i] != names[j]:
+            return f"{names[i]} and {names[j]} have the same charge"
+    if particles.dalitz and wanted.sum() == 0:
+        masses = np.array(particles.masses)
+        if set(zip(wanted, masses, strict=True)) != set(zip(-wanted, masses, strict=True)):
+            return "the parent is neutral, so that the conjugate decay has the same charges"
+    return None
+
+
+def _as_written(charges: Floats, particles: Particles) -> Floats:
+    """The charges (n, k), conjugated in the decays of a parent of the other charge."""
+    total = _wanted(particles).sum()
+    if not particles.dalitz or total == 0:
+        return charges
+    return np.where(charges.sum(axis=1, keepdims=True) == -total, -charges, charges)
+
+
+def _read(columns: Sequence[Expression], chunk: Chunk) -> Floats:
+    return np.column_stack([column.numbers(chunk) for column in columns])
+
+
+def _fit(charges: Floats, wanted: Integers) -> np.ndarray:
+    return np.asarray((np.sort(charges, axis=1) == np.sort(wanted)).all(axis=1))
+
+
+def track_order(columns: Sequence[Expression], particles: Particles, chunk: Chunk) -> Integers:
+    """(n, k): which track is each particle of the final state. Equal charges keep their order."""
+    wanted, found = _wanted(particles), _read(columns, chunk)
+    charges = _as_written(found, particles)
+    fit = _fit(charges, wanted)
+    if not fit.all():
+        listed = ", ".join(f"{charge:g}" for charge in found[np.argmin(fit)])
+        conjugate = " or its conjugate" if particles.dalitz else ""
+        fault = f"the charges {listed} do not fit {' '.join(particles.names)}{conjugate}"
+        raise chunk.error(~fit, fault, "Check columns.charge, or remove such events with a cut.")
+    rank = np.argsort(np.argsort(wanted, kind="stable"))
+    return np.argsort(charges, axis=1, kind="stable")[:, rank]
+
+
+@dataclass
+class OrderWatch:
+    """Refuses tracks whose order varies, in a file with charge columns that the config omits."""
+
+    particles: Particles
+    columns: Sequence[Expression]
+    first: list[float] = field(default_factory=list)
+
+    def check(self, chunk: Chunk) -> None:
+        wanted = _wanted(self.particles)
+        try:
+            charges = _read(self.columns, chunk)
+        except DataError:
+            return  # columns that the config does not ask for need not hold charges
+        charges = _as_written(charges, self.particles)
+        if self.particles.dalitz and wanted.sum() == 0:  # either flavour may be written
+            conjugate = (charges == -wanted).all(axis=1)
+            charges[conjugate] = wanted
+        fit = _fit(charges, wanted)
+        if not fit.any():
+            return
+        self.first = self.first or charges[fit][0].tolist()
+        other = fit & (charges != self.first).any(axis=1)
+        if other.any():
+            error = chunk.error(other, "the charges show tracks in varying order", self._remedy())
+            raise UnsortedTracks(str(error))
+
+    def _remedy(self) -> str:
+        if reason := why_charge_cannot_sort(self.particles):
+            return f"Charge cannot sort them, since {reason}. Keep one order with a cut."
+        listed = ", ".join(f'"{column.text}"' for column in self.columns)
+        return f"Sort them with columns.charge = [{listed}]."

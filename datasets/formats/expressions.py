@@ -1,0 +1,389 @@
+"""Expressions of a table's columns, and their values in a chunk of rows.
+
+Arithmetic is exact for integers, and else in float64. Logic has three values, so that a false
+condition settles an "and" even in a row where the other side is NaN or lacks an entry.
+"""
+
+import operator
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from argand.arrays import Floats
+from argand.datasets.formats.functions import CONSTANTS, FUNCTIONS
+from argand.datasets.formats.syntax import BadExpression, Node, parse
+from argand.datasets.formats.table import Chunk, Column, Jagged, Table
+from argand.datasets.text_files import plain_signs
+from argand.errors import DataError
+
+# Why a row has no value. Where two reasons meet, the larger one is passed on.
+_KNOWN, _NAN, _NO_ENTRY = np.int8(0), np.int8(1), np.int8(2)
+
+_COMPARISONS = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
+_ARITHMETIC = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "^": operator.pow,
+    "**": operator.pow,
+}
+_BITS = {"&": operator.and_, "|": operator.or_, "<<": operator.lshift, ">>": operator.rshift}
+
+
+@dataclass(frozen=True)
+class _Values:
+    """A value for each row or one for all, and the reason where a row has none."""
+
+    numbers: Any
+    gaps: Any = _KNOWN
+
+
+@dataclass(frozen=True)
+class Expression:
+    """The `text` that the config has under `key`, with its names resolved to a table's columns."""
+
+    text: str
+    key: str
+    node: Node
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(_columns(self.node)))
+
+    @property
+    def signature(self) -> Any:
+        """What two expressions share if they compute the same, however they are written."""
+        return _signature(self.node)
+
+    def terms(self) -> list["Expression"]:
+        """The conditions that the outermost "and" joins."""
+        return [replace(self, node=node) for node in _terms(self.node)]
+
+    @property
+    def written(self) -> str:
+        """The part of the text that this expression stands for."""
+        return " ".join(self.text[self.node.start : self.node.end].split())
+
+    def exact(self, chunk: Chunk) -> NDArray[Any]:
+        """A finite value for each row, in the type that loses no bits."""
+        values = self._values(chunk)
+        self._require_entries(chunk, values.gaps == _NO_ENTRY)
+        finite = np.isfinite(values.numbers) & (values.gaps == _KNOWN)
+        if not finite.all():
+            fault = f"{self.written} is NaN or infinite"
+            raise chunk.error(~finite, fault, "Remove or mend that event, or cut it away.")
+        return values.numbers
+
+    def numbers(self, chunk: Chunk) -> Floats:
+        """A finite float64 for each row."""
+        return self.exact(chunk).astype(float, copy=False)
+
+    def equal_to(self, value: float) -> "Expression":
+        """The condition that this expression has the `value`."""
+        number = int(value) if float(value).is_integer() and abs(value) < 2**64 else value
+        text = f"{self.text} = {number}"
+        operands = self.node, Node("number", value=number)
+        return Expression(text, self.key, Node("==", operands, end=len(text)))
+
+    def holds(self, chunk: Chunk) -> NDArray[np.bool_]:
+        """The rows in which this condition is true."""
+        truth = _truth(self._values(chunk))
+        return truth.numbers & (truth.gaps == _KNOWN)
+
+    def may_hold(self, chunk: Chunk) -> NDArray[np.bool_]:
+        """The rows in which this condition is true or undecided."""
+        truth = _truth(self._values(chunk))
+        return truth.numbers | (truth.gaps != _KNOWN)
+
+    def undecided(self, chunk: Chunk) -> NDArray[np.bool_]:
+        """The rows in which NaN leaves this condition open. A missing entry is an error."""
+        gaps = _truth(self._values(chunk)).gaps
+        self._require_entries(chunk, gaps == _NO_ENTRY)
+        return gaps == _NAN
+
+    def _values(self, chunk: Chunk) -> _Values:
+        try:
+            with np.errstate(all="ignore"):
+                values = _scalar(self.node, chunk)
+        except BadExpression as error:
+            raise DataError(f'{chunk.path}: {self.key} = "{self.text}": {error}') from None
+        shape = (len(chunk),)
+        return _Values(np.broadcast_to(values.numbers, shape), np.broadcast_to(values.gaps, shape))
+
+    def _require_entries(self, chunk: Chunk, lacking: NDArray[np.bool_]) -> None:
+        if lacking.any():
+            fault = f'{self.key} = "{self.text}" asks for an entry that its array lacks'
+            remedy = 'Entries count from 0. Remove such rows with a cut like "len(x) > 0".'
+            raise chunk.error(lacking, fault, remedy)
+
+
+def of_column(
+    column: str, key: str, entry: int | None = None, *, optional: bool = False
+) -> Expression:
+    """The expression that is one column, or one `entry` of a column of arrays.
+
+    If the entry is `optional`, a column of single numbers is taken as it is.
+    """
+    node = Node("column", value=column, end=len(column))
+    if entry is None:
+        return Expression(column, key, node)
+    text = column if optional else f"{column}[{entry}]"
+    operands = node, Node("number", value=entry)
+    return Expression(text, key, Node("index", operands, value=optional, end=len(text)))
+
+
+def compile_expression(text: str, key: str, table: Table) -> Expression:
+    """The expression of a config's string. One that is exactly a column's name is that column."""
+    if column := table.find(text, plain_signs(text)):
+        return Expression(text, key, Node("column", value=column, end=len(text)))
+    try:
+        node = parse(text)
+    except BadExpression as error:
+        raise DataError(f"{table.no_column(text, key)} Nor is it an expression: {error}") from None
+    return Expression(text, key, _resolve(node, key, table))
+
+
+def _resolve(node: Node, key: str, table: Table) -> Node:
+    if node.operator != "column":
+        operands = tuple(_resolve(operand, key, table) for operand in node.operands)
+        return replace(node, operands=operands)
+    if node.value in CONSTANTS and node.value not in table.names:
+        return replace(node, operator="number", value=CONSTANTS[node.value])
+    place = f"{key}, at character {node.start + 1}" if node.start else key
+    return replace(node, value=table.need(node.value, place))
+
+
+def _columns(node: Node) -> Iterator[str]:
+    if node.operator == "column":
+        yield node.value
+    for operand in node.operands:
+        yield from _columns(operand)
+
+
+def _signature(node: Node) -> Any:
+    value = None if node.operator == "index" else node.value
+    return node.operator, value, *map(_signature, node.operands)
+
+
+def _terms(node: Node) -> Iterator[Node]:
+    if node.operator == "both":
+        for operand in node.operands:
+            yield from _terms(operand)
+    else:
+        yield node
+
+
+def _scalar(node: Node, chunk: Chunk) -> _Values:
+    """One number for each row. An array of a single entry stands for that entry."""
+    values = _evaluate(node, chunk)
+    while _is_array(values.numbers):
+        if (_lengths(values.numbers) > 1).any():
+            reason = "this column holds several numbers for each event. Pick one, as in x[0]."
+            raise BadExpression(node.start, reason)
+        values = _entry(values, _Values(np.int64(0)))
+    numbers, gaps = values.numbers, values.gaps
+    if numbers.dtype.kind not in "fiub":
+        raise BadExpression(node.start, "this column does not hold real numbers. Name another.")
+    if np.ma.isMaskedArray(numbers):
+        gaps = np.maximum(gaps, np.ma.getmaskarray(numbers) * _NAN)
+        numbers = numbers.filled(0)
+    return _Values(numbers, gaps)
+
+
+def _is_array(column: Column) -> bool:
+    return isinstance(column, Jagged) or column.ndim > 1
+
+
+def _lengths(column: Column) -> NDArray[np.int64]:
+    if isinstance(column, Jagged):
+        return column.counts
+    return np.full(len(column), column.shape[1])
+
+
+def _entry(array: _Values, index: _Values) -> _Values:
+    column = array.numbers
+    if not isinstance(column, Jagged):
+        flat = column.reshape(column.shape[0] * column.shape[1], *column.shape[2:])
+        column = Jagged.of(flat, _lengths(column))
+    present = (index.numbers >= 0) & (index.numbers < column.counts)
+    if len(column.values):
+        numbers = column.values[np.where(present, column.starts + index.numbers, 0)]
+    elif isinstance(column.values, Jagged):
+        numbers = Jagged.of(column.values.values, np.zeros(len(column)))
+    else:
+        numbers = np.zeros((len(column), *column.values.shape[1:]), column.values.dtype)
+    gaps = np.maximum(array.gaps, index.gaps)
+    return _Values(numbers, np.where(present, gaps, _NO_ENTRY))
+
+
+def _array(node: Node, chunk: Chunk) -> _Values:
+    values = _evaluate(node, chunk)
+    if not _is_array(values.numbers):
+        raise BadExpression(node.start, "this is a number for each event, and not an array.")
+    return values
+
+
+def _evaluate(node: Node, chunk: Chunk) -> _Values:
+    if node.operator == "number":
+        return _Values(np.asarray(node.value))
+    if node.operator == "column":
+        return _Values(chunk.columns[node.value])
+    if node.operator == "index":
+        if node.value and not _is_array(chunk.columns[node.operands[0].value]):
+            return _evaluate(node.operands[0], chunk)  # the entry is optional
+        index = _whole(_scalar(node.operands[1], chunk), node.operands[1])
+        index = replace(index, numbers=index.numbers.astype(np.int64))
+        return _entry(_array(node.operands[0], chunk), index)
+    if node.operator == "call" and node.value == "len":
+        array = _array(node.operands[0], chunk)
+        return _Values(_lengths(array.numbers), array.gaps)
+
+    operands = [_scalar(operand, chunk) for operand in node.operands]
+    match node.operator:
+        case "call":
+            return _call(node.value, operands)
+        case "both" | "chain":
+            return reduce(_both, map(_truth, operands))
+        case "either":
+            return reduce(_either, map(_truth, operands))
+        case "!":
+            return _not(_truth(operands[0]))
+        case "~":
+            return _not(_condition(operands[0], node.operands[0]))
+        case "question":
+            return _choose(_truth(operands[0]), operands[1], operands[2])
+        case "positive":
+            return operands[0]
+        case "negative" if operands[0].numbers.dtype.kind == "f":
+            return _Values(-operands[0].numbers, operands[0].gaps)
+        case "negative":
+            return _arithmetic(replace(node, operator="-"), _Values(np.int64(0)), operands[0])
+    if node.operator in _COMPARISONS:
+        return _compare(node.operator, *operands)
+    if node.operator in _BITS:
+        return _bits(node, *operands)
+    return _arithmetic(node, *operands)
+
+
+def _gaps(*operands: _Values) -> Any:
+    """The rows in which an operand has no value, or is NaN."""
+    gaps: Any = _KNOWN
+    for operand in operands:
+        gaps = np.maximum(gaps, operand.gaps)
+        if operand.numbers.dtype.kind == "f":
+            gaps = np.maximum(gaps, np.isnan(operand.numbers) * _NAN)
+    return gaps
+
+
+def _truth(values: _Values) -> _Values:
+    return _Values(values.numbers != 0, _gaps(values))
+
+
+def _not(truth: _Values) -> _Values:
+    return _Values(~truth.numbers, truth.gaps)
+
+
+def _both(left: _Values, right: _Values) -> _Values:
+    left_false = ~left.numbers & (left.gaps == _KNOWN)
+    right_false = ~right.numbers & (right.gaps == _KNOWN)
+    gaps = np.where(left_false | right_false, _KNOWN, _gaps(left, right))
+    return _Values(left.numbers & right.numbers, gaps)
+
+
+def _either(left: _Values, right: _Values) -> _Values:
+    return _not(_both(_not(left), _not(right)))
+
+
+def _choose(condition: _Values, chosen: _Values, otherwise: _Values) -> _Values:
+    numbers = np.where(condition.numbers, chosen.numbers, otherwise.numbers)
+    gaps = np.where(condition.numbers, chosen.gaps, otherwise.gaps)
+    return _Values(numbers, np.where(condition.gaps == _KNOWN, gaps, condition.gaps))
+
+
+def _compare(sign: str, left: _Values, right: _Values) -> _Values:
+    """A constant is rounded like the float32 it is compared with, so that 0.35 equals 0.35."""
+    a, b = left.numbers, right.numbers
+    if a.dtype.kind == "f" and b.ndim == 0:
+        b = b.astype(a.dtype)
+    elif b.dtype.kind == "f" and a.ndim == 0:
+        a = a.astype(b.dtype)
+    return _Values(_COMPARISONS[sign](a, b), _gaps(left, right))
+
+
+def _condition(values: _Values, node: Node) -> _Values:
+    """An operand of &, | or ~ as a condition, which it is only if it is 0 or 1."""
+    truth = _truth(values)
+    if ((values.numbers != truth.numbers) & (truth.gaps == _KNOWN)).any():
+        reason = 'this is not true or false. Use "&&", "||" and "!", or "(flags & 4) != 0".'
+        raise BadExpression(node.start, reason)
+    return truth
+
+
+def _whole(values: _Values, node: Node) -> _Values:
+    if values.numbers.dtype.kind != "f":
+        return values
+    gaps = _gaps(values)
+    numbers = np.where(gaps == _KNOWN, values.numbers, 0)
+    integers = numbers.astype(np.int64)
+    if (integers != numbers).any():
+        raise BadExpression(node.start, "this must be a whole number.")
+    return _Values(integers, gaps)
+
+
+def _bits(node: Node, left: _Values, right: _Values) -> _Values:
+    """Between conditions & and | are "and" and "or". Between integers they work on the bits."""
+    sides = list(zip((left, right), node.operands, strict=True))
+    has_condition = any(values.numbers.dtype.kind == "b" for values, _ in sides)
+    if node.operator in ("&", "|") and has_condition:
+        combine = _both if node.operator == "&" else _either
+        return combine(*(_condition(*side) for side in sides))
+    left, right = (_whole(*side) for side in sides)
+    unsigned = np.uint64 in (left.numbers.dtype, right.numbers.dtype)
+    a, b = (side.numbers.astype(np.uint64 if unsigned else np.int64) for side in (left, right))
+    return _Values(_BITS[node.operator](a, b), _gaps(left, right))
+
+
+def _arithmetic(node: Node, left: _Values, right: _Values) -> _Values:
+    compute, gaps = _ARITHMETIC[node.operator], _gaps(left, right)
+    a, b = left.numbers, right.numbers
+    if node.operator == "%" and (((a < 0) | (b < 0)) & (gaps == _KNOWN)).any():
+        reason = 'ROOT and Python differ on "%" of a negative number. Take abs() first.'
+        raise BadExpression(node.start, reason)
+    rounded = compute(a.astype(float, copy=False), b.astype(float, copy=False))
+    if "f" in (a.dtype.kind, b.dtype.kind) or node.operator in ("/", "^", "**"):
+        return _Values(rounded, gaps)
+
+    gaps = np.maximum(gaps, ~np.isfinite(rounded) * _NAN)  # a division by zero
+    rounded = np.where(gaps == _KNOWN, rounded, 0)
+    largest = max(np.abs(x).max(initial=0) for x in (a, b, rounded))
+    if largest < 2**63:
+        return _Values(compute(a.astype(np.int64), b.astype(np.int64)), gaps)
+    negative = (a < b) if node.operator == "-" else (a < 0)
+    if largest < 2.0**64 and not (negative | (b < 0)).any():
+        return _Values(compute(a.astype(np.uint64), b.astype(np.uint64)), gaps)
+    return _Values(rounded, gaps)
+
+
+def _call(name: str, operands: list[_Values]) -> _Values:
+    function, gaps = FUNCTIONS[name], _gaps(*operands)
+    arguments = [operand.numbers for operand in operands]
+    if name in ("isnan", "isfinite"):
+        numbers = np.where(gaps == _NAN, np.nan, arguments[0])
+        return _Values(function.compute(numbers), np.where(gaps == _NAN, _KNOWN, gaps))
+    if not function.keeps_type:
+        arguments = [argument.astype(float, copy=False) for argument in arguments]
+    return _Values(np.asarray(function.compute(*arguments)), gaps)

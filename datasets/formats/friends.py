@@ -1,0 +1,90 @@
+"""A second table with further columns for the same rows."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import zip_longest
+
+import numpy as np
+
+from argand.datasets.formats.table import Chunk, Column, Jagged, Table
+from argand.errors import DataError
+
+_MAIN, _FRIEND = "main.", "friend."
+
+Origin = tuple[str | None, str | None]  # a column's name in the main table, and in the friend
+
+
+def with_friend(main: Table, friend: Table) -> Table:
+    """The table with the columns of both.
+
+    A name that both have is read from both, and must have the same values there.
+    ``main.NAME`` and ``friend.NAME`` stand for one of the two.
+    """
+    origins: dict[str, Origin] = {}
+    names: dict[str, str] = {}
+
+    def add(name: str, origin: Origin) -> None:
+        own, other = origin
+        column = f"{own} in both files" if own and other else own or f"{_FRIEND}{other}"
+        origins[column] = origin
+        names.setdefault(name, column)
+
+    for name, column in main.names.items():
+        add(name, (column, _twin(name, friend, main)))
+    for name, column in friend.names.items():
+        add(name, (_twin(name, main, friend), column))
+    for name, column in main.names.items():
+        add(_MAIN + name, (column, None))
+    for name, column in friend.names.items():
+        add(_FRIEND + name, (None, column))
+    return Table(main.path, names, partial(_chunks, main, friend, origins))
+
+
+def _twin(name: str, there: Table, here: Table) -> str | None:
+    """The column of the other table that has this name, in any letter case."""
+    if name in there.names:
+        return there.names[name]
+    alike = there.spellings(name)
+    if len(alike) == 1 and len(here.spellings(name)) == 1:
+        return there.names[alike[0]]
+    return None
+
+
+def _chunks(
+    main: Table, friend: Table, origins: dict[str, Origin], names: Sequence[str], size: int
+) -> Iterator[Chunk]:
+    streams = []
+    for side, table in enumerate((main, friend)):
+        columns = [column for name in names if (column := origins[name][side])]
+        # Some column is read in any case, so that the rows are counted.
+        columns = columns or [next(iter(table.names.values()))]
+        streams.append(table.chunks(list(dict.fromkeys(columns)), size))
+    for own, other in zip_longest(*streams):
+        if own is None or other is None or len(own) != len(other):
+            relation = "fewer" if len(other or ()) < len(own or ()) else "more"
+            raise DataError(
+                f"{friend.path}: has {relation} rows than {main.path.name}, whose friend it is. "
+                "A friend needs the same rows in the same order, before any cut."
+            )
+        joined = {name: _column(origins[name], own, other) for name in names}
+        yield Chunk(main.path, joined, own.rows, own.lines)
+
+
+def _column(origin: Origin, own: Chunk, other: Chunk) -> Column:
+    here, there = origin
+    if here is None:
+        return other.columns[str(there)]
+    if there is not None and not _equal(own.columns[here], other.columns[there]):
+        raise DataError(
+            f'{own.path}: it and its friend {other.path.name} differ in their column "{here}". '
+            f'Say which one is meant, with "{_MAIN}{here}" or "{_FRIEND}{there}".'
+        )
+    return own.columns[here]
+
+
+def _equal(a: Column, b: Column) -> bool:
+    if isinstance(a, Jagged) and isinstance(b, Jagged):
+        return _equal(a.counts, b.counts) and _equal(a.values, b.values)
+    if isinstance(a, Jagged) or isinstance(b, Jagged):
+        return False
+    return np.array_equal(a, b, equal_nan=a.dtype.kind == b.dtype.kind == "f")

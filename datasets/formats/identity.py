@@ -1,0 +1,44 @@
+"""One number that stands for an event, from the columns that identify it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from argand.datasets.formats.expressions import Expression
+from argand.datasets.formats.table import Chunk
+
+Hashes = NDArray[np.uint64]
+
+
+def _mix(bits: Hashes) -> Hashes:
+    """One step of SplitMix64, which maps no two numbers to the same."""
+    bits = bits + np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+def _bits(values: NDArray[Any]) -> Hashes:
+    """The same bits for the same value, whether it is stored as an integer or as a float."""
+    if values.dtype.kind != "f":
+        return values.astype(np.uint64)
+    values = values.astype(float)
+    whole = values.astype(np.int64)
+    return np.where(whole == values, whole.astype(np.uint64), _mix(values.view(np.uint64)))
+
+
+def event_ids(expressions: Sequence[Expression], chunk: Chunk) -> Hashes:
+    """A hash of each row's values, which is equal for rows of one event."""
+    hashes = np.zeros(len(chunk), np.uint64)
+    for expression in expressions:
+        values = expression.exact(chunk)
+        if values.dtype.kind == "f":
+            rounded = np.abs(values) > 2.0 ** (np.finfo(values.dtype).nmant + 1)
+            if rounded.any():
+                fault = f"event_id = {expression.text} is too large for a {values.dtype.name}"
+                remedy = "Different events may share it. Store it as an integer, or list its parts."
+                raise chunk.error(rounded, fault, remedy)
+        hashes = _mix(hashes ^ _mix(_bits(values)))
+    return hashes

@@ -1,0 +1,248 @@
+"""Which columns give the kinematics of an event: four-vectors, or a Dalitz plot's variables."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from argand.arrays import Floats
+from argand.datasets.formats.charges import (
+    OrderWatch,
+    charge_of,
+    track_order,
+    why_charge_cannot_sort,
+)
+from argand.datasets.formats.expressions import Expression, compile_expression, of_column
+from argand.datasets.formats.layouts import Layout, default_places, find_layout
+from argand.datasets.formats.request import TO_GEV, Arrays, EventFile, Particles
+from argand.datasets.formats.table import Chunk, Table
+from argand.datasets.formats.vectors import (
+    Part,
+    Sum,
+    component_column,
+    find_particle,
+    first_or_entry,
+    read_sum,
+    with_orders,
+)
+
+_PAIRS = "12", "13", "23"
+
+
+@dataclass(frozen=True)
+class Squares:
+    """The squared masses of a Dalitz plot, by their names in a chunk."""
+
+    squares: Mapping[str, Expression]
+
+    @property
+    def columns(self) -> list[str]:
+        return [column for square in self.squares.values() for column in square.columns]
+
+    def settled(self, chunk: Chunk) -> "Squares":
+        return self
+
+    def read(self, chunk: Chunk) -> Arrays:
+        return {name: square.numbers(chunk) for name, square in self.squares.items()}
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """The four-vectors of any beam and of the final state.
+
+    `final` is None until the first events have shown which places of the `layout` it has.
+    `places` is the highest place that the config names, and `count` the number of places.
+    """
+
+    file: EventFile
+    particles: Particles
+    layout: Layout | None
+    beam: Sum | None
+    final: Sequence[Sum] | None
+    charges: Sequence[Expression]
+    watch: OrderWatch | None
+    places: int = 0
+    count: int = 0
+
+    @property
+    def parts(self) -> list[Part]:
+        return [part for particle in (self.beam or [], *(self.final or [])) for _, part in particle]
+
+    @property
+    def columns(self) -> list[str]:
+        parts = self.parts
+        if self.final is None and self.layout:
+            parts.append(self.layout.particle(0))
+        charges = self.watch.columns if self.watch else self.charges
+        return [column for source in (*parts, *charges) for column in source.columns]
+
+    def settled(self, chunk: Chunk) -> "Vectors":
+        """The same, once these events have shown the final state's places and any array's order."""
+        final, count = self.final, 0
+        if self.layout and (final is None or self.places):
+            count = self.layout.count(chunk)
+            if self.places > count:
+                raise self.file.error(f"here, columns takes places from 1 to {count}. Mend it.")
+        if self.layout and final is None:
+            places = default_places(self.file, self.particles, self.layout, chunk)
+            final = [[(1, self.layout.particle(place))] for place in places]
+        settled = replace(
+            self,
+            beam=with_orders(self.beam, chunk) if self.beam else None,
+            final=[with_orders(particle, chunk) for particle in final or []],
+            count=count,
+        )
+        settled._require_distinct()
+        return settled
+
+    def _require_distinct(self) -> None:
+        """A missing particle may be built from the others, but none may be given twice."""
+        particles = [self.beam or [], *(self.final or [])]
+        plain = [x for x in particles if all(sign > 0 for sign, _ in x)]
+        sources = [source for x in plain for _, part in x for source in part.sources]
+        if len(set(sources)) < len(sources):
+            raise self.file.error("columns names one particle or column twice. Mend it.")
+
+    def read(self, chunk: Chunk) -> Arrays:
+        if self.layout and self.count and self.layout.count(chunk) != self.count:
+            raise self.file.error(
+                "its events differ in their number of particles. Select one final state with a cut."
+            )
+        final = np.empty((len(chunk), len(self.particles.names), 4))
+        for i, particle in enumerate(self.final or []):
+            final[:, i] = read_sum(particle, chunk).T
+        if self.charges:
+            order = track_order(self.charges, self.particles, chunk)
+            final = np.take_along_axis(final, order[..., None], axis=1)
+        if self.watch:
+            self.watch.check(chunk)
+        arrays = {"final": self._with_energies(final, self.particles.masses)}
+        if self.beam:
+            beam = np.ascontiguousarray(read_sum(self.beam, chunk).T)
+            arrays["beam"] = self._with_energies(beam, self.particles.beam or 0.0)
+        return arrays
+
+    def _with_energies(self, vectors: Floats, masses: Sequence[float] | float) -> Floats:
+        """The vectors, with the energy of the mass hypothesis wherever the file has none."""
+        lacking = np.isnan(vectors[..., 0])
+        if lacking.any():
+            px, py, pz = np.moveaxis(vectors[..., 1:], -1, 0)
+            mass = np.array(masses) / TO_GEV[self.file.units]
+            energy = np.sqrt(px * px + py * py + pz * pz + mass**2)
+            vectors[..., 0] = np.where(lacking, energy, vectors[..., 0])
+        return vectors
+
+
+def find_kinematics(file: EventFile, particles: Particles, table: Table) -> Squares | Vectors:
+    """The columns that the config names, or else those that the file's layout implies."""
+    layout = find_layout(file, table)
+    if not particles.names:
+        return Squares({})
+    if particles.dalitz and file.column("final") is None:
+        squares = _find_squares(file, table)
+        named = any(file.column(f"m{pair}_sq") for pair in _PAIRS)
+        if not layout or named or (layout.name == "arrays" and len(squares) > 1):
+            return _two_or_three(file, table, squares)
+    return _find_vectors(file, particles, table, layout)
+
+
+def _find_squares(file: EventFile, table: Table) -> dict[str, Expression]:
+    names = [f"m{pair}_sq" for pair in _PAIRS]
+    given = {name: file.column(name) for name in names if file.column(name)}
+    if given:
+        return {
+            name: compile_expression(text, f"columns.{name}", table) for name, text in given.items()
+        }
+    patterns = ["m{}"] if file.format == "goofit" else ["m{}_sq", "m{}sq"]
+    squares = {}
+    for pair in _PAIRS:
+        if column := table.find(*(pattern.format(pair) for pattern in patterns)):
+            squares[f"m{pair}_sq"] = of_column(column, f"columns.m{pair}_sq")
+    return squares
+
+
+def _two_or_three(file: EventFile, table: Table, squares: dict[str, Expression]) -> Squares:
+    if file.column("charge"):
+        raise file.error("columns.charge sorts the tracks of columns.final. Give both, or neither.")
+    if not squares and table.find("m12") and table.find("m13"):
+        raise file.error(
+            'm12 and m13 are ambiguous. If they are squared masses, set format = "goofit". '
+            'If they are masses, set columns = {m12_sq = "m12^2", m13_sq = "m13^2"}.'
+        )
+    if len(squares) < 2:
+        known = ", ".join(list(table.names)[:12])
+        raise file.error(
+            "needs two of m12_sq, m13_sq and m23_sq. Name them, or the daughters, in columns. "
+            f"It has {known}{', …' if len(table.names) > 12 else '.'}"
+        )
+    return Squares(dict(list(squares.items())[: 3 if file.constrain_mass else 2]))
+
+
+def _find_vectors(
+    file: EventFile, particles: Particles, table: Table, layout: Layout | None
+) -> Vectors:
+    places = [0]
+
+    def at_place(place: int) -> Part:
+        if layout is None:
+            raise file.error("lists no particles that have a place. Name them in columns.")
+        if place < 1:
+            raise file.error("the places in columns count from 1. Mend them.")
+        places.append(place)
+        return layout.particle(place - 1)
+
+    given, wanted = file.column("final"), len(particles.names)
+    if (given is None and layout is None) or (given is not None and len(given) != wanted):
+        raise file.error(f'name its {wanted} particles, as in columns.final = ["p1", …].')
+    final = None
+    if given is not None:
+        final = [find_particle(table, entry, "columns.final", at_place) for entry in given]
+
+    beam: Sum | None = None
+    if particles.beam is not None:
+        entry = file.column("beam")
+        beam_has_no_place = layout and layout.name != "tfpwa" and isinstance(entry, int)
+        if layout and (entry is None or beam_has_no_place):
+            beam = [(1, layout.beam())]
+        else:
+            beam = find_particle(table, entry or "beam", "columns.beam", at_place)
+
+    charges = _find_charges(file, particles, table)
+    watch = None if charges else _find_watch(file, particles, table)
+    return Vectors(file, particles, layout, beam, final, charges, watch, max(places))
+
+
+def _find_charges(file: EventFile, particles: Particles, table: Table) -> list[Expression]:
+    given = file.column("charge")
+    if given is None:
+        return []
+    if len(given) != len(particles.names):
+        raise file.error(
+            f"columns.charge needs {len(particles.names)} columns, one for each track."
+        )
+    if reason := why_charge_cannot_sort(particles):
+        raise file.error(
+            f"columns.charge cannot tell its tracks apart: {reason}. "
+            "Remove the key, and give each particle its own columns."
+        )
+    return [compile_expression(str(text), "columns.charge", table) for text in given]
+
+
+def _find_watch(file: EventFile, particles: Particles, table: Table) -> OrderWatch | None:
+    """A watch over the order of the named tracks, if the file has their charges."""
+    columns = [
+        component_column(table, entry, ["charge", "q"]) if isinstance(entry, str) else None
+        for entry in file.column("final") or []
+    ]
+    charged = [charge_of(name) != 0 for name in particles.names]
+    if not columns or not any(charged):
+        return None
+    if not all(column for column, needed in zip(columns, charged, strict=True) if needed):
+        return None
+    charges = [
+        first_or_entry(column, "columns.charge", None)
+        if column
+        else compile_expression("0", "columns.charge", table)
+        for column in columns
+    ]
+    return OrderWatch(particles, charges)

@@ -1,0 +1,241 @@
+"""Where a table has a particle's four-vector, from the entry that `columns` has for it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from argand.arrays import Floats
+from argand.datasets.formats.expressions import Expression, compile_expression, of_column
+from argand.datasets.formats.syntax import BadExpression, Node, parse
+from argand.datasets.formats.table import Chunk, Jagged, Table
+from argand.errors import DataError
+
+_PATTERNS = "{0}_{1}", "{0}{1}", "{1}{0}", "{1}_{0}", "{0}.{1}"
+_CARTESIAN = ("px", "fPx", "fX"), ("py", "fPy", "fY"), ("pz", "fPz", "fZ")
+_CYLINDRICAL = ("pt", "fPt"), ("eta", "fEta"), ("phi", "fPhi")
+_ENERGY = "e", "pe", "en", "energy", "fE", "fT"
+_MASS = "m", "mass", "fM"
+
+
+@dataclass(frozen=True)
+class Components:
+    """A four-vector from single numbers: px, py and pz, or else pt, eta and phi."""
+
+    momentum: Sequence[Expression]
+    energy: Expression | None = None
+    mass: Expression | None = None
+    cylindrical: bool = False
+
+    @property
+    def expressions(self) -> list[Expression]:
+        return [x for x in (*self.momentum, self.energy, self.mass) if x]
+
+    @property
+    def columns(self) -> list[str]:
+        return [column for expression in self.expressions for column in expression.columns]
+
+    @property
+    def sources(self) -> list[Any]:
+        """What no other particle may be read from. A beam's pz may be its energy."""
+        return [x.signature for x in self.momentum if x.columns]
+
+    def read(self, chunk: Chunk) -> Floats:
+        """(4, n) as E, px, py, pz. The energy is NaN if the file has none."""
+        vector = np.empty((4, len(chunk)))
+        for row, component in zip(vector[1:], self.momentum, strict=True):
+            row[:] = component.numbers(chunk)
+        if self.cylindrical:
+            pt, eta, phi = vector[1:]
+            with np.errstate(over="ignore", invalid="ignore"):
+                vector[1:] = pt * np.cos(phi), pt * np.sin(phi), pt * np.sinh(eta)
+        if self.energy:
+            vector[0] = self.energy.numbers(chunk)
+        elif self.mass:
+            vector[0] = np.sqrt((vector[1:] ** 2).sum(axis=0) + self.mass.numbers(chunk) ** 2)
+        else:
+            vector[0] = np.nan
+        return vector
+
+
+@dataclass(frozen=True)
+class Packed:
+    """A four-vector that is one column (n, 4), or one `entry` of a column (n, k, 4).
+
+    `energy_first` is None until the events have told the order.
+    """
+
+    column: str
+    entry: int | None = None
+    energy_first: bool | None = True
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column]
+
+    @property
+    def sources(self) -> list[Any]:
+        return [(self.column, self.entry)]
+
+    def read(self, chunk: Chunk) -> Floats:
+        """(4, n) as E, px, py, pz."""
+        values = regular_array(chunk, self.column)
+        has_entry = values.ndim == 3 and (self.entry or 0) < values.shape[1]
+        if values.shape[-1] != 4 or not (has_entry or (values.ndim == 2 and self.entry is None)):
+            shape = ", ".join(map(str, ("n", *values.shape[1:])))
+            raise DataError(
+                f"{chunk.path}: {self.column} has the shape ({shape}), and is no four-vector. "
+                'Name the components, as in ["E", "px", "py", "pz"] or ["p[0]", "p[1]", "p[2]"].'
+            )
+        vector = (values[:, self.entry or 0] if has_entry else values).T.astype(float, order="C")
+        if not np.isfinite(vector).all():
+            faulty = ~np.isfinite(vector).all(axis=0)
+            fault = f"{self.column} is NaN or infinite"
+            raise chunk.error(faulty, fault, "Remove or mend that event, or cut it away.")
+        return vector[[3, 0, 1, 2]] if self.energy_first is False else vector
+
+    def with_order(self, chunk: Chunk) -> "Packed":
+        """The energy is at the end that makes the mass real."""
+        numbers = self.read(chunk)
+        squares = numbers**2
+        energy_first = bool(np.median(squares[0] - squares[3]) >= 0)
+        energy = numbers[0 if energy_first else 3]
+        mass_squared = 2 * energy**2 - squares.sum(axis=0)
+        if np.mean((energy >= 0) & (mass_squared >= -0.01 * energy**2)) < 0.95:
+            name = self.column
+            raise DataError(
+                f"{chunk.path}: {name} is neither (E, px, py, pz) nor (px, py, pz, E). "
+                f'Give its components in the first order, as in ["{name}[3]", "{name}[0]", …].'
+            )
+        return replace(self, energy_first=energy_first)
+
+
+Part = Components | Packed
+Sum = Sequence[tuple[int, Part]]  # a particle: the parts that add up to it, each with its sign
+
+
+def regular_array(chunk: Chunk, column: str) -> Any:
+    """A column whose rows all have one shape."""
+
+    def regular(values: Any) -> Any:
+        if not isinstance(values, Jagged):
+            return values
+        if (values.counts != values.counts[0]).any():
+            raise DataError(
+                f'{chunk.path}: its events differ in the length of "{column}". '
+                f'Select one final state, with a cut like "len({column}) == {values.counts[0]}".'
+            )
+        index = values.starts[:, None] + np.arange(values.counts[0])
+        inner = regular(values.values[index.ravel()]) if index.size else np.empty(0)
+        return inner.reshape(*index.shape, *inner.shape[1:])
+
+    values = regular(chunk.columns[column])
+    if values.dtype.kind not in "fiubc":
+        raise DataError(f'{chunk.path}: the column "{column}" does not hold numbers. Name another.')
+    if np.ma.isMaskedArray(values):
+        return values.astype(float).filled(np.nan)
+    return values
+
+
+def read_sum(particle: Sum, chunk: Chunk) -> Floats:
+    """(4, n) as E, px, py, pz. The energy is NaN if a part has none."""
+    (sign, first), *others = particle
+    total = first.read(chunk) if sign > 0 else -first.read(chunk)
+    for sign, part in others:
+        total += sign * part.read(chunk)
+    return total
+
+
+def with_orders(particle: Sum, chunk: Chunk) -> Sum:
+    """The particle, once these events have told the order of any arrays that it is read from."""
+    parts = []
+    for sign, part in particle:
+        if isinstance(part, Packed) and part.energy_first is None:
+            part = part.with_order(chunk)
+        parts.append((sign, part))
+    return parts
+
+
+def component_column(table: Table, particle: str, spellings: Sequence[str]) -> str | None:
+    """The column that joins a particle's name and one of the `spellings`, in any usual way."""
+    names = [pattern.format(particle, word) for pattern in _PATTERNS for word in spellings]
+    return table.find(*names, part=particle)
+
+
+def first_or_entry(column: str, key: str, entry: int | None) -> Expression:
+    """One entry of a column of arrays. With none given, it is the first, or the column's number."""
+    return of_column(column, key, entry or 0, optional=entry is None)
+
+
+def named_part(table: Table, name: str, key: str, entry: int | None = None) -> Part | None:
+    """The columns of the particle with this name, if the table has any."""
+    for coordinates in (_CARTESIAN, _CYLINDRICAL):
+        for pattern in _PATTERNS:
+
+            def find(words: Sequence[str], pattern: str = pattern) -> str | None:
+                return table.find(*(pattern.format(name, word) for word in words), part=name)
+
+            if not find(coordinates[0]):
+                continue
+            momentum = []
+            for words in coordinates:
+                column = find(words) or table.need(pattern.format(name, words[0]), key)
+                momentum.append(first_or_entry(column, key, entry))
+            cylindrical = coordinates is _CYLINDRICAL
+            energy = find(_ENERGY)
+            mass = find(_MASS) if cylindrical and not energy else None
+            return Components(
+                momentum,
+                first_or_entry(energy, key, entry) if energy else None,
+                first_or_entry(mass, key, entry) if mass else None,
+                cylindrical,
+            )
+    if column := table.find(name):
+        return Packed(column, entry, energy_first=None)
+    return None
+
+
+def find_particle(table: Table, given: Any, key: str, at_place: Callable[[int], Part]) -> Sum:
+    """The particle of an entry of `columns`: a name, a place, a sum of those, or its components.
+
+    `at_place` gives the particle at a place, counted from 1, of a file that lists them.
+    """
+    if isinstance(given, int):
+        return [(1, at_place(given))]
+    if isinstance(given, list) and all(isinstance(place, int) for place in given):
+        return [(1, at_place(place)) for place in given]
+    if isinstance(given, list):
+        *energy, px, py, pz = (compile_expression(text, key, table) for text in given)
+        return [(1, Components([px, py, pz], *energy))]
+    if part := named_part(table, given, key):
+        return [(1, part)]
+    try:
+        terms = list(_terms(parse(given), 1))
+        return [(sign, _term(table, node, key, at_place)) for sign, node in terms]
+    except BadExpression as error:
+        raise DataError(
+            f"{table.no_column(f'{given}_px', key)} Nor is it a sum of particles: {error}"
+        ) from None
+
+
+def _terms(node: Node, sign: int) -> Iterator[tuple[int, Node]]:
+    if node.operator in ("+", "-"):
+        yield from _terms(node.operands[0], sign)
+        yield from _terms(node.operands[1], sign if node.operator == "+" else -sign)
+    else:
+        yield sign, node
+
+
+def _term(table: Table, node: Node, key: str, at_place: Callable[[int], Part]) -> Part:
+    if node.operator == "number" and isinstance(node.value, int):
+        return at_place(node.value)
+    entry = None
+    if node.operator == "index" and isinstance(node.operands[1].value, int):
+        node, entry = node.operands[0], node.operands[1].value
+    if node.operator != "column":
+        reason = 'this is no particle. Add up names or places, as in "g1 + g2" or "2 + 3".'
+        raise BadExpression(node.start, reason)
+    if part := named_part(table, node.value, key, entry):
+        return part
+    raise table.no_column(f"{node.value}_px", key)

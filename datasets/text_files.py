@@ -1,0 +1,44 @@
+"""The text of a file in UTF-8, UTF-16 or Windows-1252."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
+
+from bs4.dammit import UnicodeDammit
+
+from argand.errors import DataError
+
+_PLAIN = {"\u2212": "-", "\u2013": "-", "\u00a0": " ", "\ufeff": ""}
+
+
+def open_text(path: Path) -> TextIO:
+    """The file, open for reading in the encoding of its first megabyte."""
+    try:
+        with path.open("rb") as file:
+            start = b"".join(file.readlines(1 << 20))
+    except FileNotFoundError:
+        raise DataError(f"{path}: there is no such file.") from None
+    start += b"\0" * (len(start) % 2)  # UTF-16 ends a line with two bytes
+    encoding = UnicodeDammit(start, user_encodings=["utf-8", "cp1252"]).original_encoding
+    return path.open(encoding=encoding or "utf-8", errors="replace")
+
+
+def plain_signs(text: str) -> str:
+    """The text with ASCII in place of typographic minus signs and spaces."""
+    if not text.isascii():
+        for sign, plain in _PLAIN.items():
+            text = text.replace(sign, plain)
+    return text
+
+
+def text_lines(path: Path) -> Iterator[str]:
+    """The lines of a file, with plain minus signs and spaces."""
+    with open_text(path) as file:
+        for line in file:
+            yield plain_signs(line).rstrip("\n")
+
+
+def is_binary(path: Path) -> bool:
+    """Whether the file begins with something other than text."""
+    with open_text(path) as file:
+        return "\0" in file.read(4096)
