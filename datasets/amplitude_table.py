@@ -7,13 +7,38 @@ import numpy as np
 import xarray as xr
 
 from argand.arrays import Complexes, Floats
+from argand.datasets.numbers import AmbiguousNumber
 from argand.datasets.spin_density import OK, coordinates
 from argand.datasets.store import CELL
-from argand.datasets.tables import read_table
-from argand.errors import ConfigError
+from argand.datasets.tables import TextTable, read_table
+from argand.errors import ConfigError, DataError
 from argand.physics.wave_names import standard_name
 
 _COLUMNS = ["mass|m3pi", "tprime_lo|tprime_low", "tprime_hi|tprime_high", "wave", "re", "im"]
+
+
+def _mass_edges(table: TextTable) -> tuple[str, str]:
+    """The columns of a mass bin's edges. Both are the centre if the table has no edges."""
+    low = next((name for name in ("mass_lo", "mass_low") if name in table.columns), None)
+    high = next((name for name in ("mass_hi", "mass_high") if name in table.columns), None)
+    return (low, high) if low and high else ("mass", "mass")
+
+
+def former_table_misreadings(path: Path) -> list[str]:
+    """Each way in which release 0.1.0 read this table differently, without refusing it."""
+    try:
+        table = read_table(path, _COLUMNS)
+        edges = _mass_edges(table)
+        for name in ("tprime_lo", "tprime_hi", *edges, "re", "im", "re_error", "im_error"):
+            if name in table.columns:
+                table.numbers(name)
+    except AmbiguousNumber:
+        return ["an ambiguous comma or point was taken for a decimal mark"]
+    except DataError:
+        return []  # not a table of amplitudes, or one that was refused then too
+    if edges in (("mass", "mass"), ("mass_lo", "mass_hi")):
+        return []
+    return [f"the columns {edges[0]} and {edges[1]} were ignored, so the bins had no width"]
 
 
 def read_amplitude_table(
@@ -21,8 +46,8 @@ def read_amplitude_table(
 ) -> xr.Dataset:
     """One row for each wave and cell. An amplitude of exactly zero marks a wave that is off.
 
-    The optional columns are re_error and im_error, which count as independent, and mass_lo and
-    mass_hi. Without the latter, the bins have no width.
+    The optional columns are re_error and im_error, which count as independent, and mass_low and
+    mass_high, or mass_lo and mass_hi. Without the latter, the bins have no width.
     """
     table = read_table(path, _COLUMNS)
     has_errors = {"re_error", "im_error"} <= table.columns.keys()
@@ -32,9 +57,7 @@ def read_amplitude_table(
             if has_errors
             else f"{path} has no columns re_error and im_error. Set stage2.assumed_error."
         )
-    edges = (
-        ("mass_lo", "mass_hi") if {"mass_lo", "mass_hi"} <= table.columns.keys() else ("mass",) * 2
-    )
+    edges = _mass_edges(table)
     (tprime, t), (mass, m) = (
         np.unique(np.column_stack([table.numbers(x) for x in pair]), axis=0, return_inverse=True)
         for pair in (("tprime_lo", "tprime_hi"), edges)

@@ -7,6 +7,7 @@ from argand.physics.waves import ORBITALS
 
 _ISOBARS = {re.sub(r"\W", "", name).lower(): name for name in ISOBAR_SETS["compass"].isobars}
 _ISOBARS["sigma"] = _ISOBARS["pipiswaveaumorganpenningtonkachaevsigma"] = "[pipi]S"
+_ISOBARS["f0980flattebesiif0980"] = _ISOBARS["f0980breitwignerf0980"] = "f0(980)"
 _PATTERNS = (
     # [1-,1+,0+]=[rho_770_0=[pi-[1,0]pi+][0,1]pi-]
     r"\[1-,(?P<JP>\d+[+-])\+?,(?P<M>\d+[+-])\]=\[(?P<isobar>.+?)_?0\]?=\[pi[+-]\[\d,0\]pi[+-]\]\[(?P<L>\d),\d\]pi-\]",

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 
 import numpy as np
 
@@ -31,7 +32,7 @@ def _wanted(particles: Particles) -> Integers:
 def why_charge_cannot_sort(particles: Particles) -> str | None:
     """The reason, if an event's charges do not settle which track is which particle."""
     wanted, names = _wanted(particles), particles.names
-    for i, j in zip(*np.triu_indices(len(names), 1), strict=True):
+    for i, j in combinations(range(len(names)), 2):
         if wanted[i] == wanted[j] and names[i] != names[j]:
             return f"{names[i]} and {names[j]} have the same charge"
     if particles.dalitz and wanted.sum() == 0:

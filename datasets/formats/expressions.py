@@ -369,11 +369,11 @@ def _arithmetic(node: Node, left: _Values, right: _Values) -> _Values:
 
     gaps = np.maximum(gaps, ~np.isfinite(rounded) * _NAN)  # a division by zero
     rounded = np.where(gaps == _KNOWN, rounded, 0)
-    largest = max(np.abs(x).max(initial=0) for x in (a, b, rounded))
+    largest = max(int(np.abs(x).max(initial=0)) for x in (a, b, rounded))
     if largest < 2**63:
         return _Values(compute(a.astype(np.int64), b.astype(np.int64)), gaps)
     negative = (a < b) if node.operator == "-" else (a < 0)
-    if largest < 2.0**64 and not (negative | (b < 0)).any():
+    if largest < 2**64 and not (negative | (b < 0)).any():
         return _Values(compute(a.astype(np.uint64), b.astype(np.uint64)), gaps)
     return _Values(rounded, gaps)
 

@@ -10,7 +10,7 @@ from argand.datasets.formats.expressions import of_column
 from argand.datasets.formats.request import TO_GEV, EventFile, Particles
 from argand.datasets.formats.root import unsupported
 from argand.datasets.formats.table import LISTED, Chunk, Table
-from argand.datasets.formats.vectors import Components, Packed, Part, regular_array
+from argand.datasets.formats.vectors import Components, Packed, Part, named_part, regular_array
 from argand.errors import DataError
 
 _SAME_MASS = 0.01  # GeV: masses cannot tell particles apart that are closer than this
@@ -53,12 +53,21 @@ def find_layout(file: EventFile, table: Table) -> Layout | None:
     elif LISTED in table.names:
         layout = Layout("tfpwa", lambda place: Packed(LISTED, place), lambda: Packed(LISTED, 0))
     elif final := table.find("final"):
-        layout = Layout(
-            "arrays", lambda place: Packed(final, place), lambda: Packed(table.need("beam", "it"))
-        )
+        layout = _arrays(table, final)
     if file.format in ("amptools", "rootpwa") and (not layout or layout.name != file.format):
         raise file.error(f'lacks the branches of format = "{file.format}". Remove the key.')
     return layout
+
+
+def _arrays(table: Table, final: str) -> Layout:
+    def beam() -> Part:
+        if column := table.find("beam"):
+            return Packed(column)
+        if part := named_part(table, "beam", "columns.beam"):
+            return part
+        raise table.no_column("beam", "columns.beam")
+
+    return Layout("arrays", lambda place: Packed(final, place), beam)
 
 
 def _amptools(table: Table) -> Layout:
@@ -108,6 +117,12 @@ def listed_masses(file: EventFile, layout: Layout, chunk: Chunk) -> Floats:
     return np.sign(squares) * np.sqrt(np.abs(squares)) * TO_GEV[file.units]
 
 
+def masses_agree(found: Floats, wanted: Sequence[float]) -> bool:
+    """Whether measured masses in GeV, which may be negative, could be the wanted ones."""
+    squares = np.square(wanted)
+    return bool((np.abs(found * np.abs(found) - squares) <= 0.01 + 0.2 * squares).all())
+
+
 def _by_mass(file: EventFile, particles: Particles, masses: Floats) -> Sequence[int]:
     """The places with the masses nearest to the wanted ones. Equal masses keep their order."""
     from scipy.optimize import linear_sum_assignment
@@ -119,14 +134,15 @@ def _by_mass(file: EventFile, particles: Particles, masses: Floats) -> Sequence[
     for group in alike:
         places[group] = np.sort(places[group])
 
-    matched = np.abs(masses[places] ** 2 - wanted**2) <= 0.01 + 0.2 * wanted**2
     names = np.array(particles.names)
     reordered = (np.diff(places) < 0).any()
     guessed = reordered and (alike & (names[:, None] != names)).any()
     recoil = np.delete(masses, places)
     rivals = np.abs(recoil[:, None] - masses[places]) < _SAME_MASS
     recoil_is_meson = len(recoil) > 1 and recoil.max() < 0.9
-    if matched.all() and not (guessed or rivals.any() or recoil_is_meson):
+    if masses_agree(masses[places], particles.masses) and not (
+        guessed or rivals.any() or recoil_is_meson
+    ):
         return places.tolist()
     if not len(recoil):
         return range(len(masses))  # the check of the masses says what is wrong

@@ -10,6 +10,11 @@ from argand.datasets.cut_flow import CutFlow
 from argand.datasets.formats.expressions import Expression, compile_expression, of_column
 from argand.datasets.formats.request import EventFile
 from argand.datasets.formats.table import Chunk, Table
+from argand.errors import DataError
+
+
+class SeveralToys(DataError):
+    """The rows that are kept belong to more than one of Laura++'s toys."""
 
 
 @dataclass
@@ -54,7 +59,9 @@ class Selection:
             self.toys.update(np.unique(self.toy.numbers(chunk)).tolist())
             if len(self.toys) > 1:
                 choice = f"{self.toy.text} = {min(self.toys):g}"
-                raise self.file.error(f"holds several toys. Pick one with select = {{{choice}}}.")
+                raise SeveralToys(
+                    f"{self.file.path}: holds several toys. Pick one with select = {{{choice}}}."
+                )
         return chunk
 
     def _cut(self, cut: Expression, chunk: Chunk, flow: CutFlow) -> Chunk:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from argand.errors import DataError, suggest
 
 Integers = NDArray[np.int64]
-LISTED = "particles"  # the column (n, k, 4) of a file that lists any beam, and then the final state
+LISTED = "the list of particles"  # the column (n, k, 4) of any beam, and then the final state
 
 
 class EmptyFile(DataError):
@@ -115,7 +115,8 @@ class Table:
             if name in self.names:
                 return self.names[name]
             alike = self.spellings(name)
-            alike = [other for other in alike if part in other] or alike
+            for has_part in (str.__contains__, str.startswith, str.endswith):
+                alike = [other for other in alike if has_part(other, part)] or alike
             if len({self.names[other] for other in alike}) > 1:
                 raise AmbiguousName(
                     f'{self.path}: "{name}" may mean "{alike[0]}" or "{alike[1]}". '

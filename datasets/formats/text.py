@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -63,7 +64,7 @@ def _sized(path: Path, row: Row, size: int, meaning: str) -> list[float]:
 
 def _table(
     path: Path,
-    columns: dict[str, tuple[slice | int | list[int], ...]],
+    columns: dict[str, tuple[Any, ...]],
     events: Callable[[], Iterator[Event]],
     skip: int = 0,
 ) -> Table:
@@ -92,8 +93,8 @@ def open_evt(path: Path, particles: Particles) -> Table:
         raise DataError(
             f'{path}: argand knows no GEANT number for "{unknown[0]}". Use another format.'
         )
-    columns = {"beam": (0,), "final": (slice(1, None),)}
-    return _table(path, dict(columns), lambda: _evt_events(path, particles))
+    columns: dict[str, tuple[Any, ...]] = {"beam": (0,), "final": (slice(1, None),)}
+    return _table(path, columns, lambda: _evt_events(path, particles))
 
 
 def _evt_events(path: Path, particles: Particles) -> Iterator[Event]:

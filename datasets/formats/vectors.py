@@ -134,7 +134,7 @@ def regular_array(chunk: Chunk, column: str) -> Any:
     if values.dtype.kind not in "fiubc":
         raise DataError(f'{chunk.path}: the column "{column}" does not hold numbers. Name another.')
     if np.ma.isMaskedArray(values):
-        return values.astype(float).filled(np.nan)
+        return np.ma.filled(values.astype(float), np.nan)
     return values
 
 
@@ -172,28 +172,38 @@ def named_part(table: Table, name: str, key: str, entry: int | None = None) -> P
     """The columns of the particle with this name, if the table has any."""
     for coordinates in (_CARTESIAN, _CYLINDRICAL):
         for pattern in _PATTERNS:
-
-            def find(words: Sequence[str], pattern: str = pattern) -> str | None:
-                return table.find(*(pattern.format(name, word) for word in words), part=name)
-
-            if not find(coordinates[0]):
-                continue
-            momentum = []
-            for words in coordinates:
-                column = find(words) or table.need(pattern.format(name, words[0]), key)
-                momentum.append(first_or_entry(column, key, entry))
-            cylindrical = coordinates is _CYLINDRICAL
-            energy = find(_ENERGY)
-            mass = find(_MASS) if cylindrical and not energy else None
-            return Components(
-                momentum,
-                first_or_entry(energy, key, entry) if energy else None,
-                first_or_entry(mass, key, entry) if mass else None,
-                cylindrical,
-            )
+            if _spelled(table, pattern, name, coordinates[0]):
+                return _components(table, pattern, name, coordinates, key, entry)
     if column := table.find(name):
         return Packed(column, entry, energy_first=None)
     return None
+
+
+def _spelled(table: Table, pattern: str, name: str, words: Sequence[str]) -> str | None:
+    return table.find(*(pattern.format(name, word) for word in words), part=name)
+
+
+def _components(
+    table: Table,
+    pattern: str,
+    name: str,
+    coordinates: Sequence[Sequence[str]],
+    key: str,
+    entry: int | None,
+) -> Components:
+    def component(words: Sequence[str]) -> Expression | None:
+        column = _spelled(table, pattern, name, words)
+        return first_or_entry(column, key, entry) if column else None
+
+    momentum = []
+    for words in coordinates:
+        found = component(words)
+        if found is None:
+            raise table.no_column(pattern.format(name, words[0]), key)
+        momentum.append(found)
+    energy, cylindrical = component(_ENERGY), coordinates is _CYLINDRICAL
+    mass = component(_MASS) if cylindrical and not energy else None
+    return Components(momentum, energy, mass, cylindrical)
 
 
 def find_particle(table: Table, given: Any, key: str, at_place: Callable[[int], Part]) -> Sum:
@@ -206,8 +216,9 @@ def find_particle(table: Table, given: Any, key: str, at_place: Callable[[int], 
     if isinstance(given, list) and all(isinstance(place, int) for place in given):
         return [(1, at_place(place)) for place in given]
     if isinstance(given, list):
-        *energy, px, py, pz = (compile_expression(text, key, table) for text in given)
-        return [(1, Components([px, py, pz], *energy))]
+        components = [compile_expression(text, key, table) for text in given]
+        energy = components[0] if len(components) == 4 else None
+        return [(1, Components(components[-3:], energy))]
     if part := named_part(table, given, key):
         return [(1, part)]
     try:
