@@ -8,6 +8,7 @@ from bs4.dammit import UnicodeDammit
 
 from argand.errors import DataError
 
+_ENCODINGS = ["utf-8", "cp1252", "latin-1"]  # for a file without a byte order mark
 _PLAIN = {"\u2212": "-", "\u2013": "-", "\u00a0": " ", "\ufeff": ""}
 
 
@@ -19,7 +20,7 @@ def open_text(path: Path) -> TextIO:
     except FileNotFoundError:
         raise DataError(f"{path}: there is no such file.") from None
     start += b"\0" * (len(start) % 2)  # UTF-16 ends a line with two bytes
-    encoding = UnicodeDammit(start, user_encodings=["utf-8", "cp1252"]).original_encoding
+    encoding = UnicodeDammit(start, user_encodings=_ENCODINGS).original_encoding
     return path.open(encoding=encoding or "utf-8", errors="replace")
 
 

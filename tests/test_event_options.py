@@ -241,7 +241,7 @@ def test_empty_job_outputs_are_skipped(tmp_path):
     assert len(describe_events(analysis, ["data"])["data"]) == 8
     *empty, full = (read(file) for file in event_files(analysis, "data"))
     assert all("skipped" in found["flow"].warnings[0] for found in empty) and len(full["row"]) == 40
-    for size in (50, 400, 1500, whole.stat().st_size // 2):
+    for size in (50, 400, 1500, 2500):
         (tmp_path / "cut.root").write_bytes(whole.read_bytes()[:size])
         with pytest.raises(argand.DataError, match="no complete ROOT file"):
             read(tmp_path / "cut.root")

@@ -1,6 +1,8 @@
 """Text tables of events, read block by block with pyarrow."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -18,7 +20,8 @@ from argand.datasets.tables import HEADER_LINES, Header, is_row, possible_header
 from argand.datasets.text_files import is_binary, open_text, plain_signs, text_lines
 from argand.errors import DataError
 
-BLOCK = 1 << 23  # characters
+BLOCK = 1 << 23  # bytes
+_LINE = re.compile(rb"[^\r\n]*(\r\n?|\n)?")
 _TRUTH = {"true": "1", "false": "0"}
 _POINTS = Marks(point=True, any_point=True)
 
@@ -65,59 +68,85 @@ def _fits(header: Header, line: str) -> bool:
 
 
 def _chunks(header: Header, names: Sequence[str], size: int) -> Iterator[Chunk]:
-    return in_chunks(_blocks(header, names), size)
+    """The next chunk is parsed while the caller works on this one."""
+    chunks = in_chunks(_blocks(header, names), size)
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, chunks, None)
+        while (chunk := coming.result()) is not None:
+            coming = thread.submit(next, chunks, None)
+            yield chunk
+
+
+def _utf8_blocks(path: Path) -> Iterator[bytes]:
+    """The file in UTF-8, in blocks of whole lines."""
+    with open_text(path) as file:
+        if file.encoding == "utf-8":
+            while block := file.buffer.read(BLOCK) + file.buffer.readline():
+                yield block
+        else:
+            while text := file.read(BLOCK) + file.readline():
+                yield text.encode()
+
+
+def _below_header(header: Header) -> Iterator[bytes]:
+    skipped = 0
+    for block in _utf8_blocks(header.path):
+        start = 0
+        for line in islice(_LINE.finditer(block), header.line - skipped):
+            if line.end() > start:
+                start, skipped = line.end(), skipped + 1
+        if start < len(block):
+            yield block[start:]
 
 
 def _blocks(header: Header, names: Sequence[str]) -> Iterator[Chunk]:
     """A block of plain numbers is converted by pyarrow, and any other field by field."""
     line, row, marks = header.line + 1, 0, header.marks
-    with open_text(header.path) as file:
-        for _ in range(header.line):
-            file.readline()
-        while text := file.read(BLOCK) + file.readline():
-            text = plain_signs(text)
-            columns = None if marks.comma else _plain_numbers(header, names, text)
-            if columns is None:
-                lines, texts = _fields(header, text, line)
-                for column in texts:
-                    marks = marks.after(column)
-                columns = {name: _numbers(header, name, texts, marks, lines) for name in names}
-                line += text.count("\n")
-            else:
-                lines = line + np.arange(len(columns[names[0]]))
-                line += len(lines)
-                marks = _POINTS if "." in text else marks
-            yield Chunk(header.path, columns, row + np.arange(len(lines)), lines)
-            row += len(lines)
+    for block in _below_header(header):
+        columns = None if marks.comma else _plain_numbers(header, names, block)
+        if columns is None:
+            text = plain_signs(block.decode(errors="replace"))
+            text = text.replace("\r\n", "\n").replace("\r", "\n")
+            lines, texts = _fields(header, text, line)
+            for column in texts:
+                marks = marks.after(column)
+            columns = {name: _numbers(header, name, texts, marks, lines) for name in names}
+            line += text.count("\n")
+        else:
+            lines = line + np.arange(len(columns[names[0]]))
+            line += len(lines)
+            marks = _POINTS if b"." in block else marks
+        yield Chunk(header.path, columns, row + np.arange(len(lines)), lines)
+        row += len(lines)
 
 
-def _read(header: Header, text: str, convert: Any) -> Any:
+def _read(header: Header, block: bytes, convert: Any) -> Any:
     """The block as pyarrow's table, whose columns are named by their place."""
     return pyarrow.csv.read_csv(
-        pa.py_buffer(text.encode()),
+        pa.py_buffer(block),
         pyarrow.csv.ReadOptions(column_names=[str(i) for i in range(len(header.names))]),
         pyarrow.csv.ParseOptions(delimiter=header.separator, ignore_empty_lines=False),
         convert,
     )
 
 
-def _plain_numbers(header: Header, names: Sequence[str], text: str) -> dict[str, Any] | None:
+def _plain_numbers(header: Header, names: Sequence[str], block: bytes) -> dict[str, Any] | None:
     """The named columns, if each line of the block is a row and they need no interpretation."""
-    if "#" in text:
+    if b"#" in block:
         return None
     places = [str(header.names.index(name)) for name in names]
     try:
         table = _read(
-            header, text, pyarrow.csv.ConvertOptions(include_columns=places, null_values=[])
+            header, block, pyarrow.csv.ConvertOptions(include_columns=places, null_values=[])
         )
     except pa.ArrowInvalid:
         return None
     if any(column.type not in (pa.float64(), pa.int64(), pa.bool_()) for column in table.columns):
         return None
-    if '"' in text and table.num_rows < text.count("\n"):
-        return None
+    if b'"' in block and table.num_rows < block.count(b"\n"):
+        return None  # a stray quote has swallowed lines
     columns = {name: np.asarray(x) for name, x in zip(names, table.columns, strict=True)}
-    if any(x.dtype.kind == "f" and x.max() >= 2**63 for x in columns.values()):
+    if any(x.dtype.kind == "f" and (x >= 2**63).any() for x in columns.values()):
         return None  # perhaps unsigned integers, which pyarrow has rounded
     return columns
 
@@ -133,7 +162,7 @@ def _fields(header: Header, text: str, first: int) -> tuple[Any, list[Texts]]:
     strings = {str(i): pa.string() for i in range(len(header.names))}
     if header.separator == " " or ' "' not in tidy:  # pyarrow misses a quote after a blank
         with suppress(pa.ArrowInvalid):
-            table = _read(header, tidy, pyarrow.csv.ConvertOptions(column_types=strings))
+            table = _read(header, tidy.encode(), pyarrow.csv.ConvertOptions(column_types=strings))
             if table.num_rows == len(rows):
                 return lines, [pc.utf8_trim_whitespace(column) for column in table.columns]
     return lines, [as_texts(column) for column in header.split(rows.items())]
