@@ -38,13 +38,14 @@ class Marks:
     Attributes
     ----------
     comma, point : whether it has a number like 0,5 or 0.5, whose mark is surely a decimal one.
-        Semicolons between the fields count as such a comma.
     any_point : whether any of its numbers has a point.
+    semicolons : whether they separate its fields, as they do where the comma is a decimal mark.
     """
 
     comma: bool = False
     point: bool = False
     any_point: bool = False
+    semicolons: bool = False
 
     def after(self, texts: Texts) -> "Marks":
         """What the file shows once these fields are seen too."""
@@ -54,7 +55,7 @@ class Marks:
         if not point and _any(pc.match_substring(texts, ".")):
             point = _has_decimal_mark(texts, ".")
             any_point = any_point or _any(_matches(texts, _WITH_MARK.format(mark=".")))
-        return Marks(comma, point, any_point)
+        return Marks(comma, point, any_point, self.semicolons)
 
 
 def as_texts(fields: Sequence[str]) -> Texts:
@@ -106,7 +107,7 @@ def parse_numbers(texts: Texts, marks: Marks, place: Callable[[int], str]) -> ND
 
 def _require_clear_marks(texts: Texts, marks: Marks, place: Callable[[int], str]) -> None:
     unclear = []
-    if marks.any_point or not marks.comma:
+    if marks.any_point or not (marks.comma or marks.semicolons):
         unclear.append(",")
     if marks.comma and not marks.point:
         unclear.append(".")

@@ -33,7 +33,7 @@ class Header:
     @property
     def marks(self) -> Marks:
         """What the separator tells of the decimal mark."""
-        return Marks(comma=self.separator == ";")
+        return Marks(semicolons=self.separator == ";")
 
     def require_distinct_names(self) -> None:
         for name in filter(None, self.names):

@@ -37,7 +37,7 @@ def unsorted_tracks(folder, final):
 
 
 def jobs_with_friends(folder, final):
-    """Among the decays are copies that `select`, the cut or a weight of zero must remove."""
+    """Among the decays are copies that `select` and the cut must remove."""
     rows = np.concatenate([final, final[:300]])
     marks = {"field": np.full(800, 0.35, "f"), "matched": np.ones(800, bool), "sw": np.ones(800)}
     for i, column in enumerate(marks.values()):
@@ -45,7 +45,7 @@ def jobs_with_friends(folder, final):
     for job, part in enumerate([slice(0, 600), slice(0, 0), slice(600, 800)]):
         write(folder / f"job{job}.npz", {"final": rows[part]})
         write(folder / f"marks{job}.root", {name: x[part] for name, x in marks.items()})
-    options = {"select": {"field": 0.35}, "cut": "matched", "weight": "sw"}
+    options = {"select": {"field": 0.35}, "cut": "matched && sw > 0", "weight": "sw"}
     return {"path": "job*", "friend": "marks*"} | options
 
 

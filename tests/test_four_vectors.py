@@ -24,7 +24,7 @@ import argand
 from argand.datasets.events import read_events
 from argand.datasets.formats.former import former_misreadings
 from argand.datasets.formats.request import BEAM_VECTOR, EventFile, Particles
-from argand.datasets.formats.root import dotted_name
+from argand.datasets.formats.root import dotted_name, open_tree
 
 NAMES = ["K", "pi1", "pi2"]
 FINAL = on_shell(D_DECAY.masses)
@@ -228,7 +228,9 @@ def test_tracks_get_their_order_and_then_their_masses_from_the_charges(tmp_path,
     with pytest.raises(argand.DataError, match=r'Sort them with columns.charge = \["H1_Charge"'):
         read(unsorted)
     assert former_misreadings(unsorted, D_DECAY) == ["the tracks were not sorted by their charge"]
-    assert 5 < len(final(path, names=TRACKS["final"], cut="H2_Charge == H3_Charge")) < 25
+    for cut, warnings in (("H2_Charge == H3_Charge", 0), ("H1_Charge == H2_Charge", 1)):
+        found = read(path, columns=unsorted.columns, cut=cut)
+        assert len(found["row"]) > 5 and len(found["flow"].warnings) == warnings
 
 
 @pytest.mark.parametrize(
@@ -252,3 +254,6 @@ def test_an_unsplit_tree_is_unsupported_and_not_corrupt(outside):
     path = outside("compass2004_3pi_unsplit.root")
     with pytest.raises(argand.DataError, match="layout is unsupported"):
         read(path, Particles(["pi-", "pi-", "pi+"], [PION] * 3, PION))
+    momenta = open_tree(path, None).chunks(["decayKinMomenta"], 10)
+    with pytest.raises(argand.DataError, match="unsupported: .* holds TClonesArray"):
+        next(momenta)

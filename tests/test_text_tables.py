@@ -74,7 +74,7 @@ def test_a_bad_row_is_refused_with_its_line(tmp_path, reader, row):
         (";", "0,5 2 3\n1 2 1.481", None),
         ("\t", "0,5 2 3\n1 2 1,481", 1.481),
         (";", "1 2 3\n1 2 1,481", 1.481),
-        ("\t", "1 2 3\n1 2 1.481", 1.481),
+        (";", "1 2 3\n1 2 1.481", 1.481),
     ],
 )
 def test_a_mark_that_may_separate_thousands_is_refused(tmp_path, reader, separator, rows, value):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 
@@ -76,6 +77,7 @@ def track_order(columns: Sequence[Expression], particles: Particles, chunk: Chun
 class OrderWatch:
     """Refuses tracks whose order varies, in a file with charge columns that the config omits."""
 
+    path: Path
     particles: Particles
     columns: Sequence[Expression]
     first: list[float] = field(default_factory=list)
@@ -98,6 +100,16 @@ class OrderWatch:
         if other.any():
             error = chunk.error(other, "the charges show tracks in varying order", self._remedy())
             raise UnsortedTracks(str(error))
+
+    def warnings(self) -> list[str]:
+        """One order throughout may be meant, as in a wrong-sign sample, even if it is not ours."""
+        if not self.first or self.first == _wanted(self.particles).tolist():
+            return []
+        listed = ", ".join(f"{charge:g}" for charge in self.first)
+        return [
+            f"{self.path}: its tracks have the charges {listed}, which is not the order of "
+            f"{' '.join(self.particles.names)}. Check columns.final."
+        ]
 
     def _remedy(self) -> str:
         if reason := why_charge_cannot_sort(self.particles):

@@ -132,7 +132,7 @@ def _read(header: Header, block: bytes, convert: Any) -> Any:
 
 def _plain_numbers(header: Header, names: Sequence[str], block: bytes) -> dict[str, Any] | None:
     """The named columns, if each line of the block is a row and they need no interpretation."""
-    if b"#" in block:
+    if b"#" in block or (header.separator != "," and b"," in block):
         return None
     places = [str(header.names.index(name)) for name in names]
     try:

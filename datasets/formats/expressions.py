@@ -90,7 +90,7 @@ class Expression:
 
     def numbers(self, chunk: Chunk) -> Floats:
         """A finite float64 for each row."""
-        return self.exact(chunk).astype(float, copy=False)
+        return self.exact(chunk).astype(float)
 
     def equal_to(self, value: float) -> "Expression":
         """The condition that this expression has the `value`."""

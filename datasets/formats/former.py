@@ -61,6 +61,8 @@ def _misreadings(
     file: EventFile, particles: Particles, table: Table, layout: Layout | None
 ) -> Iterator[str]:
     is_tree_of_lists = layout is not None and layout.name in ("amptools", "rootpwa")
+    if file.select and (is_tree_of_lists or file_kind(file) not in ("root", "parquet", "csv")):
+        return  # select was refused there
     yield from _weights(file, table, is_tree_of_lists)
     yield from _select(file, table)
     if layout and layout.name == "amptools" and not file.column("final"):

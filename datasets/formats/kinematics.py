@@ -45,6 +45,9 @@ class Squares:
     def read(self, chunk: Chunk) -> Arrays:
         return {name: square.numbers(chunk) for name, square in self.squares.items()}
 
+    def warnings(self) -> list[str]:
+        return []
+
 
 @dataclass(frozen=True)
 class Vectors:
@@ -121,6 +124,9 @@ class Vectors:
             beam = np.ascontiguousarray(read_sum(self.beam, chunk).T)
             arrays["beam"] = self._with_energies(beam, self.particles.beam or 0.0)
         return arrays
+
+    def warnings(self) -> list[str]:
+        return self.watch.warnings() if self.watch else []
 
     def _with_energies(self, vectors: Floats, masses: Sequence[float] | float) -> Floats:
         """The vectors, with the energy of the mass hypothesis wherever the file has none."""
@@ -245,4 +251,4 @@ def _find_watch(file: EventFile, particles: Particles, table: Table) -> OrderWat
         else compile_expression("0", "columns.charge", table)
         for column in columns
     ]
-    return OrderWatch(particles, charges)
+    return OrderWatch(file.path, particles, charges)

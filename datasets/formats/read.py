@@ -99,6 +99,6 @@ def read_arrays(
         arrays = kinematics.read(chunk) | further.read(chunk)
         yield arrays | {"weight": weights.read(chunk), "row": chunk.rows.astype(np.int64)}
     weights.require_rows(rows)
-    flow.warnings.extend(selection.warnings())
+    flow.warnings.extend(selection.warnings() + kinematics.warnings())
     if not kept:
         flow.warnings.append(f"{file.path}: none of its {rows} rows is kept. Check select and cut.")

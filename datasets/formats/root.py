@@ -5,7 +5,7 @@ import struct
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -96,23 +96,18 @@ def _leaves(tree: Any) -> Iterator[_Leaf]:
     for key in keys:
         if key in parents:
             continue
-        branch = tree[key]
-        is_record = len(branch.member("fLeaves")) > 1 if hasattr(branch, "member") else False
-        is_vector = hasattr(branch, "member") and "Vector" in _class_name(branch)
-        if is_record or is_vector:
-            for members in _members(branch):
-                yield _Leaf(key, members)
-        else:
-            yield _Leaf(key)
+        for members in _members(tree[key]):
+            yield _Leaf(key, members)
 
 
 def _class_name(branch: Any) -> str:
-    """The C++ type of a branch that holds objects, or nothing for one of plain numbers."""
-    return "" if branch.classname == "TBranch" else str(branch.typename)
+    """The C++ type of a TTree's branch that holds objects, and else nothing."""
+    holds_objects = getattr(branch, "classname", "") in ("TBranchElement", "TBranchObject")
+    return str(branch.typename) if holds_objects else ""
 
 
 def _members(branch: Any) -> list[tuple[str, ...]]:
-    """The way to each number in the branch's objects, as far as uproot can read them."""
+    """The way to each number in a leaf list or a vector, as far as uproot can read it."""
 
     def below(array: Any, place: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
         if not array.fields:
@@ -120,10 +115,11 @@ def _members(branch: Any) -> list[tuple[str, ...]]:
         for field in array.fields:
             yield from below(array[field], (*place, field))
 
-    try:
-        return list(below(branch.array(entry_stop=1), ()))
-    except _layout_errors():
-        return [()]
+    is_leaf_list = hasattr(branch, "member") and len(branch.member("fLeaves")) > 1
+    with suppress(*_layout_errors()):
+        if is_leaf_list or "Vector" in _class_name(branch):
+            return list(below(branch.array(entry_stop=1), ()))
+    return [()]
 
 
 def _layout_errors() -> tuple[type[Exception], ...]:
@@ -186,8 +182,7 @@ def _array(path: Path, branch: Any, start: int, stop: int) -> Any:
     try:
         return branch.array(entry_start=start, entry_stop=stop)
     except _layout_errors():
-        holds_objects = hasattr(branch, "member") and _class_name(branch)
-        if not holds_objects or branch.file.fEND > path.stat().st_size:
+        if not _class_name(branch) or branch.file.fEND > path.stat().st_size:
             raise
         raise unsupported(path, f'the branch "{branch.name}" holds {branch.typename}') from None
 

@@ -45,13 +45,13 @@ class Components:
         """(4, n) as E, px, py, pz. The energy is NaN if the file has none."""
         vector = np.empty((4, len(chunk)))
         for row, component in zip(vector[1:], self.momentum, strict=True):
-            row[:] = component.numbers(chunk)
+            row[:] = component.exact(chunk)
         if self.cylindrical:
             pt, eta, phi = vector[1:]
             with np.errstate(over="ignore", invalid="ignore"):
                 vector[1:] = pt * np.cos(phi), pt * np.sin(phi), pt * np.sinh(eta)
         if self.energy:
-            vector[0] = self.energy.numbers(chunk)
+            vector[0] = self.energy.exact(chunk)
         elif self.mass:
             vector[0] = np.sqrt((vector[1:] ** 2).sum(axis=0) + self.mass.numbers(chunk) ** 2)
         else:
