@@ -28,12 +28,16 @@ _LATEX = {
 
 @dataclass(frozen=True)
 class NumberTable:
-    """`labels` tell the rows apart. `columns` holds values and errors, which may be None."""
+    """`labels` tell the rows apart. `columns` holds values and errors, which may be None.
+
+    A `caveat` is a few words that the numbers must not be read without. Every format shows them.
+    """
 
     name: str
     description: str
     labels: Mapping[str, Sequence[Any]]
     columns: Mapping[str, tuple[Sequence[float], Sequence[float] | None]]
+    caveat: str = ""
 
     @property
     def rows(self) -> range:
@@ -61,6 +65,8 @@ def write_csv(path: Path, table: NumberTable) -> None:
         columns[name] = values
         if errors is not None:
             columns["error" if name == "value" else f"{name}_error"] = errors
+    if table.caveat:
+        columns["note"] = [table.caveat for _ in table.rows]
     with replacing(path) as temporary, temporary.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows(
             map(_csv_field, row) for row in [columns, *zip(*columns.values(), strict=True)]
@@ -89,6 +95,9 @@ def write_latex(path: Path, table: NumberTable) -> None:
         lines.append(
             " & ".join([*(_latex(x[i]) for x in table.labels.values()), *numbers]) + r" \\"
         )
+    if table.caveat:
+        width = len(table.labels) + len(table.columns)
+        lines.append(rf"\hline \multicolumn{{{width}}}{{l}}{{({_latex(table.caveat)})}} \\")
     begin = rf"\begin{{tabular}}{{{'l' * len(table.labels)}{'r' * len(table.columns)}}}"
     with replacing(path) as temporary:
         note = "% " + " ".join(table.description.split())
@@ -125,6 +134,9 @@ def write_hepdata(folder: Path, tables: Sequence[NumberTable], comment: str) -> 
             }
             for name, (x, e) in table.columns.items()
         ]
+        if table.caveat:
+            for column in columns:
+                column["qualifiers"] = [{"name": "note", "value": table.caveat}]
         files[f"{table.name}.yaml"] = [
             {"independent_variables": labels, "dependent_variables": columns}
         ]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from argand.arrays import Floats
+from argand.datasets.acceptance import is_corrected
 from argand.datasets.store import Variable
 
 PENDING, OK, FLAT_DIRECTION = "pending", "ok", "flat_direction"
@@ -54,6 +55,12 @@ VARIABLES = {
     "message": Variable((), "", "why the status is not ok"),
     "status": Variable((), PENDING, "pending, ok, or the kind of failure"),
 }
+# The descriptions of a result that rests on plain phase space.
+_UNCORRECTED = {
+    "rho": "Σ_rank T_a T_b*, in events, not acceptance-corrected",
+    "moment_value": "moments that the amplitudes give, in events, not acceptance-corrected",
+    "luminosity": "each sample's share of the events, not acceptance-corrected",
+}
 
 
 def coordinates(
@@ -91,4 +98,10 @@ def parameter_indices(parameter_wave: Iterable[str], waves: Sequence[str], rank:
 
 def variables_of(layout: Any) -> dict[str, Variable]:
     """Those whose dimensions a layout has."""
-    return {name: x for name, x in VARIABLES.items() if set(x.dims) <= set(layout.sizes)}
+    variables = {name: x for name, x in VARIABLES.items() if set(x.dims) <= set(layout.sizes)}
+    if is_corrected(layout):
+        return variables
+    return {
+        name: x._replace(description=_UNCORRECTED.get(name, x.description))
+        for name, x in variables.items()
+    }

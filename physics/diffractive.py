@@ -48,6 +48,7 @@ class Diffractive(Reaction):
     order: tuple[int, ...] = (0, 1, 2)
     masses: tuple[float, ...] = (PION, PION, PION)
     beam_mass: float = PION
+    draws_phase_space = True
 
     @property
     def names(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -145,6 +146,15 @@ class Diffractive(Reaction):
 
     def generate(self, m: Floats, rng: np.random.Generator, extra: Extra) -> Floats:
         return generate_decays(m, draw_pair_masses(m, rng), rng).reshape(-1, 6)
+
+    def conditions(self, decay: Floats) -> Floats:
+        """The 3π mass in GeV, which is the sum of the pions' energies in their rest frame."""
+        first, second = decay[:, :3], decay[:, 3:]
+        momenta = np.stack([first, second, -first - second])
+        return np.sqrt((momenta**2).sum(axis=2) + PION**2).sum(axis=0)
+
+    def decays_at(self, conditions: Floats, rng: np.random.Generator) -> Floats:
+        return self.generate(conditions, rng, {})
 
     def propose(
         self, m: Floats, rng: np.random.Generator, extra: Extra

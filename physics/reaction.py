@@ -41,12 +41,14 @@ class Reaction:
     names, masses : of the final-state particles, in the order of the files. There may be none.
     beam_mass : None if the files hold no beam.
     beam_momentum : the nominal one, which the files are checked against; 0 for no check.
+    draws_phase_space : whether it has `conditions` and `decays_at`.
     """
 
     names: tuple[str, ...] = ()
     masses: tuple[float, ...] = ()
     beam_mass: float | None = None
     beam_momentum: float = 0.0
+    draws_phase_space = False
 
     def reduce(self, beam: Floats, final: Floats, extra: Extra) -> Reduced:
         """From beam (n, 4) and final-state particles (n, k, 4)."""
@@ -114,6 +116,17 @@ class Reaction:
     def generate(self, m: Floats, rng: np.random.Generator, extra: Extra) -> Floats:
         """Decays (n, k), uniform in phase space at the masses m."""
         raise ConfigError("argand cannot simulate this reaction. Remove [simulate].")
+
+    def conditions(self, decay: Floats) -> Floats:
+        """The one number (n,) beside its place in phase space that a decay's amplitudes depend on.
+
+        It is the mass, or the degree of polarisation. A fit takes its distribution as given.
+        """
+        raise NotImplementedError
+
+    def decays_at(self, conditions: Floats, rng: np.random.Generator) -> Floats:
+        """Decays (n, k) that have these `conditions`, and are uniform in phase space."""
+        raise NotImplementedError
 
     def propose(
         self, m: Floats, rng: np.random.Generator, extra: Extra

@@ -58,6 +58,7 @@ class TwoPseudoscalars(Reaction):
     beam_momentum: float = field()
     helicity: bool = False
     radius: float = 1 / 0.1973
+    draws_phase_space = True
 
     def _numbers(self, wave: str) -> tuple[int, int, int]:
         L, m, sign = _parse(wave)
@@ -177,8 +178,15 @@ class TwoPseudoscalars(Reaction):
     def generate(self, m: Floats, rng: np.random.Generator, extra: Extra) -> Floats:
         if len(self.masses) > 2 or any(isinstance(x, str) for x in extra.values()):
             raise ConfigError("a simulation takes two particles, and numbers for the polarisation.")
-        angles = rng.uniform(-1, 1, (len(m), 3)) * [1, np.pi, np.pi]
-        return np.column_stack([angles, np.full(len(m), extra.get("polarisation", 0.0))])
+        return self.decays_at(np.full(len(m), extra.get("polarisation", 0.0)), rng)
+
+    def conditions(self, decay: Floats) -> Floats:
+        """The degree of polarisation. No amplitude depends on the mass."""
+        return decay[:, 3]
+
+    def decays_at(self, conditions: Floats, rng: np.random.Generator) -> Floats:
+        angles = rng.uniform(-1, 1, (len(conditions), 3)) * [1, np.pi, np.pi]
+        return np.column_stack([angles, conditions])
 
     def to_lab(
         self, events: Reduced, rng: np.random.Generator, extra: Extra

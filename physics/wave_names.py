@@ -26,3 +26,8 @@ def standard_name(name: str) -> str:
             orbital = ORBITALS[int(match["L"])] if match["L"].isdigit() else match["L"].upper()
             return f"{match['JP']}+ {match['M']} {isobar} pi {orbital}"
     return "flat" if text == "flat" else name
+
+
+def is_rootpwa_name(name: str) -> bool:
+    """Whether this is a wave in one of ROOTPWA's spellings, which begin with I^G = 1⁻."""
+    return re.match(r'"?(\[1-,|1-\d)', name) is not None and standard_name(name) != name

@@ -238,7 +238,7 @@ def profile(config: Path, parameter: str, /, *, options: Computing = COMPUTING) 
         for x, y in zip(found["scan"].values, found["delta_chi2"].values, strict=True)
     ]
     title = f"{parameter} = {value:.6g} {upper:+.3g} {lower:+.3g} (MINOS), ± {error:.3g} (Hessian)"
-    _show(Section(title, ["value", "Δχ²"], rows))
+    _show(Section(title, ["value", "Δχ²"], rows, found.attrs.get("warnings", [])))
     return _complain(
         "No MINOS interval", ["Δχ² = 1 was not reached on both sides."] * (not lower < upper)
     )

@@ -12,6 +12,7 @@ from argand.cluster import Executor
 from argand.config.load import Analysis
 from argand.dalitz.hypotheses import build_model, scan_spin
 from argand.dalitz.moments import legendre_moments
+from argand.datasets.acceptance import inherit_acceptance
 from argand.datasets.files import digest
 from argand.datasets.store import group_attributes, open_group, reading, write_group
 from argand.errors import ArgandError, suggest
@@ -137,6 +138,7 @@ def run_variants(analysis: Analysis, executor: Executor) -> xr.Dataset:
             problems[name] = problem
     table = shift_table(nominal, found, problems)
     table.attrs["warnings"] += cautions
+    table = inherit_acceptance(table, waves, fit)
     with writing(analysis):
         _store(analysis, "systematics", study_settings(analysis, "systematics", waves, fit), table)
     return open_group(analysis.output, "systematics").load()
@@ -161,7 +163,7 @@ def run_profile(analysis: Analysis, executor: Executor, name: str, points: int) 
         "Profile", _profile, (refit, parameters, x, covariance), [(name, max(points, 3))]
     )
     own = result.sel(parameter=name)
-    return xr.Dataset(
+    scan = xr.Dataset(
         {
             "value": float(own["value"]),
             "error": float(own["error"]),
@@ -171,6 +173,7 @@ def run_profile(analysis: Analysis, executor: Executor, name: str, points: int) 
         },
         {"scan": found.values, "parameter": name},
     )
+    return inherit_acceptance(scan, result)
 
 
 def _profile(shared: tuple[Any, ...], item: tuple[str, int]) -> Any:

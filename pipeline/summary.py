@@ -74,7 +74,7 @@ def cells_section(waves: xr.Dataset) -> Section:
         for tprime, row in zip(waves["tprime"].values, status, strict=True)
     ]
     counts = ", ".join(f"{n} {name}" for name, n in Counter(status.ravel().tolist()).most_common())
-    notes = []
+    notes = [f"Warning: {line}" for line in waves.attrs.get("warnings", [])]
     if lonely := int(((waves["starts_at_best"].values == 1) & (status == OK)).sum()):
         notes.append(
             f"In {lonely} cells only one start found the best minimum. Raise stage1.starts."

@@ -1,11 +1,13 @@
 """The stored results as tables of numbers, for export."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from argand.datasets.acceptance import NOT_CORRECTED, is_corrected
 from argand.datasets.binned_wave import binned_wave
 from argand.datasets.exports import NumberTable
 from argand.datasets.spin_density import OK
@@ -68,7 +70,8 @@ def _cells(waves: xr.Dataset) -> NumberTable:
             phase_error,
         ),
     }
-    about = "Intensities in acceptance-corrected events. Other units: GeV and degrees."
+    events = "acceptance-corrected events" if is_corrected(waves) else "events"
+    about = f"Intensities in {events}. Other units: GeV and degrees."
     if (solutions := waves["solutions"].values).max() > 1:
         columns["solutions"] = solutions[t, m], None
         about += " Where a cell has several equal solutions, this is any one of them."
@@ -83,7 +86,8 @@ def _cells(waves: xr.Dataset) -> NumberTable:
 def _moments(name: str, result: xr.Dataset) -> NumberTable:
     good = result["status"] == OK
     part = xr.Dataset({key: result[f"moment_{key}"].where(good) for key in ("value", "error")})
-    return _table(name, "In corrected events for each bin. Masses in GeV.", part, "value")
+    events = "corrected events" if is_corrected(result) else "events"
+    return _table(name, f"In {events} for each bin. Masses in GeV.", part, "value")
 
 
 def _knots(result: xr.Dataset) -> Iterator[NumberTable]:
@@ -99,7 +103,19 @@ def _knots(result: xr.Dataset) -> Iterator[NumberTable]:
 
 
 def result_tables(results: Mapping[str, xr.Dataset]) -> Iterator[NumberTable]:
-    """Of the groups that belong to the config."""
+    """The tables of the groups that belong to the config, marked if they are not corrected."""
+    corrected = all(is_corrected(result) for result in results.values())
+    for table in _group_tables(results):
+        if corrected:
+            yield table
+            continue
+        description = table.description
+        if NOT_CORRECTED not in description:
+            description += f" {NOT_CORRECTED}"
+        yield replace(table, description=description, caveat="not acceptance-corrected")
+
+
+def _group_tables(results: Mapping[str, xr.Dataset]) -> Iterator[NumberTable]:
     if (waves := results.get("stage1")) is not None:
         if "rho" in waves:
             yield _cells(waves)

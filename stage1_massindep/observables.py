@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from argand.arrays import Complexes, Floats
+from argand.datasets.acceptance import inherit_acceptance
 from argand.datasets.spin_density import OK
 from argand.datasets.store import CELL, as_dataset
 from argand.errors import ArgandError, suggest
@@ -60,7 +61,7 @@ class _Forms:
         )
         for dim in over:
             out = out.sum(dim, skipna=False)
-        return out.assign(error=out["error"] ** 0.5)
+        return inherit_acceptance(out.assign(error=out["error"] ** 0.5), self.result)
 
 
 def _dimensions(sum_over: str | Sequence[str]) -> list[str]:

@@ -8,11 +8,13 @@ import numpy as np
 import xarray as xr
 
 from argand.arrays import Complexes, Floats
+from argand.binned.cell_events import Parts, cell_parts
 from argand.binned.reactions import Binned
 from argand.binned.sorting import sort_events
-from argand.binned.stage1 import Job, Parts, cell_parts, load_cell, make_job, with_events
+from argand.binned.stage1 import Job, cell_events, empty_cell, make_job, with_events
 from argand.binned.stage2 import make_problem
 from argand.cluster import Executor
+from argand.datasets.acceptance import inherit_acceptance
 from argand.datasets.files import digest
 from argand.datasets.store import CELL
 from argand.fitting.resampling import multiplicities
@@ -50,7 +52,8 @@ def _resampled(events: Sequence[tuple[Floats, Chunk]], seed: Sequence[int] | Non
 def _refit_cell(job: Job, item: tuple[int, Parts, Complexes, range]) -> Complexes:
     """A row for each replica: T (wave, rank) over all waves, and then any free moments."""
     number, parts, nominal, replicas = item
-    cell, samples = load_cell(job, number, parts)
+    cell, source = empty_cell(job, number), cell_events(job, number, parts)
+    samples = [source.load(sample, cell.waves) for sample in job.samples]
     events = [[list(role()) for role in sample] for sample in samples]
     active, rank = np.isin(job.waves.names, cell.waves), max(s.rank for s in cell.sectors)
     amplitudes = np.zeros((len(replicas), *nominal.shape), complex)
@@ -153,7 +156,11 @@ def run_replicas(
         table.attrs["warnings"].append(
             f"{lost} of {count * len(cells)} cell refits failed, and are left out."
         )
-    return table.assign(
-        replica_amplitude=(("replica", *CELL, "wave", "rank"), amplitudes),
-        intensity_error=((*CELL, "wave"), intensities.std(axis=0, ddof=1).filled(np.nan)),
-    ).assign_coords({name: waves[name].values for name in (*CELL, "wave")})
+    return (
+        inherit_acceptance(table, waves)
+        .assign(
+            replica_amplitude=(("replica", *CELL, "wave", "rank"), amplitudes),
+            intensity_error=((*CELL, "wave"), intensities.std(axis=0, ddof=1).filled(np.nan)),
+        )
+        .assign_coords({name: waves[name].values for name in (*CELL, "wave")})
+    )

@@ -72,6 +72,7 @@ def event_weights(
         beam.copy(), final.copy(), {k: np.asarray(x) for k, x in given.items()}
     )
     weights = np.zeros(len(beam))
+    drawn = [name for name, table in analysis.config.event_tables.items() if table.monte_carlo]
     edges = [
         np.union1d(waves[f"{x}_low"].values, waves[f"{x}_high"].values) for x in ("tprime", "mass")
     ]
@@ -95,5 +96,10 @@ def event_weights(
         for part in np.array_split(inside, len(inside) // 8192 + 1):
             psi = reaction.amplitudes(events.decay[part], list(cell["wave"].values))
             weights[part] = fitted_weights(psi, sectors, *fitted)
-        weights[inside] *= float(cell["monte_carlo_scale"].sel(sample=sample)) if sample else 1
+        if (sample or "") in drawn:
+            # The user has none of the fit's own Monte Carlo, so these events take its place.
+            share = float(cell["luminosity"].sel(sample=sample)) if sample else 1
+            weights[inside] *= share * float(cell["generated_weight"]) / len(inside)
+        elif sample:
+            weights[inside] *= float(cell["monte_carlo_scale"].sel(sample=sample))
     return weights

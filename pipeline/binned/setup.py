@@ -6,13 +6,15 @@ import numpy as np
 
 from argand.arrays import Bools, Floats
 from argand.binned.reactions import Binned
+from argand.binned.wave_sources import listed_waves
 from argand.config.load import dotted
 from argand.datasets.cells import Grid
 from argand.datasets.spin_density import ANY_TPRIME
-from argand.datasets.wave_lists import WAVE_SETS, read_wave_list
 from argand.errors import suggest
 from argand.physics.reaction import FLAT, Reaction
 from argand.stage1_massindep.integrals import Sector
+
+_HIGHEST_MASS = 20  # GeV; a larger number is taken to be in MeV
 
 
 def make_grid(analysis: Binned) -> Grid:
@@ -22,7 +24,7 @@ def make_grid(analysis: Binned) -> Grid:
         raise analysis.error(
             "stage1", f"{grid.size} cells exceed the limit of 100000. Widen the bins."
         )
-    if grid.mass_edges[-1] > 20:
+    if grid.mass_edges[-1] > _HIGHEST_MASS:
         raise analysis.error("stage1.mass", "reaches beyond 20 GeV. Write masses in GeV, not MeV.")
     return grid
 
@@ -34,6 +36,7 @@ class WaveSet:
     sectors: dict[str, str]
     thresholds: dict[str, float]
     ranks: dict[str, int]
+    warnings: tuple[str, ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -54,22 +57,23 @@ class WaveSet:
 
 
 def make_wave_set(analysis: Binned, reaction: Reaction) -> WaveSet:
-    stage1, key = analysis.need(analysis.config.stage1, "stage1"), "stage1.waves"
-    if isinstance(stage1.waves, str):
-        remedy = 'Give a list of waves, a file, or "compass-88".'
-        path = WAVE_SETS.get(stage1.waves) or analysis.existing(stage1.waves, key, remedy)
-        listed, key = read_wave_list(path), f"{key}: {path}"
-    else:
-        listed = [(name, 0.0) for name in stage1.waves]
+    stage1 = analysis.need(analysis.config.stage1, "stage1")
+    listed, warnings = listed_waves(analysis, reaction)
     if len(listed) > 2000:
-        raise analysis.error(key, f"{len(listed)} waves exceed the limit of 2000.")
+        raise analysis.error("stage1.waves", f"{len(listed)} waves exceed the limit of 2000.")
     sectors, thresholds = {}, {}
-    for name, threshold in listed:
+    for name, threshold, key in listed:
         if name in sectors:
             raise analysis.error(key, f'"{name}" is listed twice. Remove one.')
         with analysis.blame(key):
             sectors[name] = reaction.sector(name)
         thresholds[name] = stage1.thresholds.get(name, threshold)
+    never_on = [name for name, threshold in thresholds.items() if threshold > _HIGHEST_MASS]
+    if never_on:
+        warnings.append(
+            f'{len(never_on)} waves are off in every bin, such as "{never_on[0]}" with its '
+            f"threshold of {thresholds[never_on[0]]:g} GeV. Write thresholds in GeV, not MeV."
+        )
     for name in stage1.thresholds.keys() - sectors.keys():
         message = f'"{name}" is not in stage1.waves. {suggest(name, sectors)}'
         raise analysis.error("stage1.thresholds", message)
@@ -81,4 +85,4 @@ def make_wave_set(analysis: Binned, reaction: Reaction) -> WaveSet:
         x: min(stage1.rank.get(x, stage1.rank.get("all", 1)), labels.count(x))
         for x in dict.fromkeys(labels)
     }
-    return WaveSet(sectors, thresholds, ranks)
+    return WaveSet(sectors, thresholds, ranks, tuple(warnings))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from argand.arrays import Complexes, Floats
+from argand.binned.monte_carlo import phase_space_of
 from argand.binned.other_waves import other_amplitudes
 from argand.binned.reactions import Binned, extra_sources, make_reaction
 from argand.binned.resonances import ModelSetup
@@ -110,6 +111,8 @@ def _write_sample(
 def run_simulation(analysis: Binned, executor: Executor, *, overwrite: bool = False) -> list[Path]:
     """Write data, accepted and generated Monte Carlo of each sample, unless they are there."""
     config, grid = analysis.config, make_grid(analysis)
+    analysis.need(config.simulate, "simulate")
+    phase_space_of(analysis)  # refuses a toy that has no files for its Monte Carlo
     shares = {name: sample.luminosity or 1.0 for name, sample in config.samples.items()} or {
         "": 1.0
     }

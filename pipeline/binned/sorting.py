@@ -4,10 +4,17 @@ from pathlib import Path
 from typing import Any, Literal
 
 from argand.arrays import Floats
+from argand.binned.monte_carlo import (
+    MONTE_CARLO,
+    PhaseSpace,
+    phase_space_of,
+    require_monte_carlo,
+    table_key,
+)
 from argand.binned.reactions import Binned, extra_sources, make_reaction
 from argand.binned.setup import make_grid
 from argand.cluster import Executor
-from argand.config.load import dotted
+from argand.config.common import Source
 from argand.datasets.cells import Grid, SortedFile, open_sorted, sort_file
 from argand.datasets.files import digest, remove
 from argand.datasets.formats.request import EventFile
@@ -17,22 +24,40 @@ from argand.physics.reaction import Reaction
 from argand.plugins import plugin_settings
 from argand.records import log
 from argand.stage1_massindep.cell import too_many_accepted
+from argand.stage1_massindep.perfect_detector import monte_carlo_size
 
 SAMPLES = "data", "accepted", "generated"
 Sorted = dict[str, list[SortedFile]]  # by label: "data", or "NAME/data" with [samples]
 
 
 def sample_extras(analysis: Binned) -> dict[str, dict[str, Any]]:
-    """The label of every sample, with the sources of the reaction's extras."""
-    return {
-        labelled(name, role): extra_sources(analysis, name)
-        for name, events in analysis.need(analysis.config.event_tables or None, "events").items()
-        for role in [*SAMPLES, *["background"] * bool(events.background)]
-    }
+    """The label of every sample that is read from files, with the sources of its extras."""
+    drawn = phase_space_of(analysis).samples
+    extras = {}
+    for name, table in analysis.need(analysis.config.event_tables or None, "events").items():
+        roles = ["data"] if name in drawn else list(SAMPLES)
+        if table.background:
+            roles.append("background")
+        for role in roles:
+            _refuse_dalitz_keys(analysis, labelled(name, role), getattr(table, role))
+            extras[labelled(name, role)] = extra_sources(analysis, name)
+    return extras
+
+
+def _refuse_dalitz_keys(analysis: Binned, label: str, source: Source | None) -> None:
+    if source is None:
+        return
+    message = "is for Dalitz plots, whose parent has one mass. Remove it from a binned analysis."
+    if source.constrain_mass:
+        raise analysis.error(f"{source_key(label)}.constrain_mass", message)
+    if source.columns and source.columns.parent_mass:
+        raise analysis.error(f"{source_key(label)}.columns.parent_mass", message)
 
 
 def describe_samples(analysis: Binned, *, may_be_gone: bool = False) -> dict[str, Any]:
     extras = sample_extras(analysis)
+    if not may_be_gone:
+        require_monte_carlo(analysis)
     return describe_events(analysis, list(extras), may_be_gone=may_be_gone, extras=extras)
 
 
@@ -88,6 +113,8 @@ def _require_sound(analysis: Binned, name: str, samples: Sorted) -> None:
             raise analysis.error(key, message)
         if not weights[role] > 0:
             raise analysis.error(key, "its weights sum to zero or less. Mend them.")
+    if "accepted" not in counts:
+        return
     if inside["data"] < inside["accepted"] / 3:
         log.warning(
             "Only %.0f %% of the data lie in the cells, and %.0f %% of the accepted Monte Carlo. "
@@ -97,16 +124,23 @@ def _require_sound(analysis: Binned, name: str, samples: Sorted) -> None:
         )
     if too_many_accepted(weights["accepted"], weights["generated"], counts["generated"]):
         raise analysis.error(
-            dotted("samples", name) if name else "events",
+            table_key(name),
             f"{weights['accepted']:.0f} events are accepted of {weights['generated']:.0f} "
             "generated. Are the two samples swapped, or their weights on different scales?",
         )
 
 
-def cell_totals(samples: Sorted, quantity: Literal["counts", "weights"]) -> dict[str, Floats]:
-    """In each cell, over all samples of one role, such as "data"."""
+def cell_totals(
+    samples: Sorted, phase_space: PhaseSpace, quantity: Literal["counts", "weights"]
+) -> dict[str, Floats]:
+    """In each cell, over all samples of one role, such as "data". Phase space counts too."""
     totals: dict[str, Any] = {}
     for label, files in samples.items():
         role = label.rpartition("/")[2]
         totals[role] = totals.get(role, 0) + sum(getattr(file, quantity) for file in files)
+    for name in phase_space.samples:
+        files = samples[labelled(name, "data")] + samples.get(labelled(name, "background"), [])
+        drawn = monte_carlo_size(sum(file.counts for file in files), phase_space.factor)
+        for role in MONTE_CARLO:
+            totals[role] = totals.get(role, 0) + drawn
     return totals

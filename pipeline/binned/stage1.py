@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from math import ceil
 from pathlib import Path
 from typing import Any
@@ -11,23 +11,22 @@ import numpy as np
 import xarray as xr
 
 from argand.arrays import Floats
-from argand.binned.memory import KEPT_BYTES, cell_bytes, too_large
+from argand.binned.cell_events import CellEvents, Events, Parts, cell_parts
+from argand.binned.memory import cell_bytes, too_large
+from argand.binned.monte_carlo import PhaseSpace, acceptance_attributes, phase_space_of
 from argand.binned.quality import BINS, KINDS, fitted_weights, histograms
 from argand.binned.reactions import Binned, make_reaction
 from argand.binned.setup import WaveSet, make_grid, make_wave_set
-from argand.binned.sorting import SAMPLES, Sorted, cell_totals, describe_samples, sort_events
+from argand.binned.sorting import SAMPLES, cell_totals, describe_samples, sort_events
 from argand.cell_runs import make_layout, run_cells, store_fit
 from argand.cluster import Executor, task_memory
-from argand.datasets.cells import Grid, Slices, read_cell
-from argand.inputs import labelled, settings_of
+from argand.datasets.cells import Grid
+from argand.inputs import settings_of
 from argand.physics.reaction import Reaction
 from argand.plugins import plugin_settings
 from argand.stage1_massindep.cell import CellFit, count_parameters, fit_cell, shortage
 from argand.stage1_massindep.integrals import Chunk
 from argand.stage1_massindep.preparation import Cell
-
-Parts = dict[str, list[Slices]]  # by label
-Events = Callable[[], Iterable[tuple[Floats, Chunk]]]  # chunks of decays, with their amplitudes
 
 
 @dataclass(frozen=True)
@@ -45,6 +44,7 @@ class Job:
     monte_carlo_errors: bool | str
     samples: Sequence[str] = ("",)
     luminosities: Floats | None = None
+    phase_space: PhaseSpace = PhaseSpace()
     sharing: int = 1  # workers on one machine
 
 
@@ -61,60 +61,44 @@ def stage1_settings(analysis: Binned, *, may_be_gone: bool = False) -> dict[str,
     }
     settings = {"reaction": settings_of(config.reaction), "stage1": stage1, "seed": config.seed}
     settings["luminosities"] = [sample.luminosity for sample in config.samples.values()]
+    if (phase_space := phase_space_of(analysis)).samples:
+        settings["phase_space"] = {
+            "samples": sorted(phase_space.samples),
+            "factor": phase_space.factor,
+        }
     settings |= plugin_settings(analysis, shapes=False)
     return settings | {"events": describe_samples(analysis, may_be_gone=may_be_gone)}
 
 
-def cell_parts(samples: Sorted, number: int) -> Parts:
-    return {name: [file.slices(number) for file in files] for name, files in samples.items()}
+def cell_events(job: Job, number: int, parts: Parts) -> CellEvents:
+    """Where the events of a cell come from."""
+    return CellEvents(job.reaction, job.samples, parts, job.phase_space, (job.seed, 9, number))
 
 
-def load_cell(job: Job, number: int, parts: Parts) -> tuple[Cell, list[list[Events]]]:
-    """A cell with no events, and for each sample its data, accepted and generated events.
-
-    The background joins the data with its weights negated. The amplitudes of data and accepted
-    events are needed several times, so they are kept unless they are too large.
-    """
+def empty_cell(job: Job, number: int) -> Cell:
+    """The waves of a cell, with no events yet."""
     names, sectors = job.waves.at(job.grid.mass[number % job.grid.shape[1]])
-
-    def read(sample: str, role: str) -> Iterator[tuple[Floats, Chunk]]:
-        for name, sign in [(role, 1), *[("background", -1)] * (role == "data")]:
-            for decay, weights in read_cell(parts.get(labelled(sample, name), [])):
-                yield decay, (job.reaction.amplitudes(decay, names), sign * weights)
-
-    def events(sample: str, role: str) -> Events:
-        keep = role != "generated" and 16 * len(names) * _total(parts, role) < KEPT_BYTES
-        return cache(lambda: list(read(sample, role))) if keep else partial(read, sample, role)
-
     moments = None
     if "moment_matrix" in job.layout:
         moments = job.layout["moment_matrix"].sel(wave=names, wave_b=names).values
-    cell = Cell(names, sectors, list, list, list, moments=moments)
-    return cell, [[events(sample, role) for role in SAMPLES] for sample in job.samples]
+    return Cell(names, sectors, list, list, list, moments=moments)
 
 
 def with_events(cell: Cell, sample: Sequence[Callable[[], Iterable[Chunk]]]) -> Cell:
     return replace(cell, **dict(zip(SAMPLES, sample, strict=True)))  # type: ignore[arg-type]
 
 
-def _of_role(parts: Parts, role: str) -> list[Slices]:
-    return [
-        x for label, slices in parts.items() if label.rpartition("/")[2] == role for x in slices
-    ]
-
-
-def _total(parts: Parts, role: str) -> int:
-    return sum(part.sizes.sum() for part in _of_role(parts, role))
-
-
-def _bytes(job: Job, cell: Cell, parts: Parts) -> float:
-    """Against a background, the accepted events join the data."""
-    held = ["data", "background", "accepted"] if _of_role(parts, "background") else ["data"]
-    rows = job.reaction.amplitudes(
-        next(read_cell(_of_role(parts, "data"), 1))[0], cell.waves
-    ).shape[1]
-    events = sum(_total(parts, role) for role in held)
-    return cell_bytes(cell.sectors, rows, events, _total(parts, "accepted"), job.starts)
+def _bytes(job: Job, cell: Cell, events: CellEvents) -> float:
+    """Against negative weights, the accepted events join the data."""
+    held = events.count("data") + events.count("background")
+    cushioned = events.count("background") > 0
+    if job.phase_space.samples:
+        cushioned = any(weights.min() < 0 for _, weights in events.all_data())
+    if cushioned:
+        held += events.count("accepted")
+    decays = next(events.all_data())[0]
+    rows = job.reaction.amplitudes(decays[:1], cell.waves).shape[1]
+    return cell_bytes(cell.sectors, rows, held, events.count("accepted"), job.starts)
 
 
 def _chunks(events: Events) -> Iterator[Chunk]:
@@ -137,16 +121,17 @@ def _histograms(job: Job, cell: Cell, fit: CellFit, samples: Sequence[Sequence[E
 def fit_and_store(job: Job, item: tuple[int, Parts]) -> None:
     """Fit one cell. Its result depends on its events, the seed and its place, and on no other."""
     number, parts = item
-    cell, samples = load_cell(job, number, parts)
-    counts = [_total(parts, role) for role in SAMPLES]
-    weights = [sum(part.weight for part in _of_role(parts, role)) for role in SAMPLES]
+    cell, events = empty_cell(job, number), cell_events(job, number, parts)
+    counts = [events.count(role) for role in SAMPLES]
+    weights = [events.weight(role) for role in SAMPLES]
     if not cell.waves:
         fit = CellFit("no_waves", "Every wave is below its threshold. Lower one.", {})
     elif short := shortage(count_parameters(cell.sectors), counts, weights):
         fit = CellFit(*short, {})
-    elif large := too_large(_bytes(job, cell, parts), task_memory(job.sharing)):
+    elif large := too_large(_bytes(job, cell, events), task_memory(job.sharing)):
         fit = CellFit(*large, {})
     else:
+        samples = [events.load(sample, cell.waves) for sample in job.samples]
         fit = fit_cell(
             *(with_events(cell, [partial(_chunks, x) for x in sample]) for sample in samples),
             seed=(job.seed, 1, number),
@@ -155,8 +140,8 @@ def fit_and_store(job: Job, item: tuple[int, Parts]) -> None:
             monte_carlo_errors=job.monte_carlo_errors,
             luminosities=job.luminosities,
         )
-    if fit.arrays and "variable" in job.layout.dims:
-        fit.arrays["histogram"] = _histograms(job, cell, fit, samples)
+        if fit.arrays and "variable" in job.layout.dims:
+            fit.arrays["histogram"] = _histograms(job, cell, fit, samples)
     store_fit(job.store, job.layout, number, cell, fit)
 
 
@@ -185,6 +170,8 @@ def make_job(analysis: Binned) -> Job:
     if 0 < len(given) < len(samples):
         raise analysis.error("samples", "give each sample a luminosity, or none.")
     layout = _layout(reaction, grid, waves, config.starts, names)
+    layout.attrs |= {"warnings": []} | acceptance_attributes(analysis)
+    layout.attrs["warnings"] += waves.warnings
     raised = min(ceil(config.raised_fraction * config.starts - 1e-9), config.starts)
     search = analysis.config.seed, config.starts, raised, config.monte_carlo_errors
     return Job(
@@ -196,6 +183,7 @@ def make_job(analysis: Binned) -> Job:
         *search,
         names,
         np.array(given) if given else None,
+        phase_space_of(analysis),
     )
 
 
@@ -207,7 +195,7 @@ def run_stage1(
 
     def plan() -> tuple[dict[str, Any], Callable[[int], Parts]]:
         samples = sort_events(analysis, executor)
-        return cell_totals(samples, "counts"), partial(cell_parts, samples)
+        return cell_totals(samples, job.phase_space, "counts"), partial(cell_parts, samples)
 
     settings, task = partial(stage1_settings, analysis), (fit_and_store, job)
     return run_cells(

@@ -12,6 +12,7 @@ from argand.binned.resonances import make_model, model_waves
 from argand.binned.stage1 import stage1_settings
 from argand.cell_runs import unfinished
 from argand.cluster import Executor
+from argand.datasets.acceptance import inherit_acceptance
 from argand.datasets.amplitude_table import read_amplitude_table
 from argand.datasets.hepdata import read_hepdata
 from argand.datasets.spin_density import FLAT_DIRECTION, OK
@@ -244,7 +245,8 @@ def run_stage2(
             shared = problem.model, x, result["covariance"].values, whole, bins, powers
             (derived,) = executor.map("Stage 2: spectra", _derive, shared, [None])
             return (
-                result.merge(model_curves(problem, x, covered))
+                inherit_acceptance(result, source)
+                .merge(model_curves(problem, x, covered))
                 .merge(derived)
                 .assign_attrs(chi2_form=kind)
             )

@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from argand.binned.bootstrap import run_replicas
+from argand.binned.monte_carlo import acceptance_attributes, phase_space_of, require_monte_carlo
 from argand.binned.reactions import Binned, extra_sources, make_reaction
 from argand.binned.resonances import make_model, model_waves
 from argand.binned.setup import make_grid, make_wave_set
@@ -48,7 +49,9 @@ def validate(analysis: Binned) -> list[Section]:
     grid, waves = make_grid(analysis), make_wave_set(analysis, reaction)
     rows = [[x, s, waves.ranks[s], waves.thresholds[x] or ""] for x, s in waves.sectors.items()]
     title = f"Stage 1: {len(rows)} waves in {grid.shape[1]} × {grid.shape[0]} cells"
-    sections.append(Section(title, ["wave", "sector", "rank", "threshold [GeV]"], rows))
+    warnings = [*acceptance_attributes(analysis).get("warnings", []), *waves.warnings]
+    notes = [f"Warning: {line}" for line in warnings]
+    sections.append(Section(title, ["wave", "sector", "rank", "threshold [GeV]"], rows, notes))
     if config.stage2:
         with analysis.blame():
             listed = model_waves(config.stage2, reaction, waves.names, "stage1.waves", "stage2")
@@ -64,6 +67,7 @@ def validate(analysis: Binned) -> list[Section]:
         sections.append(_model_section(setup.model, f"{len(listed[0])} waves"))
     if config.event_tables:
         sample_extras(analysis)
+        require_monte_carlo(analysis)
     if config.simulate:
         with analysis.blame("simulate"):
             for name in config.event_tables:
@@ -93,8 +97,10 @@ def check(analysis: Binned, executor: Executor) -> tuple[list[Section], list[str
     grid, waves = make_grid(analysis), make_wave_set(analysis, make_reaction(analysis))
     with writing(analysis):
         samples = sort_events(analysis, executor)
-    counts = np.array([cell_totals(samples, "counts")[x].reshape(grid.shape) for x in SAMPLES])
-    weights = np.array([cell_totals(samples, "weights")[x].reshape(grid.shape) for x in SAMPLES])
+    counts_by_role = cell_totals(samples, phase_space_of(analysis), "counts")
+    weights_by_role = cell_totals(samples, phase_space_of(analysis), "weights")
+    counts = np.array([counts_by_role[x].reshape(grid.shape) for x in SAMPLES])
+    weights = np.array([weights_by_role[x].reshape(grid.shape) for x in SAMPLES])
     totals = [
         [
             label,

@@ -161,8 +161,8 @@ def _wave_source(value: Any) -> Any:
     if not isinstance(value, str) and not (
         value and isinstance(value, list) and all(isinstance(name, str) for name in value)
     ):
-        raise ValueError('give a list of wave names, a file, or "compass-88"')
-    return value if isinstance(value, str) else [standard_name(name) for name in value]
+        raise ValueError('give a file, "compass-88", or a list of those and of wave names')
+    return value
 
 
 def _switch(value: Any) -> Any:
@@ -180,6 +180,7 @@ class Stage1(Table):
     starts: Starts = 30
     raised_fraction: Fraction = 1 / 6
     monte_carlo_errors: Annotated[bool | Literal["independent"], BeforeValidator(_switch)] = True
+    phase_space_factor: Annotated[float, Field(ge=1, le=10_000)] = 10.0
 
 
 class Resonance(Shaped):

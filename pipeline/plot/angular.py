@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from argand.datasets.spin_density import FLAT_DIRECTION, OK
 from argand.datasets.store import as_dataset
 from argand.errors import ArgandError, suggest
-from argand.plot.style import DATA, MODEL, axes_for, figure_of, literal, new_figure
+from argand.plot.style import DATA, MODEL, axes_for, figure_of, literal, new_figure, note_acceptance
 from argand.plot.waves import tprime_bin
 
 
@@ -61,4 +61,5 @@ def moments(
         if model is not None and "model_moment" in model:
             panel.plot(model["mass"].values, model["model_moment"].sel(moment=name).values, **MODEL)
         panel.set(xlabel="$m$ [GeV]", ylabel=f"{literal(name)} [events / bin]")
+        note_acceptance(panel, result, fit)
     return figure_of(panel)

@@ -20,6 +20,7 @@ from argand.plot.style import (
     literal,
     near,
     new_figure,
+    note_acceptance,
     wave_label,
 )
 
@@ -54,6 +55,7 @@ def fit_quality(waves: xr.Dataset, *, ax: Any = None) -> Figure:
         )
         top.set_ylim(0, 1.25 * max(data.max(), 1))
         bottom.set_xlabel(literal(name))
+        note_acceptance(top, waves)
         if i == 0:
             top.set_ylabel("Entries")
             top.legend([line], ["fit-weighted Monte Carlo"], fontsize=8, frameon=False)
@@ -86,6 +88,7 @@ def cell_status(waves: xr.Dataset, *, ax: Axes | None = None) -> Figure:
         handles=patches, loc="lower left", bbox_to_anchor=(0, 1), ncols=5, frameon=False, fontsize=8
     )
     ax.set(xlabel="$m$ [GeV]", ylabel="$t'$ [GeV$^2$]")
+    note_acceptance(ax, waves)
     return figure_of(ax)
 
 
@@ -129,4 +132,5 @@ def tprime_spectra(fit: xr.Dataset, wave: str, *, ax: Any = None) -> Figure:
     top.legend(bars, labels, fontsize=7, frameon=False)
     top.set(yscale="log", ylabel="Events / GeV$^2$", title=wave_label(wave))
     bottom.set(xlabel="$t'$ [GeV$^2$]", ylabel="Coupling phase [deg]")
+    note_acceptance(top, fit)
     return figure_of(top)

@@ -5,10 +5,12 @@ from io import BytesIO
 from typing import Any
 
 import numpy as np
+import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from argand.arrays import Floats
+from argand.datasets.acceptance import is_corrected
 
 DATA: dict[str, Any] = {"fmt": "o", "color": "black", "markersize": 2, "elinewidth": 0.7}
 MODEL: dict[str, Any] = {"color": "#d62728", "linewidth": 1.4, "zorder": 3}
@@ -67,6 +69,22 @@ def figure_of(ax: Axes) -> Figure:
     figure = ax.get_figure(root=True)
     assert figure is not None
     return figure
+
+
+def note_acceptance(ax: Axes, *results: xr.Dataset | None) -> None:
+    """Write into the panel that it is not acceptance-corrected, if any of the results is not."""
+    if all(is_corrected(result) for result in results):
+        return
+    ax.text(
+        0.98,
+        0.03,
+        "not acceptance-corrected",
+        transform=ax.transAxes,
+        horizontalalignment="right",
+        fontsize=7,
+        color="0.35",
+        zorder=5,
+    )
 
 
 def draw_comparison(

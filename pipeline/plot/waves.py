@@ -21,6 +21,7 @@ from argand.plot.style import (
     literal,
     near,
     new_figure,
+    note_acceptance,
     wave_label,
 )
 
@@ -97,6 +98,7 @@ def _draw_intensity(ax: Axes, data: xr.Dataset, model: xr.Dataset | None, wave: 
             columnspacing=0.8,
         )
     ax.set_ylim(0, top)
+    note_acceptance(ax, data, model)
 
 
 def _label_intensity(ax: Axes, data: xr.Dataset, wave: str) -> None:
@@ -124,6 +126,7 @@ def _draw_phase(ax: Axes, data: xr.Dataset, model: xr.Dataset | None, a: str, b:
         ax.plot(at, curve, **MODEL)
         reference = np.interp(mass, at, curve)
     ax.errorbar(mass, near(degrees, reference), errors, **DATA)
+    note_acceptance(ax, data, model)
 
 
 def intensity(
@@ -292,6 +295,7 @@ def argand_diagram(
     )
     dots = ax.scatter(points.real, points.imag, c=data["mass"].values[good], s=12, zorder=4)
     figure_of(ax).colorbar(dots, ax=ax, label=_MASS)
+    note_acceptance(ax, data, model)
     ax.set_aspect("equal", adjustable="datalim")
     ax.set(xlabel="Re $T$", ylabel="Im $T$", title=f"{wave_label(wave)}\n{_tprime_label(data)}")
     return figure_of(ax)
