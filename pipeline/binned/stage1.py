@@ -52,7 +52,7 @@ def stage1_settings(analysis: Binned, *, may_be_gone: bool = False) -> dict[str,
     """All that a stage-1 result depends on."""
     config, grid = analysis.config, make_grid(analysis)
     waves = make_wave_set(analysis, make_reaction(analysis))
-    stage1 = settings_of(config.stage1) | {
+    stage1 = settings_of(config.stage1, exclude={"phase_space_factor"}) | {
         "mass": grid.mass_edges.tolist(),
         "tprime": grid.tprime_edges.tolist(),
         "waves": waves.names,

@@ -76,11 +76,11 @@ def note_acceptance(ax: Axes, *results: xr.Dataset | None) -> None:
     if all(is_corrected(result) for result in results):
         return
     ax.text(
-        0.98,
+        0.5,
         0.03,
         "not acceptance-corrected",
         transform=ax.transAxes,
-        horizontalalignment="right",
+        horizontalalignment="center",
         fontsize=7,
         color="0.35",
         zorder=5,

@@ -126,7 +126,6 @@ def _draw_phase(ax: Axes, data: xr.Dataset, model: xr.Dataset | None, a: str, b:
         ax.plot(at, curve, **MODEL)
         reference = np.interp(mass, at, curve)
     ax.errorbar(mass, near(degrees, reference), errors, **DATA)
-    note_acceptance(ax, data, model)
 
 
 def intensity(
@@ -156,6 +155,7 @@ def phase(
     """The phase of `wave` minus that of `reference`, in degrees, against mass."""
     ax, (data, model) = axes_for(ax), _slices(waves, fit, tprime, [wave, reference])
     _draw_phase(ax, data, model, wave, reference)
+    note_acceptance(ax, data, model)
     title = f"{wave_label(wave)} $-$ {wave_label(reference)}\n{_tprime_label(data)}"
     ax.set(xlabel=_MASS, ylabel=r"$\Delta\phi$ [deg]", title=title)
     return figure_of(ax)
