@@ -94,7 +94,9 @@ def _minimum(
     if searched.floor:
         follow = partial(polish, data, data.hessian, directions=data.directions, iterations=8)
         plain = follow(found.best.x)
-        if _verdict(plain, 1.0)[0] == "ok" and largest_leverage(data, plain) < _MOST_LEVERAGE:
+        events = prepared.cell.event_numbers.data
+        converged = _verdict(plain, 1.0)[0] == "ok"
+        if converged and largest_leverage(data, plain, events) < _MOST_LEVERAGE:
             return data, replace(
                 found, solutions=[plain, *(follow(s.x) for s in found.solutions[1:])]
             )

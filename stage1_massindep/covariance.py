@@ -4,12 +4,13 @@ Each event shifts the gradient of the NLL, and the inverse Hessian turns that in
 result. The covariance is the sum of the squared shifts (Langenbruch, arXiv:1911.01303).
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.linalg import block_diag
 
-from argand.arrays import Complexes, Floats
+from argand.arrays import Complexes, Floats, Ints
+from argand.fitting.clusters import pair_products, sum_blocks_by_event
 from argand.fitting.newton import Minimum
 from argand.fitting.propagation import as_real
 from argand.stage1_massindep.anchor import anchor_jacobian
@@ -23,26 +24,63 @@ from argand.stage1_massindep.likelihood import (
 from argand.stage1_massindep.preparation import Prepared, in_blocks, squared_amplitudes
 
 
-def data_covariance(data: Likelihood, best: Minimum) -> Floats:
-    """Of x: H⁻¹ for unit weights, and else the sandwich H⁻¹ (Σ w² g gᵀ) H⁻¹."""
+def _scores(data: Likelihood, x: Floats) -> Iterator[tuple[Floats, Floats]]:
+    """For each block of the data, g = ∂ ln I/∂x (row, parameter) and the weights (row,)."""
+    for psi, weights, total, sums in data.terms(x):
+        yield 2 * intensity_slopes(sums, psi) / total[:, None], weights
+
+
+def data_covariance(data: Likelihood, best: Minimum, events: Ints | None) -> Floats:
+    """Of x: H⁻¹ for unit weights, and else the sandwich H⁻¹ Σ_event (Σ_row w g)(Σ_row w g)ᵀ H⁻¹.
+
+    `events` are the data's `EventNumbers`.
+    """
     weights, inverse = data.weights, best.covariance
-    if np.ptp(weights) == 0:
+    if events is None and np.ptp(weights) == 0:
         return weights[0] * inverse
     scatter = sum(
         outer_sum(intensity_slopes(sums, psi), (2 * w / total) ** 2)
         for psi, w, total, sums in data.terms(best.x)
     )
+    if events is not None:
+        shifts = (w[:, None] * scores for scores, w in _scores(data, best.x))
+        scatter += pair_products(shifts, events, len(best.x))
     return inverse @ scatter @ inverse
 
 
-def largest_leverage(data: Likelihood, best: Minimum) -> float:
-    """The most by which one event of negative weight changes its own ln I. A spike has over 1."""
-    inverse, largest = best.covariance, 0.0
-    for psi, weights, total, sums in data.terms(best.x):
-        scores = (2 * intensity_slopes(sums, psi) / total[:, None])[weights < 0]
-        leverage = -weights[weights < 0] * ((scores @ inverse) * scores).sum(axis=1)
+def largest_leverage(data: Likelihood, best: Minimum, events: Ints | None) -> float:
+    """The most by which one event's negative weights change its own ln I. A spike has over 1.
+
+    An event that has several such rows counts with the weighted mean over them.
+    """
+
+    def subtracted() -> Iterator[Floats]:
+        for scores, weights in _scores(data, best.x):
+            size = np.maximum(-weights, 0)
+            yield np.column_stack([size, size[:, None] * scores])
+
+    largest = 0.0
+    for sums in sum_blocks_by_event(subtracted(), events):
+        negative = sums[sums[:, 0] > 0]
+        size, shifts = negative[:, 0], negative[:, 1:]
+        leverage = ((shifts @ best.covariance) * shifts).sum(axis=1) / size
         largest = max(largest, leverage.max(initial=0))
     return largest
+
+
+def _accepted_slopes(
+    prepared: Prepared, data: Likelihood, x: Floats
+) -> Iterator[tuple[Floats, Floats, Floats]]:
+    """For each block of accepted rows: their shifts of the gradient, `Sums`' u, and the weights."""
+    for psi, weights in in_blocks(prepared.cell.accepted()):
+        whitened = prepared.whitened(psi)
+        total, sums = intensity(split(x, data.shapes), whitened)
+        slopes = intensity_slopes(sums, whitened)
+        if data.floor:
+            slopes *= (2 * total / (total + data.floor))[:, None]
+        else:
+            slopes *= 2
+        yield slopes, squared_amplitudes(psi), weights
 
 
 def _monte_carlo_covariance(
@@ -63,18 +101,19 @@ def _monte_carlo_covariance(
     size, generated = len(best.x), prepared.generated
     scatter, mixed = np.zeros((size, size)), np.zeros((size, len(generated.squares)))
     mean = np.zeros(size)
-    for psi, weights in in_blocks(prepared.cell.accepted()):
-        whitened = prepared.whitened(psi)
-        total, sums = intensity(split(best.x, data.shapes), whitened)
-        slopes = intensity_slopes(sums, whitened)
-        slopes *= (2 * total / (total + data.floor) if data.floor else np.full(len(total), 2.0))[
-            :, None
-        ]
+    for slopes, squares, weights in _accepted_slopes(prepared, data, best.x):
         scatter += outer_sum(slopes, weights**2)
         mean += weights @ slopes / generated.weight
-        mixed += slopes.T @ (
-            squared_amplitudes(psi) * (weights * (generated.common_weight or weights))[:, None]
+        mixed += slopes.T @ (squares * (weights * (generated.common_weight or weights))[:, None])
+    if (events := prepared.cell.event_numbers.accepted) is not None:
+        rows = (
+            weights[:, None] * np.hstack([slopes, squares])
+            for slopes, squares, weights in _accepted_slopes(prepared, data, best.x)
         )
+        pairs = pair_products(rows, events, size + len(generated.squares))
+        scatter += pairs[:size, :size]
+        if not generated.common_weight:  # an event's generated weight is the sum over its rows
+            mixed += pairs[:size, size:]
 
     by_wave = np.zeros((size, len(prepared.normalisation)))  # ∂T/∂(mean |Ψ|²), times that mean
     waves = np.concatenate([np.repeat(s.waves, 2 * s.rank) for s in prepared.cell.sectors])
@@ -104,7 +143,8 @@ def anchored_result(
     )
     jacobian = block_diag(*jacobians)
     added = jacobian @ more @ jacobian.T if more.any() else more
-    covariance = jacobian @ data_covariance(data, best) @ jacobian.T + added
+    of_data = data_covariance(data, best, prepared.cell.event_numbers.data)
+    covariance = jacobian @ of_data @ jacobian.T + added
     if monte_carlo:
         response = -jacobian @ best.covariance
         covariance += _monte_carlo_covariance(

@@ -6,12 +6,13 @@ also gets free moments: one linear step from the fitted ones that need not keep 
 have a Gaussian error everywhere, and lie close to the fitted ones wherever amplitudes reach them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from argand.arrays import Complexes, Floats
+from argand.fitting.clusters import pair_products
 from argand.stage1_massindep.likelihood import outer_sum
 from argand.stage1_massindep.preparation import Prepared, in_blocks
 
@@ -62,6 +63,25 @@ def _free(
         variance += outer_sum(g, unit * w * intensity + bool(monte_carlo) * (w * intensity) ** 2)
         mean += (w * intensity) @ g
         mixed += (w * intensity * (generated.common_weight or own) / generated.weight) @ g
+
+    def data_rows() -> Iterator[Floats]:
+        for psi, w in in_blocks(cell.data()):
+            yield w[:, None] * functions(psi)[0]
+
+    def accepted_rows() -> Iterator[Floats]:
+        """Each row's share of the equation's right side, and last its share of the weight."""
+        for psi, own in in_blocks(cell.accepted()):
+            g, intensity, _ = functions(psi)
+            w = own / generated.weight
+            yield np.column_stack([(w * intensity)[:, None] * g, w])
+
+    if cell.event_numbers.data is not None:
+        variance += pair_products(data_rows(), cell.event_numbers.data, len(matrix))
+    if monte_carlo and cell.event_numbers.accepted is not None:
+        pairs = pair_products(accepted_rows(), cell.event_numbers.accepted, len(matrix) + 1)
+        variance += pairs[:-1, :-1]
+        if not generated.common_weight:
+            mixed += pairs[:-1, -1]
     if monte_carlo:
         variance += np.outer(mean, mean) * generated.squares[0, 0] / generated.weight**2
         variance -= (np.outer(mean, mixed) + np.outer(mixed, mean)) * (monte_carlo is True)

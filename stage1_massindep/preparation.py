@@ -2,14 +2,27 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from argand.arrays import Complexes, Floats
+from argand.arrays import Complexes, Floats, Ints
+from argand.fitting.clusters import pair_products
 from argand.stage1_massindep.integrals import Chunk, Sector, weighted_products, whiten
 from argand.stage1_massindep.likelihood import Likelihood, join, outer_sum, split
 
 _BLOCK = 1024
+
+
+class EventNumbers(NamedTuple):
+    """For each row of a sample, the number of its event; None if every row is an event.
+
+    The numbers must not fall, so the rows of an event follow each other.
+    """
+
+    data: Ints | None = None
+    accepted: Ints | None = None
+    generated: Ints | None = None
 
 
 @dataclass(frozen=True)
@@ -25,6 +38,7 @@ class Cell:
     accepted: Callable[[], Iterable[Chunk]]
     generated: Callable[[], Iterable[Chunk]]
     moments: Complexes | None = field(default=None, kw_only=True)
+    event_numbers: EventNumbers = field(default=EventNumbers(), kw_only=True)
 
 
 class Unfittable(Exception):
@@ -154,9 +168,13 @@ def in_blocks(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
 
 def integrate(cell: Cell, *, squares: bool = False) -> tuple[Sums, Sums]:
     """The sums over the accepted and the generated events. Their errors need the `squares`."""
-    return _add_up(cell.accepted(), cell, squares=False), _add_up(
-        cell.generated(), cell, squares=squares
-    )
+    accepted = _add_up(cell.accepted(), cell, squares=False)
+    generated = _add_up(cell.generated(), cell, squares=squares)
+    if squares and cell.event_numbers.generated is not None:
+        rows = (weights[:, None] * squared_amplitudes(psi) for psi, weights in cell.generated())
+        pairs = pair_products(rows, cell.event_numbers.generated, len(generated.squares))
+        generated = replace(generated, squares=generated.squares + pairs, common_weight=None)
+    return accepted, generated
 
 
 def prepare(cell: Cell, sums: tuple[Sums, Sums] | None = None) -> Prepared:

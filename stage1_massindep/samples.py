@@ -7,20 +7,40 @@ to 1. So ρ counts the corrected events of all samples together.
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 from scipy.linalg import null_space
 
-from argand.arrays import Complexes, Floats
+from argand.arrays import Complexes, Floats, Ints
+from argand.fitting.clusters import sum_blocks_by_event
 from argand.stage1_massindep.integrals import Chunk
 from argand.stage1_massindep.likelihood import join
-from argand.stage1_massindep.preparation import Cell, Prepared, Sums, Unfittable, integrate, prepare
+from argand.stage1_massindep.preparation import (
+    Cell,
+    EventNumbers,
+    Prepared,
+    Sums,
+    Unfittable,
+    integrate,
+    prepare,
+)
 
 
 def _chain(samples: Sequence[Callable[[], Iterable[Chunk]]], scales: Floats) -> Iterator[Chunk]:
     for sample, scale in zip(samples, scales, strict=True):
         yield from ((psi, scale * weights) for psi, weights in (sample() if scale else []))
+
+
+def _chain_numbers(samples: Sequence[Ints | None], scales: Floats) -> Ints | None:
+    """The event numbers of the rows that `_chain` gives. Samples share no events."""
+    chained, first = [], 0
+    for numbers, scale in zip(samples, scales, strict=True):
+        if numbers is None:
+            return None
+        if scale:
+            chained.append(first + numbers)
+            first += numbers.max(initial=-1) + 1
+    return np.concatenate(chained)
 
 
 def _total(sums: Sequence[Sums], scales: Floats) -> Sums:
@@ -33,7 +53,10 @@ def _total(sums: Sequence[Sums], scales: Floats) -> Sums:
 
 @dataclass(frozen=True)
 class Samples:
-    """`squares` asks for the sums that the Monte Carlo's errors need."""
+    """`squares` asks for the sums that the Monte Carlo's errors need.
+
+    Where one of the `cells` has event numbers, all must have them.
+    """
 
     cells: Sequence[Cell]
     squares: bool = False
@@ -44,9 +67,13 @@ class Samples:
 
     @cached_property
     def counts(self) -> Floats:
-        """Σw and Σw² of each sample's data, shape (2, sample)."""
-        rows: Any = ([(0, 0), *((w.sum(), w @ w) for _, w in cell.data())] for cell in self.cells)
-        return np.array([np.sum(row, axis=0) for row in rows], float).T
+        """Σw and Σw² over the events of each sample's data, shape (2, sample)."""
+        counts = np.zeros((2, len(self.cells)))
+        for i, cell in enumerate(self.cells):
+            rows = (weights for _, weights in cell.data())
+            for weights in sum_blocks_by_event(rows, cell.event_numbers.data):
+                counts[:, i] += weights.sum(), weights @ weights
+        return counts
 
     @cached_property
     def _generated(self) -> Floats:
@@ -67,11 +94,17 @@ class Samples:
         if len(self.cells) == 1:
             return prepare(self.cells[0], self.sums[0])
         scales = self.scales(luminosities)
+        numbers = [cell.event_numbers for cell in self.cells]
         cell = replace(
             self.cells[0],
             data=partial(_chain, [c.data for c in self.cells], np.ones(len(scales))),
             accepted=partial(_chain, [c.accepted for c in self.cells], scales),
             generated=partial(_chain, [c.generated for c in self.cells], scales),
+            event_numbers=EventNumbers(
+                _chain_numbers([x.data for x in numbers], np.ones(len(scales))),
+                _chain_numbers([x.accepted for x in numbers], scales),
+                _chain_numbers([x.generated for x in numbers], scales),
+            ),
         )
         accepted, generated = zip(*self.sums, strict=True)
         return prepare(cell, (_total(accepted, scales), _total(generated, scales)))
