@@ -109,7 +109,7 @@ def event_id(truth, data):
     }
     ids = {"events.data.event_id": "event", "events.accepted.event_id": "event"}
     fit("1 to 3 rows for each event, with event_id", truth, files, ids)
-    fit("The same, without it", truth, files, {})
+    fit("The same, with none for the data", truth, files, {"events.accepted.event_id": "event"})
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ TOTALS = {
     "rms": ("mean", "rms"),
     "quadrature": ("quadrature",),
 }
+_RIVAL = 9  # in −2 ln L: a minimum this close to the best is worth a look
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,15 @@ def failures(result: xr.Dataset) -> list[str]:
     ]
 
 
+def _count_contested(waves: xr.Dataset) -> int:
+    """The good cells whose second minimum is close to the best, and is no equal solution."""
+    if waves.sizes["minimum"] < 2:
+        return 0
+    nll = waves["minimum_nll"].values
+    close = 2 * (nll[..., 1] - nll[..., 0]) < _RIVAL
+    return int((close & (waves["status"].values == OK) & (waves["solutions"].values == 1)).sum())
+
+
 def cells_section(waves: xr.Dataset) -> Section:
     """A map of the cells, and how many have each status."""
     status, mass = waves["status"].values, waves["mass"].values
@@ -78,6 +88,11 @@ def cells_section(waves: xr.Dataset) -> Section:
     if lonely := int(((waves["starts_at_best"].values == 1) & (status == OK)).sum()):
         notes.append(
             f"In {lonely} cells only one start found the best minimum. Raise stage1.starts."
+        )
+    if contested := _count_contested(waves):
+        notes.append(
+            f"In {contested} cells another minimum lies less than {_RIVAL} above the best in "
+            "−2 ln L. The errors do not cover it: see argand.plot.local_minima."
         )
     if cushioned := int((waves["intensity_floor"].values > 0).sum()):
         notes.append(

@@ -158,6 +158,7 @@ def test_every_table_says_that_it_is_not_corrected(uncorrected, command):
     assert MARK in store["stage1"]["rho"].attrs["description"]
     assert MARK in observables.intensity(store["stage1"]).attrs["warnings"][0]
     assert command("status", uncorrected.path)[1].count(MARK) == 4
+    assert "another minimum lies" not in str(argand.describe(store["stage1"]))
     assert MARK in command("check", uncorrected.path, "--workers", 0)[1]
 
     folder = argand.export(uncorrected)
@@ -235,7 +236,9 @@ def test_refusals(tmp_path, photon_data, overrides, message):
 def test_a_list_mixes_files_sets_and_names(tmp_path):
     (tmp_path / "wavelist").write_text("6-+ 2+ rho(770) pi H 1.7\n")
     given = ["6-+ 2+ f2(1270) pi G", "wavelist", "compass-88"]
-    analysis = analysis_of(tmp_path, THREE_PIONS, {"data": {}}, NO_MONTE_CARLO)
+    analysis = analysis_of(
+        tmp_path, THREE_PIONS, {"data": {"beam": np.ones((1, 4))}}, NO_MONTE_CARLO
+    )
     mixed = stage1_settings(argand.load(analysis.path, NO_MONTE_CARLO | {"stage1.waves": given}))
     plain = stage1_settings(argand.load(analysis.path, NO_MONTE_CARLO | {"stage1.waves": given[2]}))
     assert mixed["stage1"]["waves"] == [given[0], "6-+ 2+ rho(770) pi H", *plain["stage1"]["waves"]]
@@ -294,6 +297,8 @@ def test_compass_events_are_fitted_from_their_file_and_wave_list(
     waves = argand.open(tmp_path / "results.zarr")["stage1"].to_dataset()
     assert waves["data_events"].item() == 27_456
     # From an earlier fit to 150 000 phase-space events of a separate generator, in per cent.
+    # A second minimum, with 42 % of 1++, is as good, and wins for some other seeds.
+    assert "another minimum lies" in text
     for start, share, error in (("1++", 47.0, 1.5), ("2++", 24.2, 0.8), ("flat", 9.3, 0.8)):
         names = [name for name in waves["wave"].values if name.startswith(start)]
         found = observables.intensity(waves, names, relative=True)

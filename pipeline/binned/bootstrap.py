@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from argand.arrays import Complexes, Floats
-from argand.binned.cell_events import Parts, cell_parts
+from argand.arrays import Complexes, Floats, Ints
+from argand.binned.cell_events import CellEvents, Parts, cell_parts
 from argand.binned.reactions import Binned
-from argand.binned.sorting import sort_events
+from argand.binned.sorting import SAMPLES, sort_events
 from argand.binned.stage1 import Job, cell_events, empty_cell, make_job, with_events
 from argand.binned.stage2 import make_problem
 from argand.cluster import Executor
@@ -22,6 +23,7 @@ from argand.replicas import replica_table, resumable_map
 from argand.stage1_massindep.branches import select_branch
 from argand.stage1_massindep.cell import refit_cell
 from argand.stage1_massindep.integrals import Chunk
+from argand.stage1_massindep.preparation import Cell, EventNumbers
 from argand.stage2_resfit.measurement import select
 from argand.stage2_resfit.search import refit
 from argand.summary import usable_statuses
@@ -39,22 +41,49 @@ _FITTED = (
 _BATCH = 10  # replicas that share one evaluation of a cell's decay amplitudes
 
 
-def _resampled(events: Sequence[tuple[Floats, Chunk]], seed: Sequence[int] | None) -> list[Chunk]:
-    if seed is None:
-        return [chunk for _, chunk in events]
-    counts = [multiplicities(decay[:, 0], seed) for decay, _ in events]
-    return [
-        (psi[..., k > 0], (weights * k)[k > 0])
-        for (_, (psi, weights)), k in zip(events, counts, strict=True)
-    ]
+class _Rows(NamedTuple):
+    """The data, accepted or generated rows of one sample, and what tells their events apart."""
+
+    chunks: list[Chunk]
+    keys: list[np.ndarray]  # for each chunk
+    numbers: Ints | None
+
+
+def _load_rows(source: CellEvents, sample: str, waves: Sequence[str]) -> list[_Rows]:
+    """An event is known by its id, or else by its first decay variable."""
+    found = []
+    loaded = zip(SAMPLES, source.load(sample, waves), source.event_numbers(sample), strict=True)
+    for role, events, numbers in loaded:
+        rows = list(events())
+        keys = [decay[:, 0] for decay, _ in rows]
+        if (ids := source.bootstrap_keys(sample, role)) is not None:
+            keys = np.split(ids, np.cumsum([len(x) for x in keys])[:-1])
+        found.append(_Rows([chunk for _, chunk in rows], keys, numbers))
+    return found
+
+
+def _resampled(cell: Cell, sample: Sequence[_Rows], seeds: Sequence[Sequence[int] | None]) -> Cell:
+    """The cell with a replica of one sample. A role that has no seed stays as it is."""
+    chunks_by_role, numbers_by_role = [], []
+    for (chunks, keys, numbers), seed in zip(sample, seeds, strict=True):
+        if seed is not None and chunks:
+            counts = [multiplicities(own, seed) for own in keys]
+            chunks = [
+                (psi[..., k > 0], (weights * k)[k > 0])
+                for (psi, weights), k in zip(chunks, counts, strict=True)
+            ]
+            if numbers is not None:
+                numbers = numbers[np.concatenate(counts) > 0]
+        chunks_by_role.append(chunks.copy)
+        numbers_by_role.append(numbers)
+    return with_events(cell, chunks_by_role, EventNumbers(*numbers_by_role))
 
 
 def _refit_cell(job: Job, item: tuple[int, Parts, Complexes, range]) -> Complexes:
     """A row for each replica: T (wave, rank) over all waves, and then any free moments."""
     number, parts, nominal, replicas = item
     cell, source = empty_cell(job, number), cell_events(job, number, parts)
-    samples = [source.load(sample, cell.waves) for sample in job.samples]
-    events = [[list(role()) for role in sample] for sample in samples]
+    samples = [_load_rows(source, sample, cell.waves) for sample in job.samples]
     active, rank = np.isin(job.waves.names, cell.waves), max(s.rank for s in cell.sectors)
     amplitudes = np.zeros((len(replicas), *nominal.shape), complex)
     moments = np.zeros((len(replicas), job.layout.sizes.get("moment", 0)))
@@ -62,9 +91,7 @@ def _refit_cell(job: Job, item: tuple[int, Parts, Complexes, range]) -> Complexe
         # Accepted and generated events share their seed, so that their common events agree.
         mc_seed = (job.seed, 7, replica) if job.monte_carlo_errors else None
         seeds = (job.seed, 6, replica), mc_seed, mc_seed
-        cells = [
-            with_events(cell, [x.copy for x in map(_resampled, sample, seeds)]) for sample in events
-        ]
+        cells = [_resampled(cell, sample, seeds) for sample in samples]
         seed = job.seed, 8, number, replica
         amplitudes[i, active, :rank], moments[i] = refit_cell(
             cells, nominal[active], seed, job.luminosities

@@ -21,6 +21,11 @@ def cell_bytes(
     return _PROGRAM + 1.5 * amplitudes + kept + matrices
 
 
+def grouping_bytes(rows: int, variables: int) -> float:
+    """What it takes to put rows of so many decay variables in the order of their events."""
+    return 3 * 8 * (variables + 3) * rows
+
+
 def too_large(needed: float, available: float) -> tuple[str, str] | None:
     """The status and reason of a cell that would not fit into a worker, else None."""
     if needed <= available:

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import xarray as xr
 
-from argand.arrays import Complexes, Floats
+from argand.arrays import Complexes, Floats, Ints
 from argand.binned.reactions import Binned, extra_sources, make_reaction
 from argand.datasets.cells import Grid
 from argand.datasets.spin_density import OK
 from argand.datasets.store import as_dataset
 from argand.errors import DataError, suggest
+from argand.fitting.clusters import sum_blocks_by_event
 from argand.physics.reaction import Extra, Reaction
 from argand.stage1_massindep.likelihood import intensity
 
@@ -26,26 +27,43 @@ def fitted_weights(
     return intensity([scaled[s] for s in sectors], [psi[s] for s in sectors])[0]
 
 
-def histograms(
-    reaction: Reaction, ranges: Floats, samples: Sequence[Iterable[tuple[Floats, Floats]]]
-) -> Floats:
-    """Sums of weights and of their squares (`KINDS`, variable, bin), for data and model.
+def _bins(reaction: Reaction, ranges: Floats, decay: Floats) -> Ints:
+    """The bin of each decay, shape (variable, decay chain, n)."""
+    low, high = ranges[:, 0, None, None], ranges[:, 1, None, None]
+    places = (reaction.project(decay) - low) * (BINS / (high - low))
+    return np.clip(places.astype(int), 0, BINS - 1)
 
-    Each sample gives chunks of decays and weights.
+
+def histograms(
+    reaction: Reaction,
+    ranges: Floats,
+    samples: Sequence[tuple[Iterable[tuple[Floats, Floats]], Ints | None]],
+) -> Floats:
+    """The sums of weights and their variances, shape (2, variable, bin).
+
+    Each sample gives chunks of decays and weights, and the number of each row's event, if any.
     """
-    out = np.zeros((len(samples), 2, len(ranges), BINS))
-    for sums, chunks in zip(out, samples, strict=True):
-        for decay, weights in chunks:
-            for i, (chains, (low, high)) in enumerate(
-                zip(reaction.project(decay), ranges, strict=True)
-            ):
-                bins = np.clip(((chains - low) * (BINS / (high - low))).astype(int), 0, BINS - 1)
-                for row in bins:
-                    sums[:, i] += (
-                        np.bincount(row, weights, BINS),
-                        np.bincount(row, weights**2, BINS),
-                    )
-    return out.reshape(len(KINDS), len(ranges), BINS)
+    sums = np.zeros((2, len(ranges), BINS))
+    for chunks, events in samples:
+        binned = ((_bins(reaction, ranges, decay), weights) for decay, weights in chunks)
+        if events is None:
+            for bins, weights in binned:
+                for variable, chains in enumerate(bins):
+                    for row in chains:
+                        sums[0, variable] += np.bincount(row, weights, BINS)
+                        sums[1, variable] += np.bincount(row, weights**2, BINS)
+        else:
+            entries = (_entries(bins, weights) for bins, weights in binned)
+            for by_event in sum_blocks_by_event(entries, events):
+                sums[0] += by_event.sum(axis=(0, 2))
+                sums[1] += (by_event**2).sum(axis=(0, 2))
+    return sums
+
+
+def _entries(bins: Ints, weights: Floats) -> Floats:
+    """What each row adds to the histograms, shape (n, variable, decay chain, bin)."""
+    hits = np.moveaxis(bins, -1, 0)[..., None] == np.arange(BINS)
+    return weights[:, None, None, None] * hits
 
 
 def event_weights(

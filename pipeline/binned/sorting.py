@@ -1,5 +1,6 @@
 """Sorting the event files into cells, once."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,11 +16,20 @@ from argand.binned.reactions import Binned, extra_sources, make_reaction
 from argand.binned.setup import make_grid
 from argand.cluster import Executor
 from argand.config.common import Source
-from argand.datasets.cells import Grid, SortedFile, open_sorted, sort_file
+from argand.datasets.cells import Grid, SortedFile, add_record, open_sorted, particles_of, sort_file
 from argand.datasets.files import digest, remove
+from argand.datasets.formats.former import former_misreadings
 from argand.datasets.formats.request import EventFile
-from argand.errors import DataError
-from argand.inputs import describe_events, event_files, labelled, settings_of, source_key
+from argand.errors import ArgandError, DataError
+from argand.inputs import (
+    describe_events,
+    event_files,
+    find_source,
+    labelled,
+    settings_of,
+    source_files,
+    source_key,
+)
 from argand.physics.reaction import Reaction
 from argand.plugins import plugin_settings
 from argand.records import log
@@ -65,6 +75,44 @@ def _sort(shared: tuple[Reaction, Grid], item: tuple[EventFile, Path]) -> None:
     sort_file(*item, *shared)
 
 
+def _reuse(file: EventFile, path: Path, reaction: Reaction) -> bool:
+    """Whether `path` holds the sorted events of `file`. If they lack a cut flow, they get one."""
+    found = open_sorted(file, path)
+    if found is None:
+        return False
+    if found.flow is not None:
+        return True
+    if file.event_id:  # the record was lost, and with it the knowledge of the ids
+        return False
+    if faults := former_misreadings(file, particles_of(reaction)):
+        log.warning("Events that an earlier release sorted are sorted again. %s", " ".join(faults))
+        return False
+    add_record(file, found, reaction)
+    return True
+
+
+def misreadings(analysis: Binned) -> list[str]:
+    """What an earlier release read wrongly in those event files that still exist."""
+    particles = particles_of(make_reaction(analysis))
+    faults = []
+    for label, extras in sample_extras(analysis).items():
+        for file in _remaining_files(analysis, label, extras):
+            faults += former_misreadings(file, particles)
+    return list(dict.fromkeys(faults))
+
+
+def _remaining_files(analysis: Binned, label: str, extras: dict[str, Any]) -> list[EventFile]:
+    """The files of each of a sample's paths that still names any."""
+    source = find_source(analysis, label)
+    extra = extras | (source.extra or {})
+    files = []
+    for pattern in source.path:
+        part = source.model_copy(update={"path": [pattern], "friend": None, "extra": extra or None})
+        with suppress(ArgandError):
+            files += source_files(analysis, part, source_key(label))
+    return files
+
+
 def sort_events(analysis: Binned, executor: Executor) -> Sorted:
     """The sorted files of each sample. Only a new file or a new grid is sorted again."""
     grid, folder = make_grid(analysis), analysis.event_cache / "cells"
@@ -75,22 +123,22 @@ def sort_events(analysis: Binned, executor: Executor) -> Sorted:
         sample: [folder / f"{digest([file, binning])}.f64" for file in files]
         for sample, files in describe_samples(analysis).items()
     }
+    files = {sample: event_files(analysis, sample, extras[sample]) for sample in paths}
     sources = {
         path: file
         for sample in paths
-        for path, file in zip(
-            paths[sample], event_files(analysis, sample, extras[sample]), strict=True
-        )
+        for path, file in zip(paths[sample], files[sample], strict=True)
     }
     for stale in folder.glob("*"):
         if stale.with_suffix(".f64") not in sources and not (
             analysis.nominal or analysis.config.variants or analysis.config.cache
         ):
             remove(stale)
-    missing = [(file, path) for path, file in sources.items() if open_sorted(path) is None]
+    reaction = make_reaction(analysis)
+    missing = [(file, path) for path, file in sources.items() if not _reuse(file, path, reaction)]
     missing.sort(key=lambda item: -item[0].path.stat().st_size)
-    executor.map("Sorting events", _sort, (make_reaction(analysis), grid), missing)
-    result = {x: [file for file in map(open_sorted, paths[x]) if file] for x in paths}
+    executor.map("Sorting events", _sort, (reaction, grid), missing)
+    result = {x: [found for found in map(open_sorted, files[x], paths[x]) if found] for x in paths}
     if any(len(result[x]) < len(paths[x]) for x in paths):
         raise DataError(f"{folder}: the workers' files are not here. Use a shared file system.")
     if len({file.columns for files in result.values() for file in files} - {0}) > 1:

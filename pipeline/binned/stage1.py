@@ -12,7 +12,8 @@ import xarray as xr
 
 from argand.arrays import Floats
 from argand.binned.cell_events import CellEvents, Events, Parts, cell_parts
-from argand.binned.memory import cell_bytes, too_large
+from argand.binned.file_checks import file_warnings
+from argand.binned.memory import cell_bytes, grouping_bytes, too_large
 from argand.binned.monte_carlo import PhaseSpace, acceptance_attributes, phase_space_of
 from argand.binned.quality import BINS, KINDS, fitted_weights, histograms
 from argand.binned.reactions import Binned, make_reaction
@@ -26,7 +27,7 @@ from argand.physics.reaction import Reaction
 from argand.plugins import plugin_settings
 from argand.stage1_massindep.cell import CellFit, count_parameters, fit_cell, shortage
 from argand.stage1_massindep.integrals import Chunk
-from argand.stage1_massindep.preparation import Cell
+from argand.stage1_massindep.preparation import Cell, EventNumbers
 
 
 @dataclass(frozen=True)
@@ -84,8 +85,12 @@ def empty_cell(job: Job, number: int) -> Cell:
     return Cell(names, sectors, list, list, list, moments=moments)
 
 
-def with_events(cell: Cell, sample: Sequence[Callable[[], Iterable[Chunk]]]) -> Cell:
-    return replace(cell, **dict(zip(SAMPLES, sample, strict=True)))  # type: ignore[arg-type]
+def with_events(
+    cell: Cell, sample: Sequence[Callable[[], Iterable[Chunk]]], numbers: EventNumbers
+) -> Cell:
+    """The cell with the data, accepted and generated events of one sample."""
+    data, accepted, generated = sample
+    return replace(cell, data=data, accepted=accepted, generated=generated, event_numbers=numbers)
 
 
 def _bytes(job: Job, cell: Cell, events: CellEvents) -> float:
@@ -98,24 +103,35 @@ def _bytes(job: Job, cell: Cell, events: CellEvents) -> float:
         held += events.count("accepted")
     decays = next(events.all_data())[0]
     rows = job.reaction.amplitudes(decays[:1], cell.waves).shape[1]
-    return cell_bytes(cell.sectors, rows, held, events.count("accepted"), job.starts)
+    fit = cell_bytes(cell.sectors, rows, held, events.count("accepted"), job.starts)
+    return fit + grouping_bytes(events.grouped_rows(), decays.shape[1])
 
 
 def _chunks(events: Events) -> Iterator[Chunk]:
     return (chunk for _, chunk in events())
 
 
-def _histograms(job: Job, cell: Cell, fit: CellFit, samples: Sequence[Sequence[Events]]) -> Floats:
-    sectors, arrays = [s.waves for s in cell.sectors], fit.arrays
+def _histograms(
+    job: Job, cells: Sequence[Cell], fit: CellFit, samples: Sequence[Sequence[Events]]
+) -> Floats:
+    """The histograms of fit quality, summed over the samples. `cells` has one for each."""
+    sectors, arrays = [s.waves for s in cells[0].sectors], fit.arrays
     fitted = arrays["amplitude"], arrays["normalisation"] * arrays["generated_weight"]
-    model = (
-        (decay, scale * w * fitted_weights(psi, sectors, *fitted))
-        for sample, scale in zip(samples, arrays["monte_carlo_scale"], strict=True)
-        for decay, (psi, w) in sample[1]()
-    )
-    data = ((decay, w) for sample in samples for decay, (_, w) in sample[0]())
+
+    def data(events: Events) -> Iterator[tuple[Floats, Floats]]:
+        for decay, (_, weights) in events():
+            yield decay, weights
+
+    def model(events: Events, scale: float) -> Iterator[tuple[Floats, Floats]]:
+        for decay, (psi, weights) in events():
+            yield decay, scale * weights * fitted_weights(psi, sectors, *fitted)
+
     ranges = np.column_stack([job.layout["variable_low"], job.layout["variable_high"]])
-    return histograms(job.reaction, ranges, [data, model])
+    of_data, of_model = [], []
+    for cell, sample, scale in zip(cells, samples, arrays["monte_carlo_scale"], strict=True):
+        of_data.append((data(sample[0]), cell.event_numbers.data))
+        of_model.append((model(sample[1], scale), cell.event_numbers.accepted))
+    return np.concatenate([histograms(job.reaction, ranges, x) for x in (of_data, of_model)])
 
 
 def fit_and_store(job: Job, item: tuple[int, Parts]) -> None:
@@ -132,8 +148,12 @@ def fit_and_store(job: Job, item: tuple[int, Parts]) -> None:
         fit = CellFit(*large, {})
     else:
         samples = [events.load(sample, cell.waves) for sample in job.samples]
+        cells = [
+            with_events(cell, [partial(_chunks, x) for x in sample], events.event_numbers(name))
+            for name, sample in zip(job.samples, samples, strict=True)
+        ]
         fit = fit_cell(
-            *(with_events(cell, [partial(_chunks, x) for x in sample]) for sample in samples),
+            *cells,
             seed=(job.seed, 1, number),
             starts=job.starts,
             raised_starts=job.raised_starts,
@@ -141,7 +161,7 @@ def fit_and_store(job: Job, item: tuple[int, Parts]) -> None:
             luminosities=job.luminosities,
         )
         if fit.arrays and "variable" in job.layout.dims:
-            fit.arrays["histogram"] = _histograms(job, cell, fit, samples)
+            fit.arrays["histogram"] = _histograms(job, cells, fit, samples)
     store_fit(job.store, job.layout, number, cell, fit)
 
 
@@ -195,6 +215,8 @@ def run_stage1(
 
     def plan() -> tuple[dict[str, Any], Callable[[int], Parts]]:
         samples = sort_events(analysis, executor)
+        # The group is created after this, with the layout's attributes.
+        job.layout.attrs["warnings"] += file_warnings(samples)
         return cell_totals(samples, job.phase_space, "counts"), partial(cell_parts, samples)
 
     settings, task = partial(stage1_settings, analysis), (fit_and_store, job)

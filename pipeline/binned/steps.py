@@ -9,12 +9,13 @@ import numpy as np
 import xarray as xr
 
 from argand.binned.bootstrap import run_replicas
+from argand.binned.file_checks import files_section
 from argand.binned.monte_carlo import acceptance_attributes, phase_space_of, require_monte_carlo
 from argand.binned.reactions import Binned, extra_sources, make_reaction
 from argand.binned.resonances import make_model, model_waves
 from argand.binned.setup import make_grid, make_wave_set
 from argand.binned.simulate import run_simulation
-from argand.binned.sorting import SAMPLES, cell_totals, sample_extras, sort_events
+from argand.binned.sorting import SAMPLES, cell_totals, misreadings, sample_extras, sort_events
 from argand.binned.stage1 import run_stage1, stage1_settings
 from argand.binned.stage2 import make_problem, run_stage2, stage2_input, stage2_settings
 from argand.binned.truth import true_model
@@ -28,6 +29,7 @@ from argand.summary import Section, cell_name, describe_parameters
 __all__ = [
     "check",
     "figures",
+    "misreadings",
     "predict",
     "refitter",
     "run_replicas",
@@ -126,6 +128,7 @@ def check(analysis: Binned, executor: Executor) -> tuple[list[Section], list[str
         )
     ]
     return [
+        files_section(analysis, samples),
         Section(
             "Events per cell: data/accepted/generated",
             [

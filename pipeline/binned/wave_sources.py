@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from argand.binned.reactions import Binned
-from argand.datasets.tables import read_text
+from argand.datasets.text_files import text_lines
 from argand.datasets.wave_lists import WAVE_SETS, read_wave_list
 from argand.errors import ConfigError
 from argand.physics.reaction import FLAT, Reaction
@@ -52,7 +52,7 @@ def _existing_file(analysis: Binned, entry: str, remedy: str = "") -> Path:
 
 
 def _is_rootpwa_list(path: Path) -> bool:
-    lines = [line.split("#")[0] for line in read_text(path).splitlines()]
+    lines = [line.split("#")[0] for line in text_lines(path)]
     return any(is_rootpwa_name(word) for line in lines for word in line.split())
 
 
