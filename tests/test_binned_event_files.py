@@ -200,25 +200,28 @@ def test_check_prints_the_cut_flow_and_reads_no_file_twice(tmp_path, events, com
         assert word in warnings
 
 
-@pytest.mark.parametrize("faults", [[], ["data.npz: its weights were ignored."]])
+@pytest.mark.parametrize(("column", "misread"), [("weight", False), ("Weight", True)])
 def test_events_with_no_record_are_reused_unless_they_were_misread(
-    tmp_path, events, command, caplog, monkeypatch, faults
+    tmp_path, events, caplog, column, misread
 ):
-    analysis = analysis_of(tmp_path, PHOTON, events, FILES)
+    """Release 0.1.0 kept no record, and overlooked an array of weights with a capital W."""
+    data = {name: events["data"][name] for name in ("beam", "final")}
+    data[column] = events["data"]["weight"]
+    analysis = analysis_of(tmp_path, PHOTON, events | {"data": data}, FILES)
     expected = argand.fit_waves(analysis)
     folder = tmp_path / "results.cache" / "cells"
     for record in folder.glob("*.json"):
         record.unlink()
     before = {path: path.stat().st_ino for path in folder.glob("*.f64")}
-    monkeypatch.setattr(sorting, "former_misreadings", lambda file, particles: faults)
     again = argand.load(analysis.path, FILES | {"output": "again.zarr", "cache": "results.cache"})
     with caplog.at_level(logging.WARNING, "argand"):
         waves = argand.fit_waves(again)
     np.testing.assert_array_equal(waves["covariance"].values, expected["covariance"].values)
-    assert [path.stat().st_ino != inode for path, inode in before.items()] == [bool(faults)] * 3
-    assert ("its weights were ignored" in caplog.text) == bool(faults)
+    assert sum(path.stat().st_ino != inode for path, inode in before.items()) == misread
+    assert ("data.npz is sorted again" in caplog.text) == misread
     (tmp_path / "accepted.npz").unlink()
-    assert sorting.misreadings(analysis) == faults
+    fault = f'{tmp_path / "data.npz"}: the weights in the column "Weight" were ignored'
+    assert sorting.misreadings(analysis) == ([fault] if misread else [])
 
 
 def test_lost_ids_are_sorted_again(tmp_path, events):

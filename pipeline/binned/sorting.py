@@ -85,19 +85,23 @@ def _reuse(file: EventFile, path: Path, reaction: Reaction) -> bool:
     if file.event_id:  # the record was lost, and with it the knowledge of the ids
         return False
     if faults := former_misreadings(file, particles_of(reaction)):
-        log.warning("Events that an earlier release sorted are sorted again. %s", " ".join(faults))
+        log.warning(
+            "%s is sorted again, because an earlier release misread it: %s.",
+            file.path,
+            "; ".join(faults),
+        )
         return False
     add_record(file, found, reaction)
     return True
 
 
 def misreadings(analysis: Binned) -> list[str]:
-    """What an earlier release read wrongly in those event files that still exist."""
+    """What an earlier release misread in the event files that still exist, as "FILE: phrase"."""
     particles = particles_of(make_reaction(analysis))
     faults = []
     for label, extras in sample_extras(analysis).items():
         for file in _remaining_files(analysis, label, extras):
-            faults += former_misreadings(file, particles)
+            faults += [f"{file.path}: {fault}" for fault in former_misreadings(file, particles)]
     return list(dict.fromkeys(faults))
 
 
