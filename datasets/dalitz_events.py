@@ -1,30 +1,139 @@
 """Dalitz-plot events from the user's files, checked against the boundary."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import permutations
+from pathlib import Path
 
 import numpy as np
 
-from argand.arrays import Floats
+from argand.arrays import Bools, Floats, Ints
+from argand.datasets.cut_flow import CutFlow
 from argand.datasets.events import require_finite, require_masses
 from argand.datasets.formats.read import read_arrays
 from argand.datasets.formats.request import TO_GEV, Arrays, EventFile, Particles
 from argand.errors import DataError
-from argand.physics.dalitz.decay import Decay
+from argand.physics.dalitz.constraint import candidate_mass, constrain_mass
+from argand.physics.dalitz.decay import PAIRS, Decay
 
 _EDGE = 0.02  # of the plot's extent: how far resolution may carry an event out
-_FEW = 0.02
+_FEW = 0.02  # of a file's events
+_SQUARES = "m12_sq", "m13_sq", "m23_sq"
+_OFF_MASS = 5e-4  # of the parent's mass: candidates that scatter more are not constrained
+_FARTHEST = 1.5  # the largest factor between a candidate's mass and the parent's
+
+Selections = Mapping[str, Callable[[Floats], Bools]]  # tests of points, by their step's name
 
 
 @dataclass(frozen=True)
 class DalitzEvents:
-    """Points (2, n) in GeV², their weights, and a remark on each file that lost some."""
+    """Points (2, n) in GeV², and their weights (n,).
+
+    Attributes
+    ----------
+    outside : how many more lay outside the plot, or failed a selection.
+    remarks : what a reader of the result must know about the files.
+    event_id : (n,), equal for the rows of one event; None if each row is an event.
+    extra : further values (n,) by name, as `EventFile.extra` asked for them.
+    flows : the cut flow of each file.
+    """
 
     points: Floats
     weights: Floats
     outside: int
     remarks: Sequence[str]
+    event_id: np.ndarray | None = None
+    extra: Mapping[str, Floats] = field(default_factory=dict)
+    flows: Sequence[tuple[Path, CutFlow]] = ()
+
+    def keep(self, rows: Bools) -> "DalitzEvents":
+        """These rows alone. The others count as outside."""
+        return replace(
+            self,
+            points=self.points[:, rows],
+            weights=self.weights[rows],
+            outside=self.outside + int((~rows).sum()),
+            event_id=None if self.event_id is None else self.event_id[rows],
+            extra={name: values[rows] for name, values in self.extra.items()},
+        )
+
+
+def join_events(parts: Sequence[DalitzEvents]) -> DalitzEvents:
+    """The events of all parts. Where only some have ids, each row of the others gets its own."""
+    weights = np.concatenate([part.weights for part in parts])
+    event_id = None
+    if any(part.event_id is not None for part in parts):
+        event_id, first = np.arange(len(weights), dtype=np.uint64), 0
+        for part in parts:
+            if part.event_id is not None:
+                event_id[first : first + len(part.weights)] = part.event_id
+            first += len(part.weights)
+    return DalitzEvents(
+        np.concatenate([part.points for part in parts], axis=1),
+        weights,
+        sum(part.outside for part in parts),
+        [remark for part in parts for remark in part.remarks],
+        event_id,
+        {name: np.concatenate([part.extra[name] for part in parts]) for name in parts[0].extra},
+        [flow for part in parts for flow in part.flows],
+    )
+
+
+def _from_vectors(file: EventFile, decay: Decay, final: Floats) -> Floats:
+    if final.shape[1:] != (3, 4):
+        raise file.error(f"final has the shape {final.shape}, but needs (n, 3, 4).")
+    final = TO_GEV[file.units] * final
+    require_masses(file.path, final, decay.masses)
+    final[..., 0] = np.sqrt((final[..., 1:] ** 2).sum(axis=-1) + np.square(decay.masses))
+    return np.array([(final[:, a] + final[:, b]) ** 2 @ [1, -1, -1, -1] for a, b in PAIRS])
+
+
+def _squares(file: EventFile, decay: Decay, arrays: Arrays) -> Floats:
+    """m12², m13² and m23² (3, n) in GeV², from four-vectors or from two or three of them."""
+    if "final" in arrays:
+        return _from_vectors(file, decay, arrays["final"])
+    if any(values.ndim != 1 for values in arrays.values()):
+        raise file.error("m12_sq, m13_sq and weight need the shape (n,).")
+    scale = TO_GEV[file.units]
+    given = {name: scale**2 * arrays[name] for name in _SQUARES if name in arrays}
+    total: Floats | float = decay.total
+    if file.constrain_mass and "parent_mass" in arrays:
+        given = dict(list(given.items())[:2])
+        total = (scale * arrays["parent_mass"]) ** 2 + np.square(decay.masses).sum()
+    elif file.constrain_mass and len(given) < len(_SQUARES):
+        raise file.error(
+            "constrain_mass needs each candidate's mass. Name its column in columns.parent_mass."
+        )
+    third = total - sum(given.values())
+    return np.array([given.get(name, third) for name in _SQUARES])
+
+
+def _constrained(file: EventFile, decay: Decay, squares: Floats, rows: Ints) -> Floats:
+    """The points at the parent's mass. A slip of the units must not be constrained away."""
+    mass = candidate_mass(decay, squares)
+    lowest = max(decay.parent / _FARTHEST, sum(decay.masses))
+    wild = (mass <= lowest) | (mass > _FARTHEST * decay.parent)
+    if wild.any():
+        first = int(wild.argmax())
+        raise file.error(
+            f"row {rows[first]} (counted from 0) has a mass of {mass[first]:.4g} GeV, too far from "
+            f"the parent's {decay.parent:.4g} to be constrained. Check units and "
+            "columns.parent_mass, or remove such rows with a cut."
+        )
+    return constrain_mass(decay, squares)
+
+
+def _off_mass(file: EventFile, decay: Decay, squares: Floats) -> str:
+    """A sentence if the candidates lack the parent's mass, and nothing puts them on it."""
+    mass = candidate_mass(decay, squares)
+    distance = np.median(np.abs(mass / decay.parent - 1))
+    if file.constrain_mass or not _OFF_MASS < distance < _FARTHEST - 1:
+        return ""
+    low, high = np.percentile(mass, [5, 95])
+    return (
+        f"Most candidates have masses from {low:.4g} to {high:.4g} GeV, and the parent "
+        f"{decay.parent:.4g}. Set constrain_mass = true."
+    )
 
 
 def _mistakes(decay: Decay, points: Floats) -> Iterator[tuple[str, Floats]]:
@@ -40,66 +149,80 @@ def _mistakes(decay: Decay, points: Floats) -> Iterator[tuple[str, Floats]]:
         )
 
 
-def _points(file: EventFile, decay: Decay, arrays: Arrays, first: int) -> Floats:
-    """m12² and m13² in GeV², from four-vectors or from any two of the squared masses."""
-    scale = TO_GEV[file.units]
-    if "final" in arrays:
-        final = scale * arrays["final"]
-        if first == 0:
-            require_masses(file.path, final, decay.masses)
-        final[..., 0] = np.sqrt((final[..., 1:] ** 2).sum(axis=-1) + np.square(decay.masses))
-        return np.array([(final[:, 0] + final[:, i]) ** 2 @ [1, -1, -1, -1] for i in (1, 2)])
-    if any(values.ndim != 1 for values in arrays.values()):
-        raise file.error("m12_sq, m13_sq and weight need the shape (n,).")
-    given = {name: scale**2 * x for name, x in arrays.items() if name.endswith("_sq")}
-    third = decay.total - sum(given.values())
-    return np.array([given.get(name, third) for name in ("m12_sq", "m13_sq")])
-
-
-def _read_file(file: EventFile, decay: Decay) -> DalitzEvents:
-    parts, first = [np.empty((3, 0))], 0
-    for arrays in read_arrays(file, Particles(decay.names, decay.masses, dalitz=True)):
-        require_finite(file.path, first, arrays)
-        parts.append(np.vstack([_points(file, decay, arrays, first), arrays["weight"]]))
-        first += len(arrays["weight"])
-    rows = np.concatenate(parts, axis=1)
-    points = rows[:2]
+def _require_on_plot(
+    file: EventFile, decay: Decay, points: Floats, rows: Ints, off_mass: str
+) -> None:
+    """Refuse points of which more than a few lie outside the plot, or any far outside."""
     inside = decay.inside(points)
-    outside = int((~inside).sum())
     # Plain masses near 1 GeV can all lie inside. Their squares then do too, which true m² never do.
     if len(inside) > 50 and decay.inside(points**2).mean() > 1 - _FEW:
-        raise DataError(
-            f"{file.path}: the values look like masses that were not squared. Square them."
-        )
-    if not outside:
-        return DalitzEvents(points, rows[2], 0, [])
-    count = f"{file.path}: {outside} of {len(inside)} events lie outside the Dalitz plot"
+        raise file.error("the values look like masses that were not squared. Square them.")
+    outside = int((~inside).sum())
     far = ~decay.inside(points, _EDGE * np.ptp(decay.limits((0, 1))))
-    if outside > max(_FEW * len(inside), 3) or far.any():
-        fits = (
-            cause
-            for cause, mended in _mistakes(decay, points)
-            if decay.inside(mended).mean() > max(1 - _FEW, inside.mean())
-        )
-        row = np.argmax(far if far.any() else ~inside)
-        general = (
-            f"Row {row} (counted from 0) is at ({points[0, row]:.4g}, {points[1, row]:.4g}) GeV². "
-            "Check the units, the order of the particles, and that the masses are squared."
-        )
-        raise DataError(f"{count}. {next(fits, general)}")
-    return DalitzEvents(
-        points[:, inside], rows[2, inside], outside, [f"{count}, at its edge, and are dropped."]
+    if outside <= max(_FEW * len(inside), 3) and not far.any():
+        return
+    causes = [off_mass] if off_mass else []
+    for cause, mended in _mistakes(decay, points):
+        if decay.inside(mended).mean() > max(1 - _FEW, inside.mean()):
+            causes.append(cause)
+    first = np.argmax(far if far.any() else ~inside)
+    general = (
+        f"Row {rows[first]} (counted from 0) is at ({points[0, first]:.4g}, "
+        f"{points[1, first]:.4g}) GeV². Check the units, the order of the particles, and that the "
+        "masses are squared. Candidates of other masses than the parent's need constrain_mass."
     )
+    count = f"{outside} of {len(inside)} events lie outside the Dalitz plot"
+    raise file.error(f"{count}. {causes[0] if causes else general}")
 
 
-def read_dalitz_events(files: Sequence[EventFile], decay: Decay) -> DalitzEvents:
-    """All events. A few just outside the boundary are dropped; more, or far ones, are an error."""
-    parts = [_read_file(file, decay) for file in files]
-    weights = np.concatenate([part.weights for part in parts])
-    if not weights.sum() > 0:
-        raise DataError(
-            f"{files[0].path}: there are no events, or their weights sum to zero or less."
+def _read_file(file: EventFile, decay: Decay, selections: Selections) -> DalitzEvents:
+    flow, chunks = CutFlow(), []
+    for arrays in read_arrays(file, Particles(decay.names, decay.masses, dalitz=True), flow):
+        require_finite(file.path, arrays["row"], arrays)
+        chunk = {name: x for name, x in arrays.items() if x.ndim == 1 and name not in _SQUARES}
+        chunks.append(chunk | {"squares": _squares(file, decay, arrays).T})
+    flows, sources = [(file.path, flow)], file.extra or {}
+    if not chunks:
+        nothing = dict.fromkeys(sources, np.empty(0))
+        return DalitzEvents(np.empty((2, 0)), np.empty(0), 0, flow.warnings, None, nothing, flows)
+
+    columns = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+    squares, rows = columns["squares"].T, columns["row"]
+    points = _constrained(file, decay, squares, rows) if file.constrain_mass else squares[:2]
+    off_mass = _off_mass(file, decay, squares)
+    _require_on_plot(file, decay, points, rows, off_mass)
+
+    if off_mass:
+        flow.warnings.append(f"{file.path}: {off_mass}")
+    inside, remarks = decay.inside(points), list(flow.warnings)
+    if not inside.all():
+        remarks.append(
+            f"{file.path}: {(~inside).sum()} of {len(inside)} events lie outside the Dalitz plot, "
+            "at its edge, and are dropped."
         )
-    points = np.concatenate([part.points for part in parts], axis=1)
-    remarks = [remark for part in parts for remark in part.remarks]
-    return DalitzEvents(points, weights, sum(part.outside for part in parts), remarks)
+    extra = {name: columns[f"extra:{source}"] for name, source in sources.items()}
+    ids = columns.get("event_id")
+    events = DalitzEvents(points, columns["weight"], 0, remarks, ids, extra, flows).keep(inside)
+    flow.count("inside the plot", len(events.weights))
+    for step, passes in selections.items():
+        events = events.keep(passes(events.points))
+        flow.count(step, len(events.weights))
+    return events
+
+
+def read_dalitz_events(
+    files: Sequence[EventFile], decay: Decay, selections: Selections | None = None
+) -> DalitzEvents:
+    """The events that pass the `selections`.
+
+    A few just outside the boundary are dropped; more, or far ones, are an error.
+    """
+    events = join_events([_read_file(file, decay, selections or {}) for file in files])
+    if not len(events.weights):
+        steps = ", ".join(f"{step}: {left}" for step, left in events.flows[0][1].rows.items())
+        raise DataError(f"{files[0].path}: no events are left ({steps}). Check the cuts.")
+    if not events.weights.sum() > 0:
+        raise DataError(
+            f"{files[0].path}: the weights sum to zero or less. Mend them, or set weight = false."
+        )
+    return events

@@ -149,14 +149,17 @@ class Prepared:
         """A likelihood that negative weights cannot drive to minus infinity.
 
         A constant is added to the intensity, and the accepted Monte Carlo joins the data with the
-        weights that this constant predicts. The expected minimum stays where it was. The constant
-        amounts to twice the subtracted events, which is about where the errors are smallest.
+        weights that this constant predicts. The expected minimum stays where it was.
         """
-        weights = likelihood.weights
-        events = max(-2 * weights[weights < 0].sum(), 0.05 * weights.sum())
+        events = cushion_events(likelihood.weights)
         more = self._blocks(self.cell.accepted(), events / self.accepted.weight)
         floor = events * self.generated.weight / self.accepted.weight
         return replace(likelihood, blocks=[*likelihood.blocks, *more], floor=floor)
+
+
+def cushion_events(weights: Floats) -> float:
+    """The size of a cushion: twice the subtracted events, about where the errors are smallest."""
+    return float(max(-2 * weights[weights < 0].sum(), 0.05 * weights.sum()))
 
 
 def in_blocks(chunks: Iterable[Chunk]) -> Iterator[Chunk]:

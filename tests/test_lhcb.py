@@ -20,6 +20,7 @@ from argand.physics.lineshapes.channel import Channel
 from argand.physics.lineshapes.lass import glass, lass
 from argand.stage1_massindep.dalitz.goodness import pixel_edges
 from argand.stage1_massindep.dalitz.maps import smooth
+from argand.stage1_massindep.dalitz.region import NO_EDGES, Region
 from argand.stage1_massindep.dalitz.slices import legendre_matrix
 from argand.steps import truth
 
@@ -120,7 +121,7 @@ def test_the_square_plot_and_the_edge_cut_have_the_right_areas(tmp_path):
     assert jacobian.mean() == pytest.approx(152.092, rel=1e-4)
     assert to_square(decay, (0, 1), points) == pytest.approx(square, abs=1e-6)
     share = decay.clear_of_edge(decay.generate(400_000, rng), 0.96).mean()
-    assert quadrature(decay, [np.empty(0)] * 3, cut=0.96)[1].sum() / 152.092 == pytest.approx(
+    assert Region(decay, 0.96).nodes(NO_EDGES, 4)[1].sum() / 152.092 == pytest.approx(
         share, abs=0.002
     )
 
@@ -129,7 +130,7 @@ def test_a_kernel_estimate_keeps_a_slope_up_to_the_boundary(tmp_path):
     decay = make_decay(example(tmp_path, "lhcb-kskpi"))
     points, area = quadrature(decay, pixel_edges(decay), 3)
     true = points[0] - 0.6 + points[1] / 2
-    ratio = smooth(decay, points, area * true)(points) / true
+    ratio = smooth(Region(decay), points, area * true)(points) / true
     assert np.abs(ratio / np.median(ratio) - 1).max() < 0.01
 
 

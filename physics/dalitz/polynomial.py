@@ -3,7 +3,7 @@
 import numpy as np
 
 from argand.arrays import Floats, Value
-from argand.physics.dalitz.decay import PAIRS, Decay
+from argand.physics.dalitz.decay import PAIRS, Decay, Pair
 
 
 def threshold_polynomial(
@@ -34,3 +34,14 @@ def threshold_polynomial(
             distance = np.maximum(decay.limits(pair)[1] - decay.square(points, pair), 1e-12)
             value = value * np.sin(np.pi * np.minimum(threshold * distance, 0.5))
     return value
+
+
+def threshold_squares(
+    decay: Decay, threshold_xy: float | None, threshold_z: float | None
+) -> dict[Pair, float]:
+    """For each pair that has a factor T, the squared mass in GeV² above which it falls below 1."""
+    return {
+        pair: decay.limits(pair)[1] - 0.5 / threshold
+        for pair, threshold in zip(PAIRS, (threshold_xy, threshold_xy, threshold_z), strict=True)
+        if threshold
+    }

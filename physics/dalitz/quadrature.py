@@ -1,14 +1,28 @@
-"""Integrals over a Dalitz plot, on Gauss-Legendre panels that follow its narrow structures."""
+"""Integrals over a Dalitz plot, on Gauss-Legendre panels that follow peaks, steps and cuts.
+
+An integral is taken over t = m²(a, c) for each node s = m²(a, b) of an outer pair (a, b). A panel
+in t ends wherever the integrand breaks. The result is a function of s that has a kink wherever two
+breaks cross, or one meets the boundary, so the panels in s end there.
+"""
 
 from collections.abc import Sequence
+from functools import cache
+from itertools import combinations, product
 
 import numpy as np
 from scipy.special import roots_legendre
 
-from argand.arrays import Floats
-from argand.physics.dalitz.decay import PAIRS, Decay
+from argand.arrays import Floats, Ints
+from argand.physics.dalitz.breaks import NO_BREAKS, Breaks, Curves, lines, ordered
+from argand.physics.dalitz.decay import PAIRS, Decay, Pair, bachelor
 
 _PANELS = 16  # the least number in each direction
+_ANGULAR_PANELS = 8  # the least number in θ, where that is the inner variable
+_SEARCH_POINTS = 600  # along s, between which crossings are looked for
+_CROSSINGS_PER_ORDER = 50  # so many more end a panel with each order above 2
+_MEETINGS = 2  # times the order squared: the most panels that end where bands meet something
+_NARROW = 100  # a band is narrow if more of its panels than this would fit into the plot
+_CONVERGENCE = 4.0  # two powers of this are what a further node gains on a whole panel
 
 
 def resonance_edges(mass: float, width: float, span: float) -> Floats:
@@ -18,78 +32,200 @@ def resonance_edges(mass: float, width: float, span: float) -> Floats:
     return mass**2 + np.concatenate([-steps, steps, [0.0] * bool(len(steps))])
 
 
+@cache
+def _legendre(order: int) -> tuple[Floats, Floats]:
+    return roots_legendre(order)
+
+
 def gauss_nodes(edges: Floats, order: int) -> tuple[Floats, Floats]:
     """Gauss-Legendre nodes and weights in the panels between `edges`, along the last axis."""
-    x, weights = roots_legendre(order)
+    x, weights = _legendre(order)
     half = np.diff(edges)[..., None] / 2
     shape = (*edges.shape[:-1], -1)
     return (edges[..., :-1, None] + half * (1 + x)).reshape(shape), (half * weights).reshape(shape)
 
 
-def _cut_span(decay: Decay, s: Floats, cut: float) -> tuple[Floats, Floats]:
-    """The limits of m13² within the edge cut, by bisection. They are equal where none is left."""
-    low, high = decay.span(s, (0, 1))
-    if cut >= 1:
-        return low, high
+def _split_panels(edges: Floats, splits: Floats, order: int) -> tuple[Ints, Floats, Floats]:
+    """The row, position and weight of each node in the panels between `edges` (row, edge).
 
-    def clear(t: Floats) -> Floats:
-        points = np.reshape(np.broadcast_arrays(s, t), (2, -1))
-        return decay.clear_of_edge(points, cut).reshape(t.shape)
+    The `splits` (row, split) lie between the outer edges, and divide the panels further. A small
+    part of a panel reaches the accuracy of the whole with fewer nodes, and gets fewer.
+    """
+    both = np.hstack([edges, splits])
+    sorting = np.argsort(both, axis=1, kind="stable")
+    ends = np.take_along_axis(both, sorting, axis=1)
+    rows, parts = np.nonzero(np.diff(ends, axis=1) > 1e-12)
+    intervals = np.column_stack([ends[rows, parts], ends[rows, parts + 1]])
 
-    trials = np.linspace(low, high, 65)
-    seen, ends = clear(trials), np.array([low, high])
-    inner = trials[[seen.argmax(axis=0), 64 - seen[::-1].argmax(axis=0)], np.arange(len(s))]
-    for _ in range(30):
-        middle = (inner + ends) / 2
-        inner, ends = np.where(clear(middle), [middle, ends], [inner, middle])
-    return inner[0], np.where(seen.any(axis=0), inner[1], inner[0])
+    panels = np.cumsum(sorting < edges.shape[1], axis=1)[rows, parts] - 1
+    whole = np.diff(np.sort(edges, axis=1), axis=1)[rows, panels]
+    smaller = whole / np.diff(intervals)[:, 0]
+    needed = order * np.log(_CONVERGENCE) / np.log(_CONVERGENCE * smaller)
+    orders = np.clip(np.ceil(needed - 1e-9), min(order, 2), order).astype(int)
+
+    found = []
+    for own in np.unique(orders).tolist():
+        nodes, weights = gauss_nodes(intervals[orders == own], own)
+        found.append((np.repeat(rows[orders == own], own), nodes.ravel(), weights.ravel()))
+    node_rows, nodes, weights = map(np.concatenate, zip(*found, strict=True))
+    return node_rows, nodes, weights
+
+
+def _to_angle(x: Floats, low: Floats | float, high: Floats | float) -> Floats:
+    """From 0 at `low` to π at `high`. In this angle, a square root at either end is smooth."""
+    return np.arccos(np.clip(1 - 2 * (x - low) / (high - low), -1, 1))
+
+
+def _from_angle(angle: Floats, low: Floats | float, high: Floats | float) -> tuple[Floats, Floats]:
+    """The inverse of `_to_angle`, and its derivative."""
+    return low + (high - low) * (1 - np.cos(angle)) / 2, (high - low) * np.sin(angle) / 2
+
+
+def _bands(decay: Decay, peaks: Breaks, pair: Pair) -> tuple[Floats, Floats]:
+    """The edges that mark the narrow bands of a pair, and those at the bands' centres."""
+    first, last = decay.limits(pair)
+    edges = np.unique(peaks.squares_of(pair))
+    gaps = np.diff(edges, prepend=-np.inf, append=np.inf)
+    around = gaps[:-1] + gaps[1:]
+    narrow = (np.minimum(gaps[:-1], gaps[1:]) < (last - first) / _NARROW) & (edges > first)
+    narrow &= edges < last
+    neighbours = np.minimum(np.r_[np.inf, around[:-1]], np.r_[around[1:], np.inf])
+    return edges[narrow], edges[narrow & (around < 0.95 * neighbours[: len(edges)])]
+
+
+def _band_meetings(decay: Decay, peaks: Breaks, outer: Pair) -> Floats:
+    """The values of s at which a narrow band meets the boundary, or a band of the third pair."""
+    first, second = ((daughter, bachelor(outer)) for daughter in outer)
+    (t, t_centres), (u, u_centres) = _bands(decay, peaks, first), _bands(decay, peaks, second)
+    found = [*decay.span(t, first), *decay.span(u, second)]
+    for t_values, u_values in ((t, u_centres), (t_centres, u)):
+        s = decay.total - np.add.outer(t_values, u_values)
+        low, high = decay.span(t_values[:, None], first)
+        found.append(s[(s > low) & (s < high)])
+    return np.concatenate(found)
+
+
+def _meetings(angle: Floats, first: Floats, second: Floats, boundary: Floats) -> Floats:
+    """The angles at which a curve of `first` (angle, curve) crosses one of `second` in the plot."""
+    if first.shape[1] > second.shape[1]:
+        first, second = second, first
+    found = [np.empty(0)]
+    for curve in first.T:
+        gap = second - curve[:, None]
+        i, k = np.nonzero(gap[:-1] * gap[1:] < 0)
+        share = gap[i, k] / (gap[i, k] - gap[i + 1, k])
+        t = curve[i] + share * (curve[i + 1] - curve[i])
+        low, high = (boundary[i] + share[:, None] * (boundary[i + 1] - boundary[i])).T
+        inside = (t > low - 1e-9) & (t < high + 1e-9)
+        found.append((angle[i] + share * (angle[i + 1] - angle[i]))[inside])
+    return np.concatenate(found)
+
+
+def _thinned(angles: Floats, most: int) -> Floats:
+    """At most so many of the angles. Of several that lie close together, one stays."""
+    kept, spacing = np.unique(angles), 1e-7
+    while len(kept) > most:
+        kept = kept[np.unique(np.floor(kept / spacing), return_index=True)[1]]
+        spacing *= 1.3
+    return kept
+
+
+def _kinks(cuts: Curves, steps: Curves, peaks: Curves, order: int) -> Floats:
+    """The outer angles at which breaks cross each other, a peak, or the boundary.
+
+    If they are too many, those on the outline of the region are thinned apart from the others.
+    """
+    decay, outer, most = cuts.decay, cuts.outer, _CROSSINGS_PER_ORDER * (order - 2)
+    if most <= 0:
+        return np.empty(0)
+    angle = np.linspace(1e-6, np.pi - 1e-6, _SEARCH_POINTS)
+    s = _from_angle(angle, *decay.limits(outer))[0]
+    boundary = np.column_stack(decay.span(s, outer))
+    of_cuts, of_steps, of_peaks = cuts.families(s), steps.families(s), peaks.families(s)
+    of_outline = [
+        *product([boundary], of_cuts),
+        *combinations(of_cuts, 2),
+        *product(of_cuts, of_peaks),
+    ]
+    on_outline = list(product([boundary, *of_cuts], of_steps))
+    inside = [*combinations(of_steps, 2), *product(of_steps, of_peaks)]
+    found = [np.empty(0)]
+    for group in filter(None, (of_outline, on_outline, inside)):
+        meetings = [_meetings(angle, first, second, boundary) for first, second in group]
+        found.append(_thinned(np.concatenate(meetings), most))
+    return np.concatenate(found)
+
+
+def _outer_nodes(peaks: Breaks, cuts: Curves, steps: Curves, order: int) -> tuple[Floats, Floats]:
+    """The nodes in s, and their weights."""
+    decay, outer = cuts.decay, cuts.outer
+    first, last = decay.limits(outer)
+    meetings = _to_angle(_band_meetings(decay, peaks, outer), first, last)
+    # Where the outline turns back, the inner integral begins as a square root.
+    near = np.pi / _PANELS * 0.25 ** np.arange(1, 6)
+    tips = _to_angle(cuts.tips, first, last)[:, None] + np.r_[-near, 0, near]
+    edges = np.unique(
+        np.r_[
+            np.linspace(0, np.pi, 3 * _PANELS // 2 + 1),
+            _to_angle(peaks.squares_of(outer), first, last),
+            _thinned(meetings, _MEETINGS * order**2),
+            np.clip(tips.ravel(), 0, np.pi),
+        ]
+    )
+    jumps = np.r_[cuts.breaks.squares_of(outer), steps.breaks.squares_of(outer), steps.tips]
+    splits = _to_angle(jumps, first, last)
+    if cuts.breaks or steps.breaks:
+        splits = np.r_[splits, _kinks(cuts, steps, Curves(decay, peaks, outer), order)]
+    _, angle, weights = _split_panels(edges[None], splits[None], order)
+    s, slope = _from_angle(angle, first, last)
+    return s, weights * slope
+
+
+def _best_outer(breaks: Breaks) -> Pair:
+    """The pair with the most breaks, since those of the outer pair cost the least."""
+    return max(PAIRS, key=lambda pair: (len(breaks.cosines_of(pair)), len(breaks.squares_of(pair))))
 
 
 def quadrature(
-    decay: Decay, edges: Sequence[Floats], order: int = 4, cut: float = 1.0
+    decay: Decay,
+    edges: Sequence[Floats],
+    order: int = 4,
+    *,
+    cuts: Breaks = NO_BREAKS,
+    steps: Breaks = NO_BREAKS,
+    outer: Pair | None = None,
 ) -> tuple[Floats, Floats]:
     """Points (2, n) and weights (n,), which sum to the plot's area in GeV⁴.
 
-    `edges` gives, for each of `PAIRS`, the squared masses at which a panel must end.
-    A `cut` below 1 keeps the part that is `Decay.clear_of_edge`.
+    Parameters
+    ----------
+    edges : for each of `PAIRS`, the squared masses that resolve the amplitude's peaks.
+    order : the number of nodes across a panel.
+    cuts : where the integrand drops to zero. The points that lie beyond are included.
+    steps : where a map jumps or has a kink. One of the square plot may be singular at the boundary.
+    outer : the outer pair; by default the one that suits the `steps`.
     """
-    first, last = decay.limits((0, 1))
-    # A band in another pair changes the inner integral quickly where it meets the boundary.
-    crossings = [
-        x
-        for i, pair in enumerate(PAIRS[1:], 1)
-        for x in decay.span(_crowded(decay, pair, edges[i]), pair)
-    ]
-    spaced = (
-        np.unique(np.round(np.concatenate(crossings) / (last - first) * 200)) * (last - first) / 200
-    )
-    cuts = np.concatenate([edges[0], spaced])
-    # In the angle, the square roots of the boundary at both ends are smooth.
-    angles = np.arccos(1 - 2 * (_within(decay, (0, 1), cuts) - first) / (last - first))
-    angle, outer = gauss_nodes(
-        np.union1d(angles, np.linspace(0, np.pi, 3 * _PANELS // 2 + 1)), order
-    )
-    s = first + (last - first) * (1 - np.cos(angle)) / 2
-    outer = outer * (last - first) * np.sin(angle) / 2
+    outer = ordered(outer) if outer else _best_outer(steps)
+    (a, b), c = outer, bachelor(outer)
+    peaks = Breaks(dict(zip(PAIRS, edges, strict=True)))
+    of_cuts, of_steps = Curves(decay, cuts, outer), Curves(decay, steps, outer)
+    s, outer_weights = _outer_nodes(peaks, of_cuts, of_steps, order)
 
-    low, high = (limit[:, None] for limit in _cut_span(decay, s, cut))
-    common = np.concatenate([edges[1], np.linspace(*decay.limits((0, 2)), _PANELS + 1)])
-    inner = np.hstack(
-        [low, high, np.tile(common, (len(s), 1)), decay.total - s[:, None] - edges[2]]
-    )
-    t, weights = gauss_nodes(np.sort(np.clip(inner, low, high)), order)
-    kept = weights > 1e-12
-    return np.array([np.broadcast_to(s[:, None], t.shape)[kept], t[kept]]), (
-        outer[:, None] * weights
-    )[kept]
+    low, high = (limit[:, None] for limit in decay.span(s, outer))
+    even = lines((a, c), np.linspace(*decay.limits((a, c)), _PANELS + 1))
+    panels = np.hstack([low, high, *Curves(decay, peaks | even, outer).families(s)])
+    splits = np.hstack([low, *of_cuts.families(s), *of_steps.families(s)])
+    panels, splits = np.clip(panels, low, high), np.fmin(np.fmax(splits, low), high)
+    if steps.cosines:
+        high = np.maximum(high, low + 1e-12)
+        in_theta = np.tile(np.linspace(0, np.pi, _ANGULAR_PANELS + 1), (len(s), 1))
+        panels = np.hstack([_to_angle(panels, low, high), in_theta])
+        rows, theta, weights = _split_panels(panels, _to_angle(splits, low, high), order)
+        t, slope = _from_angle(theta, low[rows, 0], high[rows, 0])
+        weights = weights * slope
+    else:
+        rows, t, weights = _split_panels(panels, splits, order)
 
-
-def _crowded(decay: Decay, pair: tuple[int, int], edges: Floats) -> Floats:
-    """The edges that mark a narrow band."""
-    edges = np.unique(_within(decay, pair, edges))
-    return edges[np.diff(edges, append=np.inf) < np.ptp(decay.limits(pair)) / 100]
-
-
-def _within(decay: Decay, pair: tuple[int, int], values: Floats) -> Floats:
-    first, last = decay.limits(pair)
-    return values[(values > first) & (values < last)]
+    without = np.empty((3, len(t)))  # the squared mass of the pair that leaves out each daughter
+    without[c], without[b], without[a] = s[rows], t, decay.total - s[rows] - t
+    return without[[2, 1]], outer_weights[rows] * weights

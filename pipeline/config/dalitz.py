@@ -159,12 +159,23 @@ class Efficiency(Map):
     shape: Literal["polynomial", "kernel", "histogram", "monte_carlo"] = "polynomial"  # type: ignore[assignment]
 
 
+def _fraction_kind(value: Any) -> str:
+    return "=Expression" if isinstance(value, str) else "=Floating"
+
+
+# A number or a fit parameter; or an expression of the data's columns, for each event its own.
+FractionOrColumn = Annotated[
+    Annotated[Number, Tag("=Floating")] | Annotated[str, Tag("=Expression")],
+    Discriminator(_fraction_kind),
+]
+
+
 class Background(Map):
-    signal_fraction: Number = Floating(start=0.9)
+    signal_fraction: FractionOrColumn = Floating(start=0.9)
 
 
 class Share(Table):
-    fraction: Number | None = None
+    fraction: FractionOrColumn | None = None
     events: Number | None = None
 
 
@@ -270,6 +281,7 @@ class DalitzConfig(Common):
     components: dict[str, Component] = {}
     modes: dict[SampleName, Annotated[dict[str, Coupling], Field(min_length=1)]] = {}
     samples: dict[SampleName, DalitzSample] = {}
+    vetoes: dict[str, Region] = {}
     efficiency: Efficiency | None = None
     background: Background | None = None
     coherence: Coherence | None = None

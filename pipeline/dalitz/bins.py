@@ -87,15 +87,18 @@ def validate(analysis: Dalitz) -> list[Section]:
 
 def _cells(slices: Slices, spins: list[int], i: int) -> list[Cell]:
     """Bin i of each sample. A quadrature is the Monte Carlo, and subtracts the backgrounds."""
-    points, cosine, weights, area = slices.nodes(i)
-    nodes, cells = legendre_waves(cosine, spins), []
-    waves, sectors = [_WAVES[L] for L in spins], [Sector(np.arange(len(spins)), 1)]
+    waves, sectors, cells = [_WAVES[L] for L in spins], [Sector(np.arange(len(spins)), 1)], []
+    cosine, weights = gauss_nodes(np.array([-1.0, 1.0]), max(spins) + 1)
+    generated = [(legendre_waves(cosine, spins), weights * slices.width(i))]
     for k, sample in enumerate(slices.likelihood.samples):
         rows, observed = slices.events(k, i)
+        points, cosine, weights, area = slices.nodes(k, i)
+        nodes = legendre_waves(cosine, spins)
         data = [(legendre_waves(observed, spins), sample.weights[rows])]
-        data += [(nodes, -area * slices.background(k, points))] * bool(sample.detector.backgrounds)
-        accepted = [(nodes, weights * sample.detector.efficiency(points) * (area > 0))]
-        chunks = data, accepted, [(nodes, weights)]
+        if sample.detector.backgrounds:
+            data.append((nodes, -area * slices.background(k, points)))
+        accepted = [(nodes, weights * sample.detector.efficiency(points))]
+        chunks = data, accepted, generated
         cells.append(
             Cell(
                 waves,

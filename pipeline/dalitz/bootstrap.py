@@ -6,18 +6,26 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from argand.arrays import Floats
+from argand.arrays import Floats, Ints
 from argand.cluster import Executor
 from argand.dalitz.record import binned_waves, coherence
 from argand.dalitz.setup import Dalitz
-from argand.dalitz.stage1 import prepare
+from argand.dalitz.stage1 import fitted_likelihood
 from argand.dalitz.stage2 import make_problem
 from argand.outcome import quantities
 from argand.replicas import replica_table, resumable_map
 from argand.stage1_massindep.dalitz.fractions import Fractions
-from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood, Sample
+from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
 from argand.stage1_massindep.dalitz.search import minimise
 from argand.stage2_resfit.search import refit
+
+
+def _multiplicities(size: int, event_id: np.ndarray | None, rng: np.random.Generator) -> Ints:
+    """How often each row enters a replica. The rows of one event enter together."""
+    if event_id is None:
+        return rng.poisson(size=size)
+    distinct, events = np.unique(event_id, return_inverse=True)
+    return rng.poisson(size=len(distinct))[events]
 
 
 def _resampled(
@@ -25,13 +33,15 @@ def _resampled(
 ) -> DalitzLikelihood:
     samples, drawn = [], {}
     for sample in likelihood.samples:
-        counts, detector = rng.poisson(size=len(sample.weights)), sample.detector
+        counts = _multiplicities(len(sample.weights), sample.event_id, rng)
+        detector = sample.detector
         if monte_carlo and (accepted := detector.accepted):
             if id(accepted) not in drawn:  # samples may share their accepted events
-                weights = accepted.weights * rng.poisson(size=len(accepted.weights))
-                drawn[id(accepted)] = replace(accepted, weights=weights)
+                times = _multiplicities(len(accepted.weights), accepted.event_id, rng)
+                drawn[id(accepted)] = replace(accepted, weights=accepted.weights * times)
             detector = replace(detector, accepted=drawn[id(accepted)])
-        samples.append(Sample(detector, sample.points, sample.weights * counts).take(counts > 0))
+        replica = replace(sample, detector=detector, weights=sample.weights * counts)
+        samples.append(replica.take(counts > 0))
     return replace(likelihood, samples=samples)
 
 
@@ -69,7 +79,7 @@ def run_replicas(
     count: int,
 ) -> xr.Dataset:
     """Resample the data and any accepted Monte Carlo, and refit both stages."""
-    likelihood = prepare(analysis, waves["value"].values)[0]
+    likelihood = fitted_likelihood(analysis, waves)
     items = {
         folder / f"fit-{'' if fit is None else fit.attrs['key']}-{i}.npy": i for i in range(count)
     }

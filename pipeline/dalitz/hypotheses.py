@@ -3,23 +3,29 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from argand.arrays import Floats
 from argand.cluster import Executor
 from argand.config.dalitz import Isobar
 from argand.dalitz.setup import Dalitz, make_model
-from argand.dalitz.stage1 import prepare, start_seeds
+from argand.dalitz.stage1 import fitted_likelihood, prepare, start_seeds
 from argand.errors import ArgandError, ConfigError, suggest
 from argand.fitting.attempts import Attempt
 from argand.inputs import labelled
 from argand.stage1_massindep.dalitz.fractions import Fractions
+from argand.stage1_massindep.dalitz.integration import (
+    MOST_REFINEMENTS,
+    integration_error,
+    integration_flags,
+    refined,
+)
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood, Sample
 from argand.stage1_massindep.dalitz.model import DalitzModel
-from argand.stage1_massindep.dalitz.search import minimise, run_start
+from argand.stage1_massindep.dalitz.search import is_unfinished, minimise, run_start
 from argand.stage1_massindep.dalitz.terms import Term, is_reference
 
 Start = dict[str, float] | tuple[int, ...] | None  # values by name, a seed, or the config's values
@@ -50,6 +56,10 @@ def _fit(
         return attempt, parameters.names, Fractions(likelihood.model).interference(attempt.x)
 
 
+def _fitted(model: DalitzModel, attempt: Attempt, names: list[str], interference: float) -> Fitted:
+    return Fitted(model, attempt, dict(zip(names, attempt.x, strict=True)), interference)
+
+
 def _fit_all(
     executor: Executor,
     label: str,
@@ -63,29 +73,40 @@ def _fit_all(
     fitted = []
     for i, model in enumerate(models):
         own = results[i * len(starts) : (i + 1) * len(starts)]
-        attempt, names, interference = min(
-            own, key=lambda r: (not r[2] < limit, _unfinished(r[0]), r[0].value)
-        )
-        fitted.append(
-            Fitted(model, attempt, dict(zip(names, attempt.x, strict=True)), interference)
-        )
+        best = min(own, key=lambda r: (not r[2] < limit, is_unfinished(r[0]), r[0].value))
+        fitted.append(_fitted(model, *best))
     return fitted
 
 
-def _unfinished(attempt: Attempt) -> bool:
-    """A parameter at its limit, as of a component that the data lack, still gives a valid NLL."""
-    return any("at a limit" not in flag for flag in attempt.flags)
+def _integration_error(samples: Sequence[Sample], fitted: Fitted) -> float:
+    return integration_error(DalitzLikelihood(replace(fitted.model), samples), fitted.attempt.x)
+
+
+def _with_exact_integrals(
+    executor: Executor, samples: Sequence[Sample], fits: list[Fitted]
+) -> tuple[list[Fitted], float]:
+    """Refine the integration that the fits share until it suits all, and give its largest error."""
+    for refinements in count():
+        errors = executor.map("Integrals", _integration_error, samples, fits)
+        error = max((x for x in errors if np.isfinite(x)), default=np.nan)
+        models = refined([(x.model, x.attempt.x) for x in fits], error)
+        if models is None or refinements == MOST_REFINEMENTS:
+            break
+        items = [(model, x.values) for model, x in zip(models, fits, strict=True)]
+        results = executor.map("Refining", _fit, samples, items)
+        fits = [_fitted(model, *result) for model, result in zip(models, results, strict=True)]
+    return fits, error
 
 
 def _without(model: DalitzModel, terms: Sequence[Term]) -> DalitzModel:
-    return replace(model, terms=[term for term in model.terms if term not in terms])
+    """The model with fewer terms, and the same integration."""
+    kept = [term for term in model.terms if term not in terms]
+    return replace(model, terms=kept, layout=model.resolved)
 
 
-def _unweighted(analysis: Dalitz, x: Floats | None = None) -> DalitzLikelihood:
-    likelihood = prepare(analysis, x)[0]
-    if (likelihood.weights != 1).any():
+def _require_unweighted(analysis: Dalitz, likelihood: DalitzLikelihood) -> None:
+    if likelihood.is_weighted:
         raise analysis.error("events", "with weights, Δ(−2 ln L) is no test. Model the background.")
-    return likelihood
 
 
 def build_model(analysis: Dalitz, executor: Executor, waves: xr.Dataset) -> xr.Dataset:
@@ -95,10 +116,8 @@ def build_model(analysis: Dalitz, executor: Executor, waves: xr.Dataset) -> xr.D
     models within the limit. After that a term goes if the limit holds without it, and it gains
     less than the threshold.
     """
-    config, likelihood = (
-        analysis.config.model_building,
-        _unweighted(analysis, waves["value"].values),
-    )
+    config, likelihood = analysis.config.model_building, fitted_likelihood(analysis, waves)
+    _require_unweighted(analysis, likelihood)
     names, limit = [term.name for term in likelihood.model.terms], config.interference_limit
     for name in set(config.keep) - set(names):
         raise analysis.error("model_building.keep", f'there is no "{name}". {suggest(name, names)}')
@@ -108,6 +127,7 @@ def build_model(analysis: Dalitz, executor: Executor, waves: xr.Dataset) -> xr.D
         executor, "All components", likelihood.samples, [likelihood.model], starts, limit
     )
     gains, kept = dict.fromkeys(names, np.nan), dict.fromkeys(names, 0)
+    error = 0.0
     while terms := [
         t for t in current.model.terms if not is_reference(t) and t.name not in config.keep
     ]:
@@ -116,6 +136,10 @@ def build_model(analysis: Dalitz, executor: Executor, waves: xr.Dataset) -> xr.D
         found = _fit_all(
             executor, f"Without one of {len(terms)}", likelihood.samples, models, starts, limit
         )
+        (current, *found), left = _with_exact_integrals(
+            executor, likelihood.samples, [current, *found]
+        )
+        error = max(error, left)
         gains |= {
             t.name: 2 * (x.attempt.value - current.attempt.value)
             for t, x in zip(terms, found, strict=True)
@@ -132,6 +156,7 @@ def build_model(analysis: Dalitz, executor: Executor, waves: xr.Dataset) -> xr.D
         not current.interference < limit
     )
     faults += [f"The last fit is flagged: {flag}." for flag in current.attempt.flags]
+    faults += [f"Of the fits that are compared, {flag}." for flag in integration_flags(error)]
     weak_ones = [x for x in names if not kept[x] and gains[x] < config.threshold]
     return xr.Dataset(
         {
@@ -141,6 +166,7 @@ def build_model(analysis: Dalitz, executor: Executor, waves: xr.Dataset) -> xr.D
             "value": ("parameter", list(current.values.values())),
             "nll": current.attempt.value,
             "interference": current.interference,
+            "integration_error": error,
             "status": "flagged" if faults else "ok",
             "message": " ".join(faults),
         },
@@ -156,7 +182,8 @@ def build_model(analysis: Dalitz, executor: Executor, waves: xr.Dataset) -> xr.D
 
 def scan_spin(analysis: Dalitz, executor: Executor, name: str) -> xr.Dataset:
     """Fit with the component `name` at each spin that it can have, and without it."""
-    config, likelihood, models = analysis.config, _unweighted(analysis), {}
+    config, likelihood, models = analysis.config, prepare(analysis)[0], {}
+    _require_unweighted(analysis, likelihood)
     isobars = [
         x for x, table in config.components.items() if isinstance(table, Isobar) and table.pair
     ]
@@ -168,26 +195,30 @@ def scan_spin(analysis: Dalitz, executor: Executor, name: str) -> xr.Dataset:
         }
         with suppress(ConfigError):  # the daughters, the shape or the spin factor forbid it
             varied = replace(analysis, config=config.model_copy(update={"components": components}))
-            models[str(spin)] = make_model(varied)[0]
+            models[str(spin)] = replace(make_model(varied)[0], layout=likelihood.model.resolved)
     model = likelihood.model
     own = [t for t in model.terms if t.name == labelled(model.modes[t.mode], name)]
     if not any(map(is_reference, own)):
         models["absent"] = _without(model, own)
     seeds = start_seeds(analysis, config.stage1.starts)
     found = _fit_all(executor, "Spin hypotheses", likelihood.samples, list(models.values()), seeds)
+    found, error = _with_exact_integrals(executor, likelihood.samples, found)
     nll, flags = (
         np.array([x.attempt.value for x in found]),
         ["; ".join(x.attempt.flags) for x in found],
     )
-    failed = [x for x, fitted in zip(models, found, strict=True) if _unfinished(fitted.attempt)]
+    failed = [x for x, fitted in zip(models, found, strict=True) if is_unfinished(fitted.attempt)]
+    faults = [f"Of the fits that are compared, {flag}." for flag in integration_flags(error)]
+    if failed:
+        faults.append(f"No start converged for {', '.join(failed)}. Raise stage1.starts.")
     return xr.Dataset(
         {
             "nll": ("hypothesis", nll),
             "delta": ("hypothesis", 2 * (nll - nll.min())),
             "flags": ("hypothesis", flags),
-            "status": "flagged" if failed else "ok",
-            "message": f"No start converged for {', '.join(failed)}. Raise stage1.starts."
-            * bool(failed),
+            "integration_error": error,
+            "status": "flagged" if faults else "ok",
+            "message": " ".join(faults),
         },
         {"hypothesis": list(models), "component": name},
         {"warnings": []},

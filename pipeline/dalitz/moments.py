@@ -38,9 +38,10 @@ def make_slices(
     analysis: Dalitz, table: MassBins, key: str, x: Floats | None = None
 ) -> tuple[Slices, list[DalitzEvents]]:
     """The events in bins. Backgrounds have their shares at the fitted x, or else at the start."""
-    (samples, events), cut = read_samples(analysis), analysis.config.stage1.edge_cut
+    samples, events = read_samples(analysis)
+    order = analysis.config.stage1.integration_order
     model = (
-        DalitzModel(make_decay(analysis), make_conventions(analysis), [], edge_cut=cut)
+        DalitzModel(make_decay(analysis), make_conventions(analysis), [], order)
         if x is None
         else make_model(analysis)[0].around(x)
     )
@@ -49,26 +50,28 @@ def make_slices(
     return Slices(likelihood, start, *bin_edges(analysis, table, key)), events
 
 
-def _corrected_yield(slices: Slices, k: int) -> tuple[float, float]:
-    """Σ w/ε over the whole plot, less the backgrounds, and its error."""
-    ends = slices.likelihood.model.decay.mass_range(slices.pair)
-    whole = replace(slices, edges=np.linspace(ends[0] - 1e-9, ends[1] + 1e-9, 101))
-    value, variance = np.sum(
-        [[x.item() for x in whole.moments(k, i, 0)] for i in range(100)], axis=0
-    )
-    return value, np.sqrt(variance)
+def _whole_plot(slices: Slices) -> Slices:
+    """The same samples in one bin."""
+    low, high = slices.likelihood.model.decay.mass_range(slices.pair)
+    return replace(slices, edges=np.array([low - 1e-9, high + 1e-9]))
+
+
+def _corrected_yield(whole: Slices, k: int) -> tuple[float, float]:
+    """Σ w/ε of sample k over the `whole` plot, less the backgrounds, and its error."""
+    value, variance = whole.moments(k, 0, 0)
+    return value.item(), np.sqrt(variance.item())
 
 
 def _model_moments(slices: Slices, k: int, order: int) -> Floats:
-    """Of the fitted signal (order, bin), as parts of its whole rate."""
-    model, mode = slices.likelihood.model, slices.likelihood.samples[k].detector.modes[0]
-    table, columns = model.table(model.tabulate(slices.x)), []
-    for points, cosine, _, area in map(slices.nodes, range(len(slices.edges) - 1)):
-        rate = np.abs(apply(model.matrix(points, mode), table)) ** 2 * area
-        columns.append(eval_legendre(np.arange(order + 1)[:, None], cosine) @ rate)
-    return np.transpose(columns) / (
-        np.abs(apply(model.grid_matrices[mode], table)) ** 2 @ model.grid[1]
-    )
+    """The moments (bin, order) of the fitted signal, where the efficiency is not zero."""
+    model, detector = slices.likelihood.model, slices.likelihood.samples[k].detector
+    table, rows = model.table(model.tabulate(slices.x)), []
+    for i in range(len(slices.edges) - 1):
+        points, cosine, _, area = slices.nodes(k, i)
+        rate = np.abs(apply(model.matrix(points, detector.modes[0]), table)) ** 2 * area
+        rate *= detector.efficiency(points) > 0
+        rows.append(eval_legendre(np.arange(order + 1)[:, None], cosine) @ rate)
+    return np.array(rows)
 
 
 def legendre_moments(analysis: Dalitz, waves: xr.Dataset | None) -> xr.Dataset:
@@ -85,7 +88,8 @@ def legendre_moments(analysis: Dalitz, waves: xr.Dataset | None) -> xr.Dataset:
         for k in range(len(samples))
     ]
     values, covariance = (np.array([[pair[j] for pair in row] for row in found]) for j in (0, 1))
-    yields = np.array([_corrected_yield(slices, k) for k in range(len(samples))])
+    whole = _whole_plot(slices)
+    yields = np.array([_corrected_yield(whole, k) for k in range(len(samples))])
     remarks = sample_remarks(samples, events)
     if any(s.detector.backgrounds for s in samples):
         remarks.append("The errors leave out those of the backgrounds' shares.")
@@ -98,6 +102,8 @@ def legendre_moments(analysis: Dalitz, waves: xr.Dataset | None) -> xr.Dataset:
         )
     if any((s.detector.efficiency(slices.likelihood.model.grid[0]) <= 0).any() for s in samples):
         remarks.append("The efficiency is zero in a part of the plot, which is left out.")
+    if analysis.config.vetoes:
+        remarks.append("The moments and the yield leave out the vetoed parts of the plot.")
     out = xr.Dataset(
         {
             "moment_value": (shape, values),
@@ -118,6 +124,9 @@ def legendre_moments(analysis: Dalitz, waves: xr.Dataset | None) -> xr.Dataset:
         {"warnings": remarks},
     )
     if waves is not None:
-        curves = [n * _model_moments(slices, k, table.order).T for k, n in enumerate(yields[:, 0])]
+        curves = [
+            _model_moments(slices, k, table.order) * (n / _model_moments(whole, k, 0).item())
+            for k, n in enumerate(yields[:, 0])
+        ]
         out["model_moment"] = shape, curves
     return out

@@ -12,10 +12,8 @@ from argand.dalitz.setup import Dalitz, find_mode
 from argand.fitting.attempts import Attempt
 from argand.fitting.propagation import propagate
 from argand.physics.dalitz.decay import PAIRS, Pair
-from argand.physics.dalitz.quadrature import quadrature
 from argand.physics.dalitz.square import to_square
 from argand.stage1_massindep.dalitz.coherence import Coherence
-from argand.stage1_massindep.dalitz.detector import background_nodes
 from argand.stage1_massindep.dalitz.fractions import Fractions
 from argand.stage1_massindep.dalitz.goodness import (
     BINS,
@@ -24,9 +22,11 @@ from argand.stage1_massindep.dalitz.goodness import (
     pixel_edges,
     pixelate,
     project,
+    row_variances,
 )
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
 from argand.stage1_massindep.dalitz.model import DalitzModel
+from argand.stage1_massindep.dalitz.region import Map
 from argand.stage1_massindep.dalitz.search import distinct_minima
 from argand.stage1_massindep.dalitz.sparse import apply
 from argand.stage1_massindep.dalitz.terms import BinnedTerm
@@ -147,20 +147,20 @@ def _expectation(likelihood: DalitzLikelihood, x: Floats, k: int) -> tuple[list[
     edges, detector, accepted = pixel_edges(model.decay), sample.detector, sample.detector.accepted
     edges[2] = edges[2][:: PIXELS // BINS]
     edges = [np.union1d(*pair) for pair in zip(edges, model.edges, strict=True)]
-    grid, area = quadrature(model.decay, edges, 2, model.edge_cut)
+
+    def integrated(function: Map) -> tuple[Floats, Floats]:
+        points, areas = detector.region.nodes(edges, 2, function)
+        return points, areas * function(points)
+
     # The kernel estimate would blur the efficiency of accepted events.
     points, weights = (
-        (accepted.points, accepted.weights)
-        if accepted
-        else (grid, area * detector.efficiency(grid))
+        (accepted.points, accepted.weights) if accepted else integrated(detector.efficiency)
     )
     amplitudes = [apply(model.matrix(points, i), model.term_tables(x)).T for i in detector.modes]
     parts = [
         Expected(points, weights * np.abs(a.sum(axis=0)) ** 2, bool(accepted)) for a in amplitudes
     ]
-    parts += [
-        Expected(*background_nodes(b, model, (grid, area))) for b in detector.backgrounds.values()
-    ]
+    parts += [Expected(*integrated(b)) for b in detector.backgrounds.values()]
     shares = likelihood.shares(x, k)
     scales = shares / shares.sum() * sample.weights.sum() / [part.events.sum() for part in parts]
     scaled = [p._replace(events=p.events * scale) for p, scale in zip(parts, scales, strict=True)]
@@ -170,7 +170,8 @@ def _expectation(likelihood: DalitzLikelihood, x: Floats, k: int) -> tuple[list[
 def _compare(likelihood: DalitzLikelihood, x: Floats, k: int) -> xr.Dataset:
     data, decay = likelihood.samples[k], likelihood.model.decay
     parts, terms = _expectation(likelihood, x, k)
-    observed, squares = (pixelate(decay, data.points, data.weights**i) for i in (1, 2))
+    variances = row_variances(decay, data.points, data.weights, data.event_id)
+    observed, squares = (pixelate(decay, data.points, y) for y in (data.weights, variances))
     expected = np.sum([pixelate(decay, *part[:2]) for part in parts], axis=0)
     noise = sum(pixelate(decay, part.points, part.events**2) for part in parts if part.noisy)
     test, projected = (
@@ -186,7 +187,7 @@ def _compare(likelihood: DalitzLikelihood, x: Floats, k: int) -> xr.Dataset:
             "dalitz_model": (by_pixel, expected),
             "dalitz_pull": (by_pixel, test.pulls),
             "projection_data": (by_pair, project(decay, data.points, data.weights)),
-            "projection_error": (by_pair, np.sqrt(project(decay, data.points, data.weights**2))),
+            "projection_error": (by_pair, np.sqrt(project(decay, data.points, variances))),
             "projection_model": (by_pair, projected.sum(axis=0)),
             "projection_background": (by_pair, projected[1:].sum(axis=0)),
             "projection_component": (

@@ -1,11 +1,14 @@
 """The events of a Dalitz analysis, checked against their detectors."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from argand.arrays import Bools, Floats
 from argand.dalitz.detector import (
+    fraction_columns,
     make_detectors,
     map_tables,
     read_sample,
@@ -15,14 +18,19 @@ from argand.dalitz.detector import (
 )
 from argand.dalitz.maps import describe_map
 from argand.dalitz.setup import Dalitz
-from argand.datasets.dalitz_events import DalitzEvents
+from argand.datasets.dalitz_events import DalitzEvents, join_events
 from argand.inputs import (
     describe_events,
     labelled,
     source_key,
 )
 from argand.stage1_massindep.dalitz.detector import Detector
+from argand.stage1_massindep.dalitz.histogram import Histogram
 from argand.stage1_massindep.dalitz.likelihood import Sample
+from argand.stage1_massindep.dalitz.region import NO_EDGES
+
+_ROUNDING = 1e-6  # by which a fraction in single precision may pass 0 or 1
+_MOST_LOST = 0.1  # of the data; if more lie in a map's mended bins, it is not theirs
 
 
 def describe_samples(analysis: Dalitz, *, may_be_gone: bool = False) -> dict[str, Any]:
@@ -46,55 +54,125 @@ def describe_samples(analysis: Dalitz, *, may_be_gone: bool = False) -> dict[str
 
 def _read_data(analysis: Dalitz, name: str) -> DalitzEvents:
     """The data, and any background sample with its weights negated."""
-    data = read_sample(analysis, labelled(name, "data"))
-    if not analysis.config.event_tables[name].background:
+    fractions = fraction_columns(analysis, name)
+    data = read_sample(analysis, labelled(name, "data"), fractions)
+    subtracted = analysis.config.event_tables[name].background
+    if fractions and (subtracted or data.weights.min() < 0):
+        raise analysis.error(
+            source_key(labelled(name, "data")),
+            "negative weights and a fraction for each event both remove the background. Use one.",
+        )
+    if not subtracted:
         return data
     other = read_sample(analysis, label := labelled(name, "background"))
     if other.weights.sum() >= data.weights.sum():
         raise analysis.error(
             source_key(label), "outweighs the data. Scale its weights to the signal region."
         )
-    points, weights = np.hstack([data.points, other.points]), np.r_[data.weights, -other.weights]
-    return DalitzEvents(
-        points, weights, data.outside + other.outside, [*data.remarks, *other.remarks]
-    )
+    return join_events([data, replace(other, weights=-other.weights)])
+
+
+def _event_factors(analysis: Dalitz, detector: Detector, data: DalitzEvents) -> Floats | None:
+    """Each event's own shares over those of its sample (share, n), if the data give any."""
+    if not data.extra:
+        return None
+    mixture, ones = detector.mixture, np.ones(len(data.weights))
+    values = np.array([data.extra.get(p.name, p.start * ones) for p in mixture.parameters])
+    shares = mixture.offset[:, None] + mixture.matrix @ values
+    wrong = (shares < -_ROUNDING).any(axis=0)
+    if wrong.any():
+        example = ", ".join(f"{x:.4g}" for x in values[:, wrong.argmax()])
+        raise analysis.error(
+            source_key(labelled(detector.name, "data")),
+            f"the fractions of {wrong.sum()} events, such as {example}, are not between 0 and 1. "
+            "Give probabilities. An sWeight belongs in weight.",
+        )
+    means = mixture.shares()[:, None]
+    return np.maximum(shares, 0) / np.where(means > 0, means, np.inf)
+
+
+def _unexplained(detector: Detector, points: Floats) -> Bools:
+    """Whether the efficiency and all backgrounds vanish at each point."""
+    maps = detector.efficiency, *detector.backgrounds.values()
+    return np.all([function(points) <= 0 for function in maps], axis=0)
+
+
+def _without_unknown_bins(detector: Detector, data: DalitzEvents) -> DalitzEvents:
+    """The data less the events that nothing explains because their efficiency had to be mended."""
+    efficiency = detector.efficiency
+    if not isinstance(efficiency, Histogram) or efficiency.mended is None:
+        return data
+    lost = efficiency.indicator(efficiency.mended)(data.points) > 0
+    lost &= _unexplained(detector, data.points)
+    if not 0 < lost.mean() <= _MOST_LOST:
+        return data
+    remark = f"{lost.sum()} events lie in negative or NaN bins of the efficiency, and are dropped."
+    return replace(data.keep(~lost), remarks=[*data.remarks, remark])
+
+
+def _require_yields(analysis: Dalitz, detector: Detector, data: DalitzEvents) -> None:
+    """Refuse fixed yields that cannot be those of these events."""
+    total, noise = data.weights.sum(), 5 * np.linalg.norm(data.weights)
+    free = np.array([p.free for p in detector.mixture.parameters])
+    gap = detector.mixture.shares()[~free].sum() - total
+    if gap > noise or (gap < -noise and not free.any()):
+        raise analysis.error(
+            source_key(labelled(detector.name, "data")),
+            f"has {total:.0f} events, but fixed yields of {total + gap:.0f}. Mend them.",
+        )
+
+
+def _background_in_zeros(detector: Detector, yields: Floats) -> float:
+    """How many events the backgrounds, with these `yields`, put where the efficiency is zero."""
+    expected = 0.0
+    for events, background in zip(yields, detector.backgrounds.values(), strict=True):
+        points, areas = detector.region.nodes(NO_EDGES, 2, detector.efficiency, background)
+        weights = areas * background(points)
+        expected += events * weights[detector.efficiency(points) <= 0].sum() / weights.sum()
+    return expected
 
 
 def _require_match(analysis: Dalitz, detector: Detector, data: DalitzEvents) -> None:
-    """Refuse yields and maps that cannot be those of these events."""
+    """Refuse maps that cannot be those of these events."""
     key, mixture = source_key(labelled(detector.name, "data")), detector.mixture
-    total, noise = data.weights.sum(), 5 * np.linalg.norm(data.weights)
-    events = mixture.shares() * (1 if mixture.extended else total)
-    if mixture.extended:
-        free = np.array([p.free for p in mixture.parameters])
-        if (gap := events[~free].sum() - total) > noise or (gap < -noise and not free.any()):
-            raise analysis.error(
-                key,
-                f"has {total:.0f} events, but fixed yields of {total + gap:.0f}. Mend them.",
-            )
+    events = mixture.shares() * (1 if mixture.extended else data.weights.sum())
+    yields = events[len(detector.modes) :]
     unseen = detector.efficiency(data.points) <= 0
-    unexplained = np.all(
-        [unseen, *(b(data.points) <= 0 for b in detector.backgrounds.values())], axis=0
-    )
-    background = events[len(detector.modes) :].sum()
-    if unexplained.any() or data.weights[unseen].sum() > background + 5 * np.sqrt(background):
+    if not unseen.any():
+        return
+    found, most = data.weights[unseen].sum(), yields.sum() + 5 * np.sqrt(yields.sum())
+    if _unexplained(detector, data.points).any() or found > most:
         raise analysis.error(
             key,
             f"{unseen.sum()} events lie where the efficiency is zero, and no background explains "
-            "them. Check the order of the map's axes, or widen its bins.",
+            "them. Check the order of the map's axes, widen its bins, or list it in [vetoes].",
+        )
+    expected = _background_in_zeros(detector, yields)
+    if not any(p.free for p in mixture.parameters):
+        least = expected / 2 - 5 * np.sqrt(expected)
+    else:  # the shares are only start values
+        least = expected / 10 - 2 * np.sqrt(expected)
+    if found < least:
+        raise analysis.error(
+            key,
+            f"only {unseen.sum()} events lie where the efficiency is zero, and the backgrounds put "
+            f"{expected:.0f} there. If those places are vetoed, list them in [vetoes].",
         )
 
 
 def read_samples(analysis: Dalitz) -> tuple[list[Sample], list[DalitzEvents]]:
     """Each sample as the likelihood takes it, and as it was read."""
     validate_samples(analysis)
-    events = [_read_data(analysis, name) for name in sample_names(analysis)]
-    samples = []
-    for detector, data in zip(make_detectors(analysis), events, strict=True):
-        if not len(data.weights):
-            raise analysis.error("stage1.edge_cut", "leaves a sample with no events.")
+    read = {name: _read_data(analysis, name) for name in sample_names(analysis)}
+    samples, events = [], []
+    for detector in make_detectors(analysis, read):
+        data = _without_unknown_bins(detector, read[detector.name])
+        if detector.mixture.extended:
+            _require_yields(analysis, detector, data)
         _require_match(analysis, detector, data)
-        samples.append(Sample(detector, data.points, data.weights))
+        factors = _event_factors(analysis, detector, data)
+        samples.append(Sample(detector, data.points, data.weights, data.event_id, factors))
+        events.append(data)
     return samples, events
 
 

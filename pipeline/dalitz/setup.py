@@ -16,11 +16,12 @@ from argand.fitting.parameters import Parameter
 from argand.inputs import labelled, make_parameter, make_shape
 from argand.particles import particle_masses
 from argand.physics.dalitz.conventions import Conventions
-from argand.physics.dalitz.decay import Decay, Pair
+from argand.physics.dalitz.decay import PAIRS, Decay, Pair
 from argand.physics.dalitz.isobar import Radial
 from argand.physics.dalitz.knots import Knots
 from argand.plugins import known_shapes
 from argand.stage1_massindep.dalitz.model import DalitzModel
+from argand.stage1_massindep.dalitz.region import Region, Veto
 from argand.stage1_massindep.dalitz.terms import (
     BinnedTerm,
     IsobarTerm,
@@ -44,6 +45,32 @@ def make_decay(analysis: Dalitz) -> Decay:
             "reaction", "the parent must outweigh its daughters, with masses in GeV."
         )
     return Decay(parent, tuple(masses), tuple(table.final_state))
+
+
+def make_region(analysis: Dalitz) -> Region:
+    """The part of the plot that ``[vetoes]`` and ``stage1.edge_cut`` leave."""
+    decay, vetoes = make_decay(analysis), {}
+    for name, table in analysis.config.vetoes.items():
+        pair = table.pair[0] - 1, table.pair[1] - 1
+        (first, last), (low, high) = decay.mass_range(pair), table.mass
+        if high <= first or low >= last or (low <= first and high >= last):
+            raise analysis.error(
+                dotted("vetoes", name, "mass"),
+                f"must cut a part out of this pair's {first:.4g} to {last:.4g} GeV. Write masses "
+                "in GeV, not squared.",
+            )
+        vetoes[name] = Veto(pair, max(low, 0.0), high)
+    return Region(decay, analysis.config.stage1.edge_cut, vetoes)
+
+
+def square_pair(analysis: Dalitz) -> Pair:
+    """The pair of the square plot: the config's, or else two identical daughters, or else 12."""
+    reaction = analysis.config.reaction
+    names = reaction.final_state
+    identical = [(a, b) for a, b in PAIRS if names[a] == names[b]]
+    if identical and "square_pair" not in reaction.model_fields_set:
+        return identical[0]
+    return reaction.square_pair[0] - 1, reaction.square_pair[1] - 1
 
 
 def make_conventions(analysis: Dalitz) -> Conventions:
@@ -227,7 +254,6 @@ def make_model(analysis: Dalitz) -> tuple[DalitzModel, Floats]:
         make_conventions(analysis),
         _in_modes(analysis, terms) if config.modes else list(terms.values()),
         config.stage1.integration_order,
-        config.stage1.edge_cut,
         list(config.modes) or [""],
     )
     return model, np.array([p.start for p in model.parameters])

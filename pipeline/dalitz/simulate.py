@@ -1,6 +1,8 @@
 """Toy events on a Dalitz plot."""
 
 import tomllib
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,23 +14,31 @@ from argand.cluster import Executor
 from argand.config.common import Source
 from argand.config.dalitz import DalitzConfig
 from argand.config.load import dotted, from_content, load
-from argand.dalitz.detector import make_detectors, map_tables, sample_names, uses_monte_carlo
+from argand.dalitz.detector import (
+    fraction_columns,
+    make_detectors,
+    map_tables,
+    sample_names,
+    uses_monte_carlo,
+)
 from argand.dalitz.maps import make_map
-from argand.dalitz.setup import Dalitz, make_model
+from argand.dalitz.setup import Dalitz, make_model, make_region
 from argand.datasets.npz import write_npz
 from argand.examples.catalogue import example_text, list_examples
 from argand.inputs import find_source, labelled, settings_of
-from argand.physics.dalitz.decay import Decay
 from argand.physics.dalitz.square import from_square
 from argand.records import writing
 from argand.sampling import thin
-from argand.stage1_massindep.dalitz.detector import Detector, Map
+from argand.stage1_massindep.dalitz.detector import Detector
 from argand.stage1_massindep.dalitz.histogram import Histogram
 from argand.stage1_massindep.dalitz.model import DalitzModel
+from argand.stage1_massindep.dalitz.region import Region
 from argand.stage1_massindep.dalitz.sparse import apply
 from argand.toy_files import must_simulate, toy_file, toy_paths
 
 _TRUE_TABLES = {"reaction", "components", "modes", "samples", "efficiency", "background"}
+
+Density = Callable[[Floats], Floats]
 
 
 def true_analysis(analysis: Dalitz) -> Dalitz:
@@ -53,15 +63,16 @@ def true_analysis(analysis: Dalitz) -> Dalitz:
     return truth
 
 
-def _draw(
-    decay: Decay, density: Map, size: int, rng: np.random.Generator, cut: float = 1.0
-) -> Floats:
+def _draw(region: Region, density: Density, size: int, rng: np.random.Generator) -> Floats:
+    """Exactly `size` points (2, size) in the region."""
+    decay = region.decay
+
     def propose(count: int) -> tuple[Floats, Floats]:
         if isinstance(density, Histogram) and density.square:  # singular in the plain plot
             points, area = from_square(decay, density.pairs[0], rng.random((2, count)))
         else:
             points, area = decay.generate(count, rng), np.ones(count)
-        return points.T, density(points) * area * (cut >= 1 or decay.clear_of_edge(points, cut))
+        return points.T, density(points) * area * region.contains(points)
 
     events, mean = np.empty((0, 2)), propose(20_000)[1].mean()
     while len(events) < size:
@@ -74,18 +85,18 @@ def _draw(
 def generate_events(
     model: DalitzModel, x: Floats, detector: Detector, size: int, rng: np.random.Generator
 ) -> Floats:
-    """Exactly `size` points (2, size) within the edge cut, of all parts in random order."""
+    """Exactly `size` points (2, size) in the detector's region, of all parts in random order."""
     table, shares = model.table(model.tabulate(x)), detector.mixture.shares()
 
     def signal(mode: int, points: Floats) -> Floats:
         return np.abs(apply(model.matrix(points, mode), table)) ** 2 * detector.efficiency(points)
 
-    densities: list[Map] = [
+    densities: list[Density] = [
         *(partial(signal, mode) for mode in detector.modes),
         *detector.backgrounds.values(),
     ]
     pairs = zip(densities, rng.multinomial(size, shares / shares.sum()), strict=True)
-    parts = [_draw(model.decay, density, count, rng, model.edge_cut) for density, count in pairs]
+    parts = [_draw(detector.region, density, count, rng) for density, count in pairs]
     return rng.permutation(np.concatenate(parts, axis=1), axis=1)
 
 
@@ -99,6 +110,13 @@ def _size(analysis: Dalitz, detector: Detector, rng: np.random.Generator) -> int
     if name in events or "" in events:
         raise analysis.error("simulate.events", f'the yields of "{name}" set its size. Remove it.')
     return int(rng.poisson(detector.mixture.shares().sum()))
+
+
+def _true_region(analysis: Dalitz, truth: Dalitz) -> Region:
+    """The truth's region, less the vetoes of the analysis."""
+    region = make_region(truth)
+    vetoes = dict.fromkeys([*region.vetoes.values(), *make_region(analysis).vetoes.values()])
+    return replace(region, vetoes={str(i): veto for i, veto in enumerate(vetoes)})
 
 
 def _map_samples(analysis: Dalitz) -> dict[str, tuple[Source, bool]]:
@@ -122,13 +140,18 @@ def run_simulation(analysis: Dalitz, executor: Executor, *, overwrite: bool = Fa
     }
     labels = [*(labelled(name, "data") for name in names), *(x for x, _ in accepted.values())]
     paths = toy_paths(analysis, labels, {key: source for key, (source, _) in maps.items()})
+    if any(fraction_columns(own, name) for own in (analysis, truth) for name in names):
+        raise analysis.error("simulate", "a toy has no fraction for each event. Give a number.")
     model, x = make_model(truth)
+    region = _true_region(analysis, truth)
     settings: dict[str, Any] = {
         "simulate": settings_of(config, exclude={"truth"}),
         "truth": settings_of(truth.config, include=_TRUE_TABLES),
-        "values": [*x.tolist(), model.edge_cut],
+        "values": [*x.tolist(), region.edge_cut],
         "seed": analysis.config.seed,
     }
+    if region.vetoes:
+        settings["vetoes"] = sorted(region.vetoes.values())
     with writing(analysis):
         if not must_simulate(analysis, paths, settings, overwrite=overwrite):
             return list(paths.values())
@@ -139,7 +162,7 @@ def run_simulation(analysis: Dalitz, executor: Executor, *, overwrite: bool = Fa
         if truth is analysis and not config.accepted and uses_monte_carlo(truth, names[0]):
             true_maps = None  # the user's own accepted events
         detectors, rng = (
-            make_detectors(truth, true_maps),
+            make_detectors(truth, None, true_maps, region),
             np.random.default_rng((analysis.config.seed, 5)),
         )
         parameters = [*model.parameters, *(p for d in detectors for p in d.mixture.parameters)]
@@ -147,12 +170,13 @@ def run_simulation(analysis: Dalitz, executor: Executor, *, overwrite: bool = Fa
             labelled(d.name, "data"): generate_events(model, x, d, _size(analysis, d, rng), rng)
             for d in detectors
         }
+        vetoed = replace(region, edge_cut=1.0)
         for label, k in accepted.values():
-            samples[label] = _draw(model.decay, detectors[k].efficiency, config.accepted or 0, rng)
+            samples[label] = _draw(vetoed, detectors[k].efficiency, config.accepted or 0, rng)
         for key, (_, density) in maps.items():
             table = config.background if density else config.efficiency
-            function = make_map(analysis, "simulate", table, density=density).function
-            samples[key] = _draw(model.decay, function, config.map_events, rng)
+            function = make_map(analysis, "simulate", table, vetoed, density=density).function
+            samples[key] = _draw(vetoed, function, config.map_events, rng)
         for label, (first, second) in samples.items():
             values = {p.name: p.start for p in parameters}
             with toy_file(analysis, paths[label], settings, values) as temporary:

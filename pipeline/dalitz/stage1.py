@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -22,13 +23,34 @@ from argand.outcome import describe_search, parameter_table
 from argand.physics.lineshapes.registry import SHAPES
 from argand.plugins import plugin_settings
 from argand.records import bring_forward, provenance, set_aside, writing
+from argand.stage1_massindep.dalitz.integration import (
+    MOST_REFINEMENTS,
+    integration_error,
+    integration_flags,
+    refined,
+)
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
-from argand.stage1_massindep.dalitz.search import judge, minimise, run_start
+from argand.stage1_massindep.dalitz.search import (
+    is_unfinished,
+    judge,
+    minimise,
+    run_start,
+    without_cushion,
+)
 
 GROUP = "stage1"
 
 
-_FITTED = {"reaction", "components", "modes", "efficiency", "background", "coherence", "stage1"}
+_FITTED = {
+    "reaction",
+    "components",
+    "modes",
+    "vetoes",
+    "efficiency",
+    "background",
+    "coherence",
+    "stage1",
+}
 
 
 def stage1_settings(analysis: Dalitz, *, may_be_gone: bool = False) -> dict[str, Any]:
@@ -51,17 +73,24 @@ def stage1_settings(analysis: Dalitz, *, may_be_gone: bool = False) -> dict[str,
     )
 
 
-def prepare(
-    analysis: Dalitz, x: Floats | None = None
-) -> tuple[DalitzLikelihood, list[DalitzEvents]]:
-    """Read the events, and build their likelihood, with integrals that suit the start or x."""
+def prepare(analysis: Dalitz) -> tuple[DalitzLikelihood, list[DalitzEvents]]:
+    """Read the events, and build their likelihood, with integrals that suit the start values."""
     model = make_model(analysis)[0]
     require_reference(analysis, model)
     samples, events = read_samples(analysis)
-    likelihood = DalitzLikelihood(model if x is None else model.around(x), samples)
-    if (count := len(likelihood.weights)) < (free := likelihood.parameters.free.sum()):
-        raise analysis.error("events.data", f"{count} events cannot fix {free} parameters.")
+    negative = any(sample.weights.min() < 0 for sample in samples)
+    likelihood = DalitzLikelihood(model, samples, cushioned=negative)
+    if (size := len(likelihood.weights)) < (free := likelihood.parameters.free.sum()):
+        raise analysis.error("events.data", f"{size} events cannot fix {free} parameters.")
     return likelihood, events
+
+
+def fitted_likelihood(analysis: Dalitz, waves: xr.Dataset) -> DalitzLikelihood:
+    """The likelihood of which the stored fit `waves` is the minimum."""
+    likelihood = prepare(analysis)[0]
+    order = int(waves.get("integration_order", likelihood.model.order))
+    model = replace(likelihood.model.around(waves["value"].values), order=order)
+    return replace(likelihood, model=model, cushioned=bool(waves.get("intensity_floor", 0)))
 
 
 def _thin_monte_carlo(likelihood: DalitzLikelihood, x: Floats) -> list[str]:
@@ -74,22 +103,48 @@ def _thin_monte_carlo(likelihood: DalitzLikelihood, x: Floats) -> list[str]:
     ]
 
 
+def _follow(likelihood: DalitzLikelihood, attempt: Attempt) -> Attempt:
+    """Where a start's minimum lies with other integrals. One that has none only gets its NLL."""
+    with np.errstate(all="ignore"):
+        if is_unfinished(attempt):
+            return replace(attempt, value=likelihood(attempt.x)[0])
+        return minimise(likelihood, attempt.x)
+
+
+def _with_exact_integrals(
+    likelihood: DalitzLikelihood, attempts: list[Attempt], executor: Executor
+) -> tuple[DalitzLikelihood, list[Attempt], float]:
+    """Refine the integration until it suits the best start, and give the error that is left.
+
+    All starts are taken along, so that they stay comparable.
+    """
+    for refinements in count():
+        x = choose(attempts).x
+        (error,) = executor.map("Stage 1: integrals", integration_error, likelihood, [x])
+        models = refined([(likelihood.model, x)], error)
+        if models is None or refinements == MOST_REFINEMENTS:
+            break
+        likelihood = replace(likelihood, model=models[0])
+        attempts = executor.map("Stage 1: refining", _follow, likelihood, attempts)
+    return likelihood, attempts, error
+
+
 def _finish(shared: tuple[Dalitz, DalitzLikelihood], attempts: Sequence[Attempt]) -> xr.Dataset:
     (analysis, likelihood), x, remarks = shared, choose(attempts).x, []
     config, (a, b) = analysis.config, analysis.config.reaction.square_pair
+    model, parameters = likelihood.model, likelihood.parameters
+    if model.around(x) is not model:
+        remarks.append(
+            "A peak kept moving, so the integrals may be poor. Start it at its fitted values."
+        )
     with np.errstate(all="ignore"):
-        minima = record.minima(likelihood.model, attempts)
-        for _ in range(4):  # the integrals must follow a peak that has left its start
-            if (model := likelihood.model.around(x)) is likelihood.model:
-                break
-            likelihood = replace(likelihood, model=model)
-            x = minimise(likelihood, x).x
+        minima = record.minima(model, attempts)
+        if likelihood.cushioned and (plain := without_cushion(likelihood, x)):
+            likelihood, found = plain
         else:
-            remarks.append(
-                "A peak kept moving, so the integrals may be poor. Start it at its fitted values."
-            )
-        parameters = likelihood.parameters
-        found = finish(likelihood, likelihood.information, parameters, x)
+            found = finish(likelihood, likelihood.information, parameters, x)
+        if likelihood.cushioned:
+            remarks.append("The fit keeps the cushion against negative weights.")
         noisy = config.stage1.monte_carlo_errors and any(
             s.detector.accepted for s in likelihood.samples
         )
@@ -103,7 +158,8 @@ def _finish(shared: tuple[Dalitz, DalitzLikelihood], attempts: Sequence[Attempt]
             minima,
         ]
         remarks += _thin_monte_carlo(likelihood, found.x)
-    fit = xr.merge(parts, compat="no_conflicts", join="exact").assign(nll=found.nll, edm=found.edm)
+    fit = xr.merge(parts, compat="no_conflicts", join="exact")
+    fit = fit.assign(nll=found.nll, edm=found.edm, intensity_floor=max(likelihood.cushions))
     return fit.assign_attrs(
         flags=judge(likelihood, found.x, found.nll, converged=found.edm < 0.01).flags,
         remarks=remarks,
@@ -118,8 +174,10 @@ def start_seeds(analysis: Dalitz, count: int) -> list[tuple[int, ...] | None]:
 def fit_plot(analysis: Dalitz, likelihood: DalitzLikelihood, executor: Executor) -> xr.Dataset:
     seeds = start_seeds(analysis, analysis.config.stage1.starts)
     attempts = executor.map("Stage 1: starts", run_start, likelihood, seeds)
+    likelihood, attempts, error = _with_exact_integrals(likelihood, attempts, executor)
     (fit,) = executor.map("Stage 1: errors", _finish, (analysis, likelihood), [attempts])
-    flags, remarks = fit.attrs.pop("flags"), fit.attrs.pop("remarks")
+    fit = fit.assign(integration_error=error, integration_order=likelihood.model.order)
+    flags, remarks = [*fit.attrs.pop("flags"), *integration_flags(error)], fit.attrs.pop("remarks")
     fit = describe_search(fit, likelihood.parameters, attempts, "nll", "stage1")
     fit.attrs["warnings"] += remarks
     if flags and fit["status"] == "ok":

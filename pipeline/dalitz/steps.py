@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from argand.check_tables import cut_flow_section
 from argand.cluster import Executor
 from argand.dalitz.bootstrap import run_replicas
 from argand.dalitz.detector import validate_samples
@@ -14,7 +15,7 @@ from argand.dalitz.record import coherence, fractions
 from argand.dalitz.samples import read_samples, sample_remarks
 from argand.dalitz.setup import Dalitz, make_model, require_reference
 from argand.dalitz.simulate import run_simulation, true_analysis
-from argand.dalitz.stage1 import prepare, run_stage1, stage1_settings
+from argand.dalitz.stage1 import fitted_likelihood, run_stage1, stage1_settings
 from argand.dalitz.stage2 import (
     make_components,
     make_problem,
@@ -22,6 +23,7 @@ from argand.dalitz.stage2 import (
     stage2_input,
     stage2_settings,
 )
+from argand.datasets.dalitz_events import DalitzEvents
 from argand.errors import suggest
 from argand.inputs import labelled
 from argand.stage1_massindep.dalitz import search as plot_search
@@ -89,7 +91,7 @@ def validate(analysis: Dalitz) -> list[Section]:
 
 
 def check(analysis: Dalitz, executor: Executor) -> tuple[list[Section], list[str]]:
-    """Read the events, and count those outside the boundary."""
+    """Read the events, and give each file's cut flow and each sample's size."""
     samples, events = read_samples(analysis)
     rows = [
         [labelled(sample.detector.name, role), len(x.weights), f"{x.weights.sum():.6g}", x.outside]
@@ -98,7 +100,13 @@ def check(analysis: Dalitz, executor: Executor) -> tuple[list[Section], list[str
         if x
     ]
     header = ["sample", "in the plot", "their weight", "outside or cut"]
-    return [Section("Events", header, rows, sample_remarks(samples, events))], []
+    read: dict[str, DalitzEvents] = {}
+    for sample, data in zip(samples, events, strict=True):
+        read |= {labelled(sample.detector.name, "data"): data, **sample.detector.map_events}
+    flows = [(label, *flow) for label, own in read.items() for flow in own.flows]
+    shown = {warning for _, _, flow in flows for warning in flow.warnings}
+    remarks = [remark for remark in sample_remarks(samples, events) if remark not in shown]
+    return [cut_flow_section(flows), Section("Events", header, rows, remarks)], []
 
 
 def refitter(analysis: Dalitz, stage: int) -> tuple[Any, Any]:
@@ -107,8 +115,8 @@ def refitter(analysis: Dalitz, stage: int) -> tuple[Any, Any]:
     if stage == 2:
         problem = make_problem(analysis, waves)[0]
         return partial(wave_search.refit_part, problem), problem.model.parameters
-    likelihood = prepare(analysis, waves["value"].values)[0]
-    if (likelihood.weights != 1).any():
+    likelihood = fitted_likelihood(analysis, waves)
+    if likelihood.is_weighted:
         raise analysis.error(
             "events", 'with weights, Δ ln L gives no interval. Use "argand bootstrap".'
         )

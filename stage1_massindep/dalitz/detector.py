@@ -1,17 +1,15 @@
 """What lies between an amplitude and one sample of events: efficiency, mistags and backgrounds."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
 from argand.arrays import Floats
 from argand.datasets.dalitz_events import DalitzEvents
 from argand.fitting.parameters import Parameter
-from argand.stage1_massindep.dalitz.histogram import Histogram
-from argand.stage1_massindep.dalitz.model import DalitzModel
-
-Map = Callable[[Floats], Floats]
+from argand.stage1_massindep.dalitz.region import NO_EDGES, Map, Region
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +34,12 @@ class Mixture:
 class Detector:
     """Of one sample. Its signal has the first of `modes`, and its mistags the second.
 
-    `accepted` is set if it gives the normalisation; `fitted` holds (value, error) by name.
+    All shares count the events in the `region`. `accepted` is set if it gives the normalisation.
+    `fitted` holds (value, error) by name, and `map_events` the samples behind the maps, by key.
     """
 
     name: str
+    region: Region
     efficiency: Map
     backgrounds: Mapping[str, Map]
     mixture: Mixture
@@ -47,17 +47,11 @@ class Detector:
     accepted: DalitzEvents | None = None
     fitted: dict[str, tuple[float, float]] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
+    map_events: Mapping[str, DalitzEvents] = field(default_factory=dict)
 
 
-def background_nodes(
-    background: Map, model: DalitzModel, grid: tuple[Floats, Floats]
-) -> tuple[Floats, Floats]:
-    """Points within the edge cut, and the background's integral around each.
-
-    A map of the square plot is singular at the boundary, so it brings its own nodes for `grid`.
-    """
-    points, area = grid
-    if isinstance(background, Histogram) and background.square:
-        points, area = background.nodes()
-        area = area * model.decay.clear_of_edge(points, model.edge_cut)
-    return points, area * background(points)
+@lru_cache(maxsize=32)
+def map_integral(function: Map, region: Region, order: int) -> float:
+    """The integral of a map over the region."""
+    points, areas = region.nodes(NO_EDGES, order, function)
+    return float(areas @ function(points))

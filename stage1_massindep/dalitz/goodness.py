@@ -9,6 +9,7 @@ from argand.physics.dalitz.decay import PAIRS, Decay
 
 PIXELS = 100  # along m12² and m13²
 BINS = 50  # of a projection; divides PIXELS
+_NEIGHBOURHOODS = 20  # along each axis; they are about as large as the bins of χ²
 
 
 def pixel_edges(decay: Decay) -> list[Floats]:
@@ -30,6 +31,22 @@ def pixelate(decay: Decay, points: Floats, weights: Floats, *, fold: bool = True
     """A histogram (m12², m13²), by default of the folded plot."""
     x, y = decay.fold(points) if fold else points
     return np.histogram2d(x, y, pixel_edges(decay)[:2], weights=weights)[0]
+
+
+def row_variances(
+    decay: Decay, points: Floats, weights: Floats, event_id: np.ndarray | None
+) -> Floats:
+    """What each row adds to the variance of its bin: w², if every row is an event.
+
+    Otherwise the rows of one event that lie close together count as lying in one bin.
+    """
+    if event_id is None:
+        return weights**2
+    coarse = [edges[:: PIXELS // _NEIGHBOURHOODS] for edges in pixel_edges(decay)[:2]]
+    places = [np.digitize(x, edges) for x, edges in zip(decay.fold(points), coarse, strict=True)]
+    events = np.unique(event_id, return_inverse=True)[1]
+    groups = np.unique([events, *places], axis=1, return_inverse=True)[1].ravel()
+    return (np.bincount(groups, weights) ** 2 / np.bincount(groups))[groups]
 
 
 def adaptive_bins(expected: Floats, least: float) -> Ints:

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.ndimage import map_coordinates
 
-from argand.arrays import Floats
-from argand.physics.dalitz.decay import PAIRS, Decay, Pair
-from argand.physics.dalitz.quadrature import gauss_nodes, quadrature
+from argand.arrays import Bools, Floats, Ints
+from argand.physics.dalitz.breaks import Breaks, angles, lines
+from argand.physics.dalitz.decay import Decay, Pair
 from argand.physics.dalitz.square import from_square, to_square
+from argand.stage1_massindep.dalitz.region import NO_EDGES, Region
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,7 @@ class Histogram:
     pairs : two, whose squared masses are the axes; or one, whose square plot is.
     interpolate : linearly between the bins' centres, leaving out empty bins.
     density : whether the values are per unit area of the axes, as for a background.
+    mended : the bins (x, y) that were negative or NaN in the file, and are empty here.
     """
 
     decay: Decay
@@ -29,12 +32,14 @@ class Histogram:
     values: Floats
     interpolate: bool = False
     density: bool = False
+    mended: Bools | None = None
 
     @property
     def square(self) -> bool:
         return len(self.pairs) == 1
 
-    def _axes(self, points: Floats) -> Floats:
+    def axes(self, points: Floats) -> Floats:
+        """The histogram's two coordinates (2, n) of each point."""
         if self.square:
             return to_square(self.decay, self.pairs[0], points)
         return np.array([self.decay.square(points, pair) for pair in self.pairs])
@@ -54,30 +59,59 @@ class Histogram:
 
     def __call__(self, points: Floats) -> Floats:
         """With identical daughters, the histogram may cover the folded plot or the whole."""
-        images = [self._axes(self.decay.exchange(points, p)) for p in self.decay.exchanges]
+        images = [self.axes(self.decay.exchange(points, p)) for p in self.decay.exchanges]
         values = np.array([self._look_up(axes) for axes in images])
         if not self.density:
             return values.sum(axis=0) / np.maximum((values > 0).sum(axis=0), 1)
         jacobian = from_square(self.decay, self.pairs[0], images[0])[1] if self.square else 1.0
         return values.sum(axis=0) / np.maximum(jacobian, 1e-12)
 
-    def nodes(self) -> tuple[Floats, Floats]:
-        """A quadrature of the plot that follows the bins: points and areas."""
-        if not self.square:
-            own = dict(zip(self.pairs, self.edges, strict=True))
-            return quadrature(self.decay, [own.get(pair, np.empty(0)) for pair in PAIRS])
-        (x, dx), (y, dy) = (
-            gauss_nodes(np.unique(np.r_[e, 1 - e, np.linspace(0, 1, 81)].round(9)), 3)
-            for e in self.edges
-        )
-        square = np.reshape(np.meshgrid(x, y, indexing="ij"), (2, -1))
-        points, jacobian = from_square(self.decay, self.pairs[0], square)
-        return points, jacobian * np.outer(dx, dy).ravel()
+    def indicator(self, bins: Bools) -> "Histogram":
+        """The map that is 1 in these bins (x, y), and 0 in the others."""
+        return Histogram(self.decay, self.pairs, self.edges, bins.astype(float))
 
-    def per_area(self) -> "Histogram":
-        """The density of a histogram of events. Only the part of a bin inside the plot counts."""
-        area = np.outer(*map(np.diff, self.edges))
-        if not self.square:
-            points, weights = self.nodes()
-            area = np.histogramdd(self._axes(points).T, list(self.edges), weights=weights)[0]
-        return replace(self, values=self.values / np.where(area > 0, area, np.inf), density=True)
+    @cached_property
+    def has_zeros(self) -> bool:
+        """Whether it vanishes anywhere on the plot."""
+        points, _ = Region(self.decay).nodes(NO_EDGES, 2, self.indicator(self.values > 0))
+        return not self(points).all()
+
+    def _rough_places(self, axis: int) -> Floats:
+        """Where the map jumps along an axis, or has a kink."""
+        edges, values = self.edges[axis], np.moveaxis(self.values, axis, 0)
+        stepped = values > 0 if self.interpolate else values
+        jumps = edges[np.r_[True, (stepped[1:] != stepped[:-1]).any(axis=1), True]]
+        return np.r_[jumps, (edges[1:] + edges[:-1]) / 2] if self.interpolate else jumps
+
+    @cached_property
+    def breaks(self) -> Breaks:
+        places = [self._rough_places(axis) for axis in (0, 1)]
+        if self.square:
+            low, high = self.decay.mass_range(self.pairs[0])
+            masses = low + (high - low) * (1 + np.cos(np.pi * places[0])) / 2
+            cosines = np.cos(np.pi * places[1])
+            return lines(self.pairs[0], masses**2) | angles(self.pairs[0], cosines)
+        found = Breaks()
+        for own, squares in zip(self.pairs, places, strict=True):
+            for pair in self.decay.combinations(own):
+                found |= lines(pair, squares)
+        return found
+
+    def bin_areas(self, region: Region) -> Floats:
+        """The area (x, y) of each bin that lies in the region, in the units of the axes."""
+        numbers = 1.0 + np.arange(self.values.size).reshape(self.values.shape)
+        every_edge = Histogram(self.decay, self.pairs, self.edges, numbers)
+        points, areas = region.nodes(NO_EDGES, 4, every_edge)
+        axes = self.axes(points)
+        if self.square:
+            areas = areas / from_square(self.decay, self.pairs[0], axes)[1]
+        return np.histogramdd(axes.T, list(self.edges), weights=areas)[0]
+
+    def per_area(self, areas: Floats, bins: Ints) -> "Histogram":
+        """The density of a histogram of events that were counted in the `areas` (x, y).
+
+        `bins` (x, y) numbers the bins of the file, each of which may cover several of these.
+        """
+        totals = np.bincount(bins.ravel(), areas.ravel())[bins]
+        values = self.values / np.where(totals > 0, totals, np.inf)
+        return replace(self, values=values, density=True)

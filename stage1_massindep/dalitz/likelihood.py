@@ -4,6 +4,10 @@
 
 If a sample's shares f are numbers of events, their sum is added. x holds the model's parameters,
 and then those of each sample's shares.
+
+A negative weight makes the NLL fall without end where the density can vanish at its event. The
+cushion prevents that: a known density is added to the model, and points with just the weights that
+it predicts are added to the data. The expected minimum stays where it was.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,38 +18,75 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from argand.arrays import Complexes, Floats
+from argand.fitting.clusters import sum_by_event
 from argand.fitting.parameters import Parameters
-from argand.stage1_massindep.dalitz.detector import Detector, background_nodes
-from argand.stage1_massindep.dalitz.model import DalitzModel, Tabulated
+from argand.stage1_massindep.dalitz.detector import Detector, map_integral
+from argand.stage1_massindep.dalitz.model import DEFAULT_ORDER, DalitzModel, Tabulated
+from argand.stage1_massindep.dalitz.region import NO_EDGES, Map
 from argand.stage1_massindep.dalitz.sparse import apply, apply_transposed
-from argand.stage1_massindep.likelihood import outer_sum
+from argand.stage1_massindep.preparation import cushion_events
+
+_COARSE_POINTS = 5000  # from which the information is estimated
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Points (2, n) with weights (n,), and the detector that saw them."""
+    """Points (2, n) with weights (n,), and the detector that saw them.
+
+    Attributes
+    ----------
+    event_id : (n,), equal for the rows of one event; None if each row is an event.
+    factors : (share, n), each event's own shares over those of the sample; None if they are 1.
+    """
 
     detector: Detector
     points: Floats
     weights: Floats
+    event_id: np.ndarray | None = None
+    factors: Floats | None = None
 
     def take(self, rows: Any) -> "Sample":
-        return Sample(self.detector, self.points[:, rows], self.weights[rows])
+        """The sample with these rows alone."""
+        return Sample(
+            self.detector,
+            self.points[:, rows],
+            self.weights[rows],
+            None if self.event_id is None else self.event_id[rows],
+            None if self.factors is None else self.factors[:, rows],
+        )
+
+    @cached_property
+    def event_weights(self) -> Floats:
+        """The summed weight of each independent event."""
+        return sum_by_event(self.weights, self.event_id)
 
 
 class _Evaluated(NamedTuple):
-    """At some points: weights, each mode's matrix, the efficiency, and the densities B/∫B."""
+    """Weighted points of one sample, with all that does not depend on the parameters.
 
+    `matrices` and `efficiency` have an entry for each mode, and `backgrounds` a density B/∫B for
+    each background. `floor` is the density of the cushion.
+    """
+
+    sample: int
     weights: Floats
     matrices: list[Any]
     efficiency: Floats
     backgrounds: Floats
+    floor: Floats | float
 
 
 @dataclass(frozen=True, eq=False)
 class DalitzLikelihood:
+    """`cushioned` adds the cushion to each sample that has negative weights.
+
+    A `rough` one is only good for finding a valley: its integrals ignore the steps of the maps.
+    """
+
     model: DalitzModel
     samples: Sequence[Sample]
+    cushioned: bool = False
+    rough: bool = False
 
     @cached_property
     def parameters(self) -> Parameters:
@@ -62,48 +103,106 @@ class DalitzLikelihood:
     def weights(self) -> Floats:
         return np.concatenate([sample.weights for sample in self.samples])
 
+    @property
+    def is_weighted(self) -> bool:
+        """Whether weights, or several rows of one event, keep it from being a true likelihood."""
+        return any((s.weights != 1).any() or (s.event_weights != 1).any() for s in self.samples)
+
     def shares(self, x: Floats, k: int) -> Floats:
-        """Of sample k."""
+        """The shares of the signal modes and the backgrounds in sample k."""
         return self.samples[k].detector.mixture.shares(x[self.places[k]])
+
+    def _integral(self, k: int, function: Map) -> float:
+        """A map's integral over the region of sample k. It is taken once, so it can be finer."""
+        order = max(self.model.order, DEFAULT_ORDER) + 2
+        return map_integral(function, self.samples[k].detector.region, order)
 
     @cached_property
     def totals(self) -> list[list[float]]:
         """∫B of each sample's backgrounds."""
-        model, maps = self.model, (s.detector.backgrounds.values() for s in self.samples)
-        return [[background_nodes(b, model, model.fiducial)[1].sum() for b in own] for own in maps]
+        return [
+            [self._integral(k, background) for background in sample.detector.backgrounds.values()]
+            for k, sample in enumerate(self.samples)
+        ]
 
-    def _evaluate(self, k: int, points: Floats, weights: Floats) -> _Evaluated:
-        detector = self.samples[k].detector
+    @cached_property
+    def cushions(self) -> list[float]:
+        """The events in each sample's cushion, as a part of the sample's own."""
+        return [
+            cushion_events(sample.weights) / sample.weights.sum()
+            if self.cushioned and sample.weights.min() < 0
+            else 0.0
+            for sample in self.samples
+        ]
+
+    def _evaluate(
+        self, k: int, points: Floats, weights: Floats, factors: Floats | None = None
+    ) -> _Evaluated:
+        sample = self.samples[k]
+        detector, modes = sample.detector, len(sample.detector.modes)
+        efficiency = detector.efficiency(points)
         pairs = zip(detector.backgrounds.values(), self.totals[k], strict=True)
-        backgrounds = np.reshape([b(points) / total for b, total in pairs], (-1, len(weights)))
+        parts = np.array([*[efficiency] * modes, *(b(points) / total for b, total in pairs)])
+        if factors is not None:
+            parts *= factors
+        floor: Floats | float = 0.0
+        if self.cushions[k]:
+            size = sample.weights.sum() if detector.mixture.extended else 1.0
+            floor = efficiency * (self.cushions[k] * size / self._integral(k, detector.efficiency))
         matrices = [self.model.matrix(points, mode) for mode in detector.modes]
-        return _Evaluated(weights, matrices, detector.efficiency(points), backgrounds)
+        return _Evaluated(k, weights, matrices, parts[:modes], parts[modes:], floor)
 
     @cached_property
     def _data(self) -> list[_Evaluated]:
-        return [self._evaluate(k, s.points, s.weights) for k, s in enumerate(self.samples)]
+        return [
+            self._evaluate(k, sample.points, sample.weights, sample.factors)
+            for k, sample in enumerate(self.samples)
+        ]
+
+    @cached_property
+    def _cushion_points(self) -> list[_Evaluated]:
+        """The points that stand for the events of each cushion."""
+        found = []
+        for k in np.flatnonzero(self.cushions).tolist():
+            sample = self.samples[k]
+            points, weights = self._accepted(k, *sample.detector.backgrounds.values())
+            events = self.cushions[k] * sample.weights.sum()
+            found.append(self._evaluate(k, points, weights * (events / weights.sum())))
+        return found
 
     @cached_property
     def _coarse(self) -> list[_Evaluated]:
-        points, area = self.model.fiducial
-        step = max(1, len(area) // 5000) | 1
-        rows = slice(None, None, step + 2 * (step % 3 == 0))
-        return [self._evaluate(k, points[:, rows], area[rows]) for k in range(len(self.samples))]
+        found = []
+        for k, sample in enumerate(self.samples):
+            order = min(self.model.order, DEFAULT_ORDER)
+            points, area = sample.detector.region.nodes(self.model.edges, order)
+            step = max(1, len(area) // _COARSE_POINTS) | 1  # it must not divide a panel's nodes
+            rows = slice(None, None, step + 2 * (step % 3 == 0))
+            found.append(self._evaluate(k, points[:, rows], area[rows]))
+        return found
+
+    def _accepted(self, k: int, *other_maps: Map) -> tuple[Floats, Floats]:
+        """Points and weights that turn ∫εf over the region of sample k into a sum over f."""
+        detector = self.samples[k].detector
+        if accepted := detector.accepted:  # like their kernel estimate, they give a mean ε of 1
+            total = detector.region.nodes(NO_EDGES, self.model.order)[1].sum()
+            return accepted.points, accepted.weights * (total / accepted.weights.sum())
+        maps = [] if self.rough else [detector.efficiency, *other_maps]
+        points, area = detector.region.nodes(self.model.edges, self.model.order, *maps)
+        weights = area * detector.efficiency(points)
+        return points[:, weights != 0], weights[weights != 0]
 
     @cached_property
     def _norms(self) -> dict[tuple[int, int], tuple[Any, Floats]]:
         """By `_norm_key`: a matrix and weights, with which ∫ε|M|² is a sum."""
-        norms, (grid, area) = {}, self.model.fiducial
+        norms, nodes = {}, {}
         for k, sample in enumerate(self.samples):
-            detector, accepted = sample.detector, sample.detector.accepted
-            for mode in detector.modes:
-                if (key := self._norm_key(k, mode)) not in norms:
-                    points = accepted.points if accepted else grid
-                    weights = (  # like the kernel estimate, accepted events give a mean ε of 1
-                        accepted.weights * (area.sum() / accepted.weights.sum())
-                        if accepted
-                        else area * detector.efficiency(grid)
-                    )
+            for mode in sample.detector.modes:
+                first, _ = key = self._norm_key(k, mode)
+                if first not in nodes:
+                    nodes[first] = self._accepted(first)
+                if key not in norms:
+                    points, weights = nodes[first]
                     norms[key] = self.model.matrix(points, mode), weights
         return norms
 
@@ -131,33 +230,46 @@ class DalitzLikelihood:
             rows = rng.permutation(len(sample.weights))[: int(share * len(sample.weights)) + 1]
             detector = replace(sample.detector, accepted=None)
             samples.append(replace(sample, detector=detector).take(np.sort(rows)))
-        return DalitzLikelihood(model, samples)
+        return DalitzLikelihood(model, samples, self.cushioned, rough=True)
 
     def __call__(self, x: Floats) -> tuple[float, Floats]:
         """The NLL with its constraints, and the gradient."""
+        value, gradient = self._log_sum(x, [*self._data, *self._cushion_points])
+        chi2, half_gradient, _ = self.parameters.penalty(x)
+        value += chi2 / 2
+        gradient += half_gradient
+        for k, sample in enumerate(self.samples):
+            if sample.detector.mixture.extended:
+                value += self.shares(x, k).sum()
+                gradient[self.places[k]] += sample.detector.mixture.matrix.sum(axis=0)
+        return float(value), gradient
+
+    def _log_sum(self, x: Floats, where: Sequence[_Evaluated]) -> tuple[float, Floats]:
+        """−Σ w ln density over some sets of points, and its gradient."""
         terms = self.model.tabulate(x)
         table = self.model.table(terms)
         integrals, pull = self._integrals(table), np.zeros_like(table)
-        chi2, gradient, _ = self.parameters.penalty(x)
-        value = chi2 / 2
-        for k, (sample, data) in enumerate(zip(self.samples, self._data, strict=True)):
-            mixture, shares = sample.detector.mixture, self.shares(x, k)
-            norms = [integrals[self._norm_key(k, mode)] for mode in sample.detector.modes]
+        value, gradient = 0.0, np.zeros(len(x))
+        for data in where:
+            k = data.sample
+            detector, shares = self.samples[k].detector, self.shares(x, k)
+            norms = [integrals[self._norm_key(k, mode)] for mode in detector.modes]
             amplitudes = [apply(matrix, table) for matrix in data.matrices]
             signals = [
-                (a.real**2 + a.imag**2) * (data.efficiency / norm)
-                for a, (norm, _) in zip(amplitudes, norms, strict=True)
+                (a.real**2 + a.imag**2) * (efficiency / norm)
+                for a, efficiency, (norm, _) in zip(amplitudes, data.efficiency, norms, strict=True)
             ]
             parts = np.vstack([*signals, data.backgrounds])
-            density = shares @ parts
+            density = shares @ parts + data.floor
             if not (density.min() > 0 and shares[0] > 0):
                 return np.inf, np.zeros_like(x)
             ratio = data.weights / density
             sums = parts @ ratio
-            value += mixture.extended * shares.sum() - data.weights @ np.log(density)
-            gradient[self.places[k]] += (mixture.extended - sums) @ mixture.matrix
+            value -= data.weights @ np.log(density)
+            gradient[self.places[k]] -= sums @ detector.mixture.matrix
             for i, (norm, slope) in enumerate(norms):
-                seen = apply_transposed(data.matrices[i], amplitudes[i] * (ratio * data.efficiency))
+                pulled = amplitudes[i] * (ratio * data.efficiency[i])
+                seen = apply_transposed(data.matrices[i], pulled)
                 pull += shares[i] * (sums[i] * slope - seen / norm)
         gradient[: len(self.model.parameters)] += 2 * self.model.pull_back(terms, pull)
         return float(value), gradient
@@ -183,22 +295,24 @@ class DalitzLikelihood:
     def _scores(
         self, x: Floats, where: Sequence[_Evaluated], *, slopes: bool = True
     ) -> Iterator[tuple[Floats, Floats]]:
+        """For each set of points, the density (n,) and ∂ ln density/∂x (n, parameter)."""
         terms = self.model.tabulate(x)
-        for k, (sample, at) in enumerate(zip(self.samples, where, strict=True)):
-            shares, out, parts = self.shares(x, k), np.zeros((len(at.weights), len(x))), []
-            for share, mode, matrix in zip(
-                shares, sample.detector.modes, at.matrices, strict=False
-            ):
-                signal, change = self._signal(terms, self._norm_key(k, mode), matrix, slopes=slopes)
-                out[:, : change.shape[1]] += change * (share * at.efficiency)[:, None]
-                parts.append(signal * at.efficiency)
+        for at in where:
+            k = at.sample
+            detector, shares = self.samples[k].detector, self.shares(x, k)
+            out, parts = np.zeros((len(at.weights), len(x))), []
+            for i, mode in enumerate(detector.modes):
+                key = self._norm_key(k, mode)
+                signal, change = self._signal(terms, key, at.matrices[i], slopes=slopes)
+                out[:, : change.shape[1]] += change * (shares[i] * at.efficiency[i])[:, None]
+                parts.append(signal * at.efficiency[i])
             densities = np.vstack([*parts, at.backgrounds])
-            out[:, self.places[k]] = densities.T @ sample.detector.mixture.matrix
-            density = shares @ densities
+            out[:, self.places[k]] = densities.T @ detector.mixture.matrix
+            density = shares @ densities + at.floor
             yield density, out / np.where(density > 0, density, np.inf)[:, None]
 
     def densities(self, x: Floats) -> list[Floats]:
-        """At the events of each sample."""
+        """The fitted density at the events of each sample."""
         return [density for density, _ in self._scores(x, self._data, slopes=False)]
 
     def scores(self, x: Floats) -> Floats:
@@ -222,17 +336,34 @@ class DalitzLikelihood:
             for count, mode in zip(events, sample.detector.modes, strict=False):
                 if sample.detector.accepted:
                     matrix, weights = self._norms[key := self._norm_key(k, mode)]
-                    change = self._signal(terms, key, matrix)[1] * (count * weights)[:, None]
-                    shifts[key[0]] = shifts.get(key[0], 0) + change
+                    signal, change = self._signal(terms, key, matrix)
+                    if self.cushions[k]:  # in the cushion, an accepted event undoes a part of this
+                        weights = weights * signal / (signal + self.cushions[k] / weights.sum())
+                    change *= (count * weights)[:, None]
+                    by_event = sum_by_event(change, sample.detector.accepted.event_id)
+                    shifts[key[0]] = shifts.get(key[0], 0) + by_event
         scatter = np.zeros((len(x), len(x)))
         scatter[:size, :size] = sum(rows.T @ rows for rows in shifts.values())
+        return scatter
+
+    def _data_scatter(self, x: Floats) -> Floats:
+        """The variance of the gradient: the sum of each event's squared contribution."""
+        scatter = np.zeros((len(x), len(x)))
+        cushions = {at.sample: at for at in self._cushion_points}
+        for k, (_, scores) in enumerate(self._scores(x, self._data)):
+            sample = self.samples[k]
+            if k in cushions and not sample.detector.mixture.extended:
+                # The cushion grows with the sample, so each event brings its part of it.
+                scores -= self._log_sum(x, [cushions[k]])[1] / sample.weights.sum()
+            by_event = sum_by_event(scores * sample.weights[:, None], sample.event_id)
+            scatter += by_event.T @ by_event
         return scatter
 
     def covariance(self, x: Floats, inverse_hessian: Floats, *, monte_carlo: bool) -> Floats:
         """H⁻¹ for unit weights, else the sandwich; plus the noise of any Monte Carlo."""
         total = inverse_hessian
-        if (self.weights != 1).any():
-            scatter = outer_sum(self.scores(x), self.weights**2)
+        if self.is_weighted:
+            scatter = self._data_scatter(x)
             total = total @ (scatter + np.diag(self.parameters.constraints[1])) @ total
         if monte_carlo:
             total = total + inverse_hessian @ self._monte_carlo_scatter(x) @ inverse_hessian

@@ -11,13 +11,14 @@ from argand.arrays import Floats
 from argand.fitting.bounded import Finished, descend, finish
 from argand.fitting.dual import differentiate
 from argand.fitting.parameters import Parameter, Parameters
+from argand.physics.dalitz.breaks import Breaks, lines
 from argand.physics.dalitz.decay import PAIRS, Decay
-from argand.physics.dalitz.polynomial import threshold_polynomial
-from argand.physics.dalitz.quadrature import quadrature
+from argand.physics.dalitz.polynomial import threshold_polynomial, threshold_squares
 from argand.stage1_massindep.dalitz.goodness import PIXELS, pixel_edges, pixelate
+from argand.stage1_massindep.dalitz.region import Region
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Polynomial:
     """With no values, this is flat."""
 
@@ -26,6 +27,15 @@ class Polynomial:
 
     def __call__(self, points: Floats) -> Floats:
         return threshold_polynomial(points, self.decay, **self.values)
+
+    @property
+    def breaks(self) -> Breaks:
+        """Where a threshold factor sets in."""
+        found = Breaks()
+        thresholds = self.values.get("threshold_xy"), self.values.get("threshold_z")
+        for pair, square in threshold_squares(self.decay, *thresholds).items():
+            found |= lines(pair, np.array([square]))
+        return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,15 +50,20 @@ class Smoothed:
         where = (points - low) / (high - low) * PIXELS - 0.5
         return map_coordinates(self.density, where, order=1, mode="nearest")
 
+    @property
+    def breaks(self) -> Breaks:
+        """The pixels' centres."""
+        first, second = ((edges[1:] + edges[:-1]) / 2 for edges in pixel_edges(self.decay)[:2])
+        return lines(PAIRS[0], first) | lines(PAIRS[1], second)
 
-def smooth(
-    decay: Decay, points: Floats, weights: Floats, bandwidth: float = 0.03, cut: float = 1.0
-) -> Smoothed:
+
+def smooth(region: Region, points: Floats, weights: Floats, bandwidth: float = 0.03) -> Smoothed:
     """A Gaussian kernel estimate of mean 1, with `bandwidth` as a share of each axis.
 
-    Around each pixel a plane is fitted to the part of the kernel that lies within the edge `cut`.
-    So the estimate neither sags at the boundary nor flattens a slope there.
+    Around each pixel a plane is fitted to the part of the kernel that lies within the `region`.
+    So the estimate neither sags at the boundary or a veto, nor flattens a slope there.
     """
+    decay = region.decay
     edges, width = pixel_edges(decay)[:2], bandwidth * PIXELS
     offsets = np.arange(-int(8 * width), int(8 * width) + 1) / width
 
@@ -60,7 +75,7 @@ def smooth(
         along = partial(correlate1d, mode="constant")
         return np.stack([along(along(counts, kernels[i], 0), kernels[j], 1) for i, j in powers], -1)
 
-    nodes, areas = quadrature(decay, [*edges, np.empty(0)], 2, cut)
+    nodes, areas = region.nodes([*edges, np.empty(0)], 2, outer=PAIRS[0])
     plane = (0, 0), (1, 0), (0, 1)
     products = blurred(nodes, areas, [(i + k, j + m) for i, j in plane for k, m in plane])
     area = np.maximum(products[..., :1], 1e-300)
@@ -74,12 +89,12 @@ def smooth(
 
 
 def fit_polynomial(
-    decay: Decay, keys: Mapping[str, Parameter], points: Floats, weights: Floats, cut: float
+    region: Region, keys: Mapping[str, Parameter], points: Floats, weights: Floats
 ) -> Finished:
-    """Fit the polynomial to a sample that would be uniform without it, within the edge `cut`."""
-    parameters = Parameters(list(keys.values()))
+    """Fit the polynomial to a sample that would be uniform in the `region` without it."""
+    decay, parameters = region.decay, Parameters(list(keys.values()))
     free = [key for key, p in keys.items() if p.free]
-    grid, area = quadrature(decay, [x[::4] for x in pixel_edges(decay)], 3, cut)
+    grid, area = region.nodes([x[::4] for x in pixel_edges(decay)], 3)
 
     def evaluate(x: Floats, at: Floats) -> tuple[Floats, Floats]:
         function = partial(threshold_polynomial, at, decay)

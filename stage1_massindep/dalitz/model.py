@@ -23,6 +23,10 @@ from argand.physics.dalitz.quadrature import quadrature, resonance_edges
 from argand.stage1_massindep.dalitz.sparse import apply, apply_transposed
 from argand.stage1_massindep.dalitz.terms import BinnedTerm, IsobarTerm, Term, complex_number
 
+DEFAULT_ORDER = 4
+_MESH_NODES = 2000  # across the plot, at the default order
+_PEAK_NODES = 1500  # around each narrow peak
+
 
 class Block(NamedTuple):
     """A part of the table: the coefficient of Z^power in some pair."""
@@ -50,19 +54,30 @@ def _peak(term: Term) -> tuple[float, float] | None:
     return (start["mass"], abs(width)) if "mass" in start and width else None
 
 
+def _resolves(known: Term, term: Term) -> bool:
+    """Whether a grid that was laid out for the `known` term also suits the peak of `term`."""
+    old, new = _peak(known), _peak(term)
+    if new is None:
+        return True
+    if old is None or (known.pair, known.symmetrised) != (term.pair, term.symmetrised):
+        return False
+    return abs(new[0] - old[0]) <= new[1] / 4 and 0.7 < new[1] / old[1] < 1.4
+
+
 @dataclass(frozen=True, eq=False)
 class DalitzModel:
     """The amplitudes of one or more `modes` over the same plot. x begins with their parameters.
 
-    `order` is that of the quadrature. Events count where |cos θ| is at most `edge_cut`.
+    `order` is that of the quadrature. The grid and the meshes follow the peaks and knots of the
+    terms in `layout`, by default its own. Models with one order and layout share their integration.
     """
 
     decay: Decay
     conventions: Conventions
     terms: Sequence[Term]
-    order: int = 4
-    edge_cut: float = 1.0
+    order: int = DEFAULT_ORDER
     modes: Sequence[str] = ("",)
+    layout: Sequence[Term] | None = None
     _shapes: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
@@ -75,19 +90,33 @@ class DalitzModel:
         places = {p.name: i for i, p in enumerate(self.parameters)}
         return [np.array([places[p.name] for p in term.parameters]) for term in self.terms]
 
-    def around(self, x: Floats) -> "DalitzModel":
-        """The model with its grid and meshes at the peaks of x; itself if they hardly moved."""
-        terms, moved = [], False
+    @property
+    def resolved(self) -> Sequence[Term]:
+        """The terms that the grid and the meshes are laid out for."""
+        return self.terms if self.layout is None else self.layout
+
+    def terms_at(self, x: Floats) -> list[Term]:
+        """The terms, with their line shapes starting at x."""
+        terms: list[Term] = []
         for term, span in zip(self.terms, self.spans, strict=True):
-            if isinstance(term, IsobarTerm) and (old := _peak(term)):
+            if isinstance(term, IsobarTerm):
                 values = zip(term.shape.items(), x[span][2:], strict=True)
-                term = replace(
-                    term, shape={key: replace(p, start=value) for (key, p), value in values}
-                )
-                mass, width = _peak(term) or old
-                moved |= abs(mass - old[0]) > width / 4 or not 0.7 < width / old[1] < 1.4
+                shape = {key: replace(p, start=value) for (key, p), value in values}
+                term = replace(term, shape=shape)
             terms.append(term)
-        return replace(self, terms=terms) if moved else self
+        return terms
+
+    def resolving(self, terms: Sequence[Term]) -> "DalitzModel":
+        """The model with these terms' peaks in its layout too; itself if they are there."""
+        layout = list(self.resolved)
+        for term in terms:
+            if not any(_resolves(known, term) for known in layout):
+                layout.append(term)
+        return replace(self, layout=layout) if len(layout) > len(self.resolved) else self
+
+    def around(self, x: Floats) -> "DalitzModel":
+        """The model with a layout that resolves the peaks at x."""
+        return self.resolving(self.terms_at(x))
 
     def combinations(self, pair: Pair, symmetrised: bool) -> list[Pair]:
         return self.decay.combinations(pair) if symmetrised else [pair]
@@ -96,7 +125,7 @@ class DalitzModel:
     def edges(self) -> list[Floats]:
         """For each of `PAIRS`, the squared masses around which the amplitude changes quickly."""
         edges: list[list[float]] = [[] for _ in PAIRS]
-        for term in self.terms:
+        for term in self.resolved:
             first, last = self.decay.limits(term.pair)
             peak = _peak(term)
             found: Any = (
@@ -112,32 +141,23 @@ class DalitzModel:
 
     @cached_property
     def grid(self) -> tuple[Floats, Floats]:
-        """Quadrature points and weights."""
+        """Quadrature points and weights over the whole plot."""
         return quadrature(self.decay, self.edges, self.order)
-
-    @cached_property
-    def fiducial(self) -> tuple[Floats, Floats]:
-        """The same within the edge cut."""
-        if self.edge_cut >= 1:
-            return self.grid
-        return quadrature(self.decay, self.edges, self.order, self.edge_cut)
 
     @cached_property
     def meshes(self) -> dict[Pair, Floats]:
         """Nodes in s: crowded at the ends and at the peaks, and on both sides of every break."""
-        meshes = {}
+        meshes, fineness = {}, max(self.order / DEFAULT_ORDER, 1)
+        angles = np.linspace(1e-4, np.pi / 2 - 1e-4, round(fineness * _MESH_NODES))
+        offsets = np.sinh(np.linspace(-5, 5, round(fineness * _PEAK_NODES)))
         for pair in dict.fromkeys(term.pair for term in self.terms):
             first, last = self.decay.limits(pair)
-            nodes = [
-                first + (last - first) * np.sin(np.linspace(1e-4, np.pi / 2 - 1e-4, 2000)) ** 2
-            ]
-            for term in (term for term in self.terms if term.pair == pair):
+            nodes = [first + (last - first) * np.sin(angles) ** 2]
+            for term in (term for term in self.resolved if term.pair == pair):
                 if isinstance(term, BinnedTerm):
                     nodes += [term.knots.breaks - 1e-9, term.knots.breaks + 1e-9]
                 elif (peak := _peak(term)) and peak[0] * peak[1] < (last - first) / 10:
-                    nodes.append(
-                        peak[0] ** 2 + peak[0] * peak[1] * np.sinh(np.linspace(-5, 5, 1500))
-                    )
+                    nodes.append(peak[0] ** 2 + peak[0] * peak[1] * offsets)
             mesh = np.unique(np.concatenate(nodes))
             meshes[pair] = mesh[(mesh >= nodes[0][0]) & (mesh <= nodes[0][-1])]
         return meshes
@@ -147,7 +167,7 @@ class DalitzModel:
         return spin_coefficients(self.decay, term.pair, term.L, s, kind, mass)
 
     @cached_property
-    def _layout(self) -> tuple[dict[Block, Ints], list[Ints]]:
+    def _rows(self) -> tuple[dict[Block, Ints], list[Ints]]:
         """The rows of each block in the table, and those of each term: a mesh for each power."""
         blocks: dict[Block, Ints] = {}
         places = []
@@ -161,12 +181,12 @@ class DalitzModel:
 
     @property
     def size(self) -> int:
-        return sum(map(len, self._layout[0].values()))
+        return sum(map(len, self._rows[0].values()))
 
     def matrix(self, points: Floats, mode: int = 0, *, one_combination: bool = False) -> Any:
         """The sparse matrix (point, table row) that interpolates, and multiplies by Z^k."""
         columns, values, located = [], [], {}
-        for block, rows in self._layout[0].items():
+        for block, rows in self._rows[0].items():
             mesh = self.meshes[block.pair]
             pairs = self.combinations(block.pair, block.symmetrised and not one_combination)
             for pair in pairs * (block.mode == mode):
@@ -190,7 +210,7 @@ class DalitzModel:
     def spread(self, j: int, values: Complexes) -> Complexes:
         """Term j's values (its rows, …) as a whole table (row, …)."""
         table = np.zeros((self.size, *values.shape[1:]), complex)
-        table[self._layout[1][j]] = values
+        table[self._rows[1][j]] = values
         return table
 
     def _with_spin(self, term: IsobarTerm, values: Floats) -> tuple[Complexes, Complexes]:
@@ -217,7 +237,7 @@ class DalitzModel:
             if self.conventions.normalisation == "unit":
                 matrix = self.grid_matrices[term.mode]
                 on_grid = apply(matrix, self.spread(j, shape))
-                pull = apply_transposed(matrix, on_grid * self.grid[1])[self._layout[1][j]].conj()
+                pull = apply_transposed(matrix, on_grid * self.grid[1])[self._rows[1][j]].conj()
                 norm = (pull @ shape).real
                 scale, slopes = norm**-0.5, slopes - np.outer((slopes @ pull).real / norm, shape)
             self._shapes[key] = values.copy(), scale * shape, scale * slopes, scale
@@ -250,7 +270,7 @@ class DalitzModel:
     def table(self, terms: Sequence[Tabulated]) -> Complexes:
         """The sum of all terms, which `matrix` takes to M."""
         table = np.zeros(self.size, complex)
-        for term, rows in zip(terms, self._layout[1], strict=True):
+        for term, rows in zip(terms, self._rows[1], strict=True):
             table[rows] += term.value
         return table
 
@@ -263,7 +283,7 @@ class DalitzModel:
     def pull_back(self, terms: Sequence[Tabulated], pull: Complexes) -> Floats:
         """Re Σ_row pull* ∂table/∂x, for each parameter."""
         gradient = np.zeros(len(self.parameters))
-        for term, rows, span in zip(terms, self._layout[1], self.spans, strict=True):
+        for term, rows, span in zip(terms, self._rows[1], self.spans, strict=True):
             parts = (np.array(term.slopes) * pull[rows].conj()).real
             gradient[span] += (
                 parts.sum(axis=1) if term.weights is None else (parts @ term.weights).ravel()
@@ -273,7 +293,7 @@ class DalitzModel:
     def slopes(self, terms: Sequence[Tabulated]) -> Complexes:
         """∂table/∂x, shape (row, parameter)."""
         out = np.zeros((self.size, len(self.parameters)), complex)
-        for term, rows, span in zip(terms, self._layout[1], self.spans, strict=True):
+        for term, rows, span in zip(terms, self._rows[1], self.spans, strict=True):
             weights = 1 if term.weights is None else term.weights
             out[np.ix_(rows, span)] += np.hstack([d[:, None] * weights for d in term.slopes])
         return out

@@ -7,7 +7,7 @@ import numpy as np
 
 from argand.arrays import Floats
 from argand.fitting.attempts import Attempt
-from argand.fitting.bounded import descend
+from argand.fitting.bounded import Finished, descend, finish
 from argand.fitting.parameters import Parameters
 from argand.stage1_massindep.dalitz.fractions import Fractions
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
@@ -22,6 +22,7 @@ from argand.stage1_massindep.dalitz.terms import (
 
 _FIRST_EVENTS = 15_000  # a random start finds its valley on so many
 _RUNAWAY = 30.0  # a fit fraction
+_MOST_LEVERAGE = 0.5  # by which an event of negative weight may move its own ln density
 
 
 def random_start(likelihood: DalitzLikelihood, rng: np.random.Generator) -> Floats:
@@ -104,12 +105,35 @@ def judge(likelihood: DalitzLikelihood, x: Floats, nll: float, *, converged: boo
     return Attempt(canonical(likelihood, x), nll, (*flags, *["not converged"] * (not converged)))
 
 
+def is_unfinished(attempt: Attempt) -> bool:
+    """Whether it is no minimum. One with a parameter at its limit still has a valid NLL."""
+    return any("at a limit" not in flag for flag in attempt.flags)
+
+
 def minimise(likelihood: DalitzLikelihood, x: Floats, tolerance: float = 1e-4) -> Attempt:
     """Descend from x on all events."""
     x, nll, converged = descend(
         likelihood, likelihood.information, likelihood.parameters, x, tolerance
     )
     return judge(likelihood, x, nll, converged=converged)
+
+
+def without_cushion(
+    likelihood: DalitzLikelihood, x: Floats
+) -> tuple[DalitzLikelihood, Finished] | None:
+    """The plain likelihood and its minimum next to the cushioned one at x, if that is sound.
+
+    It is not if any event of negative weight changes its own ln density by much.
+    """
+    plain = replace(likelihood, cushioned=False)
+    x, nll, converged = descend(plain, plain.information, plain.parameters, x, 1e-4, rounds=3)
+    if judge(plain, x, nll, converged=converged).flags:
+        return None
+    found = finish(plain, plain.information, plain.parameters, x)
+    negative = plain.weights < 0
+    scores = plain.scores(found.x)[negative]
+    leverage = -plain.weights[negative] * ((scores @ found.covariance) * scores).sum(axis=1)
+    return (plain, found) if found.edm < 0.01 and leverage.max() < _MOST_LEVERAGE else None
 
 
 def refit_part(

@@ -8,9 +8,13 @@ import numpy as np
 from scipy.special import eval_legendre
 
 from argand.arrays import Complexes, Floats
-from argand.physics.dalitz.decay import Pair
+from argand.fitting.clusters import sum_by_event
+from argand.physics.dalitz.breaks import angles, ordered
+from argand.physics.dalitz.decay import PAIRS, Pair
 from argand.physics.dalitz.quadrature import gauss_nodes
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
+
+_THETA_PANELS = 120  # a subtracted background is integrated with ln I, which has sharp dips
 
 
 def legendre_waves(cosine: Floats, spins: Sequence[int]) -> Complexes:
@@ -50,19 +54,38 @@ class Slices:
         rows = np.flatnonzero((mass >= self.edges[i]) & (mass < self.edges[i + 1]))
         return rows, cosine[rows]
 
-    def nodes(self, i: int) -> tuple[Floats, Floats, Floats, Floats]:
-        """A quadrature of bin i: points, cos θ, dm dcos θ, and areas within the edge cut."""
-        model = self.likelihood.model
-        ends = np.clip(self.edges[i : i + 2], *model.decay.mass_range(self.pair))
-        (mass, dm), (angle, step) = gauss_nodes(ends, 5), gauss_nodes(np.linspace(0, np.pi, 121), 2)
-        cosine, weights = np.tile(np.cos(angle), 5), np.outer(dm, step * np.sin(angle)).ravel()
-        points, area = model.decay.at(np.repeat(mass, len(angle)), cosine, self.pair)
-        return (
-            points,
-            cosine,
-            weights,
-            area * weights * model.decay.clear_of_edge(points, model.edge_cut),
-        )
+    @cached_property
+    def _nodes(self) -> list[tuple[Floats, Floats, Floats]]:
+        """For each sample, a quadrature that follows its maps: points, areas and masses."""
+        model, found = self.likelihood.model, []
+        edges = [
+            np.r_[own, self.edges**2] if pair == ordered(self.pair) else own
+            for pair, own in zip(PAIRS, model.edges, strict=True)
+        ]
+        in_theta = angles(self.pair, np.cos(np.linspace(0, np.pi, _THETA_PANELS + 1)))
+        for sample in self.likelihood.samples:
+            detector = sample.detector
+            maps = detector.efficiency, *detector.backgrounds.values()
+            points, areas = detector.region.nodes(
+                edges, model.order, *maps, outer=self.pair, steps=in_theta
+            )
+            mass = np.sqrt(model.decay.square(points, self.pair))
+            rising = np.argsort(mass, kind="stable")
+            found.append((points[:, rising], areas[rising], mass[rising]))
+        return found
+
+    def nodes(self, k: int, i: int) -> tuple[Floats, Floats, Floats, Floats]:
+        """A quadrature of bin i in the region of sample k: points, cos θ, dm dcos θ, and areas."""
+        decay, (points, areas, mass) = self.likelihood.model.decay, self._nodes[k]
+        rows = slice(*np.searchsorted(mass, self.edges[i : i + 2]))
+        cosine = decay.cosine(points[:, rows], self.pair)
+        jacobian = decay.at(mass[rows], cosine, self.pair)[1]
+        return points[:, rows], cosine, areas[rows] / jacobian, areas[rows]
+
+    def width(self, i: int) -> float:
+        """The part of bin i that lies on the plot, in GeV."""
+        limits = self.likelihood.model.decay.mass_range(self.pair)
+        return float(np.ptp(np.clip(self.edges[i : i + 2], *limits)))
 
     def background(self, k: int, points: Floats) -> Floats:
         """The density of sample k's backgrounds, in events per GeV⁴."""
@@ -85,7 +108,7 @@ class Slices:
             self.events(k, i),
             np.arange(order + 1)[:, None],
         )
-        points, nodes, _, area = self.nodes(i)
+        points, nodes, _, area = self.nodes(k, i)
 
         def corrected(at: Floats, cosines: Floats, weights: Floats) -> Floats:
             efficiency = sample.detector.efficiency(at)
@@ -97,4 +120,6 @@ class Slices:
 
         terms = corrected(sample.points[:, rows], cosine, sample.weights[rows])
         subtracted = corrected(points, nodes, area * self.background(k, points))
-        return terms.sum(axis=1) - subtracted.sum(axis=1), terms @ terms.T
+        ids = None if sample.event_id is None else sample.event_id[rows]
+        by_event = sum_by_event(terms.T, ids)
+        return terms.sum(axis=1) - subtracted.sum(axis=1), by_event.T @ by_event

@@ -1,0 +1,91 @@
+"""From a config table and its file to a histogram map, checked and mended."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from argand.arrays import Floats
+from argand.config.dalitz import Map as MapTable
+from argand.dalitz.setup import Dalitz, square_pair
+from argand.datasets.histograms import RASTER, Contents, read_histogram
+from argand.errors import ConfigError
+from argand.physics.dalitz.decay import PAIRS, Decay, Pair
+from argand.stage1_massindep.dalitz.histogram import Histogram
+from argand.stage1_massindep.dalitz.region import NO_EDGES, Region
+
+_AXES = dict(zip(("m12_sq", "m13_sq", "m23_sq"), PAIRS, strict=True))
+
+
+def _contents(analysis: Dalitz, key: str, table: MapTable, limits: Floats) -> Contents:
+    if table.file:
+        return read_histogram(analysis.existing(table.file, f"{key}.file"), table.name)
+    values = np.array(table.values)
+    sizes = zip(limits, values.shape, strict=True)
+    return Contents(values, [np.linspace(low, high, size + 1) for (low, high), size in sizes])
+
+
+def _require_suitable(
+    table: MapTable, decay: Decay, pairs: list[Pair], limits: Floats, contents: Contents
+) -> None:
+    slack = 0.5 if table.axes else 1e-6
+    for (low, high), edges in zip(limits, contents.edges, strict=True):
+        if max(abs(edges[0] - low), abs(edges[-1] - high)) > slack * (high - low):
+            raise ConfigError(
+                f"an axis covers {edges[0]:g} to {edges[-1]:g}, not {low:.4g} to {high:.4g}. With "
+                'no axes = ["m12_sq", "m13_sq"] or the like, in GeV², it is of the square plot.'
+            )
+    if not table.axes and len(decay.combinations(pairs[0])) > 1:
+        raise ConfigError("reaction.square_pair must be the two identical daughters.")
+    if table.interpolate and contents.polygons is not None:
+        raise ConfigError("the bins of a TH2Poly cannot be interpolated. Remove interpolate.")
+
+
+def _require_no_holes(histogram: Histogram, unknown: Floats, region: Region) -> None:
+    """Refuse an `unknown` bin (x, y) that lies wholly in the region, unless its mirror is known."""
+    full = np.outer(*map(np.diff, histogram.edges))
+    holes = unknown & (histogram.bin_areas(region) > 0.99 * full)
+    if not holes.any():
+        return
+    in_hole, in_known = histogram.indicator(holes), histogram.indicator(~unknown)
+    points, _ = region.nodes(NO_EDGES, 2, in_hole, in_known)
+    uncovered = points[:, (in_hole(points) > 0) & (in_known(points) == 0)]
+    if uncovered.size:
+        x, y = histogram.axes(uncovered)[:, 0]
+        raise ConfigError(
+            f"the bin at ({x:.3g}, {y:.3g}) is NaN, and lies inside the plot. Widen the bins, or "
+            "list the place in [vetoes]."
+        )
+
+
+def make_histogram(
+    analysis: Dalitz, key: str, table: MapTable, region: Region, *, density: bool
+) -> tuple[Histogram, list[str]]:
+    """The histogram at the config's `key`, and remarks on what had to be mended.
+
+    Negative bins count as empty, as in Laura++. So do NaN bins at or beyond the region's outline.
+    """
+    decay = region.decay
+    pairs = [_AXES[axis] for axis in table.axes] if table.axes else [square_pair(analysis)]
+    limits = np.array([decay.limits(pair) for pair in pairs] if table.axes else [(0.0, 1.0)] * 2)
+    contents = _contents(analysis, key, table, limits)
+    unknown = ~np.isfinite(contents.values)
+    negative = ~unknown & (contents.values < 0)
+    mended = unknown | negative
+    values = np.where(mended, 0.0, contents.values)
+    histogram = Histogram(decay, pairs, contents.edges, values, table.interpolate)
+    with analysis.blame(key):
+        _require_suitable(table, decay, pairs, limits, contents)
+        if unknown.any():
+            _require_no_holes(histogram, unknown, region)
+        if not values.any():
+            raise ConfigError("has no positive bin. Name another histogram.")
+
+    remarks = []
+    if negative.any():
+        count = len(np.unique(contents.bins[negative]))
+        remarks.append(f"{key}: {count} negative bins of the histogram are set to zero.")
+    if contents.slanted:
+        remarks.append(f"{key}: the slanted bins are drawn in steps of 1/{RASTER} of each axis.")
+    if density:
+        histogram = histogram.per_area(histogram.bin_areas(Region(decay)), contents.bins)
+    return replace(histogram, mended=mended), remarks
