@@ -83,7 +83,6 @@ def _from_vectors(file: EventFile, decay: Decay, final: Floats) -> Floats:
     if final.shape[1:] != (3, 4):
         raise file.error(f"final has the shape {final.shape}, but needs (n, 3, 4).")
     final = TO_GEV[file.units] * final
-    require_masses(file.path, final, decay.masses)
     final[..., 0] = np.sqrt((final[..., 1:] ** 2).sum(axis=-1) + np.square(decay.masses))
     return np.array([(final[:, a] + final[:, b]) ** 2 @ [1, -1, -1, -1] for a, b in PAIRS])
 
@@ -179,8 +178,11 @@ def _read_file(file: EventFile, decay: Decay, selections: Selections) -> DalitzE
     flow, chunks = CutFlow(), []
     for arrays in read_arrays(file, Particles(decay.names, decay.masses, dalitz=True), flow):
         require_finite(file.path, arrays["row"], arrays)
+        squares = _squares(file, decay, arrays)
+        if "final" in arrays and not chunks:
+            require_masses(file.path, TO_GEV[file.units] * arrays["final"], decay.masses)
         chunk = {name: x for name, x in arrays.items() if x.ndim == 1 and name not in _SQUARES}
-        chunks.append(chunk | {"squares": _squares(file, decay, arrays).T})
+        chunks.append(chunk | {"squares": squares.T})
     flows, sources = [(file.path, flow)], file.extra or {}
     if not chunks:
         nothing = dict.fromkeys(sources, np.empty(0))

@@ -10,6 +10,7 @@ from argand.datasets.acceptance import is_corrected
 from argand.datasets.store import Variable
 
 PENDING, OK, FLAT_DIRECTION = "pending", "ok", "flat_direction"
+VETOED = "vetoed"  # a bin that the user has cut out, which is no failure
 ANY_TPRIME = -100.0, 100.0  # GeV²: the one bin of an analysis that does not bin in t′
 _NAN = complex(np.nan, np.nan)
 _PAIR = ("wave", "wave_b")

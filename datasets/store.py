@@ -1,5 +1,6 @@
 """The zarr store: sibling groups that xarray opens by itself, with a checksum on every chunk."""
 
+import logging
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -12,6 +13,7 @@ import zarr
 from zarr.codecs import Crc32cCodec, ZstdCodec
 
 from argand.datasets.files import read_json, remove, remove_partial, replacing, write_json
+from argand.datasets.revisions import REVISION, known_faults, outdated_warning, with_faults
 from argand.errors import DataError
 
 FORMAT_VERSION = 1
@@ -80,6 +82,7 @@ def write_group(
     _ensure_store(path)
     provenance = {
         "argand_format": FORMAT_VERSION,
+        "revision": REVISION,
         "versions": {library: version(library) for library in _LIBRARIES},
         "coordinates": " ".join(str(x) for x in content.coords if x not in content.dims),
     }
@@ -145,12 +148,16 @@ def damaged_cells(path: Path, group: str, names: Iterable[str]) -> set[int]:
 
 
 def open_group(path: Path, group: str) -> xr.Dataset:
-    """A group, of which each array is read when it is first used."""
+    """A group, of which each array is read when it is first used.
+
+    One that a later correction affects has a warning in its attributes.
+    """
     require_store(path)
     if not (path / group).exists():
         raise DataError(f'{path}: there is no {group} result yet. "argand run" makes it.')
     with reading(path):
-        return xr.open_zarr(path, group=group, consolidated=False, chunks=None)
+        result = xr.open_zarr(path, group=group, consolidated=False, chunks=None)
+        return with_faults(result, known_faults(result))
 
 
 def as_dataset(result: xr.Dataset | xr.DataTree) -> xr.Dataset:
@@ -163,8 +170,12 @@ def as_dataset(result: xr.Dataset | xr.DataTree) -> xr.Dataset:
 
 
 def open_store(path: Path) -> xr.DataTree:
-    """All groups."""
+    """All groups. Those that a later correction affects are named in the log."""
     require_store(path)
-    groups = sorted(child.parent.name for child in path.glob("*/zarr.json"))
+    names = sorted(child.parent.name for child in path.glob("*/zarr.json"))
+    groups = {name: open_group(path, name) for name in names}
+    for name, group in groups.items():
+        if faults := group.attrs.get("outdated"):
+            logging.getLogger("argand").warning("%s: %s: %s", path, name, outdated_warning(faults))
     root = xr.Dataset(attrs=read_json(path / "zarr.json")["attributes"])
-    return xr.DataTree.from_dict({"/": root} | {name: open_group(path, name) for name in groups})
+    return xr.DataTree.from_dict({"/": root} | groups)

@@ -13,6 +13,7 @@ from argand.arrays import Floats
 from argand.binned import quality
 from argand.cluster import Executor
 from argand.config.load import Analysis
+from argand.corrections import announced
 from argand.datasets.store import as_dataset, open_store, reading
 from argand.description import Description
 from argand.stage1_massindep import branches
@@ -51,6 +52,7 @@ def fit_waves(
     """
     waves = kind(analysis).run_stage1(analysis, _executor(client), overwrite=overwrite, cells=cells)
     with reading(analysis.output):
+        waves = announced(analysis, "stage1", waves)
         # In memory, the result no longer follows the store. The commands need only its status.
         return waves if isinstance(client, Executor) else waves.load()
 
@@ -68,7 +70,8 @@ def fit_resonances(
     returned as it is, unless `overwrite` is set. Any other stays in the store under a new name.
     """
     waves = None if waves is None else as_dataset(waves)
-    return kind(analysis).run_stage2(analysis, _executor(client), waves, overwrite=overwrite)
+    fit = kind(analysis).run_stage2(analysis, _executor(client), waves, overwrite=overwrite)
+    return announced(analysis, "stage2", fit)
 
 
 def predict(analysis: Analysis) -> xr.Dataset:

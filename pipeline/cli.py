@@ -295,13 +295,15 @@ def run(config: Path, /, *, options: Writing = WRITING) -> int:
 @app.command
 def status(config: Path, /, *, options: Reading = READING) -> int:
     """Show what the store holds, cell by cell."""
+    from argand.corrections import marked
     from argand.datasets.store import STUDIES, group_attributes, open_group, reading
 
-    store, code = options.load(config).output, 0
+    analysis = options.load(config)
+    store, code = analysis.output, 0
     with reading(store):
         for group in ("stage1", "stage2", *STUDIES):
             if group_attributes(store, group) is not None:
-                code |= _show_group(group, open_group(store, group))
+                code |= _show_group(group, marked(analysis, group, open_group(store, group)))
             elif group.startswith("stage"):
                 _say(f"\nStage {group[-1]}: nothing is stored.")
     return code

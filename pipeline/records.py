@@ -10,7 +10,7 @@ import xarray as xr
 
 from argand.config.load import Analysis
 from argand.datasets.files import digest, locked
-from argand.datasets.store import group_attributes, open_group
+from argand.datasets.store import group_attributes, open_group, remove_group
 from argand.errors import DataError
 from argand.inputs import differences, settings_of
 
@@ -86,3 +86,16 @@ def set_aside(analysis: Analysis, group: str, settings: dict[str, Any]) -> None:
         log.info("The earlier %s result stays in the store as %s.", group, name)
     if group == "stage1" and (stored is None or stored["settings"] != settings):
         set_aside(analysis, "stage2", {})  # it belongs to the earlier stage 1
+
+
+def retire(analysis: Analysis, group: str) -> None:
+    """Keep a result that a correction affects in the store, under a name that no run looks for."""
+    settings = open_group(analysis.output, group).attrs["settings"]
+    name = f"{group}_outdated_{digest(settings)[:8]}"
+    remove_group(analysis.output, name)
+    (analysis.output / group).rename(analysis.output / name)
+    log.warning(
+        "The stored %s was made before a correction, so it is made again. It stays as %s.",
+        group,
+        name,
+    )

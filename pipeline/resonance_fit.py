@@ -10,10 +10,10 @@ import xarray as xr
 from argand.arrays import Floats
 from argand.cluster import Executor
 from argand.config.load import Analysis
-from argand.datasets.store import CELL, open_group, write_group
+from argand.datasets.store import CELL, group_attributes, open_group, write_group
 from argand.fitting.attempts import Attempt, choose
 from argand.fitting.levenberg import invert_normal
-from argand.inputs import settings_of
+from argand.inputs import differences, settings_of
 from argand.outcome import describe_search, parameter_table
 from argand.plugins import plugin_settings
 from argand.records import bring_forward, provenance, set_aside
@@ -21,6 +21,8 @@ from argand.stage2_resfit.moment_form import MomentForm
 from argand.stage2_resfit.problem import Problem
 from argand.stage2_resfit.reduction import reduce_rank
 from argand.stage2_resfit.search import refit_resampled, run_start
+
+_ROUNDING = 1e-9  # of χ²
 
 
 def fit_settings(analysis: Analysis, problem: Problem, *more: Floats) -> dict[str, Any]:
@@ -30,12 +32,32 @@ def fit_settings(analysis: Analysis, problem: Problem, *more: Floats) -> dict[st
     if isinstance(problem.form, MomentForm):
         more = *more, problem.form.values
     content = b"".join(np.ascontiguousarray(x).tobytes() for x in (*arrays, *more))
-    return {
+    settings = {
         "reaction": settings_of(config.reaction),
         "stage2": settings_of(config.stage2, exclude={"input", "covariance"}),
         "seed": config.seed,
         "input": hashlib.sha256(content).hexdigest(),
     } | plugin_settings(analysis, shapes=True)
+    return _stored_twin(analysis, problem, settings) or settings
+
+
+def _stored_twin(
+    analysis: Analysis, problem: Problem, settings: dict[str, Any]
+) -> dict[str, Any] | None:
+    """The settings of the stored stage 2, if it is this fit although the input's hash differs.
+
+    Another processor rounds the input differently. The stored χ² then still comes out.
+    """
+    stored = group_attributes(analysis.output, "stage2")
+    if stored is None or list(differences(stored["settings"], settings)) != ["input"]:
+        return None
+    fit = open_group(analysis.output, "stage2")
+    if list(fit["parameter"].values) != problem.model.parameters.names:
+        return None
+    with np.errstate(all="ignore"):
+        chi2 = problem.chi2(fit["value"].values)
+    same = fit["points"] == problem.form.points and abs(chi2 - fit["chi2"]) < _ROUNDING * chi2
+    return stored["settings"] if same else None
 
 
 def _resample(shared: tuple[Problem, Floats], seed: Sequence[int]) -> Attempt:

@@ -10,6 +10,7 @@ import xarray as xr
 
 from argand.cluster import Executor
 from argand.config.load import Analysis, dotted
+from argand.corrections import faults_of, marked
 from argand.datasets.exports import write_csv, write_hepdata, write_latex
 from argand.datasets.files import digest
 from argand.datasets.spin_density import PENDING
@@ -52,8 +53,12 @@ def validate(analysis: Analysis) -> list[Section]:
 
 
 def result_key(result: xr.Dataset | None) -> str:
-    """A short name for all that a stored result depends on."""
-    return "" if result is None else digest(result.attrs["settings"])
+    """A short name for all that a stored result depends on, the corrections it has included."""
+    if result is None:
+        return ""
+    if "revision" not in result.attrs:
+        return digest(result.attrs["settings"])
+    return digest([result.attrs["settings"], result.attrs["revision"]])
 
 
 def study_settings(
@@ -92,8 +97,13 @@ def stored_results(analysis: Analysis) -> tuple[dict[str, xr.Dataset], list[str]
     ):
         results["stage1"] = open_group(store, "stage1")
     if analysis.config.stage2 and group_attributes(store, "stage2") is not None:
-        require_same(analysis, "stage2", steps.stage2_settings(analysis))
         results["stage2"] = open_group(store, "stage2").load()
+        settings = steps.stage2_settings(analysis)
+        if not analysis.config.fits_events and faults_of(
+            marked(analysis, "stage2", results["stage2"])
+        ):  # its table is read differently now
+            settings["input"] = results["stage2"].attrs["settings"]["input"]
+        require_same(analysis, "stage2", settings)
     if not results and not group_attributes(store, "moments"):
         raise DataError(f'{store}: there are no results yet. "argand run" makes them.')
     warnings = ["The events are simulated."] * bool(truth(analysis))
@@ -111,6 +121,7 @@ def stored_results(analysis: Analysis) -> tuple[dict[str, xr.Dataset], list[str]
         )
     if "solutions" in results.get("stage1", {}) and (results["stage1"]["solutions"] > 1).any():
         warnings.append("Some cells have several solutions of equal likelihood.")
+    results = {group: marked(analysis, group, result) for group, result in results.items()}
     for group, result in results.items():
         warnings += [
             f"{group}: {line}" for line in (*failures(result), *result.attrs.get("warnings", []))

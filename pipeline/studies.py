@@ -10,15 +10,17 @@ import xarray as xr
 
 from argand.cluster import Executor
 from argand.config.load import Analysis
+from argand.corrections import announced, faults_of, marked, require_current
 from argand.dalitz.hypotheses import build_model, scan_spin
 from argand.dalitz.moments import legendre_moments
 from argand.datasets.acceptance import inherit_acceptance
 from argand.datasets.files import digest
+from argand.datasets.revisions import is_current
 from argand.datasets.store import group_attributes, open_group, reading, write_group
 from argand.errors import ArgandError, suggest
 from argand.fitting.profile import profile
 from argand.outcome import quantities
-from argand.records import bring_forward, provenance, set_aside, writing
+from argand.records import bring_forward, log, provenance, retire, set_aside, writing
 from argand.steps import kind, result_key, study_settings
 from argand.summary import failures, is_usable
 from argand.variants import shift_table, variant_analysis
@@ -26,15 +28,22 @@ from argand.variants import shift_table, variant_analysis
 Results = tuple[xr.Dataset | None, xr.Dataset | None]
 
 
-def _fit(analysis: Analysis, executor: Executor, waves: xr.Dataset | None = None) -> Results:
+def _fit(
+    analysis: Analysis,
+    executor: Executor,
+    waves: xr.Dataset | None = None,
+    *,
+    overwrite: bool = False,
+) -> Results:
     """Both stages, as far as they are missing. `waves` stands in for stage 1."""
-    steps = kind(analysis)
+    steps, fit = kind(analysis), None
     if waves is None and analysis.config.fits_events:
-        waves = steps.run_stage1(analysis, executor)
-    usable = waves is None or is_usable(waves)
-    return waves, steps.run_stage2(
-        analysis, executor, waves
-    ) if analysis.config.stage2 and usable else None
+        waves = marked(
+            analysis, "stage1", steps.run_stage1(analysis, executor, overwrite=overwrite)
+        )
+    if analysis.config.stage2 and (waves is None or is_usable(waves)):
+        fit = marked(analysis, "stage2", steps.run_stage2(analysis, executor, waves))
+    return waves, fit
 
 
 def _problem(analysis: Analysis, waves: xr.Dataset | None, fit: xr.Dataset | None) -> str:
@@ -74,7 +83,7 @@ def run_bootstrap(analysis: Analysis, executor: Executor) -> xr.Dataset:
     folder = analysis.cache / "bootstrap" / result_key(waves)
     fit = None if fit is None else fit.assign_attrs(key=result_key(fit))
     replicas = partial(kind(analysis).run_replicas, analysis, executor, waves, fit, folder, count)
-    return _once(analysis, "bootstrap", settings, replicas)
+    return _once(analysis, "bootstrap", settings, replicas, waves)
 
 
 def _run_variant(
@@ -84,7 +93,14 @@ def _run_variant(
     key = digest(kind(variant).stage1_settings(variant)) if variant.config.fits_events else "input"
     store = analysis.output.with_name(f"{analysis.output.stem}-variants") / f"{key}.zarr"
     variant = replace(variant, config=variant.config.model_copy(update={"output": str(store)}))
-    return _fit(variant, executor, waves if key == result_key(waves) else None)
+    if waves is not None and key == digest(waves.attrs["settings"]):
+        return _fit(variant, executor, waves)
+    outdated = group_attributes(store, "stage1") is not None and faults_of(
+        marked(variant, "stage1", open_group(store, "stage1"))
+    )
+    if outdated:
+        log.warning("%s was made before a correction, so it is fitted again.", store)
+    return _fit(variant, executor, overwrite=bool(outdated))
 
 
 def _other_ranges(nominal: xr.Dataset | None, varied: xr.Dataset | None) -> list[str]:
@@ -111,6 +127,7 @@ def run_variants(analysis: Analysis, executor: Executor) -> xr.Dataset:
         for name in analysis.need(analysis.config.variants or None, "variants")
     }
     waves, fit = _nominal(analysis, executor)
+    require_current(analysis, waves, fit)
     if not (nominal := quantities(waves, fit, shapes_only=True)):
         raise analysis.error("variants", "compare the parameters of a fit. Add [stage2].")
     found: dict[str, dict[str, tuple[float, float]]] = {}
@@ -147,6 +164,7 @@ def run_variants(analysis: Analysis, executor: Executor) -> xr.Dataset:
 def run_profile(analysis: Analysis, executor: Executor, name: str, points: int) -> xr.Dataset:
     """A parameter that both stages have is that of stage 2."""
     waves, fit = _nominal(analysis, executor)
+    require_current(analysis, waves, fit)
     stages = {2: fit, 1: waves}
     free = {
         k: list(x["parameter"].values[x["free"].values])
@@ -186,22 +204,36 @@ def _whole_plot(analysis: Analysis) -> None:
 
 
 def _once(
-    analysis: Analysis, group: str, settings: dict[str, Any], compute: Callable[[], xr.Dataset]
+    analysis: Analysis,
+    group: str,
+    settings: dict[str, Any],
+    compute: Callable[[], xr.Dataset],
+    nominal: xr.Dataset | None = None,
 ) -> xr.Dataset:
-    """The store's group for these settings, computed now if it has none."""
+    """The store's group for these settings, computed now if it has none.
+
+    One that a correction affects is computed again, unless the `nominal` fit behind it is too.
+    """
     with writing(analysis), reading(analysis.output):
-        if not bring_forward(analysis, group, settings):
+        stored = bring_forward(analysis, group, settings)
+        if stored and not faults_of(nominal):
+            found = open_group(analysis.output, group)
+            if not is_current(found) and faults_of(marked(analysis, group, found)):
+                retire(analysis, group)
+                stored = False
+        if not stored:
+            require_current(analysis, nominal)
             _store(analysis, group, settings, compute())
-        return open_group(analysis.output, group).load()
+        return announced(analysis, group, open_group(analysis.output, group).load())
 
 
 def run_model_building(analysis: Analysis, executor: Executor) -> xr.Dataset:
     """The fit of all components comes first. It may be flagged, as an overfull model often is."""
     _whole_plot(analysis)
-    waves = kind(analysis).run_stage1(analysis, executor)
+    waves = marked(analysis, "stage1", kind(analysis).run_stage1(analysis, executor))
     settings = study_settings(analysis, "model_building", waves, None)
     return _once(
-        analysis, "model_building", settings, partial(build_model, analysis, executor, waves)
+        analysis, "model_building", settings, partial(build_model, analysis, executor, waves), waves
     )
 
 
@@ -220,7 +252,7 @@ def run_moments(analysis: Analysis) -> xr.Dataset:
     analysis.need(analysis.config.moments, "moments")
     stored, waves = group_attributes(analysis.output, "stage1"), None
     if stored and stored["settings"] == kind(analysis).stage1_settings(analysis):
-        waves = open_group(analysis.output, "stage1")
+        waves = marked(analysis, "stage1", open_group(analysis.output, "stage1"))
     settings = study_settings(analysis, "moments", waves, None)
     fit = waves if waves is not None and "value" in waves and waves["status"] == "ok" else None
-    return _once(analysis, "moments", settings, partial(legendre_moments, analysis, fit))
+    return _once(analysis, "moments", settings, partial(legendre_moments, analysis, fit), waves)

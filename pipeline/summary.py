@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from argand.datasets.exports import rounded
-from argand.datasets.spin_density import ANY_TPRIME, FLAT_DIRECTION, OK, PENDING
+from argand.datasets.spin_density import ANY_TPRIME, FLAT_DIRECTION, OK, PENDING, VETOED
 from argand.errors import ArgandError
 
 TOTALS = {
@@ -60,7 +60,7 @@ def failures(result: xr.Dataset) -> list[str]:
     tprime, mass = result["tprime"].values, result["mass"].values
     return [
         f"{cell_name(mass[m], tprime[t])}: {status[t, m]}. {message[t, m]}"
-        for t, m in np.argwhere(~np.isin(status, [PENDING, *usable_statuses(result)]))
+        for t, m in np.argwhere(~np.isin(status, [PENDING, VETOED, *usable_statuses(result)]))
     ]
 
 
@@ -79,7 +79,7 @@ def cells_section(waves: xr.Dataset) -> Section:
     rows = [
         [
             f"{tprime:.4g}" if tprime != np.mean(ANY_TPRIME) else "any",
-            "".join({OK: "#", PENDING: "."}.get(x, "x") for x in row),
+            "".join({OK: "#", PENDING: ".", VETOED: "v"}.get(x, "x") for x in row),
         ]
         for tprime, row in zip(waves["tprime"].values, status, strict=True)
     ]
@@ -213,7 +213,12 @@ def _model_study_sections(group: str, result: xr.Dataset) -> list[Section]:
         columns = zip(*(result[x].values for x in ("hypothesis", "delta", "flags")), strict=True)
         rows = [[spin, f"{delta:.1f}", flags] for spin, delta, flags in columns]
         return [
-            Section(f"Spin of {result['component'].item()}", ["spin", "Δ(−2 ln L)", "flags"], rows)
+            Section(
+                f"Spin of {result['component'].item()}",
+                ["spin", "Δ(−2 ln L)", "flags"],
+                rows,
+                notes,
+            )
         ]
     rows = [
         [

@@ -15,13 +15,13 @@ from argand.cell_runs import make_layout, run_cells, store_fit, unfinished
 from argand.cluster import Executor
 from argand.dalitz.detector import sample_names, uses_monte_carlo, validate_samples
 from argand.dalitz.moments import bin_edges, make_slices
-from argand.dalitz.setup import Dalitz, make_conventions, make_decay, make_model
+from argand.dalitz.setup import Dalitz, make_conventions, make_model, make_region
 from argand.dalitz.simulate import run_simulation, true_analysis
 from argand.dalitz.stage1 import stage1_settings
 from argand.dalitz.stage2 import make_components, stage2_input
 from argand.dalitz.steps import check, predict, stage2_section
 from argand.datasets.cells import Grid
-from argand.datasets.spin_density import ANY_TPRIME, FLAT_DIRECTION, OK
+from argand.datasets.spin_density import ANY_TPRIME, FLAT_DIRECTION, OK, VETOED
 from argand.datasets.store import reading
 from argand.errors import DataError
 from argand.physics.dalitz.conventions import spin_coefficients
@@ -31,7 +31,7 @@ from argand.resonance_fit import fit_once, fit_settings, model_curves, search_an
 from argand.stage1_massindep.cell import CellFit, count_parameters, fit_cell
 from argand.stage1_massindep.dalitz.slices import Slices, legendre_matrix, legendre_waves
 from argand.stage1_massindep.integrals import Sector
-from argand.stage1_massindep.preparation import Cell
+from argand.stage1_massindep.preparation import Cell, EventNumbers
 from argand.stage2_resfit.measurement import select
 from argand.stage2_resfit.model import Model, Points
 from argand.stage2_resfit.moment_form import moment_form
@@ -94,9 +94,16 @@ def _cells(slices: Slices, spins: list[int], i: int) -> list[Cell]:
         rows, observed = slices.events(k, i)
         points, cosine, weights, area = slices.nodes(k, i)
         nodes = legendre_waves(cosine, spins)
+        numbers = None
+        if sample.event_id is not None:  # the rows of an event must follow each other
+            together = np.argsort(sample.event_id[rows], kind="stable")
+            rows, observed = rows[together], observed[together]
+            numbers = np.unique(sample.event_id[rows], return_inverse=True)[1]
         data = [(legendre_waves(observed, spins), sample.weights[rows])]
         if sample.detector.backgrounds:
             data.append((nodes, -area * slices.background(k, points)))
+            if numbers is not None:
+                numbers = np.r_[numbers, len(numbers) + np.arange(len(area))]
         accepted = [(nodes, weights * sample.detector.efficiency(points))]
         chunks = data, accepted, generated
         cells.append(
@@ -105,6 +112,7 @@ def _cells(slices: Slices, spins: list[int], i: int) -> list[Cell]:
                 sectors,
                 *(x.copy for x in chunks),
                 moments=legendre_matrix(spins),
+                event_numbers=EventNumbers(numbers),
             )
         )
     return cells
@@ -114,7 +122,9 @@ def _fit_bin(
     shared: tuple[Path, xr.Dataset, int, int], item: tuple[int, tuple[int, list[Cell]]]
 ) -> None:
     (store, layout, seed, starts), (number, (events, cells)) = shared, item
-    if events < (parameters := count_parameters(cells[0].sectors)):
+    if not any(len(weights) for cell in cells for _, weights in cell.accepted()):
+        fit = CellFit(VETOED, "The whole bin is vetoed.", {})
+    elif events < (parameters := count_parameters(cells[0].sectors)):
         reason = f"{events} events for {parameters} parameters. Widen the bins, or drop spins."
         fit = CellFit("too_few_events", reason, {})
     else:
@@ -151,13 +161,17 @@ def run_stage1(
 
 
 def _points(analysis: Dalitz, waves: xr.Dataset, used: Any, nodes: int) -> Points:
-    """T_L is the radial amplitude times the spin factor at cos θ = 1, and √(phase space)."""
-    table, decay = _table(analysis), make_decay(analysis)
-    pair = bin_edges(analysis, table, "stage1.bins")[0]
+    """T_L is the radial amplitude times the spin factor at cos θ = 1, and √(phase space).
+
+    A bin that reaches into a veto was measured on its other part alone.
+    """
+    table, region = _table(analysis), make_region(analysis)
+    decay, pair = region.decay, bin_edges(analysis, table, "stage1.bins")[0]
     edges = np.clip(
         np.column_stack([waves["mass_low"], waves["mass_high"]]), *decay.mass_range(pair)
     )
-    mass, weights = gauss_nodes(edges, nodes)
+    mass = gauss_nodes(region.trimmed(pair, edges), nodes)[0]
+    weights = gauss_nodes(edges, nodes)[1]
     low, high = decay.span(mass**2, pair)
     kind, factors = make_conventions(analysis).spin_factor, []
     for L in table.spins:
@@ -211,7 +225,8 @@ def run_stage2(
             result = search_and_record(
                 problem, executor, seed=analysis.config.seed, starts=config.starts
             )
-            if failed := int((~np.isin(source["status"].values, [OK, FLAT_DIRECTION])).sum()):
+            sound = np.isin(source["status"].values, [OK, FLAT_DIRECTION, VETOED])
+            if failed := int((~sound).sum()):
                 result.attrs["warnings"].append(
                     f"{failed} bins of stage 1 failed, and are left out."
                 )

@@ -1,6 +1,7 @@
 """The events of a Dalitz analysis, checked against their detectors."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -17,11 +18,16 @@ from argand.dalitz.detector import (
     validate_samples,
 )
 from argand.dalitz.maps import describe_map
-from argand.dalitz.setup import Dalitz
+from argand.dalitz.setup import Dalitz, make_decay
 from argand.datasets.dalitz_events import DalitzEvents, join_events
+from argand.datasets.formats.misreadings import former_misreadings
+from argand.datasets.formats.request import Particles
+from argand.errors import ConfigError
 from argand.inputs import (
     describe_events,
+    find_source,
     labelled,
+    source_files,
     source_key,
 )
 from argand.stage1_massindep.dalitz.detector import Detector
@@ -33,9 +39,9 @@ _ROUNDING = 1e-6  # by which a fraction in single precision may pass 0 or 1
 _MOST_LOST = 0.1  # of the data; if more lie in a map's mended bins, it is not theirs
 
 
-def describe_samples(analysis: Dalitz, *, may_be_gone: bool = False) -> dict[str, Any]:
-    """The fingerprints of all events and maps."""
-    labels = [
+def _labels(analysis: Dalitz) -> list[str]:
+    """The label of each sample of events that the fit reads."""
+    return [
         labelled(name, role)
         for name, events in analysis.need(analysis.config.event_tables or None, "events").items()
         for role, used in (
@@ -45,10 +51,26 @@ def describe_samples(analysis: Dalitz, *, may_be_gone: bool = False) -> dict[str
         )
         if used
     ]
+
+
+def misreadings(analysis: Dalitz) -> list[str]:
+    """How the first release misread those files of events and maps that are still there."""
+    sources = {source_key(x): find_source(analysis, x) for x in _labels(analysis)}
+    sources |= {f"{key}.sample": x.sample for key, x, _ in map_tables(analysis) if x.sample}
+    decay, found = make_decay(analysis), []
+    for key, source in sources.items():
+        with suppress(ConfigError):
+            for file in source_files(analysis, source, key):
+                found += former_misreadings(file, Particles(decay.names, decay.masses, dalitz=True))
+    return list(dict.fromkeys(found))
+
+
+def describe_samples(analysis: Dalitz, *, may_be_gone: bool = False) -> dict[str, Any]:
+    """The fingerprints of all events and maps."""
     maps = {
         f"map {key}": describe_map(analysis, key, table) for key, table, _ in map_tables(analysis)
     }
-    found = describe_events(analysis, labels, may_be_gone=may_be_gone)
+    found = describe_events(analysis, _labels(analysis), may_be_gone=may_be_gone)
     return found | {key: files for key, files in maps.items() if files}
 
 

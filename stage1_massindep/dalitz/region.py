@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from argand.arrays import Bools, Floats
-from argand.physics.dalitz.breaks import NO_BREAKS, Breaks, angles, lines
+from argand.physics.dalitz.breaks import NO_BREAKS, Breaks, angles, lines, ordered
 from argand.physics.dalitz.decay import PAIRS, Decay, Pair
 from argand.physics.dalitz.quadrature import quadrature
 
@@ -71,6 +71,16 @@ class Region:
         for passes in self.selections.values():
             inside &= passes(points)
         return inside
+
+    def trimmed(self, pair: Pair, bins: Floats) -> Floats:
+        """Bins (n, 2) of a pair's mass, less the end of each that lies in a veto of that pair."""
+        bins = bins.copy()
+        for veto in self.vetoes.values():
+            if ordered(veto.pair) == ordered(pair):
+                vetoed = (bins > veto.low) & (bins < veto.high)
+                bins[vetoed[:, 0] & ~vetoed[:, 1], 0] = veto.high
+                bins[vetoed[:, 1] & ~vetoed[:, 0], 1] = veto.low
+        return bins
 
     @property
     def outline(self) -> Breaks:
