@@ -20,6 +20,7 @@ from argand.config.common import (
     Shaped,
     Starts,
     Table,
+    _one_of,
     shorthand,
 )
 from argand.physics.dalitz.conventions import Frame, Normalisation, SpinFactor, VirtualPoles
@@ -93,6 +94,11 @@ def _even_knots(value: Any) -> Any:
     raise ValueError("give a list of m², or {range = [first, last], count = 2 to 500}")
 
 
+KnotStarts = Annotated[
+    str | list[Pair], _one_of("give a table's file, or [magnitude, degrees] for each knot")
+]
+
+
 class BinnedWave(Table):
     shape: Literal["binned"]
     pair: Daughters
@@ -101,7 +107,7 @@ class BinnedWave(Table):
     interpolation: Interpolation = "magnitude_phase"
     ends: Ends = "linear"
     range: Interval | None = None
-    start: str | None = None
+    start: KnotStarts | None = None
     fixed_knots: list[Annotated[int, Field(ge=0)]] = []
 
 

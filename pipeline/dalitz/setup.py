@@ -205,7 +205,12 @@ def _binned(analysis: Dalitz, name: str, table: BinnedWave) -> BinnedTerm:
         raise ConfigError(f"fixed_knots count from 0 to {len(s) - 1}.")
     low, high = table.range or (-np.inf, np.inf)
     knots, start = Knots(s, table.interpolation, table.ends, (low, high)), np.ones(len(s), complex)
-    if table.start:
+    if isinstance(table.start, list):
+        if len(table.start) != len(s):
+            raise ConfigError(f"start has {len(table.start)} entries. Give one for each knot.")
+        magnitude, degrees = np.transpose(table.start)
+        start = magnitude * np.exp(1j * np.radians(degrees))
+    elif table.start:
         at, magnitude, degrees = table_values(table_path(analysis, table.start, ""))
         start = np.interp(s, at, magnitude) * np.exp(
             1j * np.interp(s, at, np.unwrap(np.radians(degrees)))
