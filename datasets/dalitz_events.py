@@ -175,7 +175,8 @@ def _require_on_plot(
 
 
 def _read_file(file: EventFile, decay: Decay, selections: Selections) -> DalitzEvents:
-    flow, chunks = CutFlow(), []
+    flow = CutFlow()
+    chunks: list[Arrays] = []
     for arrays in read_arrays(file, Particles(decay.names, decay.masses, dalitz=True), flow):
         require_finite(file.path, arrays["row"], arrays)
         squares = _squares(file, decay, arrays)

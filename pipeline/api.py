@@ -136,7 +136,9 @@ def event_weights(
     `beam` (n, 4) and `final` (n, k, 4) are lab four-momenta in GeV. Times their own weights, the
     accepted events of a cell then sum to its data, and the generated ones to its corrected yield.
     The weight is 0 outside the cells, and NaN in a cell that failed. With ``[samples]``, name the
-    `sample`. `extra` holds what the config reads from columns, such as ``polarisation``.
+    `sample`. `extra` holds what the config reads from columns, such as ``polarisation``. With
+    ``monte_carlo = "phase_space"``, the events that you pass stand in for the Monte Carlo, and
+    their weights sum to each cell's yield.
     """
     if analysis.config.reaction.type in ("dalitz", "fat"):
         raise analysis.error("reaction.type", "event weights are for binned analyses.")

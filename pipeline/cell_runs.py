@@ -12,6 +12,7 @@ from argand.arrays import Bools, Complexes, Ints
 from argand.cluster import Executor, Task
 from argand.config.load import Analysis
 from argand.datasets.cells import Grid
+from argand.datasets.revisions import is_current, known_faults, outdated_warning
 from argand.datasets.spin_density import PENDING, coordinates, parameter_indices, variables_of
 from argand.datasets.store import CELL, damaged_cells, open_group, reading, write_cell, write_group
 from argand.errors import ArgandError, DataError
@@ -26,6 +27,7 @@ _UNFINISHED = PENDING, CRASHED, TOO_LARGE  # a rerun tries these again
 
 # Reads the events. Gives their numbers in each cell by name, and cell → what its task needs.
 Plan = Callable[[], tuple[Mapping[str, Ints], Callable[[int], Any]]]
+Misreadings = Callable[[], list[str]]  # how the first release misread the event files
 
 
 def make_layout(
@@ -86,12 +88,28 @@ def unfinished(waves: xr.Dataset) -> list[int]:
     return [i for i, x in enumerate(waves["status"].values.ravel()) if x in _UNFINISHED]
 
 
+def _may_resume(analysis: Analysis, misreadings: Misreadings, *, overwrite: bool) -> bool:
+    """Whether the stored cells may stay. Those from before a correction must not get new ones."""
+    waves = open_group(analysis.output, GROUP)
+    faults = [] if is_current(waves) else [*known_faults(waves), *misreadings()]
+    if faults and not overwrite and unfinished(waves):
+        raise DataError(f"{analysis.output}: stage 1 cannot be resumed. {outdated_warning(faults)}")
+    return not (faults and overwrite)
+
+
 def _prepare_store(
-    analysis: Analysis, settings: dict[str, Any], layout: xr.Dataset, plan: Plan, *, overwrite: bool
+    analysis: Analysis,
+    settings: dict[str, Any],
+    layout: xr.Dataset,
+    plan: Plan,
+    misreadings: Misreadings,
+    *,
+    overwrite: bool,
 ) -> list[tuple[int, Any]]:
     """Read the events and create the group, if need be. Gives the cells to fit, largest first."""
     store, shape, variables = analysis.output, layout["active"].shape[:2], variables_of(layout)
     resume = require_same(analysis, GROUP, settings, overwrite=overwrite)
+    resume = resume and _may_resume(analysis, misreadings, overwrite=overwrite)
     todo = unfinished(open_group(store, GROUP)) if resume else list(range(shape[0] * shape[1]))
     if resume and overwrite:
         todo = sorted({*todo, *damaged_cells(store, GROUP, variables)})
@@ -131,6 +149,7 @@ def run_cells(
     plan: Plan,
     task: tuple[Task, Any],
     *,
+    misreadings: Misreadings,
     overwrite: bool,
     cells: str | None,
 ) -> xr.Dataset:
@@ -146,7 +165,9 @@ def run_cells(
         )
     with writing(analysis, shared=cells is not None), reading(store):
         with in_turn(analysis):
-            items = _prepare_store(analysis, settings(), layout, plan, overwrite=overwrite)
+            items = _prepare_store(
+                analysis, settings(), layout, plan, misreadings, overwrite=overwrite
+            )
         items = [item for item in items if item[0] in own]
         for i, error in executor.each("Stage 1: cells", *task, items):
             if isinstance(error, OSError):

@@ -6,7 +6,7 @@ from contextlib import suppress
 import xarray as xr
 
 from argand.config.load import Analysis
-from argand.datasets.formats.misreadings import former_table_misreadings
+from argand.datasets.amplitude_table import former_table_misreadings
 from argand.datasets.revisions import is_current, outdated_warning, with_faults
 from argand.datasets.store import group_attributes, open_group
 from argand.errors import ArgandError, DataError

@@ -18,7 +18,7 @@ from argand.binned.monte_carlo import PhaseSpace, acceptance_attributes, phase_s
 from argand.binned.quality import BINS, KINDS, fitted_weights, histograms
 from argand.binned.reactions import Binned, make_reaction
 from argand.binned.setup import WaveSet, make_grid, make_wave_set
-from argand.binned.sorting import SAMPLES, cell_totals, describe_samples, sort_events
+from argand.binned.sorting import SAMPLES, cell_totals, describe_samples, misreadings, sort_events
 from argand.cell_runs import make_layout, run_cells, store_fit
 from argand.cluster import Executor, task_memory
 from argand.datasets.cells import Grid
@@ -221,5 +221,13 @@ def run_stage1(
 
     settings, task = partial(stage1_settings, analysis), (fit_and_store, job)
     return run_cells(
-        analysis, executor, settings, job.layout, plan, task, overwrite=overwrite, cells=cells
+        analysis,
+        executor,
+        settings,
+        job.layout,
+        plan,
+        task,
+        misreadings=partial(misreadings, analysis),
+        overwrite=overwrite,
+        cells=cells,
     )

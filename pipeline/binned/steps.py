@@ -15,7 +15,7 @@ from argand.binned.reactions import Binned, extra_sources, make_reaction
 from argand.binned.resonances import make_model, model_waves
 from argand.binned.setup import make_grid, make_wave_set
 from argand.binned.simulate import run_simulation
-from argand.binned.sorting import SAMPLES, cell_totals, misreadings, sample_extras, sort_events
+from argand.binned.sorting import SAMPLES, cell_totals, sample_extras, sort_events
 from argand.binned.stage1 import run_stage1, stage1_settings
 from argand.binned.stage2 import make_problem, run_stage2, stage2_input, stage2_settings
 from argand.binned.truth import true_model
@@ -29,7 +29,6 @@ from argand.summary import Section, cell_name, describe_parameters
 __all__ = [
     "check",
     "figures",
-    "misreadings",
     "predict",
     "refitter",
     "run_replicas",

@@ -4,6 +4,7 @@ Each bin is a cell of the extended likelihood, with a wave for each spin. Stage 
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from argand.cell_runs import make_layout, run_cells, store_fit, unfinished
 from argand.cluster import Executor
 from argand.dalitz.detector import sample_names, uses_monte_carlo, validate_samples
 from argand.dalitz.moments import bin_edges, make_slices
+from argand.dalitz.samples import misreadings, sample_remarks
 from argand.dalitz.setup import Dalitz, make_conventions, make_model, make_region
 from argand.dalitz.simulate import run_simulation, true_analysis
 from argand.dalitz.stage1 import stage1_settings
@@ -22,13 +24,14 @@ from argand.dalitz.stage2 import make_components, stage2_input
 from argand.dalitz.steps import check, predict, stage2_section
 from argand.datasets.cells import Grid
 from argand.datasets.spin_density import ANY_TPRIME, FLAT_DIRECTION, OK, VETOED
-from argand.datasets.store import reading
+from argand.datasets.store import CELL, reading
 from argand.errors import DataError
 from argand.physics.dalitz.conventions import spin_coefficients
 from argand.physics.dalitz.quadrature import gauss_nodes
 from argand.records import writing
 from argand.resonance_fit import fit_once, fit_settings, model_curves, search_and_record
 from argand.stage1_massindep.cell import CellFit, count_parameters, fit_cell
+from argand.stage1_massindep.dalitz.integration import exact_slices, integration_flags
 from argand.stage1_massindep.dalitz.slices import Slices, legendre_matrix, legendre_waves
 from argand.stage1_massindep.integrals import Sector
 from argand.stage1_massindep.preparation import Cell, EventNumbers
@@ -129,6 +132,8 @@ def _fit_bin(
         fit = CellFit("too_few_events", reason, {})
     else:
         fit = fit_cell(*cells, seed=(seed, 1, number), starts=starts, raised_starts=0)
+    if fit.status == OK and (flags := integration_flags(layout["integration_error"].item(number))):
+        fit = replace(fit, status="flagged", message=f"In this bin, {flags[0]}.")
     store_fit(store, layout, number, cells[0], fit)
 
 
@@ -146,7 +151,11 @@ def run_stage1(
     )
 
     def plan() -> tuple[dict[str, Any], Callable[[int], Any]]:
-        slices = make_slices(analysis, table, "stage1.bins")[0]
+        slices, events = make_slices(analysis, table, "stage1.bins")
+        slices, errors = exact_slices(slices, 2 * max(table.spins))
+        # The group is created after this, from the layout.
+        layout["integration_error"] = CELL, errors[None]
+        layout.attrs["warnings"] = sample_remarks(slices.likelihood.samples, events)
         samples = range(len(slices.likelihood.samples))
         counts = np.array(
             [sum(len(slices.events(k, i)[0]) for k in samples) for i in range(grid.size)]
@@ -156,7 +165,15 @@ def run_stage1(
     task = _fit_bin, (analysis.output, layout, config.seed, config.stage1.starts)
     settings = partial(stage1_settings, analysis)
     return run_cells(
-        analysis, executor, settings, layout, plan, task, overwrite=overwrite, cells=cells
+        analysis,
+        executor,
+        settings,
+        layout,
+        plan,
+        task,
+        misreadings=partial(misreadings, analysis),
+        overwrite=overwrite,
+        cells=cells,
     )
 
 

@@ -71,8 +71,10 @@ def fraction_columns(analysis: Dalitz, name: str) -> dict[str, str]:
     config = analysis.config
     if name:
         fractions = {f"{x}.fraction": y.fraction for x, y in _shares(config.samples[name]).items()}
+    elif config.background:
+        fractions = {"signal_fraction": config.background.signal_fraction}
     else:
-        fractions = {"signal_fraction": config.background and config.background.signal_fraction}
+        return {}
     return {labelled(name, x): source for x, source in fractions.items() if isinstance(source, str)}
 
 

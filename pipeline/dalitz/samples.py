@@ -20,7 +20,7 @@ from argand.dalitz.detector import (
 from argand.dalitz.maps import describe_map
 from argand.dalitz.setup import Dalitz, make_decay
 from argand.datasets.dalitz_events import DalitzEvents, join_events
-from argand.datasets.formats.misreadings import former_misreadings
+from argand.datasets.formats.former import former_misreadings
 from argand.datasets.formats.request import Particles
 from argand.errors import ConfigError
 from argand.inputs import (
@@ -58,10 +58,11 @@ def misreadings(analysis: Dalitz) -> list[str]:
     sources = {source_key(x): find_source(analysis, x) for x in _labels(analysis)}
     sources |= {f"{key}.sample": x.sample for key, x, _ in map_tables(analysis) if x.sample}
     decay, found = make_decay(analysis), []
+    particles = Particles(decay.names, decay.masses, dalitz=True)
     for key, source in sources.items():
         with suppress(ConfigError):
             for file in source_files(analysis, source, key):
-                found += former_misreadings(file, Particles(decay.names, decay.masses, dalitz=True))
+                found += [f"{file.path}: {fault}" for fault in former_misreadings(file, particles)]
     return list(dict.fromkeys(found))
 
 

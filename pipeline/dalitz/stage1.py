@@ -39,8 +39,7 @@ from argand.stage1_massindep.dalitz.search import (
 )
 
 GROUP = "stage1"
-
-
+_SAME_MINIMUM = 0.005  # in NLL
 _FITTED = {
     "reaction",
     "components",
@@ -111,6 +110,31 @@ def _follow(likelihood: DalitzLikelihood, attempt: Attempt) -> Attempt:
         return minimise(likelihood, attempt.x)
 
 
+def _follow_all(
+    likelihood: DalitzLikelihood, attempts: Sequence[Attempt], executor: Executor
+) -> list[Attempt]:
+    """`_follow` for all starts. Of those that share a minimum, the lowest stands for the others."""
+    leaders: dict[int, int] = {}
+    for i in sorted(range(len(attempts)), key=lambda i: attempts[i].value):
+        leaders[i] = i
+        for k in set(leaders.values()) - {i}:
+            close = attempts[i].value - attempts[k].value < _SAME_MINIMUM
+            if close and attempts[i].flags == attempts[k].flags:
+                leaders[i] = k
+    chosen = sorted(set(leaders.values()))
+    results = executor.map("Stage 1: refining", _follow, likelihood, [attempts[k] for k in chosen])
+    followed = dict(zip(chosen, results, strict=True))
+    out = []
+    for i, attempt in enumerate(attempts):
+        leader = followed[leaders[i]]
+        if leaders[i] == i:
+            out.append(leader)
+        else:
+            above = attempt.value - attempts[leaders[i]].value
+            out.append(Attempt(attempt.x, leader.value + above, leader.flags))
+    return out
+
+
 def _with_exact_integrals(
     likelihood: DalitzLikelihood, attempts: list[Attempt], executor: Executor
 ) -> tuple[DalitzLikelihood, list[Attempt], float]:
@@ -124,8 +148,11 @@ def _with_exact_integrals(
         models = refined([(likelihood.model, x)], error)
         if models is None or refinements == MOST_REFINEMENTS:
             break
-        likelihood = replace(likelihood, model=models[0])
-        attempts = executor.map("Stage 1: refining", _follow, likelihood, attempts)
+        if models[0].order == likelihood.model.order:
+            likelihood = replace(likelihood, model=models[0])
+        else:  # this one may have its integrals already
+            likelihood = likelihood.finer
+        attempts = _follow_all(likelihood, attempts, executor)
     return likelihood, attempts, error
 
 

@@ -50,10 +50,10 @@ class Histogram:
         value = self.values[tuple(np.searchsorted(e[1:-1], x, "right") for x, e in pairs)]
         if self.interpolate:
             where = [np.interp(x, (e[1:] + e[:-1]) / 2, np.arange(len(e) - 1)) for x, e in pairs]
-            total, filled = (
-                map_coordinates(v, where, order=1, mode="nearest")
-                for v in (self.values, 1.0 * (self.values > 0))
-            )
+            total = map_coordinates(self.values, where, order=1, mode="nearest")
+            if self.values.all():
+                return total * inside
+            filled = map_coordinates(1.0 * (self.values > 0), where, order=1, mode="nearest")
             value = (value > 0) * total / np.maximum(filled, 1e-9)
         return value * inside
 

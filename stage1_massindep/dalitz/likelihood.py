@@ -21,9 +21,9 @@ from argand.arrays import Complexes, Floats
 from argand.fitting.clusters import sum_by_event
 from argand.fitting.parameters import Parameters
 from argand.stage1_massindep.dalitz.detector import Detector, map_integral
-from argand.stage1_massindep.dalitz.model import DEFAULT_ORDER, DalitzModel, Tabulated
+from argand.stage1_massindep.dalitz.model import DEFAULT_ORDER, DalitzModel, Tabulated, next_order
 from argand.stage1_massindep.dalitz.region import NO_EDGES, Map
-from argand.stage1_massindep.dalitz.sparse import apply, apply_transposed
+from argand.stage1_massindep.dalitz.sparse import apply, apply_transposed, weighted_square
 from argand.stage1_massindep.preparation import cushion_events
 
 _COARSE_POINTS = 5000  # from which the information is estimated
@@ -107,6 +107,11 @@ class DalitzLikelihood:
     def is_weighted(self) -> bool:
         """Whether weights, or several rows of one event, keep it from being a true likelihood."""
         return any((s.weights != 1).any() or (s.event_weights != 1).any() for s in self.samples)
+
+    @cached_property
+    def finer(self) -> "DalitzLikelihood":
+        """The same with a quadrature of the next order."""
+        return replace(self, model=replace(self.model, order=next_order(self.model.order)))
 
     def shares(self, x: Floats, k: int) -> Floats:
         """The shares of the signal modes and the backgrounds in sample k."""
@@ -215,10 +220,8 @@ class DalitzLikelihood:
         """Each ∫ε|M|², and half the derivative of its logarithm by the table."""
         out = {}
         for key, (matrix, weights) in self._norms.items():
-            amplitude = apply(matrix, table)
-            weighted = amplitude * weights
-            norm = np.vdot(amplitude, weighted).real
-            out[key] = norm, apply_transposed(matrix, weighted) / norm
+            norm, pull = weighted_square(matrix, weights, table)
+            out[key] = norm, pull / norm
         return out
 
     def thinned(

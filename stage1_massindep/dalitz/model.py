@@ -9,6 +9,7 @@ and floating a mass costs next to nothing. `exact` evaluates the terms at the po
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +44,11 @@ class Tabulated(NamedTuple):
     value: Complexes
     slopes: Sequence[Complexes]
     weights: Floats | None = None
+
+
+def next_order(order: int) -> int:
+    """The order of the quadrature that checks, and may replace, one of this `order`."""
+    return max(ceil(1.5 * order), DEFAULT_ORDER + 2)
 
 
 def _peak(term: Term) -> tuple[float, float] | None:

@@ -23,6 +23,8 @@ class Map(Protocol):
 
     def __call__(self, points: Floats) -> Floats: ...
 
+    def __hash__(self) -> int: ...
+
 
 class Veto(NamedTuple):
     """A range of a pair's mass, in GeV."""
@@ -51,7 +53,7 @@ class Region:
     def _clear_of(self, veto: Veto, points: Floats) -> Bools:
         pairs = self.decay.combinations(veto.pair)
         squares = np.array([self.decay.square(points, pair) for pair in pairs])
-        return ((squares < veto.low**2) | (squares > veto.high**2)).all(axis=0)
+        return np.logical_and.reduce((squares < veto.low**2) | (squares > veto.high**2))
 
     @property
     def selections(self) -> dict[str, Callable[[Floats], Bools]]:

@@ -82,6 +82,12 @@ class Slices:
         jacobian = decay.at(mass[rows], cosine, self.pair)[1]
         return points[:, rows], cosine, areas[rows] / jacobian, areas[rows]
 
+    def efficiency_moments(self, k: int, i: int, order: int) -> Floats:
+        """∫ε P_L dm dcos θ over bin i in the region of sample k, for L up to `order`."""
+        points, cosine, weights, _ = self.nodes(k, i)
+        efficiency = self.likelihood.samples[k].detector.efficiency(points)
+        return eval_legendre(np.arange(order + 1)[:, None], cosine) @ (weights * efficiency)
+
     def width(self, i: int) -> float:
         """The part of bin i that lies on the plot, in GeV."""
         limits = self.likelihood.model.decay.mass_range(self.pair)

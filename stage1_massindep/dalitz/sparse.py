@@ -30,6 +30,23 @@ def _scatter(values: Floats, columns: Ints, vector: Complexes, size: int) -> Com
     return out
 
 
+@vector_kernel
+def _square(
+    values: Floats, columns: Ints, weights: Floats, table: Complexes
+) -> tuple[float, Complexes]:
+    total, out = 0.0, np.zeros(len(table), np.complex128)
+    for row in range(len(values)):
+        re, im = 0.0, 0.0
+        for k in range(values.shape[1]):
+            z = table[np.uint32(columns[row, k])]
+            re, im = re + values[row, k] * z.real, im + values[row, k] * z.imag
+        total += weights[row] * (re * re + im * im)
+        re, im = weights[row] * re, weights[row] * im
+        for k in range(values.shape[1]):
+            out[np.uint32(columns[row, k])] += complex(values[row, k] * re, values[row, k] * im)
+    return total, out
+
+
 def _rows(matrix: Any) -> tuple[Floats, Ints]:
     shape = matrix.shape[0], matrix.indptr[min(1, matrix.shape[0])]
     return matrix.data.reshape(shape), matrix.indices.reshape(shape)
@@ -45,3 +62,8 @@ def apply(matrix: Any, table: Complexes) -> Complexes:
 def apply_transposed(matrix: Any, vector: Complexes) -> Complexes:
     """matrixᵀ @ vector, for such a matrix."""
     return _scatter(*_rows(matrix), vector, matrix.shape[1])
+
+
+def weighted_square(matrix: Any, weights: Floats, table: Complexes) -> tuple[float, Complexes]:
+    """Σ w |a|² of a = matrix @ table, and matrixᵀ @ (w a), in one pass over such a matrix."""
+    return _square(*_rows(matrix), weights, table)
