@@ -198,8 +198,11 @@ def _find_vectors(
         return layout.particle(place - 1)
 
     given, wanted = file.column("final"), len(particles.names)
-    if (given is None and layout is None) or (given is not None and len(given) != wanted):
-        raise file.error(f'name its {wanted} particles, as in columns.final = ["p1", …].')
+    remedy = f'Name its {wanted} particles, as in columns.final = ["p1", …].'
+    if given is None and layout is None:
+        raise file.error(f'there is no array "final" of four-vectors. {remedy}')
+    if given is not None and len(given) != wanted:
+        raise file.error(f"columns.final has {len(given)} entries. {remedy}")
     final = None
     if given is not None:
         final = [find_particle(table, entry, "columns.final", at_place) for entry in given]

@@ -88,7 +88,7 @@ class Packed:
                 f"{chunk.path}: {self.column} has the shape ({shape}), and is no four-vector. "
                 'Name the components, as in ["E", "px", "py", "pz"] or ["p[0]", "p[1]", "p[2]"].'
             )
-        vector = (values[:, self.entry or 0] if has_entry else values).T.astype(float, order="C")
+        vector = (values[:, self.entry or 0] if has_entry else values).astype(float).T
         if not np.isfinite(vector).all():
             faulty = ~np.isfinite(vector).all(axis=0)
             fault = f"{self.column} is NaN or infinite"
