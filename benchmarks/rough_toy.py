@@ -133,6 +133,22 @@ def background(rng, size, table, vetoes, edge_cut=1.0):
     return points[:, kept(*points, vetoes, edge_cut)][:, :size]
 
 
+def mixed(rng, signals=6000, backgrounds=6000):
+    """Points, and each one's chance to be signal, from a Gaussian peak on a flat mass spectrum."""
+    points = np.hstack(
+        [signal(rng, signals, {"values": [[1.0]]}, {}), uniform(rng, 3 * backgrounds)]
+    )
+    mass = np.r_[rng.normal(0, 1, signals), rng.uniform(-6, 6, backgrounds)]
+    peak = signals * np.exp(-(mass**2) / 2) / np.sqrt(2 * np.pi)
+    return points[:, : len(mass)], peak / (peak + backgrounds / 12)
+
+
+def s_weights(chance):
+    """Those of the signal, after Pivk and Le Diberder, physics/0402083."""
+    parts = np.array([chance / chance.sum(), (1 - chance) / (1 - chance).sum()])
+    return np.linalg.inv(parts @ parts.T)[0] @ parts
+
+
 def rough_map(rng, bins, **keys):
     """The config table of a histogram whose bins scatter by up to 30 %."""
     return {"shape": "histogram", "values": rng.uniform(0.7, 1.3, (bins, bins)).tolist(), **keys}

@@ -200,7 +200,7 @@ def test_amplitudes_of_true_rank_two_get_a_model_of_rank_two(rank_two):
 
     problem, x = make_problem(analysis, noisy).problem, truth * 1.02
     assert 2 * problem.linearise(x).gradient == pytest.approx(
-        slopes(problem.chi2, x, 1e-6), rel=1e-4, abs=1e-4
+        slopes(problem.chi2, x, 1e-5), rel=1e-4, abs=1e-4
     )
 
 

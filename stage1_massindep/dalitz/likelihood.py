@@ -106,7 +106,8 @@ class DalitzLikelihood:
     @property
     def is_weighted(self) -> bool:
         """Whether weights, or several rows of one event, keep it from being a true likelihood."""
-        return any((s.weights != 1).any() or (s.event_weights != 1).any() for s in self.samples)
+        weights = np.concatenate([self.weights, *(s.event_weights for s in self.samples)])
+        return bool(((weights != 0) & (weights != 1)).any())
 
     @cached_property
     def finer(self) -> "DalitzLikelihood":
