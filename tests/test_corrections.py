@@ -34,7 +34,8 @@ def test_an_affected_result_opens_with_a_warning_and_is_kept(released, command, 
     for verb, *options in (["status"], ["stage1", *SERIAL], ["export"]):
         caplog.clear()
         code, text = command(verb, config, *options)
-        assert code == 0 and WARNING in text + caplog.text
+        flagged_scan = verb == "status" and name == "histogram"
+        assert code == flagged_scan and WARNING in text + caplog.text
     assert WARNING in str(argand.describe(argand.fit_waves(argand.load(config))))
     assert WARNING in (argand.write_report(argand.load(config)) / "index.html").read_text()
     assert group(config).equals(before)
