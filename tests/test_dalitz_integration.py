@@ -6,6 +6,7 @@ import rough_toy as toy
 from scipy.integrate import quad
 
 import argand
+from argand.dalitz.detector import make_detectors
 from argand.dalitz.stage1 import prepare
 from argand.physics.dalitz.decay import Decay
 from argand.stage1_massindep.dalitz.histogram import Histogram
@@ -52,8 +53,7 @@ def test_a_background_of_the_square_plot_integrates_to_its_events(outer):
     events = np.random.default_rng(1).uniform(0, 9, (7, 12))
     edges = [np.linspace(0, 1, 8), np.linspace(0, 1, 13) ** 2]
     counted = Histogram(DECAY, [(0, 1)], edges, events)
-    bins = np.arange(events.size).reshape(events.shape)
-    density = counted.per_area(counted.bin_areas(Region(DECAY)), bins)
+    density = counted.per_area(counted.bin_areas(Region(DECAY)))
     points, areas = Region(DECAY).nodes(NO_EDGES, 9, density, outer=outer)
     assert areas @ density(points) == pytest.approx(events.sum(), rel=2e-3 if outer else 1e-7)
 
@@ -133,6 +133,29 @@ def test_vetoes_and_a_histogram_of_them_agree_beside_a_kernel_background(tmp_pat
     toy.write_analysis(tmp_path, np.hstack([points, [[3.4], [10.0]]]))
     with pytest.raises(argand.ConfigError, match=r"only 1 events .* list them in \[vetoes\]"):
         fit(path, background=kernel, efficiency=veto_histogram(tmp_path))
+
+
+@pytest.mark.parametrize(("bins", "key"), [(5, True), (50, None)])
+def test_a_background_histogram_may_be_filled_before_or_after_the_vetoes(tmp_path, bins, key):
+    rng = np.random.default_rng(1)
+    path, points = toy.write_analysis(tmp_path, np.empty((2, 0))), toy.uniform(rng, 4_000_000)
+    axes = np.array([points[0], toy.TOTAL - points.sum(axis=0)])
+    table = {"shape": "histogram", "file": "map.npz", "axes": ["m12_sq", "m23_sq"]}
+    beside = np.array([[4.0, 8.0], [toy.TOTAL - 4 - 5, toy.TOTAL - 8 - 8.9]])
+
+    def background(rows, **keys):
+        values, x, y = np.histogram2d(*axes[:, rows], bins, [toy.S_RANGE, toy.U_RANGE])
+        np.savez(tmp_path / "map.npz", values=values, x_edges=x, y_edges=y)
+        analysis = argand.load(path, {"vetoes": toy.VETOES, "background": table | keys})
+        (detector,) = make_detectors(analysis)
+        return detector.backgrounds["background"](beside), str(detector.remarks)
+
+    density, tolerance = 4_000_000 / np.ptp(toy.S_RANGE) ** 2, 0.002 * bins
+    before, remarks = background(slice(None))
+    assert before == pytest.approx(density, rel=tolerance) and "Set vetoed" in remarks
+    passed = toy.kept(*points, toy.VETOES)
+    assert background(passed, vetoed=key)[0] == pytest.approx(density, rel=tolerance)
+    assert background(passed, vetoed=False)[0].min() < 0.9 * density
 
 
 def test_vetoes_cut_data_and_monte_carlo_whatever_their_names_and_order(tmp_path):

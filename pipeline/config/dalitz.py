@@ -127,7 +127,7 @@ _MAP_KEYS = {
     "polynomial": {"sample"},
     "monte_carlo": set(),
     "kernel": {"sample", "bandwidth"},
-    "histogram": {"file", "name", "values", "axes", "interpolate"},
+    "histogram": {"file", "name", "values", "axes", "interpolate", "vetoed"},
 }
 
 
@@ -144,6 +144,7 @@ class Map(Shaped):
     ) = None
     axes: Annotated[list[Axis], Field(min_length=2, max_length=2)] | None = None
     interpolate: bool = False
+    vetoed: bool | None = None
 
     @model_validator(mode="after")
     def _keys_suit_the_shape(self) -> Self:

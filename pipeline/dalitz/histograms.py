@@ -14,6 +14,8 @@ from argand.stage1_massindep.dalitz.histogram import Histogram
 from argand.stage1_massindep.dalitz.region import NO_EDGES, Region
 
 _AXES = dict(zip(("m12_sq", "m13_sq", "m23_sq"), PAIRS, strict=True))
+_ROUNDING = 0.01  # of a bin's area
+_LEAST_PART = 0.05  # of a bin, from which its content is scaled up to the whole
 
 
 def _contents(analysis: Dalitz, key: str, table: MapTable, limits: Floats) -> Contents:
@@ -57,6 +59,25 @@ def _require_no_holes(histogram: Histogram, unknown: Floats, region: Region) -> 
         )
 
 
+def _bin_areas(histogram: Histogram, contents: Contents, region: Region) -> Floats:
+    """For each cell (x, y), the area in the region of the file's bin that it belongs to."""
+    return np.bincount(contents.bins.ravel(), histogram.bin_areas(region).ravel())[contents.bins]
+
+
+def _unvetoed_parts(histogram: Histogram, contents: Contents, region: Region) -> Floats:
+    """The part (x, y) of each bin that the region keeps. It is 1 for a bin beyond the plot."""
+    whole = _bin_areas(histogram, contents, Region(region.decay))
+    kept = _bin_areas(histogram, contents, region)
+    return np.divide(kept, whole, out=np.ones_like(whole), where=whole > 0)
+
+
+def _shows_vetoes(events: Floats, left: Floats) -> bool:
+    """Whether the bins that lie wholly in vetoes are all empty, and hardly by chance."""
+    vetoed = left == 0
+    chance = np.mean(events[~vetoed] == 0) ** vetoed.sum()
+    return bool(chance < 0.01 and not events[vetoed].any())
+
+
 def make_histogram(
     analysis: Dalitz, key: str, table: MapTable, region: Region, *, density: bool
 ) -> tuple[Histogram, list[str]]:
@@ -87,5 +108,15 @@ def make_histogram(
     if contents.slanted:
         remarks.append(f"{key}: the slanted bins are drawn in steps of 1/{RASTER} of each axis.")
     if density:
-        histogram = histogram.per_area(histogram.bin_areas(Region(decay)), contents.bins)
+        areas = _bin_areas(histogram, contents, Region(decay))
+        histogram = histogram.per_area(areas)
+    if region.selections and table.vetoed is not False and (table.vetoed or table.file):
+        left = _unvetoed_parts(histogram, contents, region)
+        if table.vetoed or (density and _shows_vetoes(values, left)):
+            histogram = replace(histogram, values=histogram.values / np.maximum(left, _LEAST_PART))
+        elif region.vetoes and ((left > _ROUNDING) & (left < 1 - _ROUNDING)).any():
+            remarks.append(
+                f"{key}: the vetoes cut through bins, which are taken to be filled without them. "
+                "Set vetoed = true if they were applied, or else false."
+            )
     return replace(histogram, mended=mended), remarks

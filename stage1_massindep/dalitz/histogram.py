@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import map_coordinates
 
-from argand.arrays import Bools, Floats, Ints
+from argand.arrays import Bools, Floats
 from argand.physics.dalitz.breaks import Breaks, angles, lines
 from argand.physics.dalitz.decay import Decay, Pair
 from argand.physics.dalitz.square import from_square, to_square
@@ -107,11 +107,7 @@ class Histogram:
             areas = areas / from_square(self.decay, self.pairs[0], axes)[1]
         return np.histogramdd(axes.T, list(self.edges), weights=areas)[0]
 
-    def per_area(self, areas: Floats, bins: Ints) -> "Histogram":
-        """The density of a histogram of events that were counted in the `areas` (x, y).
-
-        `bins` (x, y) numbers the bins of the file, each of which may cover several of these.
-        """
-        totals = np.bincount(bins.ravel(), areas.ravel())[bins]
-        values = self.values / np.where(totals > 0, totals, np.inf)
+    def per_area(self, areas: Floats) -> "Histogram":
+        """The density of a histogram of events that were counted in the `areas` (x, y)."""
+        values = self.values / np.where(areas > 0, areas, np.inf)
         return replace(self, values=values, density=True)
