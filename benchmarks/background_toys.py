@@ -1,9 +1,9 @@
 """Pulls of Dalitz fits that remove their background by sWeights, or by a fraction for each event.
 
-    python benchmarks/background_toys.py [TOYS]
+    python benchmarks/background_toys.py [TOYS [SIGNAL]]
 
-A toy has 3000 signal and 9000 background events on average. The shapes in the candidate's mass are
-known exactly.
+A toy has SIGNAL events on average, and three times as much background.
+The shapes in the candidate's mass are known exactly.
 """
 
 import sys
@@ -22,9 +22,9 @@ METHODS = {
 }
 
 
-def one_toy(settings, seed):
-    rng = np.random.default_rng(seed)
-    points, chance = rough_toy.mixed(rng, *rng.poisson([3000, 9000]))
+def one_toy(shared, seed):
+    (settings, signal), rng = shared, np.random.default_rng(seed)
+    points, chance = rough_toy.mixed(rng, *rng.poisson([signal, 3 * signal]))
     with tempfile.TemporaryDirectory() as folder:
         columns = {"sw": rough_toy.s_weights(chance), "p": chance}
         path = rough_toy.write_analysis(Path(folder), points, **columns)
@@ -32,10 +32,10 @@ def one_toy(settings, seed):
     return rough_toy.pulls(fit), bool(fit["status"] == "ok"), bool(fit["intensity_floor"] > 0)
 
 
-def main(toys=200):
+def main(toys=100, signal=30_000):
     with Executor(workers=available_cores(), progress=True) as executor:
         for name, settings in METHODS.items():
-            results = executor.map(name, one_toy, settings, range(toys))
+            results = executor.map(name, one_toy, (settings, signal), range(toys))
             pulls, good, cushioned = map(np.array, zip(*results, strict=True))
             print(
                 f"{name}: {good.sum()} of {toys} ok, {cushioned.sum()} keep the cushion;",

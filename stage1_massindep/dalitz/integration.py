@@ -37,8 +37,7 @@ def integration_error(likelihood: DalitzLikelihood, x: Floats) -> float:
     push = (finer_gradient - gradient)[free] / scale
     correlation = information / np.outer(scale, scale) + 1e-6 * np.eye(len(scale))
     gain = push @ np.linalg.solve(correlation, push)
-    weights = np.concatenate([sample.event_weights for sample in likelihood.samples])
-    return float((2 * abs(finer_value - value) + gain) * weights.sum() / (weights @ weights))
+    return float((2 * abs(finer_value - value) + gain) * likelihood.scale)
 
 
 def refined(fits: Sequence[tuple[DalitzModel, Floats]], error: float) -> list[DalitzModel] | None:

@@ -109,6 +109,12 @@ class DalitzLikelihood:
         weights = np.concatenate([self.weights, *(s.event_weights for s in self.samples)])
         return bool(((weights != 0) & (weights != 1)).any())
 
+    @property
+    def scale(self) -> float:
+        """Σw/Σw² over the events: the factor with which ln L has roughly its usual meaning."""
+        weights = np.concatenate([sample.event_weights for sample in self.samples])
+        return float(weights.sum() / (weights @ weights))
+
     @cached_property
     def finer(self) -> "DalitzLikelihood":
         """The same with a quadrature of the next order."""

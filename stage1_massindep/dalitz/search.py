@@ -22,6 +22,7 @@ from argand.stage1_massindep.dalitz.terms import (
 
 _FIRST_EVENTS = 15_000  # a random start finds its valley on so many
 _RUNAWAY = 30.0  # a fit fraction
+_NEAR = 4.0  # in −2 ln L; or the number of parameters, if that is larger
 _MOST_LEVERAGE = 0.5  # by which an event of negative weight may move its own ln density
 
 
@@ -123,10 +124,14 @@ def without_cushion(
 ) -> tuple[DalitzLikelihood, Finished] | None:
     """The plain likelihood and its minimum next to the cushioned one at x, if that is sound.
 
-    It is not if any event of negative weight changes its own ln density by much.
+    It is not if it lies beyond the errors of x, or if any event of negative weight changes its own
+    ln density by much.
     """
-    plain = replace(likelihood, cushioned=False)
+    plain, lowest = replace(likelihood, cushioned=False), likelihood(x)[0]
     x, nll, converged = descend(plain, plain.information, plain.parameters, x, 1e-4, rounds=3)
+    distance = 2 * (likelihood(x)[0] - lowest) * likelihood.scale
+    if not distance < max(_NEAR, plain.parameters.free.sum()):
+        return None
     if judge(plain, x, nll, converged=converged).flags:
         return None
     found = finish(plain, plain.information, plain.parameters, x)
