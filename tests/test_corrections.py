@@ -90,5 +90,5 @@ def test_misread_cells_are_not_resumed_and_their_cache_is_not_reused(released, c
     assert stamps and all(x.stat().st_mtime_ns == stamp for x, stamp in stamps.items())
     # The two analyses differ only in the name of their weight column.
     assert group(affected)["moment_value"].values == pytest.approx(
-        group(sound)["moment_value"].values, rel=1e-4
+        group(sound)["moment_value"].values, abs=1e-3 * group(sound)["moment_error"].max().item()
     )

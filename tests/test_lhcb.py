@@ -10,7 +10,7 @@ from test_dalitz_run import SERIAL, pulls
 import argand
 from argand.dalitz.detector import make_detectors
 from argand.dalitz.setup import make_decay, make_model
-from argand.dalitz.stage1 import prepare
+from argand.dalitz.stage1 import fitted_likelihood, prepare
 from argand.examples.catalogue import write_example
 from argand.physics.dalitz.quadrature import quadrature
 from argand.physics.dalitz.square import from_square, to_square
@@ -91,7 +91,7 @@ def test_the_fit_of_a_laura_toy_gives_the_reference_result(tmp_path, outside):
     found = fit.sel(parameter=["f2.re", "f2.im", "NR.re", "NR.im"])
     assert found["value"].values == pytest.approx([0.056, 0.976, 0.966, -0.070], abs=0.002)
     assert found["error"].values == pytest.approx([0.087, 0.018, 0.019, 0.089], abs=0.001)
-    likelihood = prepare(analysis)[0]
+    likelihood = fitted_likelihood(analysis, fit)
     assert 2 * (likelihood(likelihood.parameters.start)[0] - fit["nll"]) == pytest.approx(
         4.35, abs=0.05
     )
@@ -225,9 +225,10 @@ def test_model_building_drops_what_was_not_generated(tmp_path, client):
     )
     assert built["status"] == "ok" and list(built["kept"].values) == [True, True, True, False]
     assert 0 <= built["gain"][3] < 16 and built["gain"][1:3].min() > 1000
-    strict = {"model_building": {"interference_limit": 1e-9, "keep": ["NR"]}}
+    # The f2 and the φ overlap where their bands cross, so the two alone still interfere.
+    strict = {"model_building": {"interference_limit": 1e-9, "keep": ["f2"]}}
     built = argand.build_model(argand.load(path, settings | strict))
-    assert not built["kept"].sel(component="f2") and "interference stays" in built["message"].item()
+    assert not built["kept"].sel(component="NR") and "interference stays" in built["message"].item()
 
 
 def test_independent_bins_recover_the_tensor_through_its_moments(tmp_path, client, command):

@@ -15,7 +15,7 @@ from argand.dalitz import record
 from argand.dalitz.samples import describe_samples, read_samples, sample_remarks
 from argand.dalitz.setup import Dalitz, make_model, require_reference
 from argand.datasets.dalitz_events import DalitzEvents
-from argand.datasets.store import open_group, reading, write_group
+from argand.datasets.store import group_attributes, open_group, reading, write_group
 from argand.fitting.attempts import Attempt, choose
 from argand.fitting.bounded import finish
 from argand.inputs import settings_of
@@ -52,6 +52,17 @@ _FITTED = {
 }
 
 
+def _start_values(analysis: Dalitz) -> list[float]:
+    """The start of each parameter: as it is stored, if another processor only rounded it apart."""
+    if not analysis.config.components:
+        return []
+    start = make_model(analysis)[1]
+    stored = (group_attributes(analysis.output, GROUP) or {}).get("settings", {}).get("start", [])
+    if len(stored) == len(start) and np.allclose(stored, start, rtol=1e-12, atol=1e-12):
+        return list(stored)
+    return start.tolist()
+
+
 def stage1_settings(analysis: Dalitz, *, may_be_gone: bool = False) -> dict[str, Any]:
     """All that a stage-1 result depends on."""
     config, files = analysis.config, set(Events.model_fields)
@@ -66,7 +77,7 @@ def stage1_settings(analysis: Dalitz, *, may_be_gone: bool = False) -> dict[str,
         | {
             "samples": {name: settings_of(x, exclude=files) for name, x in config.samples.items()},
             "seed": config.seed,
-            "start": make_model(analysis)[1].tolist() if config.components else [],
+            "start": _start_values(analysis),
             "events": describe_samples(analysis, may_be_gone=may_be_gone),
         }
     )

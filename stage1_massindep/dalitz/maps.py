@@ -75,7 +75,7 @@ def smooth(region: Region, points: Floats, weights: Floats, bandwidth: float = 0
         along = partial(correlate1d, mode="constant")
         return np.stack([along(along(counts, kernels[i], 0), kernels[j], 1) for i, j in powers], -1)
 
-    nodes, areas = region.nodes([*edges, np.empty(0)], 2, outer=PAIRS[0])
+    nodes, areas = region.nodes([*edges, np.empty(0)], 3, outer=PAIRS[0])
     plane = (0, 0), (1, 0), (0, 1)
     products = blurred(nodes, areas, [(i + k, j + m) for i, j in plane for k, m in plane])
     area = np.maximum(products[..., :1], 1e-300)
