@@ -12,11 +12,13 @@ class CutFlow:
     rows : by the description of each step, in order, how many rows are left after it.
     weight : where the weights come from, in words.
     warnings : sentences about what the user may have overlooked. Each names the file.
+    plot_cuts : the terms of the cut that remove rows by their place in a Dalitz plot alone.
     """
 
     rows: dict[str, int] = field(default_factory=dict)
     weight: str = "none"
     warnings: list[str] = field(default_factory=list)
+    plot_cuts: list[str] = field(default_factory=list)
 
     def count(self, step: str, left: int) -> None:
         """Add the rows of one chunk that are left after `step`."""

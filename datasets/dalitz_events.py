@@ -10,6 +10,7 @@ import numpy as np
 from argand.arrays import Bools, Floats, Ints
 from argand.datasets.cut_flow import CutFlow
 from argand.datasets.events import require_finite, require_masses
+from argand.datasets.formats.identity import why_ids_are_no_events
 from argand.datasets.formats.read import read_arrays
 from argand.datasets.formats.request import TO_GEV, Arrays, EventFile, Particles
 from argand.errors import DataError
@@ -228,4 +229,6 @@ def read_dalitz_events(
         raise DataError(
             f"{files[0].path}: the weights sum to zero or less. Mend them, or set weight = false."
         )
+    if events.event_id is not None and (reason := why_ids_are_no_events(events.event_id)):
+        raise files[0].error(f"{files[0].full_key('event_id')}: {reason}")
     return events

@@ -87,7 +87,7 @@ def _friends(
             counts = f"names {len(partners)} files, and path {len(paths)}."
             raise analysis.error(key, f"{counts} Give each file one friend.")
         for path, partner in zip(paths, partners, strict=True):
-            kind = friend.format or (None if friend.path else "root")
+            kind = friend.format or (None if friend.path else source.format)
             friends[path] = EventFile(partner, format=kind, tree=friend.tree, key=key)
     return friends
 

@@ -10,6 +10,7 @@ import xarray as xr
 from argand.datasets.acceptance import NOT_CORRECTED, is_corrected
 from argand.datasets.binned_wave import binned_wave
 from argand.datasets.exports import NumberTable
+from argand.datasets.revisions import outdated_warning
 from argand.datasets.spin_density import OK
 from argand.summary import TOTALS
 
@@ -103,16 +104,19 @@ def _knots(result: xr.Dataset) -> Iterator[NumberTable]:
 
 
 def result_tables(results: Mapping[str, xr.Dataset]) -> Iterator[NumberTable]:
-    """The tables of the groups that belong to the config, marked if they are not corrected."""
-    corrected = all(is_corrected(result) for result in results.values())
+    """The tables of the groups that belong to the config, each with the caveats of them all."""
+    caveats = {}
+    faults = [fault for x in results.values() for fault in x.attrs.get("outdated", [])]
+    if faults:
+        caveats["may be wrong: made before a correction"] = outdated_warning(
+            list(dict.fromkeys(faults))
+        )
+    if not all(is_corrected(result) for result in results.values()):
+        caveats["not acceptance-corrected"] = NOT_CORRECTED
     for table in _group_tables(results):
-        if corrected:
-            yield table
-            continue
-        description = table.description
-        if NOT_CORRECTED not in description:
-            description += f" {NOT_CORRECTED}"
-        yield replace(table, description=description, caveat="not acceptance-corrected")
+        missing = [sentence for sentence in caveats.values() if sentence not in table.description]
+        description = " ".join([table.description, *missing])
+        yield replace(table, description=description, caveat="; ".join(caveats))
 
 
 def _group_tables(results: Mapping[str, xr.Dataset]) -> Iterator[NumberTable]:

@@ -87,6 +87,11 @@ def test_candidates_have_the_errors_of_their_events(tmp_path, events, generated_
     assert (intensities(unaware)[1] < 0.8 * intensities(expected)[1]).all()
 
 
+def test_an_id_that_names_no_event_is_refused(tmp_path, events):
+    with pytest.raises(argand.ConfigError, match="data.event_id: .* one and the same id"):
+        fit(tmp_path, events, FILES | {"events.data.event_id": "event % 2"})
+
+
 def test_a_tree_with_each_event_twice(tmp_path, reference):
     """The angles are a separate generator's. Each event once gives 175.8, 94.0 and 125.5."""
     stored = np.load(reference / "photon_angles.npz")

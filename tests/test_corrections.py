@@ -39,6 +39,8 @@ def test_an_affected_result_opens_with_a_warning_and_is_kept(released, command, 
     assert WARNING in str(argand.describe(argand.fit_waves(argand.load(config))))
     assert WARNING in (argand.write_report(argand.load(config)) / "index.html").read_text()
     assert group(config).equals(before)
+    tables = list(config.parent.glob("results-export/*/*.*"))
+    assert tables and all("may be wrong" in path.read_text() for path in tables)
 
 
 def test_no_study_builds_on_an_inexact_fit_until_it_is_refitted(released, command, caplog):

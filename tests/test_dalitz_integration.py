@@ -11,6 +11,7 @@ from argand.dalitz.stage1 import prepare
 from argand.physics.dalitz.decay import Decay
 from argand.stage1_massindep.dalitz.histogram import Histogram
 from argand.stage1_massindep.dalitz.region import NO_EDGES, Region, Veto
+from argand.variants import variant_analysis
 
 DECAY = Decay(toy.B, (toy.KAON, toy.PION, toy.PION), ("K+", "pi-", "pi+"))
 FLAT = {"values": [[1.0]]}
@@ -156,6 +157,39 @@ def test_a_background_histogram_may_be_filled_before_or_after_the_vetoes(tmp_pat
     passed = toy.kept(*points, toy.VETOES)
     assert background(passed, vetoed=key)[0] == pytest.approx(density, rel=tolerance)
     assert background(passed, vetoed=False)[0].min() < 0.9 * density
+
+    def in_variant(name, mass):
+        settings = {"vetoes": toy.VETOES, "background": table | {"vetoed": True}}
+        settings[f"variants.other.vetoes.{name}.mass"] = mass
+        (detector,) = make_detectors(variant_analysis(argand.load(path, settings), "other"))
+        return detector.backgrounds["background"](beside)
+
+    assert in_variant("D0", [1.6, 1.99]) == pytest.approx(density, rel=tolerance)
+    if bins == 50:
+        with pytest.raises(argand.ConfigError, match="a histogram of its own"):
+            in_variant("J/psi", [3.09, 3.1])
+        with pytest.raises(argand.ConfigError, match="wholly in the vetoes are filled"):
+            background(slice(None), vetoed=True)
+
+
+def test_a_veto_that_is_written_as_a_cut_is_named(tmp_path):
+    rng = np.random.default_rng(1)
+    path = toy.write_analysis(tmp_path, toy.signal(rng, 1000, FLAT, {}), x=rng.random(1000))
+    s, t = toy.uniform(rng, 20_000)
+    np.savez(tmp_path / "mc.npz", m12_sq=s, m13_sq=t)
+    data = {"events.data": {"path": "data.npz", "cut": "x > 0.1 && m12_sq < 20 && m13_sq > 0"}}
+    warnings = [line for line in fit(path, **data).attrs["warnings"] if "[vetoes]" in line]
+    assert len(warnings) == 1 and '"m12_sq < 20"' in warnings[0]
+    accepted = {"events.accepted": {"path": "mc.npz", "cut": "m12_sq < 20"}}
+    assert "[vetoes]" not in str(fit(path, **data, **accepted).attrs["warnings"])
+
+
+@pytest.mark.parametrize("key", ["0 * n", "n % 3", "min(n, 700)"])
+def test_an_id_that_names_no_event_is_refused(tmp_path, key):
+    points = toy.signal(np.random.default_rng(1), 1000, FLAT, {})
+    path = toy.write_analysis(tmp_path, points, n=np.arange(1000))
+    with pytest.raises(argand.DataError, match="event_id: .* one and the same id"):
+        fit(path, **{"events.data.event_id": key})
 
 
 def test_vetoes_cut_data_and_monte_carlo_whatever_their_names_and_order(tmp_path):

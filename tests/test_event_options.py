@@ -189,6 +189,15 @@ def test_a_friend_in_any_format_gives_further_columns(tmp_path, name):
             read(path, friend=friend, weight="nsig_sw")
 
 
+@pytest.mark.parametrize("name", ["friend.csv", "friend.root", "friend.parquet"])
+def test_a_friend_in_another_order_is_refused(tmp_path, name):
+    path = write(tmp_path / "data.root", squares(40) | {"event": 7 * ROW})
+    order = np.r_[:30, 39:29:-1]
+    friend = EventFile(write(tmp_path / name, {"event": 7 * ROW[order], "sw": 1.0 * order}))
+    with pytest.raises(argand.DataError, match='"event" shows .* another order'):
+        read(path, friend=friend, weight="sw")
+
+
 def test_friends_are_paired_with_their_files_and_fingerprinted(tmp_path):
     for i in (2, 1):
         write_trees(tmp_path / f"run{i}.root", t=squares(), extra={"sw": ROW + 10.0 * i})

@@ -21,7 +21,7 @@ from argand.datasets.text_files import plain_signs
 from argand.errors import DataError
 
 # Why a row has no value. Where two reasons meet, the larger one is passed on.
-_KNOWN, _NAN, _NO_ENTRY = np.int8(0), np.int8(1), np.int8(2)
+_KNOWN, _NAN, _NO_ENTRY, _NEGATIVE_MODULO = np.arange(4, dtype=np.int8)
 
 _COMPARISONS = {
     "<": operator.lt,
@@ -81,7 +81,7 @@ class Expression:
     def exact(self, chunk: Chunk) -> NDArray[Any]:
         """A finite value for each row, in the type that loses no bits."""
         values = self._values(chunk)
-        self._require_entries(chunk, values.gaps == _NO_ENTRY)
+        self._require_defined(chunk, values.gaps)
         finite = np.isfinite(values.numbers) & (values.gaps == _KNOWN)
         if not finite.all():
             fault = f"{self.written} is NaN or infinite"
@@ -112,7 +112,7 @@ class Expression:
     def undecided(self, chunk: Chunk) -> NDArray[np.bool_]:
         """The rows in which NaN leaves this condition open. A missing entry is an error."""
         gaps = _truth(self._values(chunk)).gaps
-        self._require_entries(chunk, gaps == _NO_ENTRY)
+        self._require_defined(chunk, gaps)
         return gaps == _NAN
 
     def _values(self, chunk: Chunk) -> _Values:
@@ -124,8 +124,11 @@ class Expression:
         shape = (len(chunk),)
         return _Values(np.broadcast_to(values.numbers, shape), np.broadcast_to(values.gaps, shape))
 
-    def _require_entries(self, chunk: Chunk, lacking: NDArray[np.bool_]) -> None:
-        if lacking.any():
+    def _require_defined(self, chunk: Chunk, gaps: NDArray[np.int8]) -> None:
+        if (negative := gaps == _NEGATIVE_MODULO).any():
+            fault = f'{self.key} = "{self.text}" takes "%" of a negative number'
+            raise chunk.error(negative, fault, "ROOT and Python differ on that. Take abs() first.")
+        if (lacking := gaps == _NO_ENTRY).any():
             fault = f'{self.key} = "{self.text}" asks for an entry that its array lacks'
             remedy = 'Entries count from 0. Remove such rows with a cut like "len(x) > 0".'
             raise chunk.error(lacking, fault, remedy)
@@ -360,9 +363,8 @@ def _bits(node: Node, left: _Values, right: _Values) -> _Values:
 def _arithmetic(node: Node, left: _Values, right: _Values) -> _Values:
     compute, gaps = _ARITHMETIC[node.operator], _gaps(left, right)
     a, b = left.numbers, right.numbers
-    if node.operator == "%" and (((a < 0) | (b < 0)) & (gaps == _KNOWN)).any():
-        reason = 'ROOT and Python differ on "%" of a negative number. Take abs() first.'
-        raise BadExpression(node.start, reason)
+    if node.operator == "%":
+        gaps = np.where(((a < 0) | (b < 0)) & (gaps == _KNOWN), _NEGATIVE_MODULO, gaps)
     rounded = compute(a.astype(float, copy=False), b.astype(float, copy=False))
     if "f" in (a.dtype.kind, b.dtype.kind) or node.operator in ("/", "^", "**"):
         return _Values(rounded, gaps)

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
 import numpy as np
 
+from argand.datasets.formats.identity import unordered_hash
+from argand.datasets.formats.request import CHUNK
 from argand.datasets.formats.table import Chunk, Column, Jagged, Table
 from argand.errors import DataError
 
 _MAIN, _FRIEND = "main.", "friend."
+_MOST_TRIED = 20  # shared columns, of which the first rows are looked at
+_MOST_WITNESSES = 3  # shared columns that are read whole, to check the order of the rows
 
 Origin = tuple[str | None, str | None]  # a column's name in the main table, and in the friend
 
@@ -50,9 +54,40 @@ def _twin(name: str, there: Table, here: Table) -> str | None:
     return None
 
 
+def _varies(table: Table, column: str) -> bool:
+    """Whether a column holds one number for each row, and more values than a flag has."""
+    try:
+        values = next(table.chunks([column], 1000)).columns[column]
+    except (DataError, StopIteration):
+        return False
+    if isinstance(values, Jagged) or values.ndim > 1 or values.dtype.kind not in "iuf":
+        return False
+    return len(np.unique(values)) > 2
+
+
+def _require_same_order(main: Table, friend: Table, origins: dict[str, Origin]) -> None:
+    """Refuse a friend that has the values of a column of the main table in another order."""
+    shared = [(own, other) for own, other in origins.values() if own and other][:_MOST_TRIED]
+    witnesses = (pair for pair in shared if _varies(main, pair[0]) and _varies(friend, pair[1]))
+    for here, there in islice(witnesses, _MOST_WITNESSES):
+        in_order, difference = True, 0
+        pairs = zip(main.chunks([here], CHUNK), friend.chunks([there], CHUNK), strict=False)
+        for own, other in pairs:
+            first, second = own.columns[here], other.columns[there]
+            in_order = in_order and _equal(first, second)
+            difference += unordered_hash(np.asarray(first)) - unordered_hash(np.asarray(second))
+        if not in_order and difference % 2**64 == 0:
+            raise DataError(
+                f'{friend.path}: its column "{there}" shows that it has the rows of '
+                f"{main.path.name} in another order. A friend is paired row by row, so write it "
+                "in that file's order."
+            )
+
+
 def _chunks(
     main: Table, friend: Table, origins: dict[str, Origin], names: Sequence[str], size: int
 ) -> Iterator[Chunk]:
+    _require_same_order(main, friend, origins)
     streams = []
     for side, table in enumerate((main, friend)):
         columns = [column for name in names if (column := origins[name][side])]
@@ -77,6 +112,7 @@ def _column(origin: Origin, own: Chunk, other: Chunk) -> Column:
     if there is not None and not _equal(own.columns[here], other.columns[there]):
         raise DataError(
             f'{own.path}: it and its friend {other.path.name} differ in their column "{here}". '
+            "Do they have the same rows in the same order? "
             f'Say which one is meant, with "{_MAIN}{here}" or "{_FRIEND}{there}".'
         )
     return own.columns[here]

@@ -11,6 +11,9 @@ from argand.datasets.formats.table import Chunk
 
 Hashes = NDArray[np.uint64]
 
+_MOST_ROWS = 100  # of one event; more are suspect, unless the sample is a hundred times as large
+_FEW_ROWS = 20  # of a sample, which tell nothing
+
 
 def _mix(bits: Hashes) -> Hashes:
     """One step of SplitMix64, which maps no two numbers to the same."""
@@ -27,6 +30,25 @@ def _bits(values: NDArray[Any]) -> Hashes:
     values = values.astype(float)
     whole = values.astype(np.int64)
     return np.where(whole == values, whole.astype(np.uint64), _mix(values.view(np.uint64)))
+
+
+def unordered_hash(values: NDArray[Any]) -> int:
+    """A number that depends on the values, and not on their order. Add parts up modulo 2⁶⁴."""
+    with np.errstate(invalid="ignore"):
+        return int(_mix(_bits(values)).sum())
+
+
+def why_ids_are_no_events(ids: Hashes) -> str | None:
+    """A sentence if one id covers so many rows that no errors can be computed from such events."""
+    if len(ids) < _FEW_ROWS:
+        return None
+    rows = np.unique(ids, return_counts=True)[1].max()
+    if rows <= len(ids) / 2 and rows <= max(_MOST_ROWS, len(ids) / 100):
+        return None
+    return (
+        f"{rows} of {len(ids)} rows have one and the same id, so the errors would be wrong. "
+        'Give what tells events apart, as in ["run", "event"], or remove the key.'
+    )
 
 
 def event_ids(expressions: Sequence[Expression], chunk: Chunk) -> Hashes:

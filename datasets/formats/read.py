@@ -9,7 +9,7 @@ import numpy as np
 from argand.datasets.cut_flow import CutFlow
 from argand.datasets.formats.expressions import Expression, compile_expression
 from argand.datasets.formats.identity import event_ids
-from argand.datasets.formats.kinematics import find_kinematics
+from argand.datasets.formats.kinematics import Squares, find_kinematics
 from argand.datasets.formats.opening import open_table
 from argand.datasets.formats.request import CHUNK, Arrays, EventFile, Particles
 from argand.datasets.formats.selection import find_selection
@@ -100,5 +100,7 @@ def read_arrays(
         yield arrays | {"weight": weights.read(chunk), "row": chunk.rows.astype(np.int64)}
     weights.require_rows(rows)
     flow.warnings.extend(selection.warnings() + kinematics.warnings())
+    if isinstance(kinematics, Squares) and len(kinematics.squares) == 2:
+        flow.plot_cuts = selection.terms_of(kinematics.columns, flow)
     if not kept:
         flow.warnings.append(f"{file.path}: none of its {rows} rows is kept. Check select and cut.")

@@ -1,7 +1,8 @@
 """The rows that `select` and `cut` keep."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -77,6 +78,16 @@ class Selection:
         for step, count in left.items():
             flow.count(step, count)
         return chunk.keep(~undecided)
+
+    def terms_of(self, columns: Collection[str], flow: CutFlow) -> list[str]:
+        """The terms of the cut that read these `columns` alone, and that have removed rows."""
+        steps = list(flow.rows)
+        removing = [b for a, b in pairwise(steps) if flow.rows[b] < flow.rows[a]]
+        return [
+            term.written
+            for term in (self.cut.terms() if self.cut else [])
+            if set(term.columns) <= set(columns) and f"cut: {term.written}" in removing
+        ]
 
     def warnings(self) -> list[str]:
         if not self.undecided:

@@ -38,7 +38,7 @@ QUOTED: /`[^`]+`/
 %ignore /\s+/
 """
 COMPARISONS = "<", "<=", ">", ">=", "==", "!="
-_CHAINS = {"<", "<="}, {">", ">="}, {"=="}
+_CHAINS = {"<", "<="}, {">", ">="}
 _TRUTH = {"true": 1, "True": 1, "kTRUE": 1, "false": 0, "False": 0, "kFALSE": 0}
 _DEPTH = 150
 
@@ -170,6 +170,19 @@ def _call(node: Node, written: str) -> Node:
     return replace(node, value=name)
 
 
+def _is_constant(node: Node) -> bool:
+    return node.operator != "column" and all(map(_is_constant, node.operands))
+
+
+def _is_condition(node: Node) -> bool:
+    """Whether its form shows a value to be true or false, and no word of bits."""
+    if node.operator in ("&", "|"):
+        return any(map(_is_condition, node.operands))
+    if node.operator == "call":
+        return node.value in ("isnan", "isfinite")
+    return node.operator in (*COMPARISONS, "chain", "both", "either", "!", "~")
+
+
 def _binary(node: Node) -> Node:
     left, right = node.operands
     if node.operator in ("^", "**") and right.is_bare("^", "**"):
@@ -178,10 +191,10 @@ def _binary(node: Node) -> Node:
     elif node.operator in ("&", "|"):
         mask_is_compared = (
             right.is_bare(*COMPARISONS)
-            and right.operands[0].operator == "number"
-            and left.operator in ("column", "index")
+            and _is_constant(right.operands[0])
+            and not _is_condition(left)
         )
-        comparison_is_masked = left.is_bare(*COMPARISONS) and right.operator == "number"
+        comparison_is_masked = left.is_bare(*COMPARISONS) and _is_constant(right)
         if mask_is_compared or comparison_is_masked:
             sign = node.operator
             reason = (

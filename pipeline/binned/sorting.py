@@ -4,6 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from argand.arrays import Floats
 from argand.binned.monte_carlo import (
     MONTE_CARLO,
@@ -16,9 +18,18 @@ from argand.binned.reactions import Binned, extra_sources, make_reaction
 from argand.binned.setup import make_grid
 from argand.cluster import Executor
 from argand.config.common import Source
-from argand.datasets.cells import Grid, SortedFile, add_record, open_sorted, particles_of, sort_file
+from argand.datasets.cells import (
+    Grid,
+    SortedFile,
+    add_record,
+    open_sorted,
+    particles_of,
+    read_ids,
+    sort_file,
+)
 from argand.datasets.files import digest, remove
 from argand.datasets.formats.former import former_misreadings
+from argand.datasets.formats.identity import Hashes, why_ids_are_no_events
 from argand.datasets.formats.request import EventFile
 from argand.errors import ArgandError, DataError
 from argand.inputs import (
@@ -152,6 +163,13 @@ def sort_events(analysis: Binned, executor: Executor) -> Sorted:
     return result
 
 
+def _ids_of_fullest_cell(files: list[SortedFile]) -> Hashes:
+    """The event id of each row there; none if the files have no ids."""
+    fullest = int(np.argmax(sum(file.counts for file in files)))
+    ids = [read_ids(file.slices(fullest)) for file in files if file.has_ids]
+    return np.concatenate([np.empty(0, np.uint64), *ids])
+
+
 def _require_sound(analysis: Binned, name: str, samples: Sorted) -> None:
     counts, weights, inside = {}, {}, {}
     for role in (role for role in (*SAMPLES, "background") if labelled(name, role) in samples):
@@ -165,6 +183,8 @@ def _require_sound(analysis: Binned, name: str, samples: Sorted) -> None:
             raise analysis.error(key, message)
         if not weights[role] > 0:
             raise analysis.error(key, "its weights sum to zero or less. Mend them.")
+        if reason := why_ids_are_no_events(_ids_of_fullest_cell(files)):
+            raise analysis.error(f"{key}.event_id", f"in the fullest cell, {reason}")
     if "accepted" not in counts:
         return
     if inside["data"] < inside["accepted"] / 3:

@@ -6,7 +6,7 @@ import numpy as np
 
 from argand.arrays import Floats
 from argand.config.dalitz import Map as MapTable
-from argand.dalitz.setup import Dalitz, square_pair
+from argand.dalitz.setup import Dalitz, make_region, square_pair
 from argand.datasets.histograms import RASTER, Contents, read_histogram
 from argand.errors import ConfigError
 from argand.physics.dalitz.decay import PAIRS, Decay, Pair
@@ -78,6 +78,34 @@ def _shows_vetoes(events: Floats, left: Floats) -> bool:
     return bool(chance < 0.01 and not events[vetoed].any())
 
 
+def _region_when_filled(analysis: Dalitz, table: MapTable, region: Region) -> Region:
+    """That of the nominal analysis, if this is a variant that keeps the nominal's histogram."""
+    if analysis.nominal is None:
+        return region
+    config = analysis.nominal.config
+    tables = [config.efficiency, config.background]
+    for sample in config.samples.values():
+        tables += [sample.efficiency, *sample.backgrounds.values()]
+    content = table.file, table.name, table.values
+    if any(other and (other.file, other.name, other.values) == content for other in tables):
+        return replace(make_region(analysis.nominal), mask=region.mask)
+    return region
+
+
+def _require_same_vetoes(values: Floats, left: Floats, wanted: Floats) -> None:
+    """Refuse a vetoed histogram, if other cuts left the parts `left` of its bins than stated."""
+    if (values[left == 0] > 0).sum() > (left == 0).sum() / 2:
+        raise ConfigError(
+            "has vetoed = true, but bins that lie wholly in the vetoes are filled. Fill it with "
+            "these vetoes, or with none and set vetoed = false."
+        )
+    if ((left < _LEAST_PART) & (wanted > left + _LEAST_PART)).any():
+        raise ConfigError(
+            "was filled with the nominal vetoes, and is empty where this variant needs it. "
+            "Give the variant a histogram of its own."
+        )
+
+
 def make_histogram(
     analysis: Dalitz, key: str, table: MapTable, region: Region, *, density: bool
 ) -> tuple[Histogram, list[str]]:
@@ -110,11 +138,15 @@ def make_histogram(
     if density:
         areas = _bin_areas(histogram, contents, Region(decay))
         histogram = histogram.per_area(areas)
-    if region.selections and table.vetoed is not False and (table.vetoed or table.file):
-        left = _unvetoed_parts(histogram, contents, region)
+    filled = _region_when_filled(analysis, table, region)
+    if filled.selections and table.vetoed is not False and (table.vetoed or table.file):
+        left = _unvetoed_parts(histogram, contents, filled)
         if table.vetoed or (density and _shows_vetoes(values, left)):
+            wanted = _unvetoed_parts(histogram, contents, region)
+            with analysis.blame(key):
+                _require_same_vetoes(values, left, wanted)
             histogram = replace(histogram, values=histogram.values / np.maximum(left, _LEAST_PART))
-        elif region.vetoes and ((left > _ROUNDING) & (left < 1 - _ROUNDING)).any():
+        elif filled.vetoes and ((left > _ROUNDING) & (left < 1 - _ROUNDING)).any():
             remarks.append(
                 f"{key}: the vetoes cut through bins, which are taken to be filled without them. "
                 "Set vetoed = true if they were applied, or else false."

@@ -199,6 +199,22 @@ def read_samples(analysis: Dalitz) -> tuple[list[Sample], list[DalitzEvents]]:
     return samples, events
 
 
+def _plot_cuts(events: DalitzEvents | None) -> set[str]:
+    return {term for _, flow in (events.flows if events else []) for term in flow.plot_cuts}
+
+
+def _unnormalised_cuts(sample: Sample, data: DalitzEvents) -> list[str]:
+    """A remark on each cut of the data's Dalitz variables that no accepted events share."""
+    return [
+        f'The cut "{term}" removes a part of the plot from the data, but not from the '
+        "normalisation. Unless the efficiency is zero there, the fit is wrong. Use [vetoes]."
+        for term in sorted(_plot_cuts(data) - _plot_cuts(sample.detector.accepted))
+    ]
+
+
 def sample_remarks(samples: Sequence[Sample], events: list[DalitzEvents]) -> list[str]:
-    lists = [*(data.remarks for data in events), *(s.detector.remarks for s in samples)]
-    return list(dict.fromkeys(remark for remarks in lists for remark in remarks))
+    """What a reader of the result must know about the samples, each sentence once."""
+    remarks: list[str] = []
+    for sample, data in zip(samples, events, strict=True):
+        remarks += [*_unnormalised_cuts(sample, data), *data.remarks, *sample.detector.remarks]
+    return list(dict.fromkeys(remarks))
