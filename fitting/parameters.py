@@ -1,17 +1,29 @@
 """Real fit parameters, with limits and Gaussian constraints."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
 from argand.arrays import Bools, Floats
 
+# Of a resonance's shape; of a nonresonant term in one wave; of a Dalitz term's coupling; of a
+# component's coupling to a wave in stage 2; of a binned wave's knot; of a sample's mixture.
+Role = Literal["shape", "nonresonant", "coupling", "wave_coupling", "knot", "share"]
+
 
 @dataclass(frozen=True)
 class Parameter:
-    """`scatter` is the interval that random starts come from; `constraint` is (mean, sigma)."""
+    """One real number of a fit. Its name is a label, and says nothing about it.
+
+    Attributes
+    ----------
+    constraint : the mean and sigma of a Gaussian.
+    scatter : the interval that random starts come from.
+    angle : whether it is in degrees, so that whole turns do not matter.
+    """
 
     name: str
     start: float
@@ -19,6 +31,8 @@ class Parameter:
     limits: tuple[float, float] = (-np.inf, np.inf)
     constraint: tuple[float, float] | None = None
     scatter: tuple[float, float] | None = None
+    role: Role = "shape"
+    angle: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,6 +52,14 @@ class Parameters:
     @cached_property
     def free(self) -> Bools:
         return np.array([p.free for p in self.members], bool)
+
+    @cached_property
+    def angles(self) -> Bools:
+        return np.array([p.angle for p in self.members], bool)
+
+    def vector(self, values: Mapping[str, float]) -> Floats:
+        """The values of these parameters in their order, taken by name."""
+        return np.array([values[name] for name in self.names], float)
 
     @cached_property
     def limits(self) -> Floats:

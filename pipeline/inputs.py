@@ -16,8 +16,8 @@ from argand.datasets.files import digest, fingerprint
 from argand.datasets.formats.opening import why_empty
 from argand.datasets.formats.request import EventFile
 from argand.errors import ConfigError, DataError, suggest
-from argand.fitting.parameters import Parameter
-from argand.physics.lineshapes.registry import Shape, shape_keys
+from argand.fitting.parameters import Parameter, Role
+from argand.physics.lineshapes.registry import ANGLE_KEYS, Shape, shape_keys
 
 # Parameters of the nonresonant terms float even if the config does not name them.
 _FLOAT_BY_DEFAULT = {
@@ -173,9 +173,11 @@ def _require_no_copies(
             raise analysis.error(source_key(sample), message)
 
 
-def make_parameter(name: str, number: Floating) -> Parameter:
-    """A parameter, with the default limits and scatter that the end of its name implies."""
-    start, key = number.start, name.rsplit(".", 1)[-1]
+def make_parameter(
+    name: str, number: Floating, *, key: str = "", role: Role = "shape", angle: bool = False
+) -> Parameter:
+    """A parameter. If it is a line shape's `key` "mass" or "width", it gets default limits."""
+    start = number.start
     limits, scatter = (-np.inf, np.inf), (start - 0.3 * abs(start), start + 0.3 * abs(start))
     if key in ("mass", "width") and not (key == "width" and start == 0 and number.fixed):
         if start <= 0:
@@ -189,6 +191,8 @@ def make_parameter(name: str, number: Floating) -> Parameter:
         _pair(number.limits) or limits,
         _pair(number.constraint),
         _pair(number.scatter) or scatter,
+        role,
+        angle,
     )
 
 
@@ -201,6 +205,7 @@ def make_shape(
     name: str,
     table: Shaped,
     shared: Mapping[str, Parameter] | None = None,
+    role: Role = "shape",
 ) -> tuple[Shape, dict[str, Parameter]]:
     """The function that a table names, and its parameters, called ``name.key``.
 
@@ -219,7 +224,10 @@ def make_shape(
         if key in shared:
             parameters[key] = shared[key]
         elif number:
-            parameters[key] = make_parameter(f"{name}.{key}", number)
+            angle = key in ANGLE_KEYS.get(table.shape, ())
+            parameters[key] = make_parameter(
+                f"{name}.{key}", number, key=key, role=role, angle=angle
+            )
         elif required:
             raise ConfigError(f'"{table.shape}" needs the key "{key}". Add it.')
     return shapes[table.shape], parameters

@@ -118,10 +118,11 @@ class Model:
     @cached_property
     def parameters(self) -> Parameters:
         members = [p for component in self.components for p in component.parameters.values()]
+        coupling = partial(Parameter, role="wave_coupling")
         for term in self.terms:
             if term.branching >= 0:
                 name = f"{self.label(term)}.branching"
-                members += [Parameter(f"{name}.re", 1.0), Parameter(f"{name}.im", 0.0)]
+                members += [coupling(f"{name}.re", 1.0), coupling(f"{name}.im", 0.0)]
         place = {term: i for s in self.sectors for i, term in enumerate(self.references(s))}
         depth = {
             w: rank for sector, rank in zip(self.sectors, self.ranks, strict=False) for w in sector
@@ -131,8 +132,8 @@ class Model:
                 name = f"{self.label(term)}.coupling[{t}{f', {r}' * (self.rank > 1)}]"
                 order = place.get(term, self.rank)
                 present = r < depth.get(term.wave, 1)
-                members.append(Parameter(f"{name}.re", 0.0, free=present and r <= order))
-                members.append(Parameter(f"{name}.im", 0.0, free=present and r < order))
+                members.append(coupling(f"{name}.re", 0.0, free=present and r <= order))
+                members.append(coupling(f"{name}.im", 0.0, free=present and r < order))
         return Parameters(members)
 
     @cached_property

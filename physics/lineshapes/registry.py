@@ -34,6 +34,7 @@ SHAPES: dict[str, Shape] = {
         nonresonant.full,
     )
 }
+ANGLE_KEYS = {"glass": ("phase_F", "phase_S")}  # in degrees
 
 
 def shape_keys(shape: Shape) -> dict[str, bool]:

@@ -11,6 +11,7 @@ from argand.config.binned import ModelWave, ResonanceModel
 from argand.config.common import Shaped
 from argand.config.load import dotted
 from argand.errors import ConfigError, suggest
+from argand.fitting.parameters import Role
 from argand.inputs import make_shape
 from argand.physics.lineshapes.channel import Channel
 from argand.physics.lineshapes.registry import Shape, shape_keys
@@ -103,7 +104,8 @@ def make_model(
     components = []
     for place, name, entry, members in entries:
         try:
-            shape, parameters = make_shape(shapes, name, entry)
+            role: Role = "shape" if place[0] == "resonances" else "nonresonant"
+            shape, parameters = make_shape(shapes, name, entry, role=role)
             with np.errstate(all="ignore"):  # a fault of a plugin's shape shows before any fit
                 channel, starts = (
                     channels[names.index(members[0])],

@@ -85,12 +85,12 @@ def _shares(table: DalitzSample) -> dict[str, Share]:
 
 def _share(name: str, number: Floating | str, highest: float, means: Means) -> Parameter:
     if isinstance(number, str):
-        return Parameter(name, means.get(name, _UNREAD_FRACTION), free=False)
+        return Parameter(name, means.get(name, _UNREAD_FRACTION), free=False, role="share")
     low, high = number.limits or (0.0, highest)
     if not 0 <= number.start <= highest:
         raise ConfigError(f"{name.rsplit('/', 1)[-1]} must lie between 0 and {highest:g}.")
     changes = {"limits": [max(low, 0.0), min(high, highest)], "scatter": [number.start] * 2}
-    return make_parameter(name, number.model_copy(update=changes))
+    return make_parameter(name, number.model_copy(update=changes), role="share")
 
 
 def _mixture_of(name: str, table: DalitzSample, means: Means) -> Mixture:
@@ -122,7 +122,9 @@ def make_mixture(analysis: Dalitz, name: str, means: Means) -> Mixture:
             mixture = Mixture([fraction], np.array([0.0, 1.0]), np.array([[1.0], [-1.0]]))
         else:
             mixture = Mixture(
-                [Parameter("signal_fraction", 1.0, free=False)], np.ones(1), np.zeros((1, 1))
+                [Parameter("signal_fraction", 1.0, free=False, role="share")],
+                np.ones(1),
+                np.zeros((1, 1)),
             )
         if not mixture.shares()[0] > 0:
             raise ConfigError("leaves no signal. Mend its shares.")

@@ -19,6 +19,7 @@ from argand.physics.dalitz.conventions import Conventions
 from argand.physics.dalitz.decay import PAIRS, Decay, Pair
 from argand.physics.dalitz.isobar import Radial
 from argand.physics.dalitz.knots import Knots
+from argand.physics.lineshapes.registry import ANGLE_KEYS
 from argand.plugins import known_shapes
 from argand.stage1_massindep.dalitz.model import DalitzModel
 from argand.stage1_massindep.dalitz.region import Region, Veto
@@ -158,7 +159,8 @@ def _shared(analysis: Dalitz, table: Isobar) -> dict[str, Parameter]:
         owner = components[name]
         if key in table.numbers or not isinstance(owner, Isobar) or key not in owner.numbers:
             raise ConfigError(f'share.{key}: give {key} in "{name}", and not here.')
-        own = {key: make_parameter(f"{name}.{key}", owner.numbers[key])}
+        angle = key in ANGLE_KEYS.get(owner.shape, ())
+        own = {key: make_parameter(f"{name}.{key}", owner.numbers[key], key=key, angle=angle)}
         shared |= _shape_parameters(owner, own)
     return shared
 
@@ -166,7 +168,12 @@ def _shared(analysis: Dalitz, table: Isobar) -> dict[str, Parameter]:
 def _coupled(term: IsobarTerm, name: str, table: Coupling, mode: int) -> IsobarTerm:
     polar = not (table.re or table.im)
     first, second = (
-        make_parameter(f"{name}.{key}", getattr(table, key) or Floating(start=start))
+        make_parameter(
+            f"{name}.{key}",
+            getattr(table, key) or Floating(start=start),
+            role="coupling",
+            angle=key == "phase",
+        )
         for key, start in zip(
             ("magnitude", "phase") if polar else ("re", "im"), (1.0, 0.0), strict=True
         )
@@ -221,7 +228,13 @@ def _binned(analysis: Dalitz, name: str, table: BinnedWave) -> BinnedTerm:
         for i in range(len(s))
     ]
     parameters = [
-        Parameter(f"{name}.{part}[{i}]", value, i not in table.fixed_knots)
+        Parameter(
+            f"{name}.{part}[{i}]",
+            value,
+            i not in table.fixed_knots,
+            role="knot",
+            angle=part == "phase",
+        )
         for (part, i), value in zip(labels, real_pairs(start, polar=knots.polar), strict=True)
     ]
     return BinnedTerm(name, pair, table.spin, knots, parameters)
