@@ -42,12 +42,16 @@ def former_table_misreadings(path: Path) -> list[str]:
 
 
 def read_amplitude_table(
-    path: Path, sector: Callable[[str], str], assumed_error: float | None
+    path: Path,
+    sector: Callable[[str], str],
+    assumed_error: float | None,
+    spell: Callable[[str], str] = standard_name,
 ) -> xr.Dataset:
     """One row for each wave and cell. An amplitude of exactly zero marks a wave that is off.
 
     The optional columns are re_error and im_error, which count as independent, and mass_low and
-    mass_high, or mass_lo and mass_hi. Without the latter, the bins have no width.
+    mass_high, or mass_lo and mass_hi. Without the latter, the bins have no width. `spell` gives
+    each wave the name that its reaction knows it by.
     """
     table = read_table(path, _COLUMNS)
     has_errors = {"re_error", "im_error"} <= table.columns.keys()
@@ -67,7 +71,7 @@ def read_amplitude_table(
     if has_errors:
         errors = np.column_stack([table.numbers("re_error"), table.numbers("im_error")])
 
-    names = [standard_name(name) for name in table.columns["wave"]]
+    names = [spell(name) for name in table.columns["wave"]]
     sectors: dict[str, str] = {}
     for row, wave in enumerate(names):
         try:

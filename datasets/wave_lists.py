@@ -1,5 +1,6 @@
 """Lists of waves with their thresholds."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -14,16 +15,19 @@ PUBLISHED = Path(__file__).parent / "published"
 WAVE_SETS = {"compass-88": PUBLISHED / "compass_88_waves.csv"}
 
 
-def read_wave_list(path: Path) -> list[tuple[str, float]]:
+def read_wave_list(
+    path: Path, spell: Callable[[str], str] = standard_name
+) -> list[tuple[str, float]]:
     """Names and thresholds in GeV, which are 0 where none is given.
 
     The file has ``name [threshold]`` on each line, or is a table with the columns wave, threshold.
+    `spell` gives each wave the name that its reaction knows it by.
     """
     lines = [line.split("#")[0].split() for line in text_lines(path)]
     if any("threshold" in word.lower() for words in lines for word in words):
         table = read_table(path, ["wave|name", "threshold|threshold_gev"])
         thresholds = table.numbers("threshold", blank=0.0).tolist()
-        return list(zip(map(standard_name, table.columns["wave"]), thresholds, strict=True))
+        return list(zip(map(spell, table.columns["wave"]), thresholds, strict=True))
     names, fields, numbers = [], [], []
     for number, words in enumerate(lines, 1):
         if words:
@@ -41,4 +45,4 @@ def read_wave_list(path: Path) -> list[tuple[str, float]]:
     values = parse_numbers(texts, Marks().after(texts), place).astype(float)
     if not np.isfinite(values).all():
         raise DataError(f"{place(int(np.argmin(np.isfinite(values))))} is not finite. Mend it.")
-    return list(zip(map(standard_name, names), values.tolist(), strict=True))
+    return list(zip(map(spell, names), values.tolist(), strict=True))

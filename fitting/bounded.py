@@ -25,9 +25,14 @@ def _reflect(y: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
     return np.clip(x, low, high), slope
 
 
-def _steps(information: Floats, floor: float) -> Floats:
+def curvatures(information: Floats, x: Floats) -> Floats:
+    """The diagonal, kept above zero on each parameter's own scale, which may be a huge yield."""
+    return np.maximum(np.diag(information), 1e-12 / np.maximum(np.abs(x), 1) ** 2)
+
+
+def _steps(information: Floats, x: Floats, floor: float) -> Floats:
     """Columns that each raise the estimated NLL by ½. The weakest directions get `floor`."""
-    scale = np.sqrt(np.maximum(np.diag(information), 1e-12))
+    scale = np.sqrt(curvatures(information, x))
     eigenvalues, vectors = np.linalg.eigh(information / np.outer(scale, scale))
     return vectors / np.sqrt(np.maximum(eigenvalues, floor)) / scale[:, None]
 
@@ -51,15 +56,13 @@ def descend(
         matrix = information(x) if np.isfinite(value) else np.full((1, 1), np.nan)
         if not np.isfinite(matrix).all():
             return x, np.inf, False
-        reach = np.minimum(np.abs(gradient), np.sqrt(np.diag(matrix))) / np.maximum(
-            np.diag(matrix), 1e-12
-        )
+        reach = np.minimum(np.abs(gradient), np.sqrt(np.diag(matrix))) / curvatures(matrix, x)
         pressing = parameters.free & (np.where(gradient > 0, x - low, high - x) < 0.1 * reach)
         x[pressing] = np.where(gradient > 0, low, high)[pressing]
         moving = parameters.free & ~pressing
         if not moving.any():
             return x, objective(x)[0], True
-        steps = _steps(matrix[np.ix_(moving, moving)], 1e-6)
+        steps = _steps(matrix[np.ix_(moving, moving)], x[moving], 1e-6)
         promised = ((gradient[moving] @ steps) ** 2).sum() / 2
         if settled and promised < 100 * tolerance:
             return x, objective(x)[0], True
@@ -106,7 +109,7 @@ def finish(
     value = objective(x)[0]
     if not (free.any() and np.isfinite(value)):
         return Finished(x, value, 0.0, covariance if np.isfinite(value) else covariance * np.nan)
-    steps = _steps(information(x)[np.ix_(free, free)], 1e-8)
+    steps = _steps(information(x)[np.ix_(free, free)], x[free], 1e-8)
 
     def point(y: Floats) -> Floats:
         moved = x.copy()

@@ -12,6 +12,7 @@ from argand.arrays import Bools, Floats
 # Of a resonance's shape; of a nonresonant term in one wave; of a Dalitz term's coupling; of a
 # component's coupling to a wave in stage 2; of a binned wave's knot; of a sample's mixture.
 Role = Literal["shape", "nonresonant", "coupling", "wave_coupling", "knot", "share"]
+AT_A_LIMIT = "is at a limit"
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Parameter:
     constraint : the mean and sigma of a Gaussian.
     scatter : the interval that random starts come from.
     angle : whether it is in degrees, so that whole turns do not matter.
+    sign : +1 or −1 if the model cannot tell its sign, which is then this by convention.
+    partner : the parameter whose sign must turn together with its own, if any.
     """
 
     name: str
@@ -33,6 +36,8 @@ class Parameter:
     scatter: tuple[float, float] | None = None
     role: Role = "shape"
     angle: bool = False
+    sign: int = 0
+    partner: str | None = None
 
 
 @dataclass(frozen=True)
@@ -91,5 +96,32 @@ class Parameters:
 
     def limit_flags(self, x: Floats) -> list[str]:
         """A remark on each free parameter that sits on a limit."""
-        touching = np.isclose(x, self.limits, rtol=1e-6, atol=1e-9).any(axis=0) & self.free
-        return [f"{self.names[i]} is at a limit" for i in np.flatnonzero(touching)]
+        near_zero = 1e-9 * np.where(self.start == 0, 1, np.minimum(np.abs(self.start), 1))
+        touching = np.isclose(x, self.limits, rtol=1e-6, atol=near_zero).any(axis=0) & self.free
+        return [f"{self.names[i]} {AT_A_LIMIT}" for i in np.flatnonzero(touching)]
+
+    def with_conventional_signs(self, x: Floats) -> Floats:
+        """The same model, with its mirror image undone wherever limits and constraints allow."""
+        x = x.copy()
+        for i, p in enumerate(self.members):
+            group = [i, self.names.index(p.partner)] if p.partner else [i]
+            if all(self.members[k].sign * x[k] < 0 for k in group):
+                inside = (self.limits[0, group] <= -x[group]) & (-x[group] <= self.limits[1, group])
+                if (inside & self.free[group] & (self.constraints[1, group] == 0)).all():
+                    x[group] = -x[group]
+        return x
+
+    def sign_flags(self, x: Floats) -> list[str]:
+        """A remark on each parameter that has turned its sign without its partner."""
+        wrong = {p.name: p.sign * value < 0 for p, value in zip(self.members, x, strict=True)}
+        return [
+            f"{p.name} has the unphysical sign"
+            for p in self.members
+            if p.partner and wrong[p.name] and not wrong[p.partner]
+        ]
+
+
+def shifts(values: Floats, nominal: Floats, angles: Bools) -> Floats:
+    """values − nominal along the last axis. That of an angle is the shortest, in degrees."""
+    difference = values - nominal
+    return np.where(angles, (difference + 180) % 360 - 180, difference)

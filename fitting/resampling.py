@@ -1,23 +1,62 @@
-"""The Poisson bootstrap."""
+"""The Poisson bootstrap. An event's weight follows from what it is, never from its place."""
 
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import pdtr
 
-from argand.arrays import Ints
+from argand.arrays import Floats, Hashes, Ints, mix
+
+_ROUNDED_BITS = np.uint64(32)  # of 52; other units or another frame change the last ones
 
 
-def multiplicities(keys: np.ndarray, seed: Sequence[int]) -> Ints:
+def row_keys(variables: Floats, weights: Floats, salt: int = 0) -> Hashes:
+    """A key (n,) for each row of `variables` (n, k). No two rows share one.
+
+    Rows that agree in all variables, as rounded values do, are told apart by a count. They are
+    interchangeable, so it does not matter which of them gets which number.
+    """
+    bits = (np.asarray(variables, float) + 0.0).view(np.uint64)  # the sum turns −0 into 0
+    rounded = (bits + (np.uint64(1) << (_ROUNDED_BITS - np.uint64(1)))) >> _ROUNDED_BITS
+    hashes = np.full(len(variables), salt, np.uint64)
+    for column in rounded.T:
+        hashes = mix(hashes ^ column)
+    order = np.argsort(hashes)
+    if (hashes[order][1:] == hashes[order][:-1]).any():
+        order = np.lexsort((weights, *variables.T, hashes))
+    repeats = np.empty(len(hashes), np.uint64)
+    repeats[order] = np.arange(len(hashes)) - np.searchsorted(hashes[order], hashes[order])
+    return mix(hashes + repeats)
+
+
+def shared_keys(keys: Hashes, event_id: NDArray[np.generic] | None) -> Hashes:
+    """The keys of rows (n,), made one for all rows of an event."""
+    if event_id is None:
+        return keys
+    distinct, events = np.unique(event_id, return_inverse=True)
+    sums = np.zeros(len(distinct), np.uint64)
+    np.add.at(sums, events, keys)
+    return sums[events]
+
+
+def content_ranks(samples: Sequence[Hashes], *, distinct: bool) -> list[int]:
+    """A number for each sample of keys that depends on neither its name nor its place.
+
+    Samples that look alike share their number, unless they must be `distinct`.
+    """
+    marks = [(len(keys), int(keys.min(initial=2**64 - 1))) for keys in samples]
+    if not distinct:
+        return [sorted(set(marks)).index(mark) for mark in marks]
+    order = sorted(range(len(marks)), key=marks.__getitem__)
+    return [order.index(i) for i in range(len(marks))]
+
+
+def multiplicities(keys: Hashes, seed: Sequence[int]) -> Ints:
     """How often each event enters a replica: Poisson numbers of mean 1.
 
-    The number is a hash (SplitMix64) of the event's key. So it does not depend on the order of the
-    events, and an event that is in two samples enters both equally often. `keys` (n,) are
-    floats, or event ids as uint64.
+    The number is a hash of the event's key. So it does not depend on the order of the events, and
+    an accepted event enters as often as it does among the generated ones.
     """
-    if keys.dtype != np.uint64:
-        keys = np.ascontiguousarray(keys, float).view(np.uint64)
-    z = keys ^ np.random.SeedSequence(seed).generate_state(1, np.uint64)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)) * 2:
-        z = (z ^ (z >> np.uint64(shift))) * np.uint64(factor)
-    return np.searchsorted(pdtr(np.arange(20), 1.0), (z >> np.uint64(11)) / 2.0**53)
+    hashes = mix(mix(keys ^ np.random.SeedSequence(seed).generate_state(1, np.uint64)))
+    return np.searchsorted(pdtr(np.arange(20), 1.0), (hashes >> np.uint64(11)) / 2.0**53)

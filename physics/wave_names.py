@@ -1,6 +1,7 @@
 """Other spellings of a 3π wave's name: ROOTPWA's two, and any letter case or spacing."""
 
 import re
+from collections.abc import Collection
 
 from argand.physics.isobars import ISOBAR_SETS
 from argand.physics.waves import ORBITALS
@@ -31,3 +32,11 @@ def standard_name(name: str) -> str:
 def is_rootpwa_name(name: str) -> bool:
     """Whether this is a wave in one of ROOTPWA's spellings, which begin with I^G = 1⁻."""
     return re.match(r'"?(\[1-,|1-\d)', name) is not None and standard_name(name) != name
+
+
+def matching_name(name: str, known: Collection[str]) -> str:
+    """The name itself if it is `known`, or else the one known name that spells the same wave."""
+    if name in known:
+        return name
+    alike = [other for other in known if standard_name(other) == standard_name(name)]
+    return alike[0] if len(alike) == 1 else name

@@ -4,6 +4,7 @@ import glob
 import json
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from argand.datasets.formats.opening import why_empty
 from argand.datasets.formats.request import EventFile
 from argand.errors import ConfigError, DataError, suggest
 from argand.fitting.parameters import Parameter, Role
-from argand.physics.lineshapes.registry import ANGLE_KEYS, Shape, shape_keys
+from argand.physics.lineshapes.registry import ANGLE_KEYS, SIGNS, Shape, shape_keys
 
 # Parameters of the nonresonant terms float even if the config does not name them.
 _FLOAT_BY_DEFAULT = {
@@ -160,7 +161,9 @@ def _require_no_copies(
     """Refuse events that a sample has twice, or shares with the data. Empty files are all alike."""
     digests = {sample: list(map(digest, descriptions[sample])) for sample in files}
     for sample in files:
-        others = [other for other in files if other.endswith("data") and other != sample]
+        others = [
+            other for other in files if other.rpartition("/")[2] == "data" and other != sample
+        ]
         for file, name in zip(files[sample], digests[sample], strict=True):
             twice = digests[sample].count(name) > 1
             sharing = [other for other in others if name in digests[other]]
@@ -230,7 +233,20 @@ def make_shape(
             )
         elif required:
             raise ConfigError(f'"{table.shape}" needs the key "{key}". Add it.')
-    return shapes[table.shape], parameters
+    return shapes[table.shape], parameters | _with_signs(table.shape, parameters)
+
+
+def _with_signs(shape: str, parameters: Mapping[str, Parameter]) -> dict[str, Parameter]:
+    """Those of a shape's parameters that have a mirror image, and start with the usual signs."""
+    marked = {}
+    for signs in SIGNS.get(shape, []):
+        if all(
+            key in parameters and sign * parameters[key].start >= 0 for key, sign in signs.items()
+        ):
+            for key, sign in signs.items():
+                partner = next((parameters[other].name for other in signs if other != key), None)
+                marked[key] = replace(parameters[key], sign=sign, partner=partner)
+    return marked
 
 
 def settings_of(table: Any, **options: Any) -> dict[str, Any]:

@@ -1,30 +1,74 @@
 """The stored form of a fit from many starts: parameters, status and warnings."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import xarray as xr
 from scipy.special import chdtrc
 
 from argand.arrays import Floats
+from argand.datasets.roles import is_headline
 from argand.fitting.attempts import Attempt, choose
 from argand.fitting.parameters import Parameters
 
+SAME_MINIMUM = 0.1  # in χ² or NLL
+_RIVAL = 9  # in χ² or −2 ln L: a minimum this close to the best is worth a warning
 
-def parameter_table(
-    names: Sequence[str], values: Floats, covariance: Floats, free: Any
-) -> xr.Dataset:
+
+def parameter_table(parameters: Parameters, values: Floats, covariance: Floats) -> xr.Dataset:
     """Values, errors and covariance by name. A fixed parameter has the error 0."""
     return xr.Dataset(
         {
             "value": ("parameter", values),
             "error": ("parameter", np.sqrt(np.diag(covariance))),
-            "free": ("parameter", free),
+            "free": ("parameter", parameters.free),
+            "role": ("parameter", np.array([p.role for p in parameters.members], str)),
+            "angle": ("parameter", parameters.angles),
             "covariance": (("parameter", "parameter_b"), covariance),
         },
-        {"parameter": list(names), "parameter_b": list(names)},
+        {"parameter": parameters.names, "parameter_b": parameters.names},
     )
+
+
+def stored_values(result: xr.Dataset, parameters: Parameters) -> Floats:
+    """The values of a stored fit, in the order of these parameters."""
+    names, values = result["parameter"].values, result["value"].values
+    return parameters.vector(dict(zip(names, values, strict=True)))
+
+
+def starts_at_best(attempts: Sequence[Attempt]) -> int:
+    """How many starts without a flag found the best minimum."""
+    best = choose(attempts)
+    return sum(not a.flags and abs(a.value - best.value) < SAME_MINIMUM for a in attempts)
+
+
+def _verdict(fit: xr.Dataset, parameters: Parameters, best: Attempt) -> tuple[str, str]:
+    """The status of a fit, and the reason if that is not ok."""
+    if best.flags:
+        return "flagged", f"Every start is flagged. The best one: {'; '.join(best.flags)}."
+    allowed = parameters.limits[1] - parameters.limits[0]
+    loose = [parameters.names[i] for i in np.flatnonzero(~(fit["error"].values < allowed))]
+    if loose:
+        listed = ", ".join(loose[:6]) + (", …" if len(loose) > 6 else "")
+        return "undetermined", f"The data do not fix all of {listed}."
+    return "ok", ""
+
+
+def _rival_remarks(
+    fit: xr.Dataset, parameters: Parameters, attempts: Sequence[Attempt], per_chi2: int
+) -> list[str]:
+    """A remark if a minimum that is nearly as low lies far from the best one."""
+    best = choose(attempts)
+    compared = is_headline(fit) & parameters.free & ~parameters.angles
+    for rival in sorted(attempts, key=lambda a: a.value):
+        apart = (np.abs(rival.x - best.x) > 3 * fit["error"].values)[compared].any()
+        higher = per_chi2 * (rival.value - best.value)
+        if apart and not rival.flags and higher < _RIVAL:
+            return [
+                f"Another minimum lies only {higher:.1f} higher in χ², far outside these errors. "
+                "See start_value."
+            ]
+    return []
 
 
 def describe_search(
@@ -35,42 +79,29 @@ def describe_search(
     stage: str,
     *,
     goodness: bool = True,
+    degeneracy: str = "",
 ) -> xr.Dataset:
-    """Add every start, the status and the warnings. `goodness` says that χ² measures the fit."""
-    best, allowed = choose(attempts), parameters.limits[1] - parameters.limits[0]
-    loose = [parameters.names[i] for i in np.flatnonzero(~(fit["error"].values < allowed))]
-    status, message, remarks = "ok", "", []
-    if best.flags:
-        status, message = (
-            "flagged",
-            f"Every start is flagged. The best one: {'; '.join(best.flags)}.",
+    """Add every start, the status and the warnings.
+
+    `goodness` says that χ² measures the fit. A `degeneracy` of the model decides the status.
+    """
+    best, at_best, remarks = choose(attempts), starts_at_best(attempts), []
+    status, message = _verdict(fit, parameters, best)
+    if degeneracy:
+        status, message = "undetermined", degeneracy
+    elif status != "ok" and "points" in fit and fit["ndf"] < 0:
+        message += (
+            f" The input has only {int(fit['points'])} numbers for {parameters.free.sum()} "
+            "parameters. Fit more bins, or fix some parameters."
         )
-    elif loose:
-        status, message = (
-            "undetermined",
-            f"The data do not fix all of {', '.join(loose[:6])}{', …' * (len(loose) > 6)}.",
-        )
-    at_best = sum(not a.flags and abs(a.value - best.value) < 0.1 for a in attempts)
     if at_best == 1:
         remarks.append(f"Only one start found this minimum. Raise {stage}.starts to confirm it.")
-    if (lowest := min(attempts, key=lambda a: a.value)).value < best.value - 0.1:
+    if (lowest := min(attempts, key=lambda a: a.value)).value < best.value - SAME_MINIMUM:
         remarks.append(
             f"A flagged start is lower, at {lowest.value:.1f}: {'; '.join(lowest.flags)}."
         )
-    unit = 2 if objective == "nll" else 1
-    for rival in sorted(attempts, key=lambda a: a.value):
-        named = [
-            i
-            for i, name in enumerate(parameters.names)
-            if "[" not in name and parameters.free[i] and "phase" not in name
-        ]
-        apart = (np.abs(rival.x - best.x)[named] > 3 * fit["error"].values[named]).any()
-        if goodness and apart and not rival.flags and unit * (rival.value - best.value) < 9:
-            remarks.append(
-                f"Another minimum lies only {unit * (rival.value - best.value):.1f} higher "
-                "in χ², far outside these errors. See start_value."
-            )
-            break
+    if goodness:
+        remarks += _rival_remarks(fit, parameters, attempts, 2 if objective == "nll" else 1)
     if goodness and fit["ndf"] > 0 and chdtrc(int(fit["ndf"]), float(fit["chi2"])) < 1e-4:
         remarks.append(
             "χ² is too high for the model to describe the input, so the errors may not hold."
@@ -85,50 +116,8 @@ def describe_search(
     }).assign_attrs(warnings=remarks)  # fmt: skip
 
 
-def quantities(
-    waves: xr.Dataset | None, fit: xr.Dataset | None, *, shapes_only: bool = False
-) -> dict[str, tuple[float, float]]:
-    """Value and error by name: a Dalitz fit's parameters and fractions, then those of stage 2.
-
-    A name that both stages have gets the prefix "stage1.". `shapes_only` leaves out the couplings
-    of stage 2, and adds its slopes and branching ratios.
-    """
-    found: dict[str, tuple[float, float]] = {}
-
-    def add(names: Any, values: xr.DataArray, errors: xr.DataArray) -> None:
-        found.update(
-            zip(
-                map(str, names),
-                zip(values.values.tolist(), errors.values.tolist(), strict=True),
-                strict=True,
-            )
-        )
-
-    later = [] if fit is None else list(fit["parameter"].values)
-    if waves is not None and "value" in waves:
-        add(
-            ("stage1." * (x in later) + x for x in waves["parameter"].values),
-            waves["value"],
-            waves["error"],
-        )
-        add(
-            (f"{x}.fit_fraction" for x in waves["component"].values),
-            waves["fit_fraction"],
-            waves["fit_fraction_error"],
-        )
-        if "coherence" in waves:
-            add(
-                (f"coherence.{x}" for x in waves["quantity"].values),
-                waves["coherence"],
-                waves["coherence_error"],
-            )
-    if fit is not None:
-        add(later, fit["value"], fit["error"])
-        if shapes_only and "term" in fit.coords:
-            add((f"{x}.slope" for x in fit["term"].values), fit["slope"], fit["slope_error"])
-            add(fit["ratio"].values, fit["branching_ratio"], fit["branching_ratio_error"])
-    return {
-        k: x
-        for k, x in found.items()
-        if not (shapes_only and (".coupling[" in k or ".branching." in k))
-    }
+def with_cause(fit: xr.Dataset, cause: str) -> xr.Dataset:
+    """A failed fit with its likely `cause` added to its message. A good one stays as it is."""
+    if fit["status"] == "ok" or not cause:
+        return fit
+    return fit.assign(message=f"{fit['message'].item()} {cause}")

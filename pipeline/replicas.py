@@ -1,6 +1,6 @@
 """What every bootstrap shares: work that survives an interruption, and the stored result."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import xarray as xr
 from argand.arrays import Floats
 from argand.cluster import Executor
 from argand.datasets.files import replacing
+from argand.fitting.parameters import shifts
 
 
 def _keep(shared: tuple[Callable[[Any, Any], Any], Any], item: tuple[Path, Any]) -> None:
@@ -39,32 +40,27 @@ def resumable_map(
     return [_load(path) for path in items]
 
 
-def replica_table(
-    names: Sequence[str], nominal: Floats, errors: Floats, replicas: Floats
-) -> xr.Dataset:
-    """The spread of `replicas` (replica, parameter), of which a failed one has NaN."""
+def replica_table(nominal: xr.Dataset, replicas: Floats) -> xr.Dataset:
+    """The spread of `replicas` (replica, parameter) about the `nominal` table of quantities.
+
+    A replica that failed has NaN.
+    """
     good = np.isfinite(replicas).all(axis=1)
-    shifts = replicas[good] - nominal
-    enough = good.sum() >= max(2, 0.9 * len(replicas))
-    spread, bias = (
-        (shifts.std(axis=0, ddof=1), shifts.mean(axis=0))
-        if good.sum() > 1
-        else (nominal * np.nan,) * 2
+    moved = shifts(replicas[good], nominal["value"].values, nominal["angle"].values)
+    spread = bias = np.full(replicas.shape[1], np.nan)
+    if good.sum() > 1:
+        spread, bias = moved.std(axis=0, ddof=1), moved.mean(axis=0)
+    warnings = []
+    if not good.all():
+        warnings.append(
+            f"{(~good).sum()} of {len(replicas)} replicas failed or are flagged, and are left out."
+        )
+    table = nominal.assign(
+        fit_error=nominal["error"],
+        error=("parameter", spread),
+        bias=("parameter", bias),
+        replica_value=(("replica", "parameter"), replicas),
+        status="ok" if good.sum() >= max(2, 0.9 * len(replicas)) else "failed",
+        message=" ".join(warnings),
     )
-    message = (
-        f"{(~good).sum()} of {len(replicas)} replicas failed or are flagged, and are left out."
-        * int(not good.all())
-    )
-    return xr.Dataset(
-        {
-            "value": ("parameter", nominal),
-            "fit_error": ("parameter", errors),
-            "error": ("parameter", spread),
-            "bias": ("parameter", bias),
-            "replica_value": (("replica", "parameter"), replicas),
-            "status": "ok" if enough else "failed",
-            "message": message,
-        },
-        {"parameter": np.array(names, str)},
-        {"warnings": [message] * bool(message)},
-    )
+    return table.assign_attrs(warnings=warnings)

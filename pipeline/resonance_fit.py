@@ -15,11 +15,14 @@ from argand.fitting.attempts import Attempt, choose
 from argand.fitting.levenberg import invert_normal
 from argand.inputs import differences, settings_of
 from argand.outcome import describe_search, parameter_table
+from argand.physics.lineshapes import nonresonant
 from argand.plugins import plugin_settings
-from argand.records import bring_forward, provenance, set_aside
+from argand.records import bring_forward, log, provenance, set_aside
+from argand.stage2_resfit.model import Model, Points
 from argand.stage2_resfit.moment_form import MomentForm
 from argand.stage2_resfit.problem import Problem
 from argand.stage2_resfit.reduction import reduce_rank
+from argand.stage2_resfit.redundancy import redundant_parameters
 from argand.stage2_resfit.search import refit_resampled, run_start
 
 _ROUNDING = 1e-9  # of χ²
@@ -80,11 +83,31 @@ def _covariance(
     return np.cov([replica.x - best.x for replica in replicas], rowvar=False), remarks[:flagged]
 
 
+def model_degeneracy(model: Model, points: Points) -> str:
+    """What no data at these points can fix in a model, with the remedy; empty if nothing."""
+    found = redundant_parameters(model, points)
+    if not found:
+        return ""
+    for component in model.components:
+        slopes = [component.parameters.get(key) for key in ("c1", "c2")]
+        if component.shape is nonresonant.full and any(p and p.name in found.names for p in slopes):
+            return (
+                f'{found}: "full" has three terms in t′, and the number of t′ bins is '
+                f'{model.tprime_bins}. Use "simple", or fix c2 = 0, and with one bin c1 = 0 too.'
+            )
+    return f"{found}. Fix {found.directions} of them, remove a component, or widen the range."
+
+
 def search_and_record(
     problem: Problem, executor: Executor, *, seed: int, starts: int, resamples: int = 0
 ) -> xr.Dataset:
     """Fit from random starts. Errors come from `resamples` refits, or from the normal matrix."""
-    parameters = problem.model.parameters
+    parameters, degeneracy = (
+        problem.model.parameters,
+        model_degeneracy(problem.model, problem.centres),
+    )
+    if degeneracy:
+        log.warning("Stage 2: %s", degeneracy)
     attempts = executor.map(
         "Stage 2: starts", run_start, problem, [(seed, 2, i) for i in range(starts)]
     )
@@ -94,11 +117,13 @@ def search_and_record(
         problem.form.points,
         np.count_nonzero(parameters.constraints[1][parameters.free]),
     )
-    fit = parameter_table(parameters.names, best.x, covariance, parameters.free)
+    fit = parameter_table(parameters, best.x, covariance)
     fit = fit.assign(
         chi2=best.value, points=points, ndf=points + constraints - parameters.free.sum()
     )
-    fit = describe_search(fit, parameters, attempts, "chi2", "stage2", goodness=not resamples)
+    fit = describe_search(
+        fit, parameters, attempts, "chi2", "stage2", goodness=not resamples, degeneracy=degeneracy
+    )
     fit.attrs["warnings"] += remarks
     return fit.assign_attrs(error_method="resampling" if resamples else "hessian")
 

@@ -10,6 +10,7 @@ import xarray as xr
 
 from argand.cluster import Executor
 from argand.config.load import Analysis
+from argand.config.order import as_fitted
 from argand.corrections import announced, faults_of, marked, require_current
 from argand.dalitz.hypotheses import build_model, scan_spin
 from argand.dalitz.moments import legendre_moments
@@ -19,13 +20,16 @@ from argand.datasets.revisions import is_current
 from argand.datasets.store import group_attributes, open_group, reading, write_group
 from argand.errors import ArgandError, suggest
 from argand.fitting.profile import profile
-from argand.outcome import quantities
+from argand.outcome import stored_values
+from argand.quantities import Quantity, quantities, quantity_table
 from argand.records import bring_forward, log, provenance, retire, set_aside, writing
 from argand.steps import kind, result_key, study_settings
 from argand.summary import failures, is_usable
 from argand.variants import shift_table, variant_analysis
 
 Results = tuple[xr.Dataset | None, xr.Dataset | None]
+
+_SAME_RANGE = 0.011  # GeV, between the centres of the outer bins
 
 
 def _fit(
@@ -81,8 +85,16 @@ def run_bootstrap(analysis: Analysis, executor: Executor) -> xr.Dataset:
     waves, fit = _nominal(analysis, executor)
     settings = study_settings(analysis, "bootstrap", waves, fit)
     folder = analysis.cache / "bootstrap" / result_key(waves)
-    fit = None if fit is None else fit.assign_attrs(key=result_key(fit))
-    replicas = partial(kind(analysis).run_replicas, analysis, executor, waves, fit, folder, count)
+    fitted = as_fitted(analysis, waves, fit)
+    if fit is not None:
+        fit = fit.assign_attrs(key=digest([result_key(fit), fit["parameter"].values.tolist()]))
+
+    def replicas() -> xr.Dataset:
+        if any(folder.glob("*.npy")):
+            log.warning("%s: replicas of an earlier argand are not reused.", folder)
+        order = digest([] if waves is None else waves["parameter"].values.tolist())
+        return kind(analysis).run_replicas(fitted, executor, waves, fit, folder / order, count)
+
     return _once(analysis, "bootstrap", settings, replicas, waves)
 
 
@@ -103,21 +115,11 @@ def _run_variant(
     return _fit(variant, executor, overwrite=bool(outdated))
 
 
-def _other_ranges(nominal: xr.Dataset | None, varied: xr.Dataset | None) -> list[str]:
-    """The slopes and ratios that the two fits sum over different masses: other quantities."""
-    if nominal is None or varied is None or "term" not in nominal.coords:
-        return []
-    first, second = (
-        dict(
-            zip(
-                x["term_wave"].values, np.column_stack([x["term_low"], x["term_high"]]), strict=True
-            )
-        )
-        for x in (nominal, varied)
-    )
-    waves = [w for w in first if w in second and np.abs(first[w] - second[w]).max() > 0.011]
-    names = [*(f"{x}.slope" for x in nominal["term"].values), *nominal["ratio"].values]
-    return [name for name in names if any(f"[{wave}]" in name for wave in waves)]
+def _comparable(nominal: Quantity, varied: Quantity) -> bool:
+    """Whether two quantities of one name lie at the same knot, or sum over the same masses."""
+    tolerance = 1e-9 if nominal.role == "knot" else _SAME_RANGE
+    same_kind = nominal.role == varied.role or not (nominal.scope or varied.scope)
+    return same_kind and np.allclose(nominal.scope, varied.scope, rtol=0, atol=tolerance)
 
 
 def run_variants(analysis: Analysis, executor: Executor) -> xr.Dataset:
@@ -130,7 +132,7 @@ def run_variants(analysis: Analysis, executor: Executor) -> xr.Dataset:
     require_current(analysis, waves, fit)
     if not (nominal := quantities(waves, fit, shapes_only=True)):
         raise analysis.error("variants", "compare the parameters of a fit. Add [stage2].")
-    found: dict[str, dict[str, tuple[float, float]]] = {}
+    found: dict[str, dict[str, float]] = {}
     problems, cautions = {}, []
     known = {line for x in (waves, fit) if x is not None for line in x.attrs.get("warnings", [])}
     for name, variant in variants.items():
@@ -141,19 +143,22 @@ def run_variants(analysis: Analysis, executor: Executor) -> xr.Dataset:
         except ArgandError as error:
             problem = str(error).replace(f"{analysis.path}: ", "")
         if not problem:
-            moved = _other_ranges(fit, results[1])
+            varied = quantities(*results, shapes_only=True, nominal_fit=fit)
+            shared = {key: x for key, x in varied.items() if key in nominal}
             found[name] = {
-                k: x for k, x in quantities(*results, shapes_only=True).items() if k not in moved
+                key: x.value for key, x in shared.items() if _comparable(nominal[key], x)
             }
             own = [line for x in results if x is not None for line in x.attrs.get("warnings", [])]
-            own += ["Slopes and ratios over another mass range are not compared."] * bool(moved)
+            roles = {x.role for key, x in shared.items() if key not in found[name]}
+            if "knot" in roles:
+                own.append("Knots that have moved are not compared.")
+            if roles - {"knot"}:
+                own.append("Slopes and ratios over another mass range are not compared.")
             cautions += [f"{name}: {line}" for line in own if line not in known]
-            problem = (
-                "" if found[name].keys() & nominal.keys() else "It has none of the parameters."
-            )
+            problem = "" if found[name] else "It has none of the parameters."
         if problem:
             problems[name] = problem
-    table = shift_table(nominal, found, problems)
+    table = shift_table(quantity_table(nominal), found, problems)
     table.attrs["warnings"] += cautions
     table = inherit_acceptance(table, waves, fit)
     with writing(analysis):
@@ -175,8 +180,9 @@ def run_profile(analysis: Analysis, executor: Executor, name: str, points: int) 
     if not stage:
         raise ArgandError(f'"{name}" is no free parameter. {suggest(name, sum(free.values(), []))}')
     result: Any = stages[stage]
-    refit, parameters = kind(analysis).refitter(analysis, stage)
-    x, covariance = result["value"].values, result["covariance"].values
+    refit, parameters = kind(analysis).refitter(as_fitted(analysis, waves, fit), stage)
+    x, names = stored_values(result, parameters), parameters.names
+    covariance = result["covariance"].sel(parameter=names, parameter_b=names).values
     (found,) = executor.map(
         "Profile", _profile, (refit, parameters, x, covariance), [(name, max(points, 3))]
     )
@@ -232,9 +238,8 @@ def run_model_building(analysis: Analysis, executor: Executor) -> xr.Dataset:
     _whole_plot(analysis)
     waves = marked(analysis, "stage1", kind(analysis).run_stage1(analysis, executor))
     settings = study_settings(analysis, "model_building", waves, None)
-    return _once(
-        analysis, "model_building", settings, partial(build_model, analysis, executor, waves), waves
-    )
+    build = partial(build_model, as_fitted(analysis, waves), executor, waves)
+    return _once(analysis, "model_building", settings, build, waves)
 
 
 def run_spin_scan(analysis: Analysis, executor: Executor, component: str) -> xr.Dataset:
@@ -255,4 +260,5 @@ def run_moments(analysis: Analysis) -> xr.Dataset:
         waves = marked(analysis, "stage1", open_group(analysis.output, "stage1"))
     settings = study_settings(analysis, "moments", waves, None)
     fit = waves if waves is not None and "value" in waves and waves["status"] == "ok" else None
-    return _once(analysis, "moments", settings, partial(legendre_moments, analysis, fit), waves)
+    compute = partial(legendre_moments, as_fitted(analysis, fit), fit)
+    return _once(analysis, "moments", settings, compute, waves)

@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from argand.datasets.exports import rounded
+from argand.datasets.roles import is_headline
 from argand.datasets.spin_density import ANY_TPRIME, FLAT_DIRECTION, OK, PENDING, VETOED
 from argand.errors import ArgandError
 
@@ -69,7 +70,7 @@ def _count_contested(waves: xr.Dataset) -> int:
     if waves.sizes["minimum"] < 2:
         return 0
     nll = waves["minimum_nll"].values
-    close = 2 * (nll[..., 1] - nll[..., 0]) < _RIVAL
+    close = 2 * (nll[..., 1] - nll[..., 0]) < _RIVAL * np.asarray(waves.get("weight_unit", 1.0))
     return int((close & (waves["status"].values == OK) & (waves["solutions"].values == 1)).sum())
 
 
@@ -115,11 +116,8 @@ def cells_section(waves: xr.Dataset) -> Section:
 def fit_section(fit: xr.Dataset, truth: Mapping[str, float], stage: int = 2) -> Section:
     """The resonance parameters, beside the truth if the data are simulated."""
     rows = []
-    for name, value, error in zip(
-        *(fit[x].values for x in ("parameter", "value", "error")), strict=True
-    ):
-        if "[" in name:  # knots, couplings by t′ and nonresonant terms stay in the store
-            continue
+    columns = (fit[x].values[is_headline(fit)] for x in ("parameter", "value", "error"))
+    for name, value, error in zip(*columns, strict=True):
         row = [name, *rounded(value, error)]
         if name in truth:
             row += [
@@ -134,6 +132,8 @@ def fit_section(fit: xr.Dataset, truth: Mapping[str, float], stage: int = 2) -> 
         *(["true (simulated)", "pull"] if truth else []),
     ]
     quality = f"χ² = {float(fit['chi2']):.1f} for {int(fit['ndf'])} degrees of freedom"
+    if fit["ndf"] <= 0:
+        quality = f"with too few {'events' if stage == 1 else 'points'} for a χ²"
     title = f"Stage {stage}: {fit['status'].item()}, {quality}"
     found = f"{int(fit['starts_at_best'])} of {fit.sizes['start']} starts found this minimum."
     method = "the Hessian" if fit.attrs["error_method"] == "hessian" else "resampling"
@@ -188,11 +188,9 @@ def _predicted_sections(result: xr.Dataset) -> list[Section]:
 
 def _minima_section(result: xr.Dataset) -> Section:
     part = result.isel(minimum=slice(5))
+    nll = part["minimum_nll"].values / float(result.get("weight_unit", 1.0))
     rows = [
-        [
-            "Δ(−2 ln L)",
-            *(f"{2 * x:.1f}" for x in part["minimum_nll"].values - part["minimum_nll"].values[0]),
-        ],
+        ["Δ(−2 ln L)", *(f"{2 * x:.1f}" for x in nll - nll[0])],
         ["starts", *part["minimum_starts"].values],
     ]
     for name, fractions in zip(
@@ -268,10 +266,7 @@ def _derived_sections(fit: xr.Dataset) -> list[Section]:
 
 def _study_section(group: str, result: xr.Dataset, *, full: bool) -> Section:
     """Couplings, knots and nonresonant terms are left to the store, unless the table is `full`."""
-    names = result["parameter"].values
-    table = result.isel(
-        parameter=np.array([("[" not in x or (full and group != "bootstrap")) for x in names], bool)
-    )
+    table = result if full and group != "bootstrap" else result.isel(parameter=is_headline(result))
     if group == "bootstrap":
         table, title = (
             table.isel(parameter=table["fit_error"].values != 0),

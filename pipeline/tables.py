@@ -11,6 +11,7 @@ from argand.datasets.acceptance import NOT_CORRECTED, is_corrected
 from argand.datasets.binned_wave import binned_wave
 from argand.datasets.exports import NumberTable
 from argand.datasets.revisions import outdated_warning
+from argand.datasets.roles import is_headline
 from argand.datasets.spin_density import OK
 from argand.summary import TOTALS
 
@@ -42,9 +43,8 @@ def _parameters(group: str, fit: xr.Dataset) -> Iterator[NumberTable]:
         fit,
         "value",
     )
-    names = [
-        x for x in fit["parameter"].values[fit["free"].values] if "[" not in x or group == "stage1"
-    ]
+    listed = fit["free"].values & (is_headline(fit) | (group == "stage1"))
+    names = list(fit["parameter"].values[listed])
     if names:
         part = fit[["covariance"]].sel(parameter=names, parameter_b=names)
         yield _table(f"{group}_covariance", f"Statistical covariance. {about}", part, "covariance")
@@ -103,6 +103,19 @@ def _knots(result: xr.Dataset) -> Iterator[NumberTable]:
         yield NumberTable(f"wave_{i + 1}", about, {"s": wave.s.tolist()}, columns)
 
 
+def _interference(result: xr.Dataset) -> NumberTable:
+    """A row for each two components of one mode."""
+    names, modes = result["component"].values, result["mode"].values
+    pairs = np.nonzero(np.triu(modes[:, None] == modes, 1))
+    values, errors = (result[f"interference_fraction{x}"].values[pairs] for x in ("", "_error"))
+    return NumberTable(
+        "interference_fractions",
+        "As parts of 1, once for each pair of components.",
+        {"component": names[pairs[0]].tolist(), "component_b": names[pairs[1]].tolist()},
+        {"interference_fraction": (values.tolist(), errors.tolist())},
+    )
+
+
 def result_tables(results: Mapping[str, xr.Dataset]) -> Iterator[NumberTable]:
     """The tables of the groups that belong to the config, each with the caveats of them all."""
     caveats = {}
@@ -135,12 +148,7 @@ def _group_tables(results: Mapping[str, xr.Dataset]) -> Iterator[NumberTable]:
                 "fit_fraction",
                 "fit_fraction_per_combination",
             )
-            yield _table(
-                "interference_fractions",
-                "As parts of 1, above the diagonal.",
-                waves,
-                "interference_fraction",
-            )
+            yield _interference(waves)
             if "coherence" in waves:
                 yield _table("coherence", "Phases in degrees.", waves, "coherence")
     if (moments := results.get("moments")) is not None:

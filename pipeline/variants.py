@@ -9,6 +9,7 @@ import xarray as xr
 
 from argand.config.load import Analysis, dotted, from_content, open_up, split_key
 from argand.errors import ConfigError, suggest
+from argand.fitting.parameters import shifts
 
 _SHARED = "output", "variants", "systematics", "bootstrap", "simulate", "cluster"
 
@@ -68,23 +69,17 @@ def variant_analysis(analysis: Analysis, name: str) -> Analysis:
 
 
 def shift_table(
-    nominal: dict[str, tuple[float, float]],
-    variants: dict[str, dict[str, tuple[float, float]]],
-    problems: dict[str, str],
+    nominal: xr.Dataset, variants: dict[str, dict[str, float]], problems: dict[str, str]
 ) -> xr.Dataset:
-    """Each variant minus the nominal fit, and three kinds of total.
+    """Each variant minus the `nominal` table of quantities, and three kinds of total.
 
     A shift is NaN where a variant has failed, or lacks the parameter. The totals leave those out.
     """
-    names = [name for name, (_, error) in nominal.items() if error != 0]
-    value, error = np.array([nominal[name] for name in names]).reshape(-1, 2).T
-    shifts = (
-        np.array([[found.get(name, (np.nan,))[0] for name in names] for found in variants.values()])
-        - value
-    )
-    angles = np.array([".phase" in name for name in names], bool)
-    shifts[:, angles] = (shifts[:, angles] + 180) % 360 - 180
-    known = np.ma.masked_invalid(shifts)
+    nominal = nominal.isel(parameter=nominal["error"].values != 0)
+    names = nominal["parameter"].values
+    values = np.array([[found.get(name, np.nan) for name in names] for found in variants.values()])
+    moved = shifts(values, nominal["value"].values, nominal["angle"].values)
+    known = np.ma.masked_invalid(moved)
     totals = {
         "envelope_low": np.minimum(known.min(axis=0), 0),
         "envelope_high": np.maximum(known.max(axis=0), 0),
@@ -93,14 +88,10 @@ def shift_table(
         "quadrature": (known**2).sum(axis=0) ** 0.5,
     }
     message = " ".join(f"{name}: {problem}" for name, problem in problems.items())
-    return xr.Dataset(
-        {
-            "value": ("parameter", value),
-            "error": ("parameter", error),
-            "shift": (("variant", "parameter"), shifts),
-        }
+    table = nominal.assign(
+        {"shift": (("variant", "parameter"), moved)}
         | {name: ("parameter", np.ma.filled(total, np.nan)) for name, total in totals.items()}
-        | {"status": "failed" if problems else "ok", "message": message},
-        {"parameter": np.array(names, str), "variant": list(variants)},
-        {"warnings": [f"The totals leave out the failed variant {name}." for name in problems]},
+        | {"status": "failed" if problems else "ok", "message": message}
     )
+    warnings = [f"The totals leave out the failed variant {name}." for name in problems]
+    return table.assign_coords(variant=list(variants)).assign_attrs(warnings=warnings)

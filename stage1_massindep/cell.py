@@ -11,16 +11,19 @@ from argand.arrays import Complexes, Floats
 from argand.datasets.spin_density import FLAT_DIRECTION
 from argand.fitting.newton import Minimum, polish
 from argand.fitting.propagation import alignment, density_covariance, phase_variance
+from argand.fitting.weights import effective_events
 from argand.stage1_massindep.anchor import anchor
 from argand.stage1_massindep.covariance import anchored_result, largest_leverage
 from argand.stage1_massindep.integrals import Sector
 from argand.stage1_massindep.likelihood import Likelihood, join, spans
 from argand.stage1_massindep.moments import cell_moments
-from argand.stage1_massindep.preparation import Cell, Prepared, Unfittable
+from argand.stage1_massindep.preparation import Cell, Prepared, Unfittable, cushion_events
 from argand.stage1_massindep.samples import Samples
 from argand.stage1_massindep.search import Search, is_flat, search
+from argand.stage1_massindep.units import as_given, in_unit
 
 _MOST_LEVERAGE = 0.1
+FEW_EVENTS = 10  # for each parameter
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ def shortage(
     if not accepted or not generated:
         return "no_monte_carlo", f"No {'accepted' if generated else 'generated'} Monte Carlo."
     if too_many_accepted(weights[1], weights[2], generated):
-        reason = f"{weights[1]:.0f} events are accepted of {weights[2]:.0f} generated."
+        reason = f"{weights[1]:.6g} events are accepted of {weights[2]:.6g} generated."
         return "acceptance_above_one", f"{reason} Is a file missing, or a weight wrong?"
     if data < parameters:
         return "too_few_events", f"{data} events for {parameters} parameters. {remedy}"
@@ -138,13 +141,15 @@ def fit_cell(
     raised_starts: int,
     monte_carlo_errors: bool | str = False,
     luminosities: Floats | None = None,
+    unit: float = 1.0,
 ) -> CellFit:
     """Maximise the extended likelihood. ρ_aa counts acceptance-corrected events.
 
     Several `cells` are samples that share their amplitudes. Their `luminosities` are fitted unless
-    they are given.
+    they are given. `unit` is the typical size of the data's weights.
     """
-    samples, sectors = Samples(cells, squares=bool(monte_carlo_errors)), cells[0].sectors
+    samples = Samples([in_unit(cell, unit) for cell in cells], squares=bool(monte_carlo_errors))
+    sectors = cells[0].sectors
     try:
         shares, guess = _settle_luminosities(samples, luminosities, seed, starts)
         prepared = samples.prepared(shares)
@@ -178,7 +183,26 @@ def fit_cell(
     arrays |= _search_record(found, prepared, starts)
     arrays |= amplitudes_and_errors(parts, covariances[0], sectors)
     arrays |= cell_moments(prepared, parts, covariances, monte_carlo_errors)
-    return CellFit(*_verdict(best, expected / observed), arrays)
+    status, message = _verdict(best, expected / observed)
+    events, parameters = effective_events(data.weights), count_parameters(sectors)
+    if status != "ok" and events < FEW_EVENTS * parameters:
+        message += (
+            f" Too few events are the likely cause: the data are worth {events:.0f}, for "
+            f"{parameters} parameters. Widen the bins."
+        )
+    return CellFit(status, message, as_given(arrays, unit, _weight_sums(data)))
+
+
+def _weight_sums(data: Likelihood) -> dict[str, float]:
+    """The sum of weights behind each stored NLL. Negative weights give the search a cushion."""
+    plain = searched = data.weights.sum()
+    if data.weights.min() < 0:
+        searched += cushion_events(data.weights)
+    return {
+        "nll": searched if data.floor else plain,
+        "start_nll": searched,
+        "minimum_nll": searched,
+    }
 
 
 def refit_cell(
@@ -186,13 +210,14 @@ def refit_cell(
     nominal: Complexes,
     seed: Sequence[int],
     luminosities: Floats | None = None,
+    unit: float = 1.0,
 ) -> tuple[Complexes, Any]:
     """T (wave, rank) of a resampled cell, in the phases of the `nominal` T, and any free moments.
 
     It starts from the nominal solution and from two random points. Both are NaN if the fit fails.
     """
-    samples, sectors = Samples(cells), cells[0].sectors
-    own = [nominal[s.waves, : s.rank] for s in sectors]
+    samples, sectors = Samples([in_unit(cell, unit) for cell in cells]), cells[0].sectors
+    own = [nominal[s.waves, : s.rank] / np.sqrt(unit) for s in sectors]
     try:
         prepared = samples.prepared(_settle_luminosities(samples, luminosities, seed, 0, own)[0])
         found = _minimum(prepared, seed, 2, 0, [prepared.point(own)])[1]
@@ -206,9 +231,8 @@ def refit_cell(
     ]
     parts = min(aligned, key=lambda parts: np.linalg.norm(join(parts) - join(own)))
     exact = np.zeros((2, len(found.best.x), len(found.best.x)))
-    return _stack(parts, sectors), cell_moments(prepared, parts, list(exact), False).get(
-        "free_moment", 0.0
-    )
+    moments = cell_moments(prepared, parts, list(exact), False).get("free_moment", 0.0)
+    return _stack(parts, sectors) * np.sqrt(unit), moments * unit
 
 
 def _shapes(sectors: Sequence[Sector]) -> list[tuple[int, int]]:

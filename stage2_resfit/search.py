@@ -30,10 +30,12 @@ def swapped(model: Model, x: Floats) -> list[str]:
 
 def judge(model: Model, solution: Solution) -> Attempt:
     """Flag what speaks against a solution."""
-    flags = model.parameters.limit_flags(solution.x)
-    flags += [f"{pair} are swapped" for pair in swapped(model, solution.x)]
-    flags += ["not converged"] * (not solution.converged)
-    return Attempt(solution.x, solution.chi2, tuple(flags))
+    x = model.parameters.with_conventional_signs(solution.x)
+    flags = model.parameters.limit_flags(x) + model.parameters.sign_flags(x)
+    flags += [f"{pair} are swapped" for pair in swapped(model, x)]
+    if not solution.converged:
+        flags.append("not converged")
+    return Attempt(x, solution.chi2, tuple(flags))
 
 
 def run_start(problem: Problem, seed: Sequence[int]) -> Attempt:

@@ -43,6 +43,11 @@ def fit_slopes(counts: Floats, weights: Floats, bins: Floats, powers: Floats) ->
     return slopes
 
 
+def ratio_label(term: str, other_wave: str) -> str:
+    """The name of the ratio of a term's yield to that of its resonance in another wave."""
+    return f"{term} / [{other_wave}]"
+
+
 def derived_quantities(
     model: Model, x: Floats, covariance: Floats, points: Points, bins: Floats, powers: Sequence[int]
 ) -> xr.Dataset:
@@ -90,11 +95,12 @@ def derived_quantities(
     centres = points.mass.mean(axis=1)
     covered = [centres[inside > 0] for inside in np.abs(points.factor).sum(axis=(0, 3)).T]
     names = [model.label(term) for term in terms]
+    ratio_names = [ratio_label(names[a], model.waves[terms[b].wave]) for a, b in ratios]
     return xr.Dataset(out, {
         "term": names,
         "term_wave": ("term", [model.waves[term.wave] for term in terms]),
         "term_power": ("term", exponents),
         "term_low": ("term", [covered[term.wave].min() for term in terms]),
         "term_high": ("term", [covered[term.wave].max() for term in terms]),
-        "ratio": np.array([f"{names[a]} / [{model.waves[terms[b].wave]}]" for a, b in ratios], str),
+        "ratio": np.array(ratio_names, str),
     })  # fmt: skip

@@ -11,7 +11,7 @@ from toy_cells import phase_space, toy_cell
 import argand
 from argand import observables
 from argand.binned.stage2 import make_problem
-from argand.fitting.resampling import multiplicities
+from argand.fitting.resampling import multiplicities, row_keys
 from argand.stage1_massindep.cell import fit_cell
 
 
@@ -205,7 +205,9 @@ def test_amplitudes_of_true_rank_two_get_a_model_of_rank_two(rank_two):
 
 
 def test_bootstrap_multiplicities_are_poisson_and_follow_the_event():
-    keys = np.random.default_rng(1).normal(size=100_000)
+    rounded = np.random.default_rng(1).normal(size=(100_000, 1)).round(1)
+    keys = row_keys(rounded, np.ones(100_000))
+    assert set(keys) == set(row_keys(rounded[::-1] * (1 + 1e-13), np.ones(100_000)))
     counts = multiplicities(keys, [1, 2])
     assert (counts.mean(), counts.var()) == pytest.approx((1, 1), abs=0.02)
     assert (multiplicities(keys[::-3], [1, 2]) == counts[::-3]).all()

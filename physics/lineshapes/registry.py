@@ -35,6 +35,8 @@ SHAPES: dict[str, Shape] = {
     )
 }
 ANGLE_KEYS = {"glass": ("phase_F", "phase_S")}  # in degrees
+# Keys whose sign, or common sign, a shape does not depend on, each with its conventional one.
+SIGNS = {"pole": [{"real": 1, "imag": -1}], "flatte": [{"g": 1}, {"g2": 1}, {"g3": 1}]}
 
 
 def shape_keys(shape: Shape) -> dict[str, bool]:

@@ -11,14 +11,17 @@ import xarray as xr
 from argand.arrays import Complexes, Floats, Ints
 from argand.binned.cell_events import CellEvents, Parts, cell_parts
 from argand.binned.reactions import Binned
-from argand.binned.sorting import SAMPLES, sort_events
+from argand.binned.sorting import SAMPLES, Sorted, cell_totals, sort_events
 from argand.binned.stage1 import Job, cell_events, empty_cell, make_job, with_events
 from argand.binned.stage2 import make_problem
 from argand.cluster import Executor
 from argand.datasets.acceptance import inherit_acceptance
 from argand.datasets.files import digest
 from argand.datasets.store import CELL
-from argand.fitting.resampling import multiplicities
+from argand.fitting.resampling import content_ranks, multiplicities
+from argand.inputs import labelled
+from argand.outcome import stored_values
+from argand.quantities import quantities, quantity_table
 from argand.replicas import replica_table, resumable_map
 from argand.stage1_massindep.branches import select_branch
 from argand.stage1_massindep.cell import refit_cell
@@ -49,17 +52,35 @@ class _Rows(NamedTuple):
     numbers: Ints | None
 
 
-def _load_rows(source: CellEvents, sample: str, waves: Sequence[str]) -> list[_Rows]:
-    """An event is known by its id, or else by its first decay variable."""
+def _load_rows(source: CellEvents, sample: str, waves: Sequence[str], number: int) -> list[_Rows]:
     found = []
     loaded = zip(SAMPLES, source.load(sample, waves), source.event_numbers(sample), strict=True)
     for role, events, numbers in loaded:
-        rows = list(events())
-        keys = [decay[:, 0] for decay, _ in rows]
-        if (ids := source.bootstrap_keys(sample, role)) is not None:
-            keys = np.split(ids, np.cumsum([len(x) for x in keys])[:-1])
-        found.append(_Rows([chunk for _, chunk in rows], keys, numbers))
+        chunks = [chunk for _, chunk in events()]
+        ends = np.cumsum([len(weights) for _, weights in chunks], dtype=int)
+        keys = np.split(source.event_keys(sample, role, salt=number), ends[:-1])
+        found.append(_Rows(chunks, keys, numbers))
     return found
+
+
+def _sample_seeds(job: Job, samples: Sorted) -> list[tuple[int, int]]:
+    """For each sample, the seed of its data and of its Monte Carlo, as its fullest cell gives them.
+
+    Samples that share their Monte Carlo get the same seed for it.
+    """
+    if len(job.samples) == 1:
+        return [(0, 0)]
+    data = []
+    for name in job.samples:
+        fullest = int(np.argmax(sum(file.counts for file in samples[labelled(name, "data")])))
+        data.append(
+            cell_events(job, fullest, cell_parts(samples, fullest)).event_keys(name, "data")
+        )
+    common = int(np.argmax(cell_totals(samples, job.phase_space, "counts")["generated"]))
+    source = cell_events(job, common, cell_parts(samples, common))
+    generated = [source.event_keys(name, "generated") for name in job.samples]
+    ranks = content_ranks(data, distinct=True), content_ranks(generated, distinct=False)
+    return list(zip(*ranks, strict=True))
 
 
 def _resampled(cell: Cell, sample: Sequence[_Rows], seeds: Sequence[Sequence[int] | None]) -> Cell:
@@ -79,22 +100,27 @@ def _resampled(cell: Cell, sample: Sequence[_Rows], seeds: Sequence[Sequence[int
     return with_events(cell, chunks_by_role, EventNumbers(*numbers_by_role))
 
 
-def _refit_cell(job: Job, item: tuple[int, Parts, Complexes, range]) -> Complexes:
+def _refit_cell(
+    shared: tuple[Job, list[tuple[int, int]]], item: tuple[int, Parts, Complexes, range]
+) -> Complexes:
     """A row for each replica: T (wave, rank) over all waves, and then any free moments."""
+    job, sample_seeds = shared
     number, parts, nominal, replicas = item
     cell, source = empty_cell(job, number), cell_events(job, number, parts)
-    samples = [_load_rows(source, sample, cell.waves) for sample in job.samples]
+    samples = [_load_rows(source, sample, cell.waves, number) for sample in job.samples]
     active, rank = np.isin(job.waves.names, cell.waves), max(s.rank for s in cell.sectors)
     amplitudes = np.zeros((len(replicas), *nominal.shape), complex)
     moments = np.zeros((len(replicas), job.layout.sizes.get("moment", 0)))
     for i, replica in enumerate(replicas):
-        # Accepted and generated events share their seed, so that their common events agree.
-        mc_seed = (job.seed, 7, replica) if job.monte_carlo_errors else None
-        seeds = (job.seed, 6, replica), mc_seed, mc_seed
-        cells = [_resampled(cell, sample, seeds) for sample in samples]
+        cells = []
+        for sample, (of_data, of_monte_carlo) in zip(samples, sample_seeds, strict=True):
+            # Accepted and generated events share their seed, so that their common events agree.
+            mc_seed = (job.seed, 7, replica, of_monte_carlo) if job.monte_carlo_errors else None
+            seeds = (job.seed, 6, replica, of_data), mc_seed, mc_seed
+            cells.append(_resampled(cell, sample, seeds))
         seed = job.seed, 8, number, replica
         amplitudes[i, active, :rank], moments[i] = refit_cell(
-            cells, nominal[active], seed, job.luminosities
+            cells, nominal[active], seed, job.luminosities, source.unit
         )
     return np.hstack([amplitudes.reshape(len(replicas), -1), moments])
 
@@ -147,15 +173,18 @@ def run_replicas(
     }
     size = flat[0].size
     rows = np.full((count, len(flat), size + waves.sizes.get("moment", 0)), np.nan, complex)
-    results = resumable_map(executor, "Bootstrap: cells", _refit_cell, job, items)
+    of_all_cells = job, _sample_seeds(job, samples)
+    results = resumable_map(executor, "Bootstrap: cells", _refit_cell, of_all_cells, items)
     for (n, _, _, batch), result in zip(items.values(), results, strict=True):
         rows[batch, n] = result
     amplitudes = rows[..., :size].reshape(count, *nominal.shape)
     moments = rows[..., size:].real.reshape(count, *nominal.shape[:2], rows.shape[2] - size)
 
-    table = replica_table([], np.empty(0), np.empty(0), np.empty((count, 0)))
+    table = replica_table(quantity_table({}), np.empty((count, 0)))
     if fit is not None:
-        posed, x = make_problem(analysis, waves), fit["value"].values
+        posed = make_problem(analysis, waves)
+        parameters = posed.problem.model.parameters
+        x = stored_values(fit, parameters)
         part = waves[[name for name in _FITTED if name in waves]]
         # The replicas follow the branch of the nominal amplitudes already.
         plain = analysis.need(config, "stage2").model_copy(update={"branch": None, "conjugate": []})
@@ -168,7 +197,8 @@ def run_replicas(
         values = np.array(
             resumable_map(executor, "Bootstrap: stage 2", _refit_model, shared, replicas)
         )
-        table = replica_table(list(fit["parameter"].values), x, fit["error"].values, values)
+        fitted = quantity_table(quantities(None, fit)).sel(parameter=parameters.names)
+        table = replica_table(fitted, values)
         names = posed.problem.model.waves
         none = np.zeros((*waves["status"].shape, len(names)), bool)
         if posed.form != "moments" and sum(posed.problem.model.ranks) < sum(

@@ -1,18 +1,19 @@
 """The events of one cell: read from the sorted files, or drawn as phase space."""
 
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from argand.arrays import Floats, Ints
+from argand.arrays import Bools, Floats, Hashes, Ints
 from argand.binned.memory import KEPT_BYTES
 from argand.binned.monte_carlo import MONTE_CARLO, PhaseSpace
 from argand.binned.sorting import SAMPLES, Sorted
 from argand.datasets.cells import Slices, read_cell, read_ids
+from argand.fitting.resampling import content_ranks, row_keys
+from argand.fitting.weights import weight_unit
 from argand.inputs import labelled
 from argand.physics.reaction import Reaction
 from argand.stage1_massindep.integrals import Chunk
@@ -32,37 +33,33 @@ def cell_parts(samples: Sorted, number: int) -> Parts:
 class _Grouped(NamedTuple):
     """Rows in an order in which those of one event follow each other.
 
-    `numbers` count the events from 0. `keys` are what the bootstrap recognises an event by.
+    `numbers` count the events from 0. `ids` mean something in the rows that are `identified`.
     """
 
     decay: Floats
     weights: Floats
     numbers: Ints
-    keys: Ints
+    ids: Hashes
+    identified: Bools
 
 
-def _group_by_event(signed_parts: Sequence[tuple[Slices, int]], salt: int) -> _Grouped:
+def _group_by_event(signed_parts: Sequence[tuple[Slices, int]]) -> _Grouped:
     """Equal ids are one event in whichever file. A row of a file with no ids is an event alone."""
-    decays, weights, keys, has_id = [], [], [], []
+    decays, weights, part_ids, has_id = [], [], [], []
     for part, sign in signed_parts:
         for decay, own_weights in read_cell([part]):
             decays.append(decay)
             weights.append(sign * own_weights)
-            has_id.append(np.full(len(decay), part.has_ids))
-            if not part.has_ids:
-                keys.append(decay[:, 0].copy().view(np.uint64))
-        if part.has_ids:
-            keys.append(read_ids(part) ^ np.uint64(salt))
-    key, identified = np.concatenate(keys), np.concatenate(has_id)
-    order = np.lexsort((key, identified))
-    key, identified = key[order], identified[order]
-    same_event = (key[1:] == key[:-1]) & identified[1:] & identified[:-1]
+        size = part.sizes.sum()
+        part_ids.append(read_ids(part) if part.has_ids else np.zeros(size, np.uint64))
+        has_id.append(np.full(size, part.has_ids))
+    ids, identified = np.concatenate(part_ids), np.concatenate(has_id)
+    order = np.lexsort((ids, identified))
+    ids, identified = ids[order], identified[order]
+    same_event = (ids[1:] == ids[:-1]) & identified[1:] & identified[:-1]
     numbers = np.append(0, np.cumsum(~same_event))
-    return _Grouped(np.concatenate(decays)[order], np.concatenate(weights)[order], numbers, key)
-
-
-def _name_seed(sample: str) -> int:
-    return zlib.crc32(sample.encode())
+    decay, weight = np.concatenate(decays)[order], np.concatenate(weights)[order]
+    return _Grouped(decay, weight, numbers, ids, identified)
 
 
 @dataclass(frozen=True)
@@ -110,7 +107,7 @@ class CellEvents:
         if not any(part.has_ids and len(part.sizes) for part, _ in parts):
             return None
         if (sample, role) not in self._groups:
-            self._groups[sample, role] = _group_by_event(parts, _name_seed(sample))
+            self._groups[sample, role] = _group_by_event(parts)
         return self._groups[sample, role]
 
     def _read(self, sample: str, role: str) -> Iterator[tuple[Floats, Floats]]:
@@ -141,10 +138,31 @@ class CellEvents:
         """Which of the rows that `load` gives belong to one event."""
         return EventNumbers(*(self._numbers(sample, role) for role in SAMPLES))
 
-    def bootstrap_keys(self, sample: str, role: str) -> Ints | None:
-        """For each row that `load` gives, a key that its event's rows share; None without ids."""
-        rows = self._grouped(sample, role)
-        return None if rows is None else rows.keys
+    def event_keys(self, sample: str, role: str, salt: int = 0) -> Hashes:
+        """For each row that `load` gives, what its event is known by: its id, or else its decay.
+
+        An id holds in every cell, while equal decays are one event only under one `salt`.
+        """
+        is_drawn = self._is_drawn(sample, role)
+        chunks = list(self._draw(sample) if is_drawn else self._read(sample, role))
+        if not chunks:
+            return np.empty(0, np.uint64)
+        decay, weights = (np.concatenate(parts) for parts in zip(*chunks, strict=True))
+        keys, rows = row_keys(decay, weights, salt), self._grouped(sample, role)
+        return keys if rows is None else np.where(rows.identified, rows.ids, keys)
+
+    @cached_property
+    def unit(self) -> float:
+        """The typical size of the data's weights."""
+        return weight_unit(np.abs(np.concatenate([weights for _, weights in self.all_data()])))
+
+    @cached_property
+    def _sample_seeds(self) -> dict[str, int]:
+        """A number for each sample that follows from its events, and not from its name."""
+        if len(self.samples) == 1:
+            return {self.samples[0]: 0}
+        keys = [self.event_keys(sample, "data") for sample in self.samples]
+        return dict(zip(self.samples, content_ranks(keys, distinct=True), strict=True))
 
     def grouped_rows(self) -> int:
         """How many rows are held in memory, to be put in the order of their events."""
@@ -170,7 +188,7 @@ class CellEvents:
             # A sample with no signal here still expects some, so it needs Monte Carlo.
             conditions = self._conditions(self.all_data())[0]
             weights = np.ones(len(conditions))
-        seed = (*self.seed, _name_seed(sample))
+        seed = (*self.seed, self._sample_seeds[sample])
         size = self._sample_count(sample, "generated")
         for decay in draw_monte_carlo(self.reaction, conditions, weights, size, seed):
             yield decay, np.ones(len(decay))

@@ -16,6 +16,7 @@ from argand.inputs import make_shape
 from argand.physics.lineshapes.channel import Channel
 from argand.physics.lineshapes.registry import Shape, shape_keys
 from argand.physics.reaction import FLAT, Reaction
+from argand.physics.wave_names import matching_name
 from argand.stage2_resfit.model import Component, Model, Points
 
 
@@ -40,6 +41,7 @@ def model_waves(
     table: ResonanceModel, reaction: Reaction, available: Collection[str], source: str, *root: str
 ) -> tuple[list[str], Floats]:
     """The waves that a model describes, and their ranges. `root` is the table's key."""
+    table = table.respelled(partial(matching_name, known=available))
     mentions = [(dotted(*root, "waves"), wave) for wave in table.waves]
     for name, resonance in table.resonances.items():
         mentions += [(dotted(*root, "resonances", name, "waves"), x) for x in resonance.waves]
@@ -82,6 +84,7 @@ def make_model(
 ) -> ModelSetup:
     """A resonance takes its width's phase space from the first wave that it lists."""
     names, ranges = waves
+    table = table.respelled(partial(matching_name, known=names))
     allowed = shape_keys(reaction.production)
     for key in table.production.keys() - allowed.keys():
         raise ConfigError(
@@ -123,4 +126,7 @@ def make_model(
     model = Model(
         names, families, sectors, components, tprime_bins, [table.rank or 1] * len(sectors)
     )
+    if len(set(model.parameters.names)) < len(model.parameters.names):
+        key = dotted(*root, "resonances")
+        raise ConfigError(f"{key}: one has the name of a nonresonant term. Choose another.")
     return ModelSetup(model, channels, ranges, reaction, table.production)

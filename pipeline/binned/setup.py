@@ -12,6 +12,7 @@ from argand.datasets.cells import Grid
 from argand.datasets.spin_density import ANY_TPRIME
 from argand.errors import suggest
 from argand.physics.reaction import FLAT, Reaction
+from argand.physics.wave_names import matching_name
 from argand.stage1_massindep.integrals import Sector
 
 _HIGHEST_MASS = 20  # GeV; a larger number is taken to be in MeV
@@ -62,19 +63,21 @@ def make_wave_set(analysis: Binned, reaction: Reaction) -> WaveSet:
     if len(listed) > 2000:
         raise analysis.error("stage1.waves", f"{len(listed)} waves exceed the limit of 2000.")
     sectors, thresholds = {}, {}
+    names = [wave.name for wave in listed]
+    given = {matching_name(name, names): mass for name, mass in stage1.thresholds.items()}
     for name, threshold, key in listed:
         if name in sectors:
             raise analysis.error(key, f'"{name}" is listed twice. Remove one.')
         with analysis.blame(key):
             sectors[name] = reaction.sector(name)
-        thresholds[name] = stage1.thresholds.get(name, threshold)
+        thresholds[name] = given.get(name, threshold)
     never_on = [name for name, threshold in thresholds.items() if threshold > _HIGHEST_MASS]
     if never_on:
         warnings.append(
             f'{len(never_on)} waves are off in every bin, such as "{never_on[0]}" with its '
             f"threshold of {thresholds[never_on[0]]:g} GeV. Write thresholds in GeV, not MeV."
         )
-    for name in stage1.thresholds.keys() - sectors.keys():
+    for name in given.keys() - sectors.keys():
         message = f'"{name}" is not in stage1.waves. {suggest(name, sectors)}'
         raise analysis.error("stage1.thresholds", message)
     labels = list(sectors.values())

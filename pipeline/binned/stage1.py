@@ -21,6 +21,7 @@ from argand.binned.setup import WaveSet, make_grid, make_wave_set
 from argand.binned.sorting import SAMPLES, cell_totals, describe_samples, misreadings, sort_events
 from argand.cell_runs import make_layout, run_cells, store_fit
 from argand.cluster import Executor, task_memory
+from argand.config.order import with_stored_samples
 from argand.datasets.cells import Grid
 from argand.inputs import settings_of
 from argand.physics.reaction import Reaction
@@ -51,7 +52,7 @@ class Job:
 
 def stage1_settings(analysis: Binned, *, may_be_gone: bool = False) -> dict[str, Any]:
     """All that a stage-1 result depends on."""
-    config, grid = analysis.config, make_grid(analysis)
+    config, grid = with_stored_samples(analysis).config, make_grid(analysis)
     waves = make_wave_set(analysis, make_reaction(analysis))
     stage1 = settings_of(config.stage1, exclude={"phase_space_factor"}) | {
         "mass": grid.mass_edges.tolist(),
@@ -159,6 +160,7 @@ def fit_and_store(job: Job, item: tuple[int, Parts]) -> None:
             raised_starts=job.raised_starts,
             monte_carlo_errors=job.monte_carlo_errors,
             luminosities=job.luminosities,
+            unit=events.unit,
         )
         if fit.arrays and "variable" in job.layout.dims:
             fit.arrays["histogram"] = _histograms(job, cells, fit, samples)
@@ -211,6 +213,7 @@ def run_stage1(
     analysis: Binned, executor: Executor, *, overwrite: bool = False, cells: str | None = None
 ) -> xr.Dataset:
     """Fit the cells that the store lacks; with `cells`, those of one job of an array."""
+    analysis = with_stored_samples(analysis)
     job = replace(make_job(analysis), sharing=executor.sharing)
 
     def plan() -> tuple[dict[str, Any], Callable[[int], Parts]]:

@@ -1,6 +1,7 @@
 """Stage 2 of a binned analysis: from its input to the stored fit."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,9 @@ import xarray as xr
 from argand.arrays import Bools
 from argand.binned.reactions import Binned, make_reaction
 from argand.binned.resonances import make_model, model_waves
+from argand.binned.setup import make_grid, make_wave_set
 from argand.binned.stage1 import stage1_settings
+from argand.binned.wave_sources import known_spelling
 from argand.cell_runs import unfinished
 from argand.cluster import Executor
 from argand.datasets.acceptance import inherit_acceptance
@@ -19,11 +22,19 @@ from argand.datasets.spin_density import FLAT_DIRECTION, OK
 from argand.datasets.store import CELL, reading
 from argand.errors import DataError
 from argand.fitting.propagation import density_covariance, phase_variance
+from argand.outcome import with_cause
 from argand.physics.reaction import Reaction
 from argand.plugins import known_shapes
 from argand.records import open_stage1, require_same, writing
-from argand.resonance_fit import fit_once, fit_settings, model_curves, search_and_record
+from argand.resonance_fit import (
+    fit_once,
+    fit_settings,
+    model_curves,
+    model_degeneracy,
+    search_and_record,
+)
 from argand.stage1_massindep.branches import select_branch
+from argand.stage1_massindep.cell import FEW_EVENTS
 from argand.stage2_resfit.forms import Form, amplitude_form, element_form
 from argand.stage2_resfit.measurement import in_range, select
 from argand.stage2_resfit.model import Points
@@ -58,10 +69,13 @@ def stage2_input(analysis: Binned) -> xr.Dataset:
     if config and config.input:
         path = analysis.existing(config.input, "stage2.input")
         if not (path / "zarr.json").exists():
-            read = read_amplitude_table if path.is_file() else read_hepdata
-            return _with_spin_density(
-                read(path, make_reaction(analysis).sector, config.assumed_error)
-            )
+            reaction = make_reaction(analysis)
+            if path.is_file():
+                spell = partial(known_spelling, analysis, reaction)
+                table = read_amplitude_table(path, reaction.sector, config.assumed_error, spell)
+            else:
+                table = read_hepdata(path, reaction.sector, config.assumed_error)
+            return _with_spin_density(table)
     else:
         path = analysis.output
         require_same(analysis, "stage1", stage1_settings(analysis, may_be_gone=True))
@@ -126,6 +140,52 @@ def _choose_form(
     return waves, kind, cautions
 
 
+def _shortage(waves: xr.Dataset) -> str:
+    """A sentence if most cells of a stage-1 result have few events for their parameters."""
+    if "data_events" not in waves:
+        return ""
+    owners = waves["parameter_wave"].values
+    parameters = waves["active"].sel(wave=owners).values.sum(axis=-1)
+    events = waves["data_events"].values
+    if np.median(events / np.maximum(parameters, 1)) >= FEW_EVENTS:
+        return ""
+    return (
+        f"Too few events are the likely cause: a typical cell has {np.median(events):.0f}, for "
+        f"{np.median(parameters):.0f} parameters. Widen the bins, or fit fewer waves in stage 1."
+    )
+
+
+def degeneracies(analysis: Binned) -> list[str]:
+    """What no data can fix in the resonance model. That needs no stage 1."""
+    config = analysis.config.stage2
+    if config is None:
+        return []
+    if config.input:
+        problem = make_problem(analysis, stage2_input(analysis)).problem
+        found = model_degeneracy(problem.model, problem.centres)
+    else:
+        reaction, grid = make_reaction(analysis), make_grid(analysis)
+        waves, shapes = make_wave_set(analysis, reaction), known_shapes(analysis)
+        with analysis.blame():
+            names, ranges = model_waves(config, reaction, waves.names, "stage1.waves", "stage2")
+            setup = make_model(
+                config,
+                reaction,
+                shapes,
+                (names, ranges),
+                grid.shape[0],
+                grid.mass_edges[-1],
+                "stage2",
+            )
+        mass = grid.mass[:, None]
+        used = waves.active(grid.mass)[:, [waves.names.index(name) for name in names]]
+        used &= (mass > ranges[:, 0] - 1e-9) & (mass < ranges[:, 1] + 1e-9)
+        fitted = used.any(axis=1)
+        points = setup.points(grid.tprime, mass[fitted], used[fitted, :, None])
+        found = model_degeneracy(setup.model, points)
+    return [f"Stage 2: {found}"] if found else []
+
+
 def make_problem(analysis: Binned, waves: xr.Dataset, rank: int | None = None) -> Posed:
     """The χ² of the config's model against `waves`."""
     config, reaction = analysis.need(analysis.config.stage2, "stage2"), make_reaction(analysis)
@@ -145,9 +205,8 @@ def make_problem(analysis: Binned, waves: xr.Dataset, rank: int | None = None) -
         cautions.append(f"{failed} cells of stage 1 failed, and are left out.")
     for name, count in zip(names, used.sum(axis=(0, 1)), strict=True):
         if not count:
-            raise analysis.error(
-                "stage2.waves", f'"{name}" has no fitted cell in its range, in GeV.'
-            )
+            message = f'"{name}" has no fitted cell in its range, in GeV.'
+            raise analysis.error("stage2.waves", f"{message} {_shortage(waves)}".strip())
     rows = np.flatnonzero(used.any(axis=(1, 2)))
     columns = np.flatnonzero(in_range(waves, names, ranges).any(axis=(0, 2)))
     waves, used = waves.isel(tprime=rows, mass=columns), used[np.ix_(rows, columns)]
@@ -235,6 +294,7 @@ def run_stage2(
             result = search_and_record(
                 problem, executor, seed=seed, starts=config.starts, resamples=resamples
             )
+            result = with_cause(result, _shortage(covered))
             result.attrs["warnings"] += cautions + _cautions(source, kind, config)
             x, bins = (
                 result["value"].values,

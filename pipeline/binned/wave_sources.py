@@ -2,15 +2,17 @@
 
 import re
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from argand.binned.reactions import Binned
+from argand.config.binned import DiffractiveReaction, PrecomputedReaction
 from argand.datasets.text_files import text_lines
 from argand.datasets.wave_lists import WAVE_SETS, read_wave_list
 from argand.errors import ConfigError
 from argand.physics.reaction import FLAT, Reaction
-from argand.physics.wave_names import is_rootpwa_name, standard_name
+from argand.physics.wave_names import is_rootpwa_name, matching_name, standard_name
 
 _KEY = "stage1.waves"
 
@@ -23,6 +25,24 @@ class ListedWave(NamedTuple):
     key: str
 
 
+def known_spelling(analysis: Binned, reaction: Reaction, name: str) -> str:
+    """The name under which the reaction knows a wave.
+
+    Three pions have one name for each wave. Any other reaction's waves are the user's to name,
+    and another spelling is looked for only if the reaction has no wave of this very name.
+    """
+    table = analysis.config.reaction
+    if isinstance(table, DiffractiveReaction):
+        return standard_name(name)
+    if isinstance(table, PrecomputedReaction):
+        return matching_name(name, [*(wave.name for wave in table.waves), FLAT])
+    try:
+        reaction.sector(name)
+    except ConfigError:
+        return standard_name(name)
+    return name
+
+
 def _file_of(analysis: Binned, reaction: Reaction, entry: str) -> Path | None:
     """The file that an entry of a list stands for, or None if it is a wave."""
     if entry in WAVE_SETS:
@@ -33,7 +53,7 @@ def _file_of(analysis: Binned, reaction: Reaction, entry: str) -> Path | None:
     if like_a_path and exists:
         return analysis.resolve(entry)
     try:
-        reaction.sector(standard_name(entry))
+        reaction.sector(known_spelling(analysis, reaction, entry))
     except ConfigError as error:
         if like_a_path or (exists and not entry.endswith(".amp")):
             return _existing_file(analysis, entry)
@@ -67,18 +87,19 @@ def listed_waves(analysis: Binned, reaction: Reaction) -> tuple[list[ListedWave]
         entries, files = given, [_file_of(analysis, reaction, entry) for entry in given]
 
     waves: list[ListedWave] = []
-    from_rootpwa = False
+    from_rootpwa, spell = False, partial(known_spelling, analysis, reaction)
     for entry, path in zip(entries, files, strict=True):
         if path is None:
-            waves.append(ListedWave(standard_name(entry), 0.0, _KEY))
+            waves.append(ListedWave(spell(entry), 0.0, _KEY))
             from_rootpwa |= is_rootpwa_name(entry)
         else:
-            for name, threshold in read_wave_list(path):
+            for name, threshold in read_wave_list(path, spell):
                 waves.append(ListedWave(name, threshold, f"{_KEY}: {path}"))
             from_rootpwa |= _is_rootpwa_list(path)
 
     warnings = []
-    if from_rootpwa and all(wave.name != FLAT for wave in waves):
+    three_pions = isinstance(analysis.config.reaction, DiffractiveReaction)
+    if three_pions and from_rootpwa and all(wave.name != FLAT for wave in waves):
         warnings.append(
             "stage1.waves has ROOTPWA's names, but no flat wave. ROOTPWA adds that by itself, and "
             'argand does not. To fit the same model, add it, as in ["list.txt", "flat"].'

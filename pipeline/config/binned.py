@@ -1,9 +1,9 @@
 """Tables of an analysis in (t′, mass) cells."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    AfterValidator,
     BeforeValidator,
     ConfigDict,
     Discriminator,
@@ -29,10 +29,9 @@ from argand.config.common import (
     shorthand,
 )
 from argand.datasets.formats.request import BEAM_VECTOR
+from argand.errors import ConfigError
 from argand.physics.isobars import IsobarShape
 from argand.physics.wave_names import standard_name
-
-WaveName = Annotated[str, AfterValidator(standard_name)]
 
 
 class IsobarChanges(Table):
@@ -101,7 +100,7 @@ class TwoPseudoscalarReaction(Table):
 
 
 class PrecomputedWave(Table):
-    name: WaveName
+    name: str
     sector: str = "all"
     daughters: Annotated[list[Positive], Field(min_length=2, max_length=2)] | None = None
     L: Annotated[int, Field(ge=0, le=10)] | None = None
@@ -175,7 +174,7 @@ class Stage1(Table):
     mass: Bins
     tprime: Bins | None = None
     waves: Annotated[str | list[str], BeforeValidator(_wave_source)]
-    thresholds: dict[WaveName, float] = {}
+    thresholds: dict[str, float] = {}
     rank: Annotated[dict[str, Rank], shorthand(lambda r: {"all": r})] = {}
     starts: Starts = 30
     raised_fraction: Fraction = 1 / 6
@@ -185,7 +184,7 @@ class Stage1(Table):
 
 class Resonance(Shaped):
     shape: str = "breit_wigner"
-    waves: Annotated[list[WaveName], Field(min_length=1)]
+    waves: Annotated[list[str], Field(min_length=1)]
 
 
 class ModelWave(Table):
@@ -195,10 +194,21 @@ class ModelWave(Table):
 
 class ResonanceModel(Table):
     resonances: dict[str, Resonance] = {}
-    waves: dict[WaveName, ModelWave] = {}
+    waves: dict[str, ModelWave] = {}
     production: dict[str, float] = {}
     branching: bool = True
     rank: Rank | None = None
+
+    def respelled(self, spell: Callable[[str], str]) -> Self:
+        """The same model, with each wave's name passed through `spell`."""
+        resonances = {
+            name: table.model_copy(update={"waves": [spell(wave) for wave in table.waves]})
+            for name, table in self.resonances.items()
+        }
+        waves = {spell(wave): table for wave, table in self.waves.items()}
+        if len(waves) < len(self.waves):
+            raise ConfigError("two tables of waves are one wave in two spellings. Remove one.")
+        return self.model_copy(update={"resonances": resonances, "waves": waves})
 
 
 class Stage2(ResonanceModel):
@@ -245,3 +255,16 @@ class BinnedConfig(Common):
     simulate: Simulate | None = None
     stage1: Stage1 | None = None
     stage2: Stage2 | None = None
+
+    @model_validator(mode="after")
+    def _standard_wave_names(self) -> Self:
+        """A wave of three pions has many spellings. Other reactions' names stay as they are."""
+        if not isinstance(self.reaction, DiffractiveReaction):
+            return self
+        changes: dict[str, Table] = {}
+        if self.stage1:
+            thresholds = {standard_name(x): mass for x, mass in self.stage1.thresholds.items()}
+            changes["stage1"] = self.stage1.model_copy(update={"thresholds": thresholds})
+        if self.stage2:
+            changes["stage2"] = self.stage2.respelled(standard_name)
+        return self.model_copy(update=changes)

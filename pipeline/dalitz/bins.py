@@ -14,6 +14,7 @@ import xarray as xr
 
 from argand.cell_runs import make_layout, run_cells, store_fit, unfinished
 from argand.cluster import Executor
+from argand.config.order import with_stored_samples
 from argand.dalitz.detector import sample_names, uses_monte_carlo, validate_samples
 from argand.dalitz.moments import bin_edges, make_slices
 from argand.dalitz.samples import misreadings, sample_remarks
@@ -26,6 +27,7 @@ from argand.datasets.cells import Grid
 from argand.datasets.spin_density import ANY_TPRIME, FLAT_DIRECTION, OK, VETOED
 from argand.datasets.store import CELL, reading
 from argand.errors import DataError
+from argand.fitting.weights import weight_unit
 from argand.physics.dalitz.conventions import spin_coefficients
 from argand.physics.dalitz.quadrature import gauss_nodes
 from argand.records import writing
@@ -122,16 +124,16 @@ def _cells(slices: Slices, spins: list[int], i: int) -> list[Cell]:
 
 
 def _fit_bin(
-    shared: tuple[Path, xr.Dataset, int, int], item: tuple[int, tuple[int, list[Cell]]]
+    shared: tuple[Path, xr.Dataset, int, int], item: tuple[int, tuple[int, float, list[Cell]]]
 ) -> None:
-    (store, layout, seed, starts), (number, (events, cells)) = shared, item
+    (store, layout, seed, starts), (number, (events, unit, cells)) = shared, item
     if not any(len(weights) for cell in cells for _, weights in cell.accepted()):
         fit = CellFit(VETOED, "The whole bin is vetoed.", {})
     elif events < (parameters := count_parameters(cells[0].sectors)):
         reason = f"{events} events for {parameters} parameters. Widen the bins, or drop spins."
         fit = CellFit("too_few_events", reason, {})
     else:
-        fit = fit_cell(*cells, seed=(seed, 1, number), starts=starts, raised_starts=0)
+        fit = fit_cell(*cells, seed=(seed, 1, number), starts=starts, raised_starts=0, unit=unit)
     if fit.status == OK and (flags := integration_flags(layout["integration_error"].item(number))):
         fit = replace(fit, status="flagged", message=f"In this bin, {flags[0]}.")
     store_fit(store, layout, number, cells[0], fit)
@@ -142,6 +144,7 @@ def run_stage1(
 ) -> xr.Dataset:
     """Fit the bins that the store lacks."""
     validate(analysis)
+    analysis = with_stored_samples(analysis)
     config, table = analysis.config, _table(analysis)
     grid = Grid(np.array(ANY_TPRIME), table.mass.array)
     moments = {f"P{L}": matrix for L, matrix in enumerate(legendre_matrix(table.spins))}
@@ -160,7 +163,8 @@ def run_stage1(
         counts = np.array(
             [sum(len(slices.events(k, i)[0]) for k in samples) for i in range(grid.size)]
         )
-        return {"data": counts}, lambda i: (counts[i], _cells(slices, table.spins, i))
+        unit = weight_unit(np.abs(slices.likelihood.weights))
+        return {"data": counts}, lambda i: (counts[i], unit, _cells(slices, table.spins, i))
 
     task = _fit_bin, (analysis.output, layout, config.seed, config.stage1.starts)
     settings = partial(stage1_settings, analysis)

@@ -1,63 +1,78 @@
 """The bootstrap of a Dalitz analysis, from the events to the resonance parameters."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from argand.arrays import Floats, Ints
+from argand.arrays import Floats, Hashes
 from argand.cluster import Executor
 from argand.dalitz.record import binned_waves, coherence
 from argand.dalitz.setup import Dalitz
 from argand.dalitz.stage1 import fitted_likelihood
 from argand.dalitz.stage2 import make_problem
-from argand.outcome import quantities
+from argand.datasets.dalitz_events import DalitzEvents
+from argand.fitting.resampling import content_ranks, multiplicities, row_keys, shared_keys
+from argand.outcome import stored_values
+from argand.quantities import quantities, quantity_table
 from argand.replicas import replica_table, resumable_map
 from argand.stage1_massindep.dalitz.fractions import Fractions
-from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
+from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood, Sample
 from argand.stage1_massindep.dalitz.search import minimise
 from argand.stage2_resfit.search import refit
 
 
-def _multiplicities(size: int, event_id: np.ndarray | None, rng: np.random.Generator) -> Ints:
-    """How often each row enters a replica. The rows of one event enter together."""
-    if event_id is None:
-        return rng.poisson(size=size)
-    distinct, events = np.unique(event_id, return_inverse=True)
-    return rng.poisson(size=len(distinct))[events]
+class _Keys(NamedTuple):
+    """What tells the events of one sample apart, and the seeds that tell it from the others."""
+
+    data: Hashes
+    accepted: Hashes
+    data_seed: int
+    accepted_seed: int
+
+
+def _event_keys(events: Sample | DalitzEvents | None) -> Hashes:
+    if events is None:
+        return np.empty(0, np.uint64)
+    return shared_keys(row_keys(events.points.T, events.weights), events.event_id)
+
+
+def _sample_keys(samples: Sequence[Sample]) -> list[_Keys]:
+    """Samples that share their accepted events get the same seed for them."""
+    data = [_event_keys(sample) for sample in samples]
+    accepted = [_event_keys(sample.detector.accepted) for sample in samples]
+    seeds = content_ranks(data, distinct=True), content_ranks(accepted, distinct=False)
+    return [_Keys(*own) for own in zip(data, accepted, *seeds, strict=True)]
 
 
 def _resampled(
-    likelihood: DalitzLikelihood, rng: np.random.Generator, *, monte_carlo: bool
+    analysis: Dalitz, likelihood: DalitzLikelihood, keys: Sequence[_Keys], number: int
 ) -> DalitzLikelihood:
-    samples, drawn = [], {}
-    for sample in likelihood.samples:
-        counts = _multiplicities(len(sample.weights), sample.event_id, rng)
+    seed, samples, drawn = analysis.config.seed, [], {}
+    for sample, own in zip(likelihood.samples, keys, strict=True):
+        counts = multiplicities(own.data, (seed, 6, number, own.data_seed))
         detector = sample.detector
-        if monte_carlo and (accepted := detector.accepted):
-            if id(accepted) not in drawn:  # samples may share their accepted events
-                times = _multiplicities(len(accepted.weights), accepted.event_id, rng)
+        if analysis.config.stage1.monte_carlo_errors and (accepted := detector.accepted):
+            if id(accepted) not in drawn:
+                times = multiplicities(own.accepted, (seed, 7, number, own.accepted_seed))
                 drawn[id(accepted)] = replace(accepted, weights=accepted.weights * times)
             detector = replace(detector, accepted=drawn[id(accepted)])
         replica = replace(sample, detector=detector, weights=sample.weights * counts)
         samples.append(replica.take(counts > 0))
-    return replace(likelihood, samples=samples)
+    return replace(likelihood, samples=samples, nominal_unit=likelihood.unit)
 
 
 def _replica(
-    shared: tuple[Dalitz, DalitzLikelihood, xr.Dataset, xr.Dataset | None], number: int
+    shared: tuple[Dalitz, DalitzLikelihood, list[_Keys], xr.Dataset, xr.Dataset | None], number: int
 ) -> Floats:
     """The values of `quantities`, in its order."""
-    analysis, likelihood, waves, fit = shared
-    rng = np.random.default_rng((analysis.config.seed, 6, number))
-    resampled = _resampled(likelihood, rng, monte_carlo=analysis.config.stage1.monte_carlo_errors)
+    analysis, likelihood, keys, waves, fit = shared
+    resampled = _resampled(analysis, likelihood, keys, number)
     with np.errstate(all="ignore"):
-        first = minimise(
-            resampled,
-            waves["value"].values,
-            1e-3,
-        )
+        first = minimise(resampled, stored_values(waves, likelihood.parameters), 1e-3)
         values, flags = [first.x, np.diag(Fractions(likelihood.model)(first.x))], first.flags
         if "coherence" in waves:
             exact = np.zeros((len(first.x),) * 2)
@@ -65,7 +80,8 @@ def _replica(
     if fit is not None:
         amplitude = binned_waves(likelihood.model, first.x)["amplitude"]
         varied = waves.assign(value=("parameter", first.x), amplitude=amplitude)
-        second = refit(make_problem(analysis, varied)[0], fit["value"].values)
+        problem = make_problem(analysis, varied)[0]
+        second = refit(problem, stored_values(fit, problem.model.parameters))
         values, flags = [*values, second.x], flags + second.flags
     return np.concatenate(values) * (np.nan if flags else 1)
 
@@ -83,8 +99,6 @@ def run_replicas(
     items = {
         folder / f"fit-{'' if fit is None else fit.attrs['key']}-{i}.npy": i for i in range(count)
     }
-    replicas = resumable_map(
-        executor, "Bootstrap", _replica, (analysis, likelihood, waves, fit), items
-    )
-    nominal = quantities(waves, fit)
-    return replica_table(list(nominal), *np.array(list(nominal.values())).T, np.array(replicas))  # type: ignore[call-arg]
+    shared = analysis, likelihood, _sample_keys(likelihood.samples), waves, fit
+    replicas = resumable_map(executor, "Bootstrap", _replica, shared, items)
+    return replica_table(quantity_table(quantities(waves, fit)), np.array(replicas))

@@ -88,12 +88,14 @@ def _share(name: str, number: Floating | str, highest: float, means: Means) -> P
         return Parameter(name, means.get(name, _UNREAD_FRACTION), free=False, role="share")
     low, high = number.limits or (0.0, highest)
     if not 0 <= number.start <= highest:
-        raise ConfigError(f"{name.rsplit('/', 1)[-1]} must lie between 0 and {highest:g}.")
+        raise ConfigError(f"{name} must lie between 0 and {highest:g}.")
     changes = {"limits": [max(low, 0.0), min(high, highest)], "scatter": [number.start] * 2}
     return make_parameter(name, number.model_copy(update=changes), role="share")
 
 
 def _mixture_of(name: str, table: DalitzSample, means: Means) -> Mixture:
+    if table.mistag and "mistag" in table.backgrounds:
+        raise ConfigError('the name "mistag" is taken. Give the background another.')
     others = _shares(table)
     extended = table.signal_events is not None
     kind, wrong = ("events", "fraction") if extended else ("fraction", "events")

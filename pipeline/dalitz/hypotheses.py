@@ -48,9 +48,7 @@ def _fit(
     parameters = likelihood.parameters
     with np.errstate(all="ignore"):
         if isinstance(start, dict):
-            attempt = minimise(
-                likelihood, np.array([start[name] for name in parameters.names]), 0.01
-            )
+            attempt = minimise(likelihood, parameters.vector(start), 0.01)
         else:
             attempt = run_start(likelihood, start, 0.01)
         return attempt, parameters.names, Fractions(likelihood.model).interference(attempt.x)
@@ -122,7 +120,7 @@ def build_model(analysis: Dalitz, executor: Executor, waves: xr.Dataset) -> xr.D
     for name in set(config.keep) - set(names):
         raise analysis.error("model_building.keep", f'there is no "{name}". {suggest(name, names)}')
     minima = [waves["value"].values, *waves["minimum_value"].values[1:4]]
-    starts: list[Start] = [dict(zip(likelihood.parameters.names, x, strict=True)) for x in minima]
+    starts: list[Start] = [dict(zip(waves["parameter"].values, x, strict=True)) for x in minima]
     (current,) = _fit_all(
         executor, "All components", likelihood.samples, [likelihood.model], starts, limit
     )
@@ -164,7 +162,7 @@ def build_model(analysis: Dalitz, executor: Executor, waves: xr.Dataset) -> xr.D
             "step": ("component", list(kept.values())),
             "gain": ("component", list(gains.values())),
             "value": ("parameter", list(current.values.values())),
-            "nll": current.attempt.value,
+            "nll": current.attempt.value * likelihood.unit,
             "interference": current.interference,
             "integration_error": error,
             "status": "flagged" if faults else "ok",
@@ -213,7 +211,7 @@ def scan_spin(analysis: Dalitz, executor: Executor, name: str) -> xr.Dataset:
         faults.append(f"No start converged for {', '.join(failed)}. Raise stage1.starts.")
     return xr.Dataset(
         {
-            "nll": ("hypothesis", nll),
+            "nll": ("hypothesis", nll * likelihood.unit),
             "delta": ("hypothesis", 2 * (nll - nll.min())),
             "flags": ("hypothesis", flags),
             "integration_error": error,

@@ -11,6 +11,7 @@ from argand.config.dalitz import MassBins
 from argand.dalitz.samples import read_samples, sample_remarks
 from argand.dalitz.setup import Dalitz, make_conventions, make_decay, make_model
 from argand.datasets.dalitz_events import DalitzEvents
+from argand.outcome import stored_values
 from argand.physics.dalitz.decay import Pair
 from argand.stage1_massindep.dalitz.histogram import Histogram
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
@@ -35,19 +36,20 @@ def bin_edges(analysis: Dalitz, table: MassBins, key: str) -> tuple[Pair, Floats
 
 
 def make_slices(
-    analysis: Dalitz, table: MassBins, key: str, x: Floats | None = None
+    analysis: Dalitz, table: MassBins, key: str, fit: xr.Dataset | None = None
 ) -> tuple[Slices, list[DalitzEvents]]:
-    """The events in bins. Backgrounds have their shares at the fitted x, or else at the start."""
+    """The events in bins. Backgrounds have their shares of the `fit`, or else of the start."""
     samples, events = read_samples(analysis)
     order = analysis.config.stage1.integration_order
-    model = (
-        DalitzModel(make_decay(analysis), make_conventions(analysis), [], order)
-        if x is None
-        else make_model(analysis)[0].around(x)
-    )
-    likelihood = DalitzLikelihood(model, samples)
-    start = likelihood.parameters.start if x is None else x
-    return Slices(likelihood, start, *bin_edges(analysis, table, key)), events
+    if fit is None:
+        model = DalitzModel(make_decay(analysis), make_conventions(analysis), [], order)
+        likelihood = DalitzLikelihood(model, samples)
+        x = likelihood.parameters.start
+    else:
+        likelihood = DalitzLikelihood(make_model(analysis)[0], samples)
+        x = stored_values(fit, likelihood.parameters)
+        likelihood = replace(likelihood, model=likelihood.model.around(x))
+    return Slices(likelihood, x, *bin_edges(analysis, table, key)), events
 
 
 def _whole_plot(slices: Slices) -> Slices:
@@ -79,9 +81,7 @@ def legendre_moments(analysis: Dalitz, waves: xr.Dataset | None) -> xr.Dataset:
     table = analysis.need(analysis.config.moments, "moments")
     if analysis.config.stage1.edge_cut < 1:
         raise analysis.error("moments", "need all of cos θ. Remove stage1.edge_cut.")
-    slices, events = make_slices(
-        analysis, table, "moments", None if waves is None else waves["value"].values
-    )
+    slices, events = make_slices(analysis, table, "moments", waves)
     samples, edges, shape = slices.likelihood.samples, slices.edges, ("sample", "mass", "moment")
     found = [
         [slices.moments(k, i, table.order) for i in range(len(edges) - 1)]

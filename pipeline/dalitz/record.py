@@ -173,11 +173,12 @@ def _compare(likelihood: DalitzLikelihood, x: Floats, k: int) -> xr.Dataset:
     variances = row_variances(decay, data.points, data.weights, data.event_id)
     observed, squares = (pixelate(decay, data.points, y) for y in (data.weights, variances))
     expected = np.sum([pixelate(decay, *part[:2]) for part in parts], axis=0)
-    noise = sum(pixelate(decay, part.points, part.events**2) for part in parts if part.noisy)
-    test, projected = (
-        pearson(observed, squares + noise, expected),
-        np.array([project(decay, *part[:2]) for part in parts]),
-    )
+    noise = np.zeros_like(expected)
+    for part in parts:
+        if part.noisy:
+            noise += pixelate(decay, part.points, part.events**2)
+    test = pearson(observed, squares, expected, noise)
+    projected = np.array([project(decay, *part[:2]) for part in parts])
     by_pair, by_pixel = ("pair", "bin"), ("m12_sq", "m13_sq")
     return xr.Dataset(
         {
@@ -208,9 +209,10 @@ def comparison(likelihood: DalitzLikelihood, x: Floats, square_pair: Pair) -> xr
         part["square_data"] = ("m_prime", "theta_prime"), counts
     names = [sample.detector.name for sample in samples]
     out = xr.concat(parts, "sample").assign_coords(sample=names) if names[0] else parts[0]
+    ndf = max(int(out["ndf"].sum() - likelihood.parameters.free.sum()), 0)
     return out.assign(
-        chi2=out["chi2"].sum(),
-        ndf=out["ndf"].sum() - likelihood.parameters.free.sum(),
+        chi2=float(out["chi2"].sum()) if ndf else np.nan,  # too few events make too few bins
+        ndf=ndf,
         projection_edges=(("pair", "edge"), [e[:: PIXELS // BINS] for e in edges]),
     ).assign_coords(
         m12_sq=(edges[0][1:] + edges[0][:-1]) / 2,

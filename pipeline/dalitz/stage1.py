@@ -13,16 +13,23 @@ from argand.cluster import Executor
 from argand.config.common import Events
 from argand.dalitz import record
 from argand.dalitz.samples import describe_samples, read_samples, sample_remarks
-from argand.dalitz.setup import Dalitz, make_model, require_reference
+from argand.dalitz.setup import Dalitz, make_model, make_region, require_reference
 from argand.datasets.dalitz_events import DalitzEvents
 from argand.datasets.store import group_attributes, open_group, reading, write_group
 from argand.fitting.attempts import Attempt, choose
 from argand.fitting.bounded import finish
+from argand.fitting.weights import effective_events
 from argand.inputs import settings_of
-from argand.outcome import describe_search, parameter_table
+from argand.outcome import (
+    describe_search,
+    parameter_table,
+    starts_at_best,
+    stored_values,
+    with_cause,
+)
 from argand.physics.lineshapes.registry import SHAPES
 from argand.plugins import plugin_settings
-from argand.records import bring_forward, provenance, set_aside, writing
+from argand.records import bring_forward, log, provenance, set_aside, writing
 from argand.stage1_massindep.dalitz.integration import (
     MOST_REFINEMENTS,
     integration_error,
@@ -30,6 +37,7 @@ from argand.stage1_massindep.dalitz.integration import (
     refined,
 )
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
+from argand.stage1_massindep.dalitz.redundancy import emptiest_knot, redundant_parameters
 from argand.stage1_massindep.dalitz.search import (
     is_unfinished,
     judge,
@@ -40,6 +48,8 @@ from argand.stage1_massindep.dalitz.search import (
 
 GROUP = "stage1"
 _SAME_MINIMUM = 0.005  # in NLL
+MOST_STARTS = 40  # where the config gives no number
+_FEW_EVENTS = 30  # for each parameter
 _FITTED = {
     "reaction",
     "components",
@@ -52,14 +62,13 @@ _FITTED = {
 }
 
 
-def _start_values(analysis: Dalitz) -> list[float]:
+def _start_values(analysis: Dalitz, stored: dict[str, Any]) -> list[float]:
     """The start of each parameter: as it is stored, if another processor only rounded it apart."""
     if not analysis.config.components:
         return []
-    start = make_model(analysis)[1]
-    stored = (group_attributes(analysis.output, GROUP) or {}).get("settings", {}).get("start", [])
-    if len(stored) == len(start) and np.allclose(stored, start, rtol=1e-12, atol=1e-12):
-        return list(stored)
+    start, known = make_model(analysis)[1], stored.get("settings", {}).get("start", [])
+    if len(known) == len(start) and np.allclose(known, start, rtol=1e-12, atol=1e-12):
+        return list(known)
     return start.tolist()
 
 
@@ -71,13 +80,14 @@ def stage1_settings(analysis: Dalitz, *, may_be_gone: bool = False) -> dict[str,
         shapes=not config.stage1.bins
         and any(x.shape not in (*SHAPES, "binned") for x in config.components.values()),
     )
+    stored = group_attributes(analysis.output, GROUP) or {}
     return (
         settings_of(config, include=_FITTED)
         | plugins
         | {
             "samples": {name: settings_of(x, exclude=files) for name, x in config.samples.items()},
             "seed": config.seed,
-            "start": _start_values(analysis),
+            "start": _start_values(analysis, stored),
             "events": describe_samples(analysis, may_be_gone=may_be_gone),
         }
     )
@@ -91,7 +101,8 @@ def prepare(analysis: Dalitz) -> tuple[DalitzLikelihood, list[DalitzEvents]]:
     negative = any(sample.weights.min() < 0 for sample in samples)
     likelihood = DalitzLikelihood(model, samples, cushioned=negative)
     if (size := len(likelihood.weights)) < (free := likelihood.parameters.free.sum()):
-        raise analysis.error("events.data", f"{size} events cannot fix {free} parameters.")
+        message = f"too few events: {size} cannot fix {free} parameters. Simplify the model."
+        raise analysis.error("events.data", message)
     return likelihood, events
 
 
@@ -99,7 +110,8 @@ def fitted_likelihood(analysis: Dalitz, waves: xr.Dataset) -> DalitzLikelihood:
     """The likelihood of which the stored fit `waves` is the minimum."""
     likelihood = prepare(analysis)[0]
     order = int(waves.get("integration_order", likelihood.model.order))
-    model = replace(likelihood.model.around(waves["value"].values), order=order)
+    model = likelihood.model.around(stored_values(waves, likelihood.parameters))
+    model = replace(model, order=order)
     return replace(likelihood, model=model, cushioned=bool(waves.get("intensity_floor", 0)))
 
 
@@ -109,7 +121,8 @@ def _thin_monte_carlo(likelihood: DalitzLikelihood, x: Floats) -> list[str]:
         "and dominates the errors. Generate more."
         for k, sample in enumerate(likelihood.samples)
         if sample.detector.accepted
-        and (worth := likelihood.effective_monte_carlo(x, k)) < sample.weights.sum()
+        and (worth := likelihood.effective_monte_carlo(x, k))
+        < effective_events(sample.event_weights)
     ]
 
 
@@ -167,8 +180,11 @@ def _with_exact_integrals(
     return likelihood, attempts, error
 
 
-def _finish(shared: tuple[Dalitz, DalitzLikelihood], attempts: Sequence[Attempt]) -> xr.Dataset:
-    (analysis, likelihood), x, remarks = shared, choose(attempts).x, []
+def _finish(
+    shared: tuple[Dalitz, DalitzLikelihood, bool], attempts: Sequence[Attempt]
+) -> xr.Dataset:
+    analysis, likelihood, degenerate = shared
+    x, remarks = choose(attempts).x, []
     config, (a, b) = analysis.config, analysis.config.reaction.square_pair
     model, parameters = likelihood.model, likelihood.parameters
     if model.around(x) is not model:
@@ -187,8 +203,10 @@ def _finish(shared: tuple[Dalitz, DalitzLikelihood], attempts: Sequence[Attempt]
             s.detector.accepted for s in likelihood.samples
         )
         covariance = likelihood.covariance(found.x, found.covariance, monte_carlo=noisy)
+        if degenerate:  # a curved valley gives the Hessian a curvature that measures nothing
+            covariance[np.ix_(parameters.free, parameters.free)] = np.nan
         parts = [
-            parameter_table(parameters.names, found.x, covariance, parameters.free),
+            parameter_table(parameters, found.x, covariance),
             record.binned_waves(model, found.x),
             record.fractions(model, found.x, covariance),
             record.coherence(analysis, model, found.x, covariance),
@@ -209,20 +227,71 @@ def start_seeds(analysis: Dalitz, count: int) -> list[tuple[int, ...] | None]:
     return [None, *((analysis.config.seed, 1, i) for i in range(1, count))]
 
 
+def amplitude_degeneracy(analysis: Dalitz) -> str:
+    """What no events can fix in the amplitude, with the remedy; empty if there is nothing."""
+    found = redundant_parameters(make_model(analysis)[0], make_region(analysis))
+    if not found:
+        return ""
+    return (
+        f"{found}: a change of some can be undone by the others. Remove a component that another "
+        f"can imitate, or a knot outside the fitted region, or fix {found.directions} of them."
+    )
+
+
+def _search(analysis: Dalitz, likelihood: DalitzLikelihood, executor: Executor) -> list[Attempt]:
+    """The config's number of starts. If it gives none, more follow until two find the best."""
+    stage1, attempts = analysis.config.stage1, list[Attempt]()
+    most = stage1.starts if "starts" in stage1.model_fields_set else MOST_STARTS
+    while not attempts or (starts_at_best(attempts) == 1 and len(attempts) < most):
+        seeds = start_seeds(analysis, len(attempts) + stage1.starts)[len(attempts) :]
+        attempts += executor.map("Stage 1: starts", run_start, likelihood, seeds)
+    return attempts
+
+
+def _shortage(likelihood: DalitzLikelihood) -> str:
+    """A sentence if the events are few for the parameters, or for a knot."""
+    events, free = effective_events(likelihood.event_weights), likelihood.parameters.free.sum()
+    if events < _FEW_EVENTS * free:
+        return (
+            f"Too few events are the likely cause: the sample is worth {events:.0f}, for {free} "
+            "parameters. Fix some, or use fewer knots."
+        )
+    if knot := emptiest_knot(likelihood):
+        wave, s, count = knot
+        if count < _FEW_EVENTS:
+            return (
+                f"Too few events are the likely cause: {count:.0f} lie around the knot of {wave} "
+                f"at {s:.4g} GeV². Remove that knot."
+            )
+    return ""
+
+
+def _in_weights_as_given(fit: xr.Dataset, unit: float) -> xr.Dataset:
+    """The fit with each NLL as that of the user's weights, and the `unit` that it was fitted in."""
+    scaled = {name: fit[name] * unit for name in ("nll", "start_nll", "minimum_nll")}
+    return fit.assign(scaled).assign(weight_unit=unit)
+
+
 def fit_plot(analysis: Dalitz, likelihood: DalitzLikelihood, executor: Executor) -> xr.Dataset:
-    seeds = start_seeds(analysis, analysis.config.stage1.starts)
-    attempts = executor.map("Stage 1: starts", run_start, likelihood, seeds)
+    """The best minimum that the search finds, with its errors, fractions and histograms."""
+    if degeneracy := amplitude_degeneracy(analysis):
+        log.warning("Stage 1: %s", degeneracy)
+    attempts = _search(analysis, likelihood, executor)
     likelihood, attempts, error = _with_exact_integrals(likelihood, attempts, executor)
-    (fit,) = executor.map("Stage 1: errors", _finish, (analysis, likelihood), [attempts])
+    shared = analysis, likelihood, bool(degeneracy)
+    (fit,) = executor.map("Stage 1: errors", _finish, shared, [attempts])
     fit = fit.assign(integration_error=error, integration_order=likelihood.model.order)
     flags, remarks = [*fit.attrs.pop("flags"), *integration_flags(error)], fit.attrs.pop("remarks")
-    fit = describe_search(fit, likelihood.parameters, attempts, "nll", "stage1")
+    parameters = likelihood.parameters
+    fit = describe_search(fit, parameters, attempts, "nll", "stage1", degeneracy=degeneracy)
     fit.attrs["warnings"] += remarks
     if flags and fit["status"] == "ok":
         fit = fit.assign(
             status="flagged", message=f"At the end of the best start: {'; '.join(flags)}."
         )
-    return fit
+    if not degeneracy:
+        fit = with_cause(fit, _shortage(likelihood))
+    return _in_weights_as_given(fit, likelihood.unit)
 
 
 def run_stage1(

@@ -72,6 +72,8 @@ def make_components(analysis: Dalitz, places: list[int], *spins: int) -> list[Co
         (dotted("stage2", "resonances", name), name, table)
         for name, table in config.resonances.items()
     ]
+    if config.nonresonant and "nonresonant" in config.resonances:
+        raise analysis.error("stage2.resonances.nonresonant", "this name is taken. Choose another.")
     if config.nonresonant:
         entries.append(("stage2.nonresonant", "nonresonant", config.nonresonant))
     for key, name, table in analysis.need(entries or None, "stage2.resonances"):
@@ -98,6 +100,23 @@ def make_components(analysis: Dalitz, places: list[int], *spins: int) -> list[Co
 
 def _points(s: Floats) -> Points:
     return Points(np.zeros(1), np.sqrt(s)[:, None], np.ones((1, len(s), 1, 1)))
+
+
+def _require_finite(analysis: Dalitz, model: Model, s: Floats) -> None:
+    """Refuse a knot at which a line shape has no value, as most have none below threshold."""
+    with np.errstate(all="ignore"):
+        shapes = model.line_shapes(model.parameters.start, _points(s), derivatives=True)
+    for component, (values, slopes) in zip(model.components, shapes, strict=True):
+        finite = np.isfinite([values, *slopes.values()]).all(axis=(0, 1, 3))
+        if not finite.all():
+            remedy = "Remove that knot, or leave it out with stage2.range"
+            if finite.any():
+                remedy += f" = [{s[finite][0]:.10g}, {s[finite][-1]:.10g}]"
+            raise analysis.error(
+                "stage2",
+                f'the shape of "{component.name}" has no value at the knot at '
+                f"{s[~finite][0]:.6g} GeV², which is not inside the pair's range. {remedy}.",
+            )
 
 
 def make_problem(analysis: Dalitz, waves: xr.Dataset) -> tuple[Problem, BinnedWave]:
@@ -132,6 +151,7 @@ def make_problem(analysis: Dalitz, waves: xr.Dataset) -> tuple[Problem, BinnedWa
         [1],
     )
     model, points = Model([wave.name], [0], [], components, 1), _points(wave.s)
+    _require_finite(analysis, model, wave.s)
     return Problem(
         model, points, points, measurement, KnotForm(whitener(covariance), wave.polar)
     ), wave

@@ -15,7 +15,12 @@ from argand.dalitz.record import coherence, fractions
 from argand.dalitz.samples import read_samples, sample_remarks
 from argand.dalitz.setup import Dalitz, make_model, require_reference
 from argand.dalitz.simulate import run_simulation, true_analysis
-from argand.dalitz.stage1 import fitted_likelihood, run_stage1, stage1_settings
+from argand.dalitz.stage1 import (
+    amplitude_degeneracy,
+    fitted_likelihood,
+    run_stage1,
+    stage1_settings,
+)
 from argand.dalitz.stage2 import (
     make_components,
     make_problem,
@@ -26,6 +31,7 @@ from argand.dalitz.stage2 import (
 from argand.datasets.dalitz_events import DalitzEvents
 from argand.errors import suggest
 from argand.inputs import labelled
+from argand.resonance_fit import model_degeneracy
 from argand.stage1_massindep.dalitz import search as plot_search
 from argand.stage1_massindep.dalitz.terms import BinnedTerm
 from argand.stage2_resfit import search as wave_search
@@ -33,6 +39,7 @@ from argand.summary import Section, describe_parameters
 
 __all__ = [
     "check",
+    "degeneracies",
     "figures",
     "predict",
     "refitter",
@@ -72,7 +79,7 @@ def validate(analysis: Dalitz) -> list[Section]:
             term.L,
             f"{len(term.knots.s)} knots, {term.knots.interpolation}"
             if isinstance(term, BinnedTerm)
-            else describe_parameters({p.name.rsplit(".", 1)[1]: p for p in term.parameters}),
+            else describe_parameters(term.by_key),
         ]
         for term in model.terms
     ]
@@ -88,6 +95,17 @@ def validate(analysis: Dalitz) -> list[Section]:
         places = [i + 1 for i in binned[name].pair]
         sections.append(stage2_section(make_components(analysis, places, binned[name].L)))
     return sections
+
+
+def degeneracies(analysis: Dalitz) -> list[str]:
+    """What no data can fix in the model of either stage, as far as that needs no stage 1."""
+    config = analysis.config
+    if config.stage2 and config.stage2.input:
+        problem = make_problem(analysis, stage2_input(analysis))[0]
+        stage, found = 2, model_degeneracy(problem.model, problem.centres)
+    else:
+        stage, found = 1, amplitude_degeneracy(analysis)
+    return [f"Stage {stage}: {found}"] if found else []
 
 
 def check(analysis: Dalitz, executor: Executor) -> tuple[list[Section], list[str]]:

@@ -85,7 +85,7 @@ def run_stage2(
             np.count_nonzero(parameters.constraints[1][parameters.free]),
         )
         covariance = invert_normal(table.linearise(best.x).normal, parameters.free)
-        result = parameter_table(parameters.names, best.x, covariance, parameters.free)
+        result = parameter_table(parameters, best.x, covariance)
         points = len(table.names)
         result = result.assign(
             chi2=best.value, points=points, ndf=points + constraints - parameters.free.sum()

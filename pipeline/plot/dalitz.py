@@ -47,6 +47,8 @@ def dalitz_plot(result: xr.Dataset, *, sample: str | None = None, ax: Any = None
     x, y, pulls = (result[name].values for name in ("m12_sq", "m13_sq", "dalitz_pull"))
     counts = np.where(np.isfinite(pulls), result["dalitz_data"].values, np.nan)
     quality = rf"$\chi^2$/ndf = {float(result['chi2']):.0f}/{int(result['ndf'])}"
+    if result["ndf"] <= 0:
+        quality = r"too few events for a $\chi^2$"
     panels: Any = (
         (counts, "Events", name or "Data", {}),
         (pulls, "Pull", quality, {"cmap": "RdBu_r", "vmin": -4, "vmax": 4}),

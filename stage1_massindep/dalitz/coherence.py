@@ -16,6 +16,8 @@ from argand.physics.dalitz.quadrature import quadrature
 from argand.stage1_massindep.dalitz.model import DalitzModel
 from argand.stage1_massindep.dalitz.sparse import apply
 
+ANGLES = "model_phase", "model_phase_region", "phase_minus_region", "phase", "phase_region"
+
 
 class Coherence:
     """Of two `modes`. A `region` is a pair and a range of its mass in GeV."""

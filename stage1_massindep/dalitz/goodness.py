@@ -9,6 +9,8 @@ from argand.physics.dalitz.decay import PAIRS, Decay
 
 PIXELS = 100  # along m12² and m13²
 BINS = 50  # of a projection; divides PIXELS
+_LEAST_EVENTS = 20  # that a bin of χ² expects
+_MOST_BINS = 600
 _NEIGHBOURHOODS = 20  # along each axis; they are about as large as the bins of χ²
 
 
@@ -82,15 +84,18 @@ class Pearson:
     pulls: Floats
 
 
-def pearson(observed: Floats, squares: Floats, expected: Floats) -> Pearson:
-    """From pixel sums of weights, of squared weights, and of the model.
+def pearson(observed: Floats, squares: Floats, expected: Floats, noise: Floats) -> Pearson:
+    """From pixel sums of weights, of squared weights, of the model, and of its own variance.
 
-    The bins follow the model, so a fluctuation of the data does not choose its own bin.
+    The bins follow the model, so a fluctuation of the data does not choose its own bin. A bin's
+    variance is the observed one, moved to the model by events of the typical weight.
     """
-    per_event = squares.sum() / observed.sum()
-    labels = adaptive_bins(expected, max(20 * per_event, expected.sum() / 600))
-    seen, squared, model = (
-        np.bincount(labels.ravel(), x.ravel()) for x in (observed, squares, expected)
+    least = _LEAST_EVENTS * (squares.sum() + noise.sum()) / observed.sum()
+    labels = adaptive_bins(expected, max(least, expected.sum() / _MOST_BINS))
+    seen, squared, model, model_variance = (
+        np.bincount(labels.ravel(), x.ravel()) for x in (observed, squares, expected, noise)
     )
-    pulls = (seen - model) / np.sqrt(np.maximum(model + squared - seen, model * min(per_event, 1)))
+    local = np.divide(squared, seen, out=np.full(len(seen), np.inf), where=seen > 0)
+    typical = np.minimum(local, squares.sum() / observed.sum())
+    pulls = (seen - model) / np.sqrt(squared + typical * (model - seen) + model_variance)
     return Pearson(float(pulls @ pulls), len(pulls), np.where(expected > 0, pulls[labels], np.nan))

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from argand.arrays import Floats
+from argand.fitting.bounded import curvatures
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
 from argand.stage1_massindep.dalitz.model import DEFAULT_ORDER, DalitzModel, next_order
 from argand.stage1_massindep.dalitz.slices import Slices
@@ -24,7 +25,7 @@ def _should_raise(order: int, error: float) -> bool:
 def integration_error(likelihood: DalitzLikelihood, x: Floats) -> float:
     """By how much the minimum at x of −2 ln L moves with a quadrature of the next order.
 
-    That is the change at x, and what a refit would gain. With weights, ln L is scaled by Σw/Σw².
+    That is the change at x, and what a refit would gain.
     """
     with np.errstate(all="ignore"):
         value, gradient = likelihood(x)
@@ -33,11 +34,11 @@ def integration_error(likelihood: DalitzLikelihood, x: Floats) -> float:
             return np.nan
         free = likelihood.parameters.free
         information = likelihood.information(x)[np.ix_(free, free)]
-    scale = np.sqrt(np.maximum(np.diag(information), 1e-12))
+    scale = np.sqrt(curvatures(information, x[free]))
     push = (finer_gradient - gradient)[free] / scale
     correlation = information / np.outer(scale, scale) + 1e-6 * np.eye(len(scale))
     gain = push @ np.linalg.solve(correlation, push)
-    return float((2 * abs(finer_value - value) + gain) * likelihood.scale)
+    return float(2 * abs(finer_value - value) + gain)
 
 
 def refined(fits: Sequence[tuple[DalitzModel, Floats]], error: float) -> list[DalitzModel] | None:

@@ -3,7 +3,8 @@
     NLL = −Σ_sample Σ_event w ln[Σ_mode f ε|M|²/∫ε|M|² + Σ_background f B/∫B]
 
 If a sample's shares f are numbers of events, their sum is added. x holds the model's parameters,
-and then those of each sample's shares.
+and then those of each sample's shares. The NLL is divided by the unit of the weights, Σw²/Σw,
+before the constraints are added. So a common factor on the weights changes nothing but the yields.
 
 A negative weight makes the NLL fall without end where the density can vanish at its event. The
 cushion prevents that: a known density is added to the model, and points with just the weights that
@@ -20,6 +21,7 @@ import numpy as np
 from argand.arrays import Complexes, Floats
 from argand.fitting.clusters import sum_by_event
 from argand.fitting.parameters import Parameters
+from argand.fitting.weights import weight_unit
 from argand.stage1_massindep.dalitz.detector import Detector, map_integral
 from argand.stage1_massindep.dalitz.model import DEFAULT_ORDER, DalitzModel, Tabulated, next_order
 from argand.stage1_massindep.dalitz.region import NO_EDGES, Map
@@ -81,12 +83,14 @@ class DalitzLikelihood:
     """`cushioned` adds the cushion to each sample that has negative weights.
 
     A `rough` one is only good for finding a valley: its integrals ignore the steps of the maps.
+    A resampled one keeps the `nominal_unit` of its original.
     """
 
     model: DalitzModel
     samples: Sequence[Sample]
     cushioned: bool = False
     rough: bool = False
+    nominal_unit: float | None = None
 
     @cached_property
     def parameters(self) -> Parameters:
@@ -104,16 +108,19 @@ class DalitzLikelihood:
         return np.concatenate([sample.weights for sample in self.samples])
 
     @property
-    def is_weighted(self) -> bool:
-        """Whether weights, or several rows of one event, keep it from being a true likelihood."""
-        weights = np.concatenate([self.weights, *(s.event_weights for s in self.samples)])
-        return bool(((weights != 0) & (weights != 1)).any())
+    def event_weights(self) -> Floats:
+        return np.concatenate([sample.event_weights for sample in self.samples])
+
+    @cached_property
+    def unit(self) -> float:
+        """The weight that counts as one event."""
+        return self.nominal_unit or weight_unit(self.event_weights)
 
     @property
-    def scale(self) -> float:
-        """Σw/Σw² over the events: the factor with which ln L has roughly its usual meaning."""
-        weights = np.concatenate([sample.event_weights for sample in self.samples])
-        return float(weights.sum() / (weights @ weights))
+    def is_weighted(self) -> bool:
+        """Whether weights, or several rows of one event, keep it from being a true likelihood."""
+        weights = np.concatenate([self.weights, self.event_weights])
+        return bool(((weights != 0) & (weights != self.unit)).any())
 
     @cached_property
     def finer(self) -> "DalitzLikelihood":
@@ -245,14 +252,12 @@ class DalitzLikelihood:
     def __call__(self, x: Floats) -> tuple[float, Floats]:
         """The NLL with its constraints, and the gradient."""
         value, gradient = self._log_sum(x, [*self._data, *self._cushion_points])
-        chi2, half_gradient, _ = self.parameters.penalty(x)
-        value += chi2 / 2
-        gradient += half_gradient
         for k, sample in enumerate(self.samples):
             if sample.detector.mixture.extended:
                 value += self.shares(x, k).sum()
                 gradient[self.places[k]] += sample.detector.mixture.matrix.sum(axis=0)
-        return float(value), gradient
+        chi2, half_gradient, _ = self.parameters.penalty(x)
+        return float(value / self.unit + chi2 / 2), gradient / self.unit + half_gradient
 
     def _log_sum(self, x: Floats, where: Sequence[_Evaluated]) -> tuple[float, Floats]:
         """−Σ w ln density over some sets of points, and its gradient."""
@@ -334,7 +339,8 @@ class DalitzLikelihood:
         total, scored = np.diag(self.parameters.constraints[1]), self._scores(x, self._coarse)
         for sample, grid, (density, scores) in zip(self.samples, self._coarse, scored, strict=True):
             weights = np.maximum(density, 0) * grid.weights
-            total = total + (scores.T * weights * (sample.weights.sum() / weights.sum())) @ scores
+            events = sample.weights.sum() / self.unit
+            total = total + (scores.T * weights * (events / weights.sum())) @ scores
         return total
 
     def _monte_carlo_scatter(self, x: Floats) -> Floats:
@@ -354,7 +360,7 @@ class DalitzLikelihood:
                     shifts[key[0]] = shifts.get(key[0], 0) + by_event
         scatter = np.zeros((len(x), len(x)))
         scatter[:size, :size] = sum(rows.T @ rows for rows in shifts.values())
-        return scatter
+        return scatter / self.unit**2
 
     def _data_scatter(self, x: Floats) -> Floats:
         """The variance of the gradient: the sum of each event's squared contribution."""
@@ -367,10 +373,10 @@ class DalitzLikelihood:
                 scores -= self._log_sum(x, [cushions[k]])[1] / sample.weights.sum()
             by_event = sum_by_event(scores * sample.weights[:, None], sample.event_id)
             scatter += by_event.T @ by_event
-        return scatter
+        return scatter / self.unit**2
 
     def covariance(self, x: Floats, inverse_hessian: Floats, *, monte_carlo: bool) -> Floats:
-        """H⁻¹ for unit weights, else the sandwich; plus the noise of any Monte Carlo."""
+        """H⁻¹ for equal weights, else the sandwich; plus the noise of any Monte Carlo."""
         total = inverse_hessian
         if self.is_weighted:
             scatter = self._data_scatter(x)

@@ -11,6 +11,7 @@ from argand.arrays import Floats
 from argand.fitting.bounded import Finished, descend, finish
 from argand.fitting.dual import differentiate
 from argand.fitting.parameters import Parameter, Parameters
+from argand.fitting.weights import weight_unit
 from argand.physics.dalitz.breaks import Breaks, lines
 from argand.physics.dalitz.decay import PAIRS, Decay
 from argand.physics.dalitz.polynomial import threshold_polynomial, threshold_squares
@@ -94,6 +95,7 @@ def fit_polynomial(
     """Fit the polynomial to a sample that would be uniform in the `region` without it."""
     decay, parameters = region.decay, Parameters(list(keys.values()))
     free = [key for key, p in keys.items() if p.free]
+    weights = weights / weight_unit(weights)
     grid, area = region.nodes([x[::4] for x in pixel_edges(decay)], 3)
 
     def evaluate(x: Floats, at: Floats) -> tuple[Floats, Floats]:
@@ -113,7 +115,7 @@ def fit_polynomial(
         chi2, half_gradient, _ = parameters.penalty(x)
         if not density.min() > 0:
             return np.inf, np.zeros(len(x))
-        return chi2 / 2 - weights @ np.log(density), half_gradient - slopes @ weights
+        return float(chi2 / 2 - weights @ np.log(density)), half_gradient - slopes @ weights
 
     def information(x: Floats) -> Floats:
         density, slopes = scores(x, grid)

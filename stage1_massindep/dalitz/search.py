@@ -8,46 +8,33 @@ import numpy as np
 from argand.arrays import Floats
 from argand.fitting.attempts import Attempt
 from argand.fitting.bounded import Finished, descend, finish
-from argand.fitting.parameters import Parameters
+from argand.fitting.parameters import AT_A_LIMIT, Parameters
 from argand.stage1_massindep.dalitz.fractions import Fractions
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
 from argand.stage1_massindep.dalitz.model import DalitzModel
+from argand.stage1_massindep.dalitz.starts import (
+    RANDOM_MOVES,
+    hop,
+    random_start,
+    rising,
+    with_weak_isobars,
+)
 from argand.stage1_massindep.dalitz.terms import (
     BinnedTerm,
-    IsobarTerm,
     couplings,
     is_reference,
     real_pairs,
 )
 
 _FIRST_EVENTS = 15_000  # a random start finds its valley on so many
+_HELD_AT_FIRST = "shape", "share"
+_WAVES_FIRST = 0.8  # the chance that a descent begins with weak isobars
+_MOST_HOPS = 8
+_MOST_FAILURES = 2  # hops in a row
+_GAIN = 3.0  # in NLL, by which a hop counts as a success
 _RUNAWAY = 30.0  # a fit fraction
 _NEAR = 4.0  # in −2 ln L; or the number of parameters, if that is larger
 _MOST_LEVERAGE = 0.5  # by which an event of negative weight may move its own ln density
-
-
-def random_start(likelihood: DalitzLikelihood, rng: np.random.Generator) -> Floats:
-    """Couplings of random phase and share. A binned wave starts smooth, with a random slope."""
-    model, parameters = likelihood.model, likelihood.parameters
-    x = parameters.draw(rng)
-    unit, drawn = x.copy(), []
-    for term, span in zip(model.terms, model.spans, strict=True):
-        size, polar = couplings(term)
-        phases = rng.uniform(-np.pi, np.pi) + rng.uniform(-2, 2) * np.linspace(0, 1, size)
-        at = span[: 2 * size]
-        drawn.append((at, np.exp(1j * phases), polar, term.mode))
-        unit[at] = np.where(
-            parameters.free[at], real_pairs(np.exp(1j * phases), polar=polar), x[at]
-        )
-    shares = np.diag(Fractions(model)(unit))
-    fixed = np.bincount(
-        [t.mode for t in model.terms], shares * list(map(is_reference, model.terms))
-    )
-    for (at, values, polar, mode), share in zip(drawn, shares, strict=True):
-        exponent = rng.uniform(0, 1.3) if len(values) > 1 else rng.uniform(-2, 0.5)
-        scale = np.sqrt(10**exponent * fixed[mode] / share)
-        x[at] = np.where(parameters.free[at], real_pairs(scale * values, polar=polar), x[at])
-    return np.clip(x, *parameters.limits)
 
 
 def _convert(source: DalitzModel, target: DalitzModel, x: Floats) -> Floats:
@@ -59,22 +46,21 @@ def _convert(source: DalitzModel, target: DalitzModel, x: Floats) -> Floats:
     return x
 
 
-def _rough(model: DalitzModel) -> DalitzModel:
-    """A coarse grid, and Re and Im for magnitude and phase, whose windings make false minima."""
-    terms = [
-        replace(term, knots=replace(term.knots, interpolation="real_imag"))
-        if isinstance(term, BinnedTerm)
-        and term.knots.polar
-        and all(p.free for p in term.parameters)
-        else term
-        for term in model.terms
-    ]
-    return replace(model, terms=terms, order=2)
+def in_real_parts(model: DalitzModel, *, fixed_knots_too: bool = False) -> DalitzModel:
+    """The model with Re and Im for magnitude and phase, whose windings make false minima."""
+    terms = []
+    for term in model.terms:
+        floats = all(p.free for p in term.parameters)
+        if isinstance(term, BinnedTerm) and term.knots.polar and (floats or fixed_knots_too):
+            term = replace(term, knots=replace(term.knots, interpolation="real_imag"))
+        terms.append(term)
+    return replace(model, terms=terms)
 
 
 def canonical(likelihood: DalitzLikelihood, x: Floats) -> Floats:
-    """The same amplitude with positive magnitudes, and phases close to their starts."""
-    x, parameters = x.copy(), likelihood.parameters
+    """The same amplitude with the usual signs, and phases close to their starts."""
+    parameters = likelihood.parameters
+    x = parameters.with_conventional_signs(x)
     for term, span in zip(likelihood.model.terms, likelihood.model.spans, strict=True):
         size, polar = couplings(term)
         at = span[: 2 * size]
@@ -92,7 +78,9 @@ def canonical(likelihood: DalitzLikelihood, x: Floats) -> Floats:
 
 def judge(likelihood: DalitzLikelihood, x: Floats, nll: float, *, converged: bool) -> Attempt:
     """Flag limits, and runaways, whose terms dwarf the whole or switch the reference off."""
-    model, flags = likelihood.model, likelihood.parameters.limit_flags(x)
+    model, parameters = likelihood.model, likelihood.parameters
+    x = canonical(likelihood, x)
+    flags = parameters.limit_flags(x) + parameters.sign_flags(x)
     if np.isfinite(nll):
         fractions = np.diag(Fractions(model)(x))
         fixed = fractions * list(map(is_reference, model.terms))
@@ -103,12 +91,14 @@ def judge(likelihood: DalitzLikelihood, x: Floats, nll: float, *, converged: boo
             density = np.concatenate([d / np.median(d) for d in likelihood.densities(x)])
             if density[negative].min() < 1e-7:
                 flags.append("a spike at an event of negative weight")
-    return Attempt(canonical(likelihood, x), nll, (*flags, *["not converged"] * (not converged)))
+    if not converged:
+        flags.append("not converged")
+    return Attempt(x, nll, tuple(flags))
 
 
 def is_unfinished(attempt: Attempt) -> bool:
     """Whether it is no minimum. One with a parameter at its limit still has a valid NLL."""
-    return any("at a limit" not in flag for flag in attempt.flags)
+    return any(not flag.endswith(AT_A_LIMIT) for flag in attempt.flags)
 
 
 def minimise(likelihood: DalitzLikelihood, x: Floats, tolerance: float = 1e-4) -> Attempt:
@@ -129,7 +119,7 @@ def without_cushion(
     """
     plain, lowest = replace(likelihood, cushioned=False), likelihood(x)[0]
     x, nll, converged = descend(plain, plain.information, plain.parameters, x, 1e-4, rounds=3)
-    distance = 2 * (likelihood(x)[0] - lowest) * likelihood.scale
+    distance = 2 * (likelihood(x)[0] - lowest)
     if not distance < max(_NEAR, plain.parameters.free.sum()):
         return None
     if judge(plain, x, nll, converged=converged).flags:
@@ -137,7 +127,9 @@ def without_cushion(
     found = finish(plain, plain.information, plain.parameters, x)
     negative = plain.weights < 0
     scores = plain.scores(found.x)[negative]
-    leverage = -plain.weights[negative] * ((scores @ found.covariance) * scores).sum(axis=1)
+    leverage = (
+        -plain.weights[negative] / plain.unit * ((scores @ found.covariance) * scores).sum(axis=1)
+    )
     return (plain, found) if found.edm < 0.01 and leverage.max() < _MOST_LEVERAGE else None
 
 
@@ -149,6 +141,34 @@ def refit_part(
     return x, 2 * nll
 
 
+def _settle(
+    rough: DalitzLikelihood, parameters: Parameters, x: Floats, *, waves_first: bool
+) -> tuple[Floats, float]:
+    """The nearest minimum and its NLL. With `waves_first`, no isobar can stand in for a wave."""
+    if waves_first:
+        x, held = with_weak_isobars(rough.model, parameters, x)
+        x = descend(rough, rough.information, held, x, 0.5, rounds=2)[0]
+    return descend(rough, rough.information, parameters, x, 0.05, rounds=6)[:2]
+
+
+def _walk(
+    rough: DalitzLikelihood, parameters: Parameters, x: Floats, rng: np.random.Generator
+) -> Floats:
+    """From x to a minimum of a model with binned waves, and on to lower ones by hops."""
+    x, value = _settle(rough, parameters, x, waves_first=rng.random() < _WAVES_FIRST)
+    failures = 0
+    for _ in range(_MOST_HOPS):
+        if failures == _MOST_FAILURES or not np.isfinite(value):
+            break
+        move = RANDOM_MOVES[rng.integers(len(RANDOM_MOVES))] if failures else rising
+        moved = hop(rough.model, parameters, x, move, rng)
+        end, lower = _settle(rough, parameters, moved, waves_first=rng.random() < _WAVES_FIRST)
+        failures = 0 if lower < value - _GAIN else failures + 1
+        if lower < value:
+            x, value = end, lower
+    return x
+
+
 def run_start(
     likelihood: DalitzLikelihood, seed: Sequence[int] | None, tolerance: float = 1e-4
 ) -> Attempt:
@@ -158,18 +178,16 @@ def run_start(
         if seed is None:
             return minimise(likelihood, parameters.start, tolerance)
         rng = np.random.default_rng(seed)
-        rough = likelihood.thinned(_FIRST_EVENTS, rng, _rough(model))
-        shapes = {
-            p.name for t in model.terms if isinstance(t, IsobarTerm) for p in t.shape.values()
-        }
-        held = parameters.holding(shapes | set(parameters.names[len(model.parameters) :]))
-        x = _convert(model, rough.model, random_start(likelihood, rng))
-        x = descend(rough, rough.information, held, x, 0.05, rounds=6)[0]
-        if len(likelihood.weights) > _FIRST_EVENTS and any(
-            isinstance(t, BinnedTerm) for t in model.terms
-        ):
-            whole = likelihood.thinned(len(likelihood.weights), rng, rough.model)
-            x = descend(whole, whole.information, held, x, 0.5, rounds=2)[0]
+        rough = likelihood.thinned(_FIRST_EVENTS, rng, replace(in_real_parts(model), order=2))
+        held = parameters.holding([p.name for p in parameters.members if p.role in _HELD_AT_FIRST])
+        x = _convert(model, rough.model, random_start(model, parameters, rng))
+        if any(isinstance(term, BinnedTerm) for term in model.terms):
+            x = _walk(rough, held, x, rng)
+            if len(likelihood.weights) > _FIRST_EVENTS:
+                whole = likelihood.thinned(len(likelihood.weights), rng, rough.model)
+                x = descend(whole, whole.information, held, x, 0.5, rounds=2)[0]
+        else:
+            x = _settle(rough, held, x, waves_first=False)[0]
         return minimise(likelihood, _convert(rough.model, model, x), tolerance)
 
 

@@ -58,6 +58,12 @@ class IsobarTerm:
     def parameters(self) -> list[Parameter]:
         return [*self.coupling, *self.shape.values()]
 
+    @property
+    def by_key(self) -> dict[str, Parameter]:
+        """The parameters by their keys in the config."""
+        keys = ("magnitude", "phase") if self.polar else ("re", "im")
+        return dict(zip(keys, self.coupling, strict=True)) | dict(self.shape)
+
     def line_shape(self, s: Floats, values: Floats) -> tuple[Complexes, Complexes]:
         """The shape (point,), and its derivatives (parameter, point), zero for fixed ones."""
         function = partial(self.radial, np.sqrt(s), self.radial.channel)

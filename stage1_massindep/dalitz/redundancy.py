@@ -1,0 +1,67 @@
+"""Which parameters of a Dalitz amplitude no events can fix, and which have too few."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from argand.fitting.parameters import Parameters
+from argand.fitting.redundancy import Redundancy, find_redundancy, generic_point
+from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
+from argand.stage1_massindep.dalitz.model import DalitzModel
+from argand.stage1_massindep.dalitz.region import Region
+from argand.stage1_massindep.dalitz.search import in_real_parts
+from argand.stage1_massindep.dalitz.sparse import apply
+from argand.stage1_massindep.dalitz.starts import random_start
+from argand.stage1_massindep.dalitz.terms import BinnedTerm
+
+_FLAT = 1e-11  # an eigenvalue of the correlation matrix; rounding gives up to 10⁻¹⁴
+_BLOCK = 4096  # points
+
+
+def redundant_parameters(model: DalitzModel, region: Region) -> Redundancy:
+    """The flat directions of the normalised |M|² in the region, at random couplings.
+
+    Knots count as interpolated in Re and Im. In magnitude and phase, a wave that can imitate
+    another term does so only up to the interpolation's error, which measures nothing.
+    """
+    linear = replace(in_real_parts(model, fixed_knots_too=True), order=2)
+    parameters, rng = Parameters(linear.parameters), np.random.default_rng(0)
+    points, areas = region.nodes(linear.edges, linear.order)
+    normal = np.zeros((len(parameters.names),) * 2)
+    with np.errstate(all="ignore"):
+        terms = linear.tabulate(
+            generic_point(parameters, random_start(linear, parameters, rng), rng)
+        )
+        table, table_slopes = linear.table(terms), linear.slopes(terms)
+        for mode in range(len(linear.modes)):
+            # The sums of u uᵀ over the plot, where u is |M| and its derivatives.
+            products = np.zeros((len(normal) + 1,) * 2)
+            for first in range(0, len(areas), _BLOCK):
+                rows = slice(first, first + _BLOCK)
+                matrix = linear.matrix(points[:, rows], mode)
+                amplitude = apply(matrix, table)
+                turned_back = (
+                    apply(matrix, table_slopes) * np.exp(-1j * np.angle(amplitude))[:, None]
+                )
+                u = np.column_stack([np.abs(amplitude), turned_back.real])
+                products += (u.T * areas[rows]) @ u
+            norm, overlaps = products[0, 0], products[0, 1:]
+            normal += (products[1:, 1:] - np.outer(overlaps, overlaps) / norm) / norm
+    return find_redundancy(normal, Parameters(model.parameters), _FLAT)
+
+
+def emptiest_knot(likelihood: DalitzLikelihood) -> tuple[str, float, float] | None:
+    """The wave, the place in GeV² and the events of the floating knot that has the fewest."""
+    model, found = likelihood.model, []
+    points = np.hstack([sample.points for sample in likelihood.samples])
+    for term in model.terms:
+        if not isinstance(term, BinnedTerm):
+            continue
+        middles, events = (term.knots.s[1:] + term.knots.s[:-1]) / 2, np.zeros(len(term.knots.s))
+        for pair in model.combinations(term.pair, term.symmetrised):
+            nearest = np.searchsorted(middles, model.decay.square(points, pair))
+            events += np.bincount(nearest, likelihood.weights / likelihood.unit, len(events))
+        for s, count, parameter in zip(term.knots.s, events, term.parameters, strict=False):
+            if parameter.free:
+                found.append((term.name, float(s), float(count)))
+    return min(found, key=lambda knot: knot[2], default=None)
