@@ -7,12 +7,16 @@ release carry none.
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import xarray as xr
+
+from argand.datasets.roles import angles_of
 
 REVISION = 1
 _MAP_TABLES = "efficiency", "background", "samples", "stage1"
-_INEXACT = "histograms, kernel estimates and the edge cut were not integrated exactly"
-_NO_CUSHION = "negative weights had no cushion"
+_WEIGHT_SCALE = "the result depended on the scale of the weights"
+_USUAL_UNITS = 0.5, 10.0  # Σw²/Σw, between which χ² and the search hardly depended on it
+_LEAST_MEAN_WEIGHT = 0.05  # below which the search of a cell stopped early
 
 
 def is_current(result: xr.Dataset) -> bool:
@@ -36,20 +40,84 @@ def _has_rough_maps(tables: Mapping[str, Any]) -> bool:
     )
 
 
-def known_faults(result: xr.Dataset) -> list[str]:
-    """What was wrong with the fit behind a stored result; empty if nothing was."""
-    config = result.attrs.get("config", {})
-    if is_current(result) or config.get("reaction", {}).get("type") != "dalitz":
-        return []
+def _integration_faults(result: xr.Dataset, config: Mapping[str, Any]) -> Iterator[str]:
     tables = {name: config.get(name, {}) for name in _MAP_TABLES}
     if config.get("stage2", {}).get("input"):
         tables = {}
     if "variant" in result.dims:
         tables["variants"] = config["variants"]
-    faults = [_INEXACT] if _has_rough_maps(tables) else []
-    if "start_flags" in result and any("a spike" in x for x in result["start_flags"].values):
-        faults.append(_NO_CUSHION)
-    return faults
+    if _has_rough_maps(tables):
+        yield "histograms, kernel estimates and the edge cut were not integrated exactly"
+
+
+def _plot_faults(result: xr.Dataset, config: Mapping[str, Any]) -> Iterator[str]:
+    """Those of a fit to a whole Dalitz plot."""
+    if any("a spike" in flags for flags in result["start_flags"].values):
+        yield "negative weights had no cushion"
+    unit = float((result["projection_error"] ** 2).sum() / result["projection_data"].sum())
+    tables = {name: config.get(name, {}) for name in ("components", "modes", *_MAP_TABLES)}
+    constrained = any(key == "constraint" for key, _ in _leaves(tables))
+    if not _USUAL_UNITS[0] < unit < _USUAL_UNITS[1] or (constrained and abs(unit - 1) > 0.05):
+        yield _WEIGHT_SCALE
+    is_default = result.sizes["start"] == 8
+    if result.sizes["knot"] and is_default and result["starts_at_best"] == 1:
+        yield "the search often missed the best minimum of a binned wave"
+
+
+def _cell_faults(result: xr.Dataset) -> Iterator[str]:
+    """Those of a stage 1 in cells, as its fullest good cell shows them."""
+    events = np.where(result["status"].values == "ok", result["data_events"].values, 0)
+    if not events.any():
+        return
+    t, m = np.unravel_index(events.argmax(), events.shape)
+    cell = result[["rho", "accepted_integral"]].isel(tprime=t, mass=m)
+    expected = (cell["rho"].values * cell["accepted_integral"].values).sum().real
+    if expected < _LEAST_MEAN_WEIGHT * events[t, m]:
+        yield _WEIGHT_SCALE
+
+
+def _pole_faults(result: xr.Dataset, config: Mapping[str, Any]) -> Iterator[str]:
+    tables = config.get("stage2", {}).get("resonances", {})
+    if "start_nll" in result:
+        tables = config["components"]
+    values = dict(zip(result["parameter"].values, result["value"].values, strict=True))
+    for name, table in tables.items():
+        starts_below = table["shape"] == "pole" and table.get("imag", {}).get("start", 0) < 0
+        if starts_below and values.get(f"{name}.imag", 0) > 0:
+            yield "a pole could end with a positive imaginary part"
+
+
+def _study_faults(result: xr.Dataset, config: Mapping[str, Any]) -> Iterator[str]:
+    """Those of a bootstrap or of a table of systematic shifts."""
+    if "shift" in result:
+        moved = result["shift"].values
+        if any(key == "knots" for key, _ in _leaves(config["variants"])):
+            yield "knots were compared by their number, even where a variant moves them"
+    else:
+        moved = result["replica_value"].values - result["value"].values
+        if config["reaction"]["type"] not in ("diffractive", "two_pseudoscalars", "dalitz"):
+            yield "the bootstrap told events apart by their first variable alone"
+    if (np.abs(moved[:, angles_of(result)]) > 180).any():
+        yield "some phases were compared across a whole turn"
+
+
+def known_faults(result: xr.Dataset) -> list[str]:
+    """What was wrong with the fit behind a stored result; empty if nothing was."""
+    config = result.attrs.get("config", {})
+    if is_current(result) or not config:
+        return []
+    faults: list[str] = []
+    if config["reaction"]["type"] == "dalitz":
+        faults += _integration_faults(result, config)
+    if "projection_data" in result:
+        faults += _plot_faults(result, config)
+    if "accepted_integral" in result:
+        faults += _cell_faults(result)
+    if "start_flags" in result:
+        faults += _pole_faults(result, config)
+    if "shift" in result or "replica_value" in result:
+        faults += _study_faults(result, config)
+    return list(dict.fromkeys(faults))
 
 
 def outdated_warning(faults: Sequence[str]) -> str:

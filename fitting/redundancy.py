@@ -8,6 +8,7 @@ import numpy as np
 from argand.arrays import Floats
 from argand.fitting.parameters import Parameters
 
+_FLAT = 1e-12  # an eigenvalue of a correlation matrix, of which rounding gives about 10⁻¹⁵
 _GENERIC = 0.03  # by which a shape parameter is moved off its start, as a part of it
 _TAKES_PART = 1e-3  # of the largest share of any parameter in the flat directions
 
@@ -33,12 +34,11 @@ def generic_point(parameters: Parameters, x: Floats, rng: np.random.Generator) -
     return np.where(parameters.free, np.clip(moved, *parameters.limits), x)
 
 
-def find_redundancy(normal: Floats, parameters: Parameters, threshold: float) -> Redundancy:
+def find_redundancy(normal: Floats, parameters: Parameters) -> Redundancy:
     """The flat directions of JᵀJ, where J is the derivative of a model at a generic point.
 
     Unlike a Hessian near a minimum, JᵀJ is singular along a flat valley however that curves.
-    An eigenvalue of its correlation matrix below `threshold` counts as zero. A parameter with a
-    constraint is fixed by that.
+    A parameter with a constraint is fixed by that.
     """
     loose = np.flatnonzero(parameters.free & (parameters.constraints[1] == 0))
     part = normal[np.ix_(loose, loose)]
@@ -46,7 +46,7 @@ def find_redundancy(normal: Floats, parameters: Parameters, threshold: float) ->
         return Redundancy()
     scale = np.sqrt(np.where(np.diag(part) > 0, np.diag(part), 1))
     eigenvalues, vectors = np.linalg.eigh(part / np.outer(scale, scale))
-    flat = eigenvalues < threshold
+    flat = eigenvalues < _FLAT
     shares = (vectors[:, flat] ** 2).sum(axis=1)
     names = [parameters.names[i] for i in loose[shares > _TAKES_PART * shares.max()]]
     return Redundancy(names, int(flat.sum()))

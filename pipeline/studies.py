@@ -95,7 +95,7 @@ def run_bootstrap(analysis: Analysis, executor: Executor) -> xr.Dataset:
         order = digest([] if waves is None else waves["parameter"].values.tolist())
         return kind(analysis).run_replicas(fitted, executor, waves, fit, folder / order, count)
 
-    return _once(analysis, "bootstrap", settings, replicas, waves)
+    return _once(analysis, "bootstrap", settings, replicas, waves, fit)
 
 
 def _run_variant(
@@ -106,13 +106,26 @@ def _run_variant(
     store = analysis.output.with_name(f"{analysis.output.stem}-variants") / f"{key}.zarr"
     variant = replace(variant, config=variant.config.model_copy(update={"output": str(store)}))
     if waves is not None and key == digest(waves.attrs["settings"]):
-        return _fit(variant, executor, waves)
+        return _with_current_stage2(variant, executor, *_fit(variant, executor, waves))
     outdated = group_attributes(store, "stage1") is not None and faults_of(
         marked(variant, "stage1", open_group(store, "stage1"))
     )
     if outdated:
         log.warning("%s was made before a correction, so it is fitted again.", store)
-    return _fit(variant, executor, overwrite=bool(outdated))
+    results = _fit(variant, executor, overwrite=bool(outdated))
+    return _with_current_stage2(variant, executor, *results)
+
+
+def _with_current_stage2(
+    variant: Analysis, executor: Executor, waves: xr.Dataset | None, fit: xr.Dataset | None
+) -> Results:
+    """A variant's results, with its stage 2 fitted again if a correction affects it."""
+    if fit is not None and not is_current(fit) and faults_of(fit):
+        log.warning(
+            "%s: stage 2 was made before a correction, so it is fitted again.", variant.output
+        )
+        fit = kind(variant).run_stage2(variant, executor, waves, overwrite=True)
+    return waves, fit
 
 
 def _comparable(nominal: Quantity, varied: Quantity) -> bool:
@@ -214,7 +227,7 @@ def _once(
     group: str,
     settings: dict[str, Any],
     compute: Callable[[], xr.Dataset],
-    nominal: xr.Dataset | None = None,
+    *nominal: xr.Dataset | None,
 ) -> xr.Dataset:
     """The store's group for these settings, computed now if it has none.
 
@@ -222,13 +235,13 @@ def _once(
     """
     with writing(analysis), reading(analysis.output):
         stored = bring_forward(analysis, group, settings)
-        if stored and not faults_of(nominal):
+        if stored and not any(map(faults_of, nominal)):
             found = open_group(analysis.output, group)
             if not is_current(found) and faults_of(marked(analysis, group, found)):
                 retire(analysis, group)
                 stored = False
         if not stored:
-            require_current(analysis, nominal)
+            require_current(analysis, *nominal)
             _store(analysis, group, settings, compute())
         return announced(analysis, group, open_group(analysis.output, group).load())
 

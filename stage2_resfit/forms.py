@@ -71,7 +71,9 @@ def element_form(measurement: Measurement, *, correlated: bool) -> ElementForm:
     covariance = np.zeros((*used.shape, 2, 2))
     for cell in map(tuple, np.argwhere(used.any(axis=-1))):
         real, imag, mixed = density_covariance(
-            measurement.amplitudes[cell], measurement.covariance[cell], second_order=True
+            measurement.amplitudes[cell],
+            measurement.anchor_free_covariance[cell],
+            second_order=True,
         )
         np.fill_diagonal(imag, 0)
         mixed = mixed * correlated * (imag > 0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import xarray as xr
@@ -21,6 +22,7 @@ class Measurement:
     covariance : (t′, bin, 2 × wave × rank, the same), over `as_real` of a cell's T.
     sectors : the groups of waves that interfere.
     ranks : the rank of each sector in stage 1.
+    anchored : whether the covariance is that of argand's own anchors, the first waves of its list.
     """
 
     amplitudes: Complexes
@@ -28,6 +30,7 @@ class Measurement:
     used: Bools
     sectors: Sequence[Ints]
     ranks: Sequence[int]
+    anchored: bool = False
 
     def indices(self, waves: Ints, rank: int) -> Ints:
         """Where `as_real` of T[waves, :rank] lies in the covariance."""
@@ -41,23 +44,42 @@ class Measurement:
         ]
         return [(waves, rank) for waves, rank in found if len(waves)]
 
+    def _physical_basis(self, cell: tuple[int, ...]) -> tuple[Ints, Floats]:
+        """The used rows of a cell's covariance, and the directions over them that change ρ."""
+        blocks = self.blocks(cell)
+        basis = block_diag(
+            *(physical_directions(self.amplitudes[cell][waves, :rank]) for waves, rank in blocks)
+        )
+        return np.concatenate([self.indices(*block) for block in blocks]), basis
+
+    @cached_property
+    def anchor_free_covariance(self) -> Floats:
+        """The covariance less the common turns of phase that an anchor's noise gives all waves.
+
+        They leave ρ alone only to first order, so anything beyond that would depend on the anchor.
+        """
+        if not self.anchored:
+            return self.covariance
+        free = np.zeros_like(self.covariance)
+        for cell in map(tuple, np.argwhere(self.used.any(axis=-1))):
+            columns, basis = self._physical_basis(cell)
+            block, projector = np.ix_(columns, columns), basis @ basis.T
+            free[cell][block] = projector @ self.covariance[cell][block] @ projector
+        return free
+
     def whitening(self, cell: tuple[int, ...]) -> tuple[Ints, Floats]:
         """The used rows of a cell's covariance, and W over them, with χ² = |W δT|².
 
         W is blind to the changes of T that leave ρ as it is, so the anchors do not matter.
         """
-        blocks = self.blocks(cell)
-        basis = block_diag(
-            *(physical_directions(self.amplitudes[cell][waves, :rank]) for waves, rank in blocks)
-        )
-        columns = np.concatenate([self.indices(*block) for block in blocks])
+        columns, basis = self._physical_basis(cell)
         return columns, whitener(
             basis.T @ self.covariance[cell][np.ix_(columns, columns)] @ basis
         ) @ basis.T
 
     def resample(self, rng: np.random.Generator) -> "Measurement":
         """The same, with amplitudes drawn from their covariance."""
-        variances, axes = np.linalg.eigh(self.covariance)
+        variances, axes = np.linalg.eigh(self.anchor_free_covariance)
         draws = np.sqrt(np.maximum(variances, 0)) * rng.normal(size=variances.shape)
         noise = (axes @ draws[..., None])[..., 0].view(complex).reshape(self.amplitudes.shape)
         return replace(self, amplitudes=self.amplitudes + noise * self.used[..., None])
@@ -72,15 +94,26 @@ def in_range(waves: xr.Dataset, names: Sequence[str], ranges: Floats) -> Bools:
 
 
 def select(waves: xr.Dataset, names: Sequence[str], used: Bools) -> Measurement:
-    """Cut the waves `names` out of a stage-1 result. Nothing is inverted before this cut."""
+    """Cut the waves `names` out of a stage-1 result. Nothing is inverted before this cut.
+
+    A replica has the covariance of its `nominal_amplitude`, less the noise of that one's anchor.
+    """
     labels = list(waves["sector"].sel(wave=list(names)).values)
     sectors = [np.flatnonzero(np.array(labels) == label) for label in dict.fromkeys(labels)]
     owners = list(waves["parameter_wave"].values)
     ranks = [owners.count(names[int(sector[0])]) // 2 for sector in sectors]
-    amplitudes = waves["amplitude"].sel(wave=list(names)).values[..., : max(ranks)]
-    amplitudes = np.where(used[..., None], amplitudes, 0)
+
+    def cut(variable: str) -> Complexes:
+        own = waves[variable].sel(wave=list(names)).values[..., : max(ranks)]
+        return np.where(used[..., None], own, 0)
+
+    amplitudes = cut("amplitude")
     size = 2 * len(names) * max(ranks)
-    out = Measurement(amplitudes, np.zeros((*used.shape[:2], size, size)), used, sectors, ranks)
+    covariance, anchored = (
+        np.zeros((*used.shape[:2], size, size)),
+        waves.attrs.get("errors") == "fit",
+    )
+    out = Measurement(amplitudes, covariance, used, sectors, ranks, anchored)
     source, target = [], []
     for sector, rank in zip(sectors, ranks, strict=True):
         source += parameter_indices(owners, [names[i] for i in sector.tolist()], rank)
@@ -90,4 +123,7 @@ def select(waves: xr.Dataset, names: Sequence[str], used: Bools) -> Measurement:
         out.covariance[t][np.ix_(range(used.shape[1]), target, target)] = block
     kept = np.repeat(used, 2 * max(ranks), axis=-1)
     out.covariance[~(kept[..., None] & kept[..., None, :])] = 0
+    if "nominal_amplitude" in waves:
+        nominal = replace(out, amplitudes=cut("nominal_amplitude"))
+        return replace(out, covariance=nominal.anchor_free_covariance, anchored=False)
     return out

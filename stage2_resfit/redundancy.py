@@ -5,8 +5,6 @@ import numpy as np
 from argand.fitting.redundancy import Redundancy, find_redundancy, generic_point
 from argand.stage2_resfit.model import Model, Points
 
-_FLAT = 1e-14  # an eigenvalue of the correlation matrix; smooth nonresonant terms have 10⁻¹²
-
 
 def redundant_parameters(model: Model, points: Points) -> Redundancy:
     """The flat directions of ρ at random couplings; of T, if the model has no free phases."""
@@ -29,4 +27,4 @@ def redundant_parameters(model: Model, points: Points) -> Redundancy:
             for change in changes:
                 jacobian = np.ascontiguousarray(change).reshape(len(change), -1).view(float)
                 normal[np.ix_(model.local(t), model.local(t))] += jacobian @ jacobian.T
-    return find_redundancy(normal, parameters, _FLAT)
+    return find_redundancy(normal, parameters)

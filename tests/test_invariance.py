@@ -355,7 +355,7 @@ def isobar_results(how, analysis, client):
     found.add(
         "gain", argand.build_model(analysis, client=client)["gain"].sel(component=how.name(2)), 10
     )
-    found.add("spins", argand.scan_spin(analysis, how.name(2), client=client)["delta"][[0, -1]], 10)
+    found.add("spins", argand.scan_spin(analysis, how.name(1), client=client)["delta"], 10)
     return found
 
 

@@ -133,6 +133,7 @@ def _refit_model(
     lost = np.isnan(amplitudes).any(axis=(-2, -1))
     varied = waves.assign(
         amplitude=waves["amplitude"].copy(data=amplitudes),
+        nominal_amplitude=waves["amplitude"],
         status=waves["status"].where(~lost, "failed"),
     )
     if "free_moment" in waves:

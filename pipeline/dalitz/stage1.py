@@ -15,7 +15,9 @@ from argand.dalitz import record
 from argand.dalitz.samples import describe_samples, read_samples, sample_remarks
 from argand.dalitz.setup import Dalitz, make_model, make_region, require_reference
 from argand.datasets.dalitz_events import DalitzEvents
-from argand.datasets.store import group_attributes, open_group, reading, write_group
+from argand.datasets.files import digest
+from argand.datasets.revisions import is_current
+from argand.datasets.store import group_attributes, open_group, reading, rename_group, write_group
 from argand.fitting.attempts import Attempt, choose
 from argand.fitting.bounded import finish
 from argand.fitting.weights import effective_events
@@ -294,6 +296,25 @@ def fit_plot(analysis: Dalitz, likelihood: DalitzLikelihood, executor: Executor)
     return _in_weights_as_given(fit, likelihood.unit)
 
 
+def _is_stored(analysis: Dalitz, settings: dict[str, Any]) -> bool:
+    """Whether the store has this fit, which is then the current one.
+
+    The default number of starts has the same settings whether it is given or not. So a search
+    that went on beyond a given number, or that stopped where it should go on, is set aside.
+    """
+    if not bring_forward(analysis, GROUP, settings):
+        return False
+    stored, stage1 = open_group(analysis.output, GROUP), analysis.config.stage1
+    starts = stored.sizes["start"]
+    if "starts" in stage1.model_fields_set:
+        suits = starts == stage1.starts
+    else:
+        suits = stored["starts_at_best"] != 1 or starts >= MOST_STARTS or not is_current(stored)
+    if not suits:
+        rename_group(analysis.output, GROUP, f"{GROUP}_{starts}_starts_{digest(settings)[:8]}")
+    return bool(suits)
+
+
 def run_stage1(
     analysis: Dalitz, executor: Executor, *, overwrite: bool = False, cells: str | None = None
 ) -> xr.Dataset:
@@ -302,7 +323,7 @@ def run_stage1(
         raise analysis.error("reaction.type", "a Dalitz plot is one fit. Leave out --cells.")
     with writing(analysis), reading(analysis.output):
         settings = stage1_settings(analysis)
-        if not bring_forward(analysis, GROUP, settings) or overwrite:
+        if not _is_stored(analysis, settings) or overwrite:
             likelihood, events = prepare(analysis)
             fit = fit_plot(analysis, likelihood, executor)
             keys = {k: x for s in likelihood.samples for k, x in s.detector.fitted.items()}

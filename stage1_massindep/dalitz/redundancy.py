@@ -14,7 +14,6 @@ from argand.stage1_massindep.dalitz.sparse import apply
 from argand.stage1_massindep.dalitz.starts import random_start
 from argand.stage1_massindep.dalitz.terms import BinnedTerm
 
-_FLAT = 1e-11  # an eigenvalue of the correlation matrix; rounding gives up to 10⁻¹⁴
 _BLOCK = 4096  # points
 
 
@@ -47,7 +46,7 @@ def redundant_parameters(model: DalitzModel, region: Region) -> Redundancy:
                 products += (u.T * areas[rows]) @ u
             norm, overlaps = products[0, 0], products[0, 1:]
             normal += (products[1:, 1:] - np.outer(overlaps, overlaps) / norm) / norm
-    return find_redundancy(normal, Parameters(model.parameters), _FLAT)
+    return find_redundancy(normal, Parameters(model.parameters))
 
 
 def emptiest_knot(likelihood: DalitzLikelihood) -> tuple[str, float, float] | None:
