@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from argand.datasets.files import replacing
+from argand.datasets.files import replacing, sha256
 
 _LATEX = {
     "\\": r"\textbackslash{}",
@@ -158,5 +158,31 @@ def write_hepdata(folder: Path, tables: Sequence[NumberTable], comment: str) -> 
                 sort_keys=False,
                 default_flow_style=None,
             )
-    for stale in set(folder.glob("*.yaml")) - {folder / name for name in files}:
-        stale.unlink()  # the validator refuses a file that the submission does not list
+
+
+def table_files(name: str) -> list[str]:
+    """Where a table lies in an export: as CSV, as LaTeX and for HEPData."""
+    return [f"csv/{name}.csv", f"latex/{name}.tex", f"hepdata/{name}.yaml"]
+
+
+def write_tables(folder: Path, tables: Sequence[NumberTable], comment: str) -> None:
+    """All tables in all formats. `comment` heads the HEPData submission."""
+    for table in tables:
+        as_csv, as_latex, _ = table_files(table.name)
+        write_csv(folder / as_csv, table)
+        write_latex(folder / as_latex, table)
+    write_hepdata(folder / "hepdata", tables, comment)
+
+
+def superseded_tables(folder: Path, checksums: Mapping[str, str]) -> list[str]:
+    """The files of an export with no note that show other results than those with `checksums`.
+
+    A refit changes both formats that hold all digits. If only one differs, the user changed it.
+    """
+    superseded = []
+    for name in {Path(file).stem for file in checksums if file.startswith("csv/")}:
+        files = [x for x in table_files(name) if (folder / x).is_file()]
+        changed = {Path(x).suffix for x in files if sha256(folder / x) != checksums[x]}
+        if changed >= {".csv", ".yaml"}:
+            superseded += files
+    return superseded

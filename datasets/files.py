@@ -1,42 +1,45 @@
 """Writing without leaving half a file, and recognising a file by its content."""
 
-import fcntl
 import glob
 import hashlib
 import json
-import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from argand.errors import DataError
-
 
 def remove(path: Path) -> None:
     """Delete a file or folder, if it is there."""
-    if path.is_dir():
+    if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     path.unlink(missing_ok=True)
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A temporary name for a file or new folder, which becomes `path` if the block succeeds."""
+def temporary_beside(path: Path) -> Iterator[Path]:
+    """A free name beside `path`. What has it when the block ends is deleted."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{uuid4().hex[:8]}.partial")
     try:
         yield temporary
-        temporary.replace(path)
     finally:
         remove(temporary)
 
 
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary name for a file or new folder, which becomes `path` if the block succeeds."""
+    with temporary_beside(path) as temporary:
+        yield temporary
+        temporary.replace(path)
+
+
 def remove_partial(path: Path) -> None:
     """Delete what killed writers of `path` left behind. No other run may be writing it."""
-    for stray in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
+    for stray in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.partial"):
         remove(stray)
 
 
@@ -49,14 +52,21 @@ def write_json(path: Path, content: Any) -> None:
 def read_json(path: Path) -> Any:
     """A record of `write_json`, or an empty one if it is missing or damaged."""
     try:
-        return json.loads(path.read_text())
-    except (FileNotFoundError, NotADirectoryError, ValueError):
+        record = json.loads(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, RecursionError):
         return {}
+    return record if isinstance(record, dict) else {}
 
 
 def digest(content: Any) -> str:
     """A short name for settings that JSON can hold."""
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def sha256(path: Path) -> str:
+    """The SHA-256 of a file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def fingerprint(path: Path, cache: Path) -> str:
@@ -65,28 +75,16 @@ def fingerprint(path: Path, cache: Path) -> str:
     stamp = [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
     note = cache / "fingerprints" / f"{digest(str(path.resolve()))}.json"
     known = read_json(note)
-    if known.get("stamp") != stamp:
-        with path.open("rb") as file:
-            known = {"stamp": stamp, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
-        write_json(note, known)
-    return str(known["sha256"])
+    if known.get("checksum") == digest([note.name, stamp, known.get("sha256")]):
+        return str(known["sha256"])
+    found = sha256(path)
+    write_json(note, {"sha256": found, "checksum": digest([note.name, stamp, found])})
+    return found
 
 
-@contextmanager
-def locked(path: Path, what: Path, *, shared: bool = False, wait: bool = False) -> Iterator[None]:
-    """Keep other runs away from `what`. The system drops the lock when this process dies.
-
-    Runs that hold it `shared` exclude only those that do not.
-    """
-    path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
-    mode = (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB)
+def link_or_copy(source: str, target: str) -> None:
+    """Give a file a second name, or a copy where the file system has no hard links."""
     try:
-        with suppress(OSError):  # some network file systems have no locks
-            try:
-                fcntl.flock(descriptor, mode)
-            except BlockingIOError:
-                raise DataError(f"{what}: another run is writing here. Wait for it.") from None
-        yield
-    finally:
-        os.close(descriptor)
+        Path(target).hardlink_to(source)
+    except OSError:
+        shutil.copy2(source, target)

@@ -1,6 +1,7 @@
-"""The zarr store: sibling groups that xarray opens by itself, with a checksum on every chunk."""
+"""The zarr store: sibling groups that xarray opens by itself, and that prove to be whole."""
 
 import logging
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -12,13 +13,46 @@ import xarray as xr
 import zarr
 from zarr.codecs import Crc32cCodec, ZstdCodec
 
-from argand.datasets.files import read_json, remove, remove_partial, replacing, write_json
+from argand.datasets.files import (
+    digest,
+    read_json,
+    remove,
+    remove_partial,
+    temporary_beside,
+    write_json,
+)
 from argand.datasets.revisions import REVISION, known_faults, outdated_warning, with_faults
+from argand.datasets.store_checks import Damage, decoded, find_damage, per_cell_arrays
+from argand.datasets.store_records import (
+    BROKEN,
+    FORMAT_VERSION,
+    GROUPS,
+    METADATA,
+    MISSING,
+    WRITING,
+    Index,
+    cell_chunk,
+    cell_record,
+    chunk_checksum,
+    fit_identity,
+    is_absent,
+    is_earlier_group,
+    is_record_of,
+    node_attributes,
+    own_files,
+    read_contents,
+    record_path,
+    seal,
+    sound_attributes,
+    write_contents,
+)
 from argand.errors import DataError
 
-FORMAT_VERSION = 1
+log = logging.getLogger("argand")
+
 CELL = ("tprime", "mass")
-STUDIES = "bootstrap", "systematics", "moments", "model_building", "spin_scan"  # groups
+STUDIES = GROUPS[2:]
+_MOST_NAMED = 8  # files in one message
 _LIBRARIES = "argand", "numpy", "scipy", "numba", "zarr", "xarray", "dask", "iminuit"
 
 
@@ -30,34 +64,108 @@ class Variable(NamedTuple):
     description: str
 
 
+class DamageError(DataError):
+    """Files of a store are missing or damaged. The `finding` names them."""
+
+    def __init__(self, finding: str, remedy: str) -> None:
+        super().__init__(finding, remedy)
+        self.finding, self.remedy = finding, remedy
+
+    def __str__(self) -> str:
+        return f"{self.finding} {self.remedy}"
+
+
+def repair_advice(command: str) -> str:
+    """The remedy for damage that this command can repair."""
+    return (
+        f'Restore it from a copy, or run "argand {command} --overwrite" on the analysis that '
+        "wrote it, which makes again only what is lost."
+    )
+
+
+def _damage_error(path: Path, group: str, faults: Mapping[str, str]) -> DamageError:
+    """`faults` says what is wrong with each file of the group, or of the root if that is ""."""
+    named = [f"{Path(group, file).as_posix()} is {fault}" for file, fault in faults.items()]
+    if len(named) > _MOST_NAMED:
+        named[_MOST_NAMED:] = [f"and {len(named) - _MOST_NAMED} more files"]
+    remedy = repair_advice(group if group in ("stage1", "stage2") else "run")
+    if is_earlier_group(group):
+        remedy = "This is an earlier result, which is not in use. Restore or delete its folder."
+    return DamageError(f"{path}: the store is damaged: {', '.join(named)}.", remedy)
+
+
+def _contents(path: Path) -> dict[str, list[str]]:
+    contents = read_contents(path)
+    if contents is None:
+        raise _damage_error(path, "", {METADATA: BROKEN if (path / METADATA).exists() else MISSING})
+    return contents
+
+
+def _list_group(path: Path, name: str, state: str | None) -> None:
+    """Put a group into the root's `groups` or its `discarded`, or else into neither."""
+    contents = _contents(path)
+    lists = {key: set(names) - {name} for key, names in contents.items()}
+    if node_attributes(path).get("argand_format") == 1:
+        lists["groups"] = {x for x in GROUPS if x != name and (path / x).exists()}
+    if state and name in GROUPS:
+        lists[state].add(name)
+    write_contents(path, lists["groups"], lists["discarded"])
+
+
 def require_store(path: Path) -> None:
     """Refuse a path that is no store which this release can read."""
-    if not path.exists():
+    if is_absent(path):
         raise DataError(f'{path}: there is no such store. "argand run" writes it.')
-    found = read_json(path / "zarr.json").get("attributes", {}).get("argand_format")
-    if not isinstance(found, int):
-        raise DataError(f"{path}: this is no argand store. Choose another path.")
-    if found > FORMAT_VERSION:
-        raise DataError(f"{path}: format {found} is newer than this argand. Upgrade argand.")
+    _contents(path)
 
 
-def _ensure_store(path: Path) -> None:
-    if not path.exists() or (path.is_dir() and not any(path.iterdir())):
-        attributes = {"argand_format": FORMAT_VERSION}
-        with replacing(path) as temporary:
-            root = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
-            write_json(temporary / "zarr.json", root)
-    require_store(path)
+def has_group(path: Path, group: str) -> bool:
+    """Whether the store has this group, or should have it."""
+    contents = _contents(path)
+    if group in contents["discarded"]:
+        return False
+    return group in contents["groups"] or (path / group).exists()
+
+
+def discarded_groups(path: Path) -> list[str]:
+    """The groups that were given up, and are not made again yet."""
+    return _contents(path)["discarded"]
 
 
 def group_attributes(path: Path, group: str) -> dict[str, Any] | None:
-    """The attributes of a group, or None if it is not there."""
-    if not path.exists() or (path.is_dir() and not any(path.iterdir())):
+    """The attributes of a group, or None if the store never had it. Damaged ones are refused."""
+    if not has_group(path, group):
         return None
-    require_store(path)
-    return (
-        read_json(path / group / "zarr.json").get("attributes") if (path / group).exists() else None
-    )
+    attributes = sound_attributes(path / group)
+    if attributes is None:
+        raise _damage_error(path, group, find_damage(path / group).files)
+    return attributes
+
+
+def require_whole(path: Path, group: str) -> Damage:
+    """Refuse a group of which any file is missing or damaged. Gives its interrupted cells."""
+    damage = find_damage(path / group)
+    if damage.files:
+        raise _damage_error(path, group, damage.files)
+    return damage
+
+
+def require_undamaged(path: Path) -> None:
+    """Refuse a store of which a group in use is not whole."""
+    for group in GROUPS:
+        if has_group(path, group):
+            require_whole(path, group)
+
+
+def stored_state(path: Path) -> str:
+    """A short name for the results in use, which a new fit, cell or study changes."""
+    state = []
+    for group in GROUPS:
+        attributes = sound_attributes(path / group) or {}
+        files = attributes.get("checksums", {}).get("files")
+        statuses = sorted((x.name, chunk_checksum(x)) for x in (path / group).glob("status/c.*"))
+        state.append([attributes.get("settings"), attributes.get("revision"), files, statuses])
+    return digest(state)
 
 
 def _create(
@@ -75,89 +183,197 @@ def _create(
     )
 
 
-def write_group(
-    path: Path, name: str, content: xr.Dataset, per_cell: Mapping[str, Variable] | None = None
-) -> None:
-    """Create a group in one step: `content` whole, and the empty arrays that cells will fill."""
-    _ensure_store(path)
+@contextmanager
+def _new_group(
+    path: Path, name: str, content: xr.Dataset, per_cell: Mapping[str, Variable]
+) -> Iterator[Path]:
+    """A group, built beside the store, where a killed run leaves nothing that a reader sees."""
     provenance = {
         "argand_format": FORMAT_VERSION,
         "revision": REVISION,
         "versions": {library: version(library) for library in _LIBRARIES},
         "coordinates": " ".join(str(x) for x in content.coords if x not in content.dims),
     }
-    remove_partial(path.with_name(f".{path.name}.{name}"))
-    # Built beside the store, where a killed run leaves nothing that a reader would trip over.
-    with replacing(path.with_name(f".{path.name}.{name}")) as temporary:
-        group = zarr.create_group(str(temporary), attributes=content.attrs | provenance)
+    stem = path.resolve().with_name(f".{path.name}.{name}")
+    remove_partial(stem)
+    with temporary_beside(stem) as folder:
+        group = zarr.create_group(str(folder), attributes=content.attrs | provenance)
         for key, x in content.variables.items():
             array = _create(group, str(key), x.dims, x.shape, x.shape, x.dtype, attributes=x.attrs)
             array.with_config({"write_empty_chunks": True})[...] = x.values
-        for key, (dims, fill, description) in (per_cell or {}).items():
+        for key, (dims, fill, description) in per_cell.items():
             shape = tuple(content.sizes[dim] for dim in (*CELL, *dims))
             more = {"fill_value": fill, "attributes": {"description": description}}
             _create(
                 group, key, (*CELL, *dims), shape, (1, 1, *shape[2:]), np.array(fill).dtype, **more
             )
-        remove_group(path, name)
-        remove(path.with_name(f".{path.name}.{name}"))
-    path.with_name(f".{path.name}.{name}").rename(path / name)
+        seal(folder, per_cell)
+        yield folder
 
 
-def remove_group(path: Path, name: str) -> None:
-    """Delete a group in one step."""
-    if (path / name).exists():
-        trash = path.with_name(f".{path.name}.{name}.deleted")
-        remove(trash)
-        (path / name).rename(trash)
-        remove(trash)
+def _empty_into(old: Path, new: Path) -> None:
+    """Delete a replaced group. The files in it that are the user's move to its successor."""
+    for file in own_files(old):
+        file.unlink()
+    for entry in sorted(old.rglob("*"), reverse=True):
+        if entry.is_dir() and not entry.is_symlink():
+            entry.rmdir()
+            continue
+        target = new / entry.relative_to(old)
+        while target.exists():
+            target = target.with_name(f"{target.name}.kept")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        entry.rename(target)
+    old.rmdir()
 
 
-def write_cell(path: Path, group: str, index: tuple[int, int], arrays: Mapping[str, Any]) -> None:
+def _install(path: Path, folder: Path, name: str) -> None:
+    """Make a folder the group `name`. A run that is killed meanwhile leaves it whole or absent."""
+    target, trash = path / name, path.resolve().with_name(f".{path.name}.{name}.deleted")
+    if trash.exists():
+        _empty_into(trash, folder)
+    _list_group(path, name, "discarded")
+    if target.exists():
+        target.rename(trash)
+    folder.rename(target)
+    _list_group(path, name, "groups")
+    if trash.exists():
+        _empty_into(trash, target)
+
+
+def write_group(
+    path: Path, name: str, content: xr.Dataset, per_cell: Mapping[str, Variable] | None = None
+) -> None:
+    """Create a group in one step: `content` whole, and the empty arrays that cells will fill."""
+    _contents(path)
+    with _new_group(path, name, content, per_cell or {}) as folder:
+        _install(path, folder, name)
+
+
+def rename_group(path: Path, name: str, new_name: str) -> None:
+    """Give a group another name, and replace any that has it."""
+    _list_group(path, name, None)
+    _install(path, path / name, new_name)
+
+
+def write_cell(path: Path, group: str, index: Index, arrays: Mapping[str, Any]) -> None:
     """Write one cell's chunk of each array. `status` goes last: it says that the rest is there."""
+    folder, index = path / group, (int(index[0]), int(index[1]))
+    attributes = group_attributes(path, group) or {}
+    write_json(record_path(folder, index), WRITING)
+    if "status" in arrays:
+        (folder / "status" / cell_chunk(index, 2)).unlink(missing_ok=True)
     for name in sorted(arrays, key="status".__eq__):
-        array = zarr.open_array(str(path / group / name), mode="r+", zarr_format=3)
+        array = zarr.open_array(str(folder / name), mode="r+", zarr_format=3)
         chunk = tuple(slice(i, i + 1) for i in index)
-        array[chunk] = np.asarray(arrays[name])[None, None]
+        values = np.asarray(arrays[name])[None, None]
+        array.with_config({"write_empty_chunks": True})[chunk] = values
+    checksums = {
+        name: chunk_checksum(folder / name / cell_chunk(index, dimensions))
+        for name, dimensions in per_cell_arrays(folder, attributes).items()
+    }
+    write_json(record_path(folder, index), cell_record(fit_identity(attributes), index, checksums))
+
+
+def clear_cells(path: Path, group: str, cells: Iterable[Index]) -> None:
+    """Make cells pending again."""
+    folder = path / group
+    arrays = per_cell_arrays(folder, group_attributes(path, group) or {})
+    for index in cells:
+        write_json(record_path(folder, index), WRITING)
+        for name, dimensions in arrays.items():
+            remove(folder / name / cell_chunk(index, dimensions))
+        remove(record_path(folder, index))
+
+
+def discard_damage(path: Path, groups: Iterable[str]) -> list[str]:
+    """Give up what is damaged in these groups, so that a run makes it again, and name it.
+
+    A damaged cell becomes pending. Any other damaged group counts as absent from now on, though
+    its files stay until they are replaced. A damaged root is written again.
+    """
+    hit = []
+    if read_contents(path) is None:
+        hit.append(METADATA)
+        log.warning("%s: %s was damaged, and is written again.", path, METADATA)
+        write_contents(path, [name for name in GROUPS if (path / name).exists()], [])
+    for group in groups:
+        damage = find_damage(path / group) if has_group(path, group) else Damage()
+        if damage.frame:
+            _list_group(path, group, "discarded")
+        elif damage.cells:
+            clear_cells(path, group, damage.cells)
+        if damage.files:
+            log.warning("%s: what is damaged in %s has to be made again.", path, group)
+            hit.append(group)
+    return hit
+
+
+def restore_frame(
+    path: Path, name: str, content: xr.Dataset, per_cell: Mapping[str, Variable]
+) -> bool:
+    """Whether a discarded group could get a new frame, as from `write_group`, and keep its cells.
+
+    They must prove that they were fitted with the settings in the attributes of `content`.
+    """
+    folder, old = path / name, sound_attributes(path / name)
+    if not folder.is_dir():
+        return False
+    with _new_group(path, name, content, per_cell) as new:
+        if old is not None and "checksums" not in old:
+            is_same_fit = old["settings"] == node_attributes(new)["settings"]
+            arrays = {file.partition("/")[0] for file in find_damage(folder).frame}
+            files = [file for array in sorted(arrays) for file in new.glob(f"{array}/*")]
+        else:
+            identity = fit_identity(node_attributes(new))
+            is_same_fit = any(
+                is_record_of(read_json(record_path(folder, (t, m))), identity, (t, m))
+                for t, m in np.ndindex(*(content.sizes[dim] for dim in CELL))
+            )
+            files = [*new.glob("*/*"), new / METADATA]
+        if not is_same_fit:
+            return False
+        for file in files:
+            target = folder / file.relative_to(new)
+            target.parent.mkdir(exist_ok=True)
+            file.replace(target)
+    damage = find_damage(folder)
+    if damage.frame:
+        return False
+    _list_group(path, name, "groups")
+    clear_cells(path, name, damage.cells)
+    return True
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Turn a failed checksum inside the block into a message."""
+    """Turn a chunk that fails its checksum inside the block, after its check, into a message."""
     try:
         yield
     except (ValueError, RuntimeError) as error:
         if "checksum" not in str(error).lower() and "zstd" not in str(error).lower():
             raise
-        raise DataError(
-            f"{path}: a chunk is damaged. Run again with --overwrite, which refits what is lost."
-        ) from None
+        raise DamageError(f"{path}: a chunk is damaged.", repair_advice("run")) from None
 
 
-def damaged_cells(path: Path, group: str, names: Iterable[str]) -> set[int]:
-    """The cells, counted through the masses first, of which a chunk fails its checksum."""
-    damaged = set()
-    for name in names:
-        array = zarr.open_array(str(path / group / name), mode="r", zarr_format=3)
-        for number, index in enumerate(np.ndindex(array.shape[:2])):
-            try:
-                array[index]
-            except (ValueError, RuntimeError):
-                damaged.add(number)
-    return damaged
+def _open_plain(path: Path, group: str) -> xr.Dataset:
+    with reading(path), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Object at .* is not recognized")  # the user's files
+        return xr.open_zarr(path, group=group, consolidated=False, chunks=None)
 
 
 def open_group(path: Path, group: str) -> xr.Dataset:
-    """A group, of which each array is read when it is first used.
+    """A group that has proved to be whole, of which each array is read when it is first used.
 
     One that a later correction affects has a warning in its attributes.
     """
     require_store(path)
-    if not (path / group).exists():
+    if not has_group(path, group):
         raise DataError(f'{path}: there is no {group} result yet. "argand run" makes it.')
-    with reading(path):
-        result = xr.open_zarr(path, group=group, consolidated=False, chunks=None)
-        return with_faults(result, known_faults(result))
+    require_whole(path, group)
+    result = _open_plain(path, group)
+    result.attrs.pop("checksums", None)
+    return with_faults(result, known_faults(result))
 
 
 def as_dataset(result: xr.Dataset | xr.DataTree) -> xr.Dataset:
@@ -169,13 +385,40 @@ def as_dataset(result: xr.Dataset | xr.DataTree) -> xr.Dataset:
     return result
 
 
+def scanned_component(path: Path) -> str:
+    """The component of the stored spin scan, from whichever of its two places is whole; else ""."""
+    folder = path / "spin_scan"
+    if attributes := sound_attributes(folder):
+        return str(attributes["settings"].get("component", ""))
+    return str(decoded(folder, "component") or "")
+
+
+def earlier_groups(path: Path) -> list[str]:
+    """The names of the results of other settings that the store keeps."""
+    return sorted(child.name for child in path.glob("*") if is_earlier_group(child.name))
+
+
 def open_store(path: Path) -> xr.DataTree:
-    """All groups. Those that a later correction affects are named in the log."""
+    """All groups. Those that a later correction affects are named in the log.
+
+    A damaged one is refused; or left out with a warning, if it is a result of earlier settings.
+    """
     require_store(path)
-    names = sorted(child.parent.name for child in path.glob("*/zarr.json"))
-    groups = {name: open_group(path, name) for name in names}
+    groups = {name: open_group(path, name) for name in GROUPS if has_group(path, name)}
+    for name in earlier_groups(path):
+        try:
+            groups[name] = open_group(path, name)
+        except DamageError as error:
+            log.warning("%s", error)
     for name, group in groups.items():
         if faults := group.attrs.get("outdated"):
-            logging.getLogger("argand").warning("%s: %s: %s", path, name, outdated_warning(faults))
-    root = xr.Dataset(attrs=read_json(path / "zarr.json")["attributes"])
-    return xr.DataTree.from_dict({"/": root} | groups)
+            log.warning("%s: %s: %s", path, name, outdated_warning(faults))
+    for child in path.glob(f"*/{METADATA}"):
+        name = child.parent.name
+        if name not in GROUPS and not is_earlier_group(name):  # the user's own
+            groups[name] = _open_plain(path, name)
+    attributes = node_attributes(path)
+    root = xr.Dataset(
+        attrs={k: attributes[k] for k in attributes.keys() - {"contents", "checksum"}}
+    )
+    return xr.DataTree.from_dict({"/": root} | dict(sorted(groups.items())))

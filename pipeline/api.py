@@ -16,8 +16,9 @@ from argand.config.load import Analysis
 from argand.corrections import announced
 from argand.datasets.store import as_dataset, open_store, reading
 from argand.description import Description
+from argand.records import require_whole_variants
 from argand.stage1_massindep import branches
-from argand.steps import kind, run_export, run_report
+from argand.steps import give_up_damaged, kind, run_export, run_report
 from argand.studies import (
     run_bootstrap,
     run_model_building,
@@ -47,9 +48,11 @@ def fit_waves(
     """Run what is missing of stage 1, and return its group of the store.
 
     A failed fit raises nothing: look at ``status``. A stored result of other events or settings
-    is an error, unless `overwrite` replaces it. `cells`, like "0-99" or "3/20", is the share of one
-    job of an array.
+    is an error, unless `overwrite` replaces it. So is a damaged one, of which `overwrite` refits
+    what is lost. `cells`, like "0-99" or "3/20", is the share of one job of an array.
     """
+    if overwrite and cells is None:
+        give_up_damaged(analysis, ["stage1"])
     waves = kind(analysis).run_stage1(analysis, _executor(client), overwrite=overwrite, cells=cells)
     with reading(analysis.output):
         waves = announced(analysis, "stage1", waves)
@@ -70,6 +73,8 @@ def fit_resonances(
     returned as it is, unless `overwrite` is set. Any other stays in the store under a new name.
     """
     waves = None if waves is None else as_dataset(waves)
+    if overwrite:
+        give_up_damaged(analysis, ["stage2"])
     fit = kind(analysis).run_stage2(analysis, _executor(client), waves, overwrite=overwrite)
     return announced(analysis, "stage2", fit)
 
@@ -108,6 +113,7 @@ def bootstrap(analysis: Analysis, *, client: Any = None) -> xr.Dataset:
 
 def fit_variants(analysis: Analysis, *, client: Any = None) -> xr.Dataset:
     """Fit the ``[variants]``, and return their shifts and the totals of those."""
+    require_whole_variants(analysis)
     return run_variants(analysis, _executor(client))
 
 
@@ -177,5 +183,8 @@ def write_report(analysis: Analysis, *, client: Any = None) -> Path:
 
 
 def open(path: str | Path) -> xr.DataTree:
-    """A store, with the groups ``stage1`` and ``stage2``. Arrays are read when first used."""
+    """A store, with the groups ``stage1`` and ``stage2``. Arrays are read when first used.
+
+    Every file is checked first, and one that is missing or damaged is an error.
+    """
     return open_store(Path(path))

@@ -14,9 +14,20 @@ from argand.config.load import Analysis
 from argand.datasets.cells import Grid
 from argand.datasets.revisions import is_current, known_faults, outdated_warning
 from argand.datasets.spin_density import PENDING, coordinates, parameter_indices, variables_of
-from argand.datasets.store import CELL, damaged_cells, open_group, reading, write_cell, write_group
+from argand.datasets.store import (
+    CELL,
+    clear_cells,
+    has_group,
+    open_group,
+    reading,
+    require_whole,
+    restore_frame,
+    write_cell,
+    write_group,
+)
+from argand.datasets.store_checks import find_damage
 from argand.errors import ArgandError, DataError
-from argand.records import in_turn, provenance, require_same, set_aside, writing
+from argand.records import in_turn, log, provenance, require_same, set_aside, writing
 from argand.stage1_massindep.cell import CellFit
 from argand.stage1_massindep.preparation import Cell
 from argand.stage1_massindep.search import MOST_SOLUTIONS
@@ -97,6 +108,21 @@ def _may_resume(analysis: Analysis, misreadings: Misreadings, *, overwrite: bool
     return not (faults and overwrite)
 
 
+def _cells_to_fit(store: Path) -> list[int]:
+    """The unfinished cells, and those whose writer was killed before it had recorded them."""
+    waves = open_group(store, GROUP)
+    interrupted = require_whole(store, GROUP).interrupted
+    return sorted({*unfinished(waves), *(t * waves.sizes["mass"] + m for t, m in interrupted)})
+
+
+def _clear_cells_without_status(store: Path) -> None:
+    """A cell with no status is not finished, so it needs no --overwrite. Other damage does."""
+    damage = find_damage(store / GROUP)
+    if damage.cells and len(damage.without_status) == len(damage.cells):
+        log.warning("%s lacks %s. Those cells are fitted again.", store, ", ".join(damage.files))
+        clear_cells(store, GROUP, damage.cells)
+
+
 def _prepare_store(
     analysis: Analysis,
     settings: dict[str, Any],
@@ -109,11 +135,10 @@ def _prepare_store(
     """Read the events and create the group, if need be. Gives the cells to fit, largest first."""
     store, shape, variables = analysis.output, layout["active"].shape[:2], variables_of(layout)
     resume = require_same(analysis, GROUP, settings, overwrite=overwrite)
-    resume = resume and _may_resume(analysis, misreadings, overwrite=overwrite)
-    todo = unfinished(open_group(store, GROUP)) if resume else list(range(shape[0] * shape[1]))
-    if resume and overwrite:
-        todo = sorted({*todo, *damaged_cells(store, GROUP, variables)})
-    if not todo:
+    if resume:
+        _clear_cells_without_status(store)
+        resume = _may_resume(analysis, misreadings, overwrite=overwrite)
+    if resume and not _cells_to_fit(store):
         return []
     counts, item = plan()
     if not resume:
@@ -121,9 +146,11 @@ def _prepare_store(
             {f"{k}_events": (CELL, x.reshape(shape)) for k, x in counts.items()}
         )
         content.attrs = provenance(analysis, settings) | {"errors": "fit"} | layout.attrs
-        set_aside(analysis, "stage2", {})
-        write_group(store, GROUP, content, variables)
-    return [(n, item(n)) for n in sorted(todo, key=lambda n: -counts["data"][n])]
+        restored = not has_group(store, GROUP) and restore_frame(store, GROUP, content, variables)
+        if not (restored and _may_resume(analysis, misreadings, overwrite=True)):
+            set_aside(analysis, "stage2", {})
+            write_group(store, GROUP, content, variables)
+    return [(n, item(n)) for n in sorted(_cells_to_fit(store), key=lambda n: -counts["data"][n])]
 
 
 def parse_cells(text: str, size: int) -> set[int]:

@@ -94,6 +94,12 @@ def _complain(title: str, problems: Sequence[str]) -> int:
     return int(bool(problems))
 
 
+def _remind_of_export(analysis: Any) -> None:
+    from argand.steps import export_reminder
+
+    _say(*export_reminder(analysis), stderr=True)
+
+
 def _show_group(group: str, result: Any, truth: dict[str, float] | None = None) -> int:
     from argand.summary import failures, group_sections
 
@@ -154,6 +160,7 @@ def stage1(config: Path, /, *, cells: str | None = None, options: Writing = WRIT
     analysis = options.load(config)
     with options.executor(analysis) as client:
         waves = argand.fit_waves(analysis, client=client, overwrite=options.overwrite, cells=cells)
+    _remind_of_export(analysis)
     return _show_group("stage1", waves, truth(analysis))
 
 
@@ -165,6 +172,7 @@ def stage2(config: Path, /, *, options: Writing = WRITING) -> int:
     analysis = options.load(config)
     with options.executor(analysis) as client:
         fit = argand.fit_resonances(analysis, client=client, overwrite=options.overwrite)
+    _remind_of_export(analysis)
     return _show_group("stage2", fit, truth(analysis))
 
 
@@ -258,10 +266,35 @@ def export(config: Path, /, *, options: Reading = READING) -> None:
     _say(f"Tables: {argand.export(options.load(config))}")
 
 
+def _remake_studies(analysis: Any, client: Any) -> int:
+    """Make again the studies that were given up as damaged, also those that `run` never starts."""
+    from argand.datasets.store import discarded_groups, scanned_component
+
+    studies = {
+        "moments": partial(argand.legendre_moments, analysis),
+        "bootstrap": partial(argand.bootstrap, analysis, client=client),
+        "systematics": partial(argand.fit_variants, analysis, client=client),
+        "model_building": partial(argand.build_model, analysis, client=client),
+    }
+    code, lost = 0, discarded_groups(analysis.output)
+    if component := scanned_component(analysis.output):
+        studies["spin_scan"] = partial(argand.scan_spin, analysis, component, client=client)
+    elif "spin_scan" in lost:
+        _say('The component of the spin scan is lost. Run "argand scan-spin".', stderr=True)
+    for group, study in studies.items():
+        if group in lost:
+            try:
+                code |= _show_group(group, study())
+            except ArgandError as error:
+                code |= _complain(f"{group} cannot be made again", [str(error)])
+    return code
+
+
 @app.command
 def run(config: Path, /, *, options: Writing = WRITING) -> int:
     """Do all that is missing: simulate, both stages, bootstrap and variants, and the report."""
-    from argand.steps import truth, validate
+    from argand.datasets.store_records import GROUPS
+    from argand.steps import give_up_damaged, is_sound_fit, truth, validate
     from argand.summary import is_usable, result_sections
 
     analysis, code, usable = options.load(config), 0, True
@@ -270,42 +303,66 @@ def run(config: Path, /, *, options: Writing = WRITING) -> int:
         _show(*result_sections(argand.predict(analysis)))
         return 0
     with options.executor(analysis) as client:
-        how = {"client": client, "overwrite": options.overwrite}
+        if analysis.config.fits_events and analysis.config.simulate:
+            argand.simulate(analysis, client=client, overwrite=options.overwrite)
+        overwrite = dict.fromkeys(("stage1", "stage2"), options.overwrite)
+        if options.overwrite and give_up_damaged(analysis, GROUPS):  # a repair keeps what is whole
+            overwrite = {group: not is_sound_fit(analysis, group) for group in overwrite}
         if analysis.config.fits_events:
-            if analysis.config.simulate:
-                argand.simulate(analysis, **how)
-            waves = argand.fit_waves(analysis, **how)
+            waves = argand.fit_waves(analysis, client=client, overwrite=overwrite["stage1"])
             code |= _show_group("stage1", waves, truth(analysis))
             usable = is_usable(waves)
             if getattr(analysis.config, "moments", None):
                 code |= _show_group("moments", argand.legendre_moments(analysis))
         if analysis.config.stage2 and usable:
-            fit = argand.fit_resonances(analysis, **how)
+            fit = argand.fit_resonances(analysis, client=client, overwrite=overwrite["stage2"])
             code |= _show_group("stage2", fit, truth(analysis))
             usable = bool(fit["status"] == "ok")
         if analysis.config.bootstrap and usable:
             code |= _show_group("bootstrap", argand.bootstrap(analysis, client=client))
         if analysis.config.variants and usable:
             code |= _show_group("systematics", argand.fit_variants(analysis, client=client))
+        if options.overwrite and usable:
+            code |= _remake_studies(analysis, client)
         page = argand.write_report(analysis, client=client) / "index.html"
     _say(f"\nResults: {analysis.output}", f"Report and plots: {page}")
+    _remind_of_export(analysis)
     return code
 
 
 @app.command
 def status(config: Path, /, *, options: Reading = READING) -> int:
-    """Show what the store holds, cell by cell."""
+    """Show what the store holds, cell by cell, and name any file that is missing or damaged."""
     from argand.corrections import marked
-    from argand.datasets.store import STUDIES, group_attributes, open_group, reading
+    from argand.datasets.store import (
+        DamageError,
+        earlier_groups,
+        has_group,
+        open_group,
+        reading,
+        require_whole,
+    )
+    from argand.datasets.store_records import GROUPS
+    from argand.steps import unrepaired
 
     analysis = options.load(config)
-    store, code = analysis.output, 0
-    with reading(store):
-        for group in ("stage1", "stage2", *STUDIES):
-            if group_attributes(store, group) is not None:
-                code |= _show_group(group, marked(analysis, group, open_group(store, group)))
-            elif group.startswith("stage"):
-                _say(f"\nStage {group[-1]}: nothing is stored.")
+    store, code, damage = analysis.output, 0, []
+    _say(*unrepaired(analysis), stderr=True)
+    for group in (*GROUPS, *earlier_groups(store)):
+        try:
+            with reading(store):
+                if group not in GROUPS:
+                    require_whole(store, group)
+                elif has_group(store, group):
+                    code |= _show_group(group, marked(analysis, group, open_group(store, group)))
+                elif group.startswith("stage"):
+                    _say(f"\nStage {group[-1]}: nothing is stored.")
+        except DamageError as error:
+            damage.append(f"Error: {error}")
+    if damage:
+        _say(*dict.fromkeys(damage), stderr=True)
+        return 2
+    _remind_of_export(analysis)
     return code
 
 
@@ -334,11 +391,4 @@ def main() -> None:
     log = logging.getLogger("argand")
     log.setLevel(logging.INFO)
     log.addHandler(logging.StreamHandler())
-    # xarray imports Dask to ask whether an array is one of Dask's. Reading a store needs none.
-    hidden = sys.argv[1:2] == ["status"] and "dask" not in sys.modules
-    if hidden:
-        sys.modules["dask"] = None  # type: ignore[assignment]
-    code = execute(sys.argv[1:])
-    if hidden:
-        del sys.modules["dask"]
-    sys.exit(code)
+    sys.exit(execute(sys.argv[1:]))

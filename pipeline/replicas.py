@@ -1,7 +1,11 @@
 """What every bootstrap shares: work that survives an interruption, and the stored result."""
 
+import hashlib
+import logging
 from collections.abc import Callable, Mapping, Sequence
+from io import BytesIO
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -10,19 +14,32 @@ import xarray as xr
 from argand.arrays import Floats
 from argand.cluster import Executor
 from argand.datasets.files import replacing
+from argand.errors import DataError
+
+
+def _checksum(path: Path, content: bytes) -> bytes:
+    """Covers the file's name and folder too, which say which replica of which fit it holds."""
+    return hashlib.sha256(f"{path.parent.name}/{path.name}".encode() + content).digest()
 
 
 def _keep(shared: tuple[Callable[[Any, Any], Any], Any], item: tuple[Path, Any]) -> None:
-    result = shared[0](shared[1], item[1])
-    with replacing(item[0]) as temporary, temporary.open("wb") as file:
-        np.save(file, result)
+    """Write a task's result as a NumPy file, with a checksum after the array."""
+    path, buffer = item[0], BytesIO()
+    np.save(buffer, shared[0](shared[1], item[1]))
+    with replacing(path) as temporary:
+        temporary.write_bytes(buffer.getvalue() + _checksum(path, buffer.getvalue()))
 
 
 def _load(path: Path) -> Any:
+    """The array, or None if it is absent or damaged. The first release wrote no checksum."""
     try:
-        return np.load(path)
-    except (OSError, ValueError, EOFError):
+        content = path.read_bytes()
+        buffer = BytesIO(content)
+        array = np.lib.format.read_array(buffer, allow_pickle=False)
+    except (OSError, ValueError, EOFError, SyntaxError, TokenError, MemoryError):
         return None
+    end = buffer.tell()
+    return array if content[end:] in (b"", _checksum(path, content[:end])) else None
 
 
 def resumable_map(
@@ -33,10 +50,16 @@ def resumable_map(
     items: Mapping[Path, Any],
 ) -> list[Any]:
     """`Executor.map` of a task that gives an array. Each result is kept in its file, and reused."""
-    executor.map(
-        label, _keep, (task, shared), [item for item in items.items() if _load(item[0]) is None]
-    )
-    return [_load(path) for path in items]
+    missing = [(path, item) for path, item in items.items() if _load(path) is None]
+    for path, _ in missing:
+        if path.exists():
+            logging.getLogger("argand").warning("%s is damaged, and is made again.", path)
+    executor.map(label, _keep, (task, shared), missing)
+    results = [_load(path) for path in items]
+    if any(result is None for result in results):
+        folder = next(iter(items)).parent
+        raise DataError(f"{folder}: the workers' files are not here. Use a shared file system.")
+    return results
 
 
 def replica_table(

@@ -1,13 +1,15 @@
 """The report: one self-contained HTML page, and each figure as PDF and PNG."""
 
+import json
 from base64 import b64encode
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from html import escape
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 from argand.cluster import Executor
-from argand.datasets.files import read_json, replacing, write_json
 from argand.summary import Section
 
 _STYLE = """
@@ -21,11 +23,23 @@ label {display: block; overflow: auto; cursor: zoom-in} h2 {font-size: 1.15em; m
 """
 
 
-def _draw(folder: Path, item: tuple[str, Callable[[], Any]]) -> None:
-    figure = item[1]()
-    for kind in ("png", "pdf"):
-        with replacing(folder / f"{item[0]}.{kind}") as temporary:
-            figure.savefig(temporary, format=kind, dpi=90)
+def _draw(_: None, draw: Callable[[], Any]) -> dict[str, bytes]:
+    """A figure by file type. It is drawn in memory: Matplotlib does not survive a failed write."""
+    figure, files = draw(), {}
+    for kind, metadata in (("png", None), ("pdf", {"CreationDate": None})):
+        buffer = BytesIO()
+        figure.savefig(buffer, format=kind, dpi=90, metadata=metadata)
+        files[kind] = buffer.getvalue()
+    return files
+
+
+def superseded_figures(folder: Path, _: Mapping[str, str]) -> list[str]:
+    """The files of a report of the first release, which listed its figures but no checksums."""
+    with suppress(FileNotFoundError, ValueError, TypeError):
+        figures = [Path(name).name for name in json.loads((folder / ".figures.json").read_bytes())]
+        names = [f"{name}.{kind}" for name in figures for kind in ("png", "pdf")]
+        return [x for x in (*names, "index.html", ".figures.json") if (folder / x).is_file()]
+    return []
 
 
 def _row(cells: Sequence[Any], tag: str) -> str:
@@ -59,12 +73,11 @@ def write_page(
     figures: Mapping[str, Callable[[], Any]],
     executor: Executor,
 ) -> None:
-    """Draw each figure on a worker, and write ``index.html``."""
-    for name in set(read_json(folder / ".figures.json")) - figures.keys():  # of an earlier result
-        for kind in ("png", "pdf"):
-            (folder / f"{Path(name).name}.{kind}").unlink(missing_ok=True)
-    write_json(folder / ".figures.json", list(figures))
-    executor.map("Drawing", _draw, folder, list(figures.items()))
+    """Draw each figure on a worker, and write them and ``index.html`` into an empty folder."""
+    drawn = executor.map("Drawing", _draw, None, list(figures.values()))
+    for name, files in zip(figures, drawn, strict=True):
+        for kind, content in files.items():
+            (folder / f"{name}.{kind}").write_bytes(content)
     items = "".join(f"<li>{escape(line)}</li>" for line in warnings) or "<li>None.</li>"
     parts = [
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(title)}</title>',
@@ -73,5 +86,4 @@ def write_page(
         *map(section_html, sections),
         *(_picture(folder, name) for name in figures),
     ]
-    with replacing(folder / "index.html") as temporary:
-        temporary.write_text("\n".join(parts) + "</html>\n", encoding="utf-8")
+    (folder / "index.html").write_text("\n".join(parts) + "</html>\n", encoding="utf-8")

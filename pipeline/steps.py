@@ -1,5 +1,6 @@
 """What the API and the commands do for any kind of analysis."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -11,14 +12,27 @@ import xarray as xr
 from argand.cluster import Executor
 from argand.config.load import Analysis, dotted
 from argand.corrections import faults_of, marked
-from argand.datasets.exports import write_csv, write_hepdata, write_latex
+from argand.datasets.exports import superseded_tables, write_tables
 from argand.datasets.files import digest
+from argand.datasets.output_folders import shown_state, updating
 from argand.datasets.spin_density import PENDING
-from argand.datasets.store import STUDIES, group_attributes, open_group, reading
+from argand.datasets.store import (
+    STUDIES,
+    discard_damage,
+    discarded_groups,
+    group_attributes,
+    has_group,
+    open_group,
+    reading,
+    require_undamaged,
+    stored_state,
+)
+from argand.datasets.store_checks import find_damage
+from argand.datasets.store_records import GROUPS, sound_attributes
 from argand.errors import ArgandError, ConfigError, DataError
 from argand.inputs import settings_of
-from argand.records import log, require_same
-from argand.report import write_page
+from argand.records import log, require_same, variant_stores, writing
+from argand.report import superseded_figures, write_page
 from argand.summary import Section, failures, group_sections, unverified
 from argand.tables import result_tables
 from argand.toy_files import simulated_truth
@@ -68,7 +82,9 @@ def study_settings(
     if group == "moments":
         events = digest(kind(analysis).stage1_settings(analysis, may_be_gone=True))
         return settings_of(analysis.config, include={group}) | {"fits": [result_key(waves), events]}
-    if group in ("model_building", "spin_scan"):
+    if group == "spin_scan":  # it rests on the settings of stage 1, and not on its result
+        return {"fits": ["" if waves is None else digest(waves.attrs["settings"])]}
+    if group == "model_building":
         return settings_of(analysis.config, include={group}) | {"fits": [result_key(waves)]}
     if group == "bootstrap":
         return settings_of(analysis.config, include={group}) | fits
@@ -89,9 +105,47 @@ def _inputs(variant: Analysis) -> str:
         return "missing"
 
 
+def give_up_damaged(analysis: Analysis, groups: Sequence[str]) -> bool:
+    """What --overwrite does first, so that the run makes again what is damaged. Whether any was.
+
+    With "systematics" go the stores of the variants.
+    """
+    store, groups = analysis.output, list(groups)
+    with writing(analysis):
+        if "stage1" in groups and analysis.config.fits_events:
+            if find_damage(store / "stage1").files:
+                kind(analysis).stage1_settings(analysis)  # no events, no refit: nothing is given up
+            if sound_attributes(store / "stage2") is None:
+                groups.append("stage2")  # a new stage 1 could not set it aside
+        found = discard_damage(store, groups)
+        if "systematics" in groups:
+            for variant in variant_stores(analysis):
+                found += discard_damage(variant, GROUPS)
+    return bool(found)
+
+
+def is_sound_fit(analysis: Analysis, group: str) -> bool:
+    """Whether the store has this group as one fit, not in cells, that no correction affects."""
+    if not has_group(analysis.output, group):
+        return False
+    fit = open_group(analysis.output, group)
+    return not fit["status"].ndim and not faults_of(marked(analysis, group, fit))
+
+
+def unrepaired(analysis: Analysis) -> list[str]:
+    """A line for each group that was given up, and whose files are still there."""
+    return [
+        f'{group} is not made again yet, and is left out. Run "argand run --overwrite", or delete '
+        f"{analysis.output / group}."
+        for group in discarded_groups(analysis.output)
+        if (analysis.output / group).exists()
+    ]
+
+
 def stored_results(analysis: Analysis) -> tuple[dict[str, xr.Dataset], list[str]]:
     """The groups that belong to this config, and the warnings. Other fits are refused."""
     steps, store, results = kind(analysis), analysis.output, {}
+    require_undamaged(store)
     if analysis.config.fits_events and require_same(
         analysis, "stage1", steps.stage1_settings(analysis, may_be_gone=True)
     ):
@@ -106,8 +160,11 @@ def stored_results(analysis: Analysis) -> tuple[dict[str, xr.Dataset], list[str]
         require_same(analysis, "stage2", settings)
     if not results and not group_attributes(store, "moments"):
         raise DataError(f'{store}: there are no results yet. "argand run" makes them.')
-    warnings = ["The events are simulated."] * bool(truth(analysis))
+    warnings = []
+    if truth(analysis):
+        warnings.append("The events are simulated.")
     warnings += unverified(analysis.config.unverified)
+    warnings += unrepaired(analysis)
     for group in STUDIES:
         if stored := group_attributes(store, group):
             current = study_settings(analysis, group, results.get("stage1"), results.get("stage2"))
@@ -129,12 +186,9 @@ def stored_results(analysis: Analysis) -> tuple[dict[str, xr.Dataset], list[str]
     return results, warnings
 
 
-def _beside(analysis: Analysis, suffix: str) -> Path:
-    return analysis.output.with_name(f"{analysis.output.stem}-{suffix}")
-
-
 def run_report(analysis: Analysis, executor: Executor) -> Path:
     """Write the page and the figures, and return their folder."""
+    folder, state = analysis.beside("report"), stored_state(analysis.output)
     with reading(analysis.output):
         results, warnings = stored_results(analysis)
         sections = [
@@ -152,13 +206,14 @@ def run_report(analysis: Analysis, executor: Executor) -> Path:
                 moments, results["moments"].isel(sample=[k]).load()
             )
         title = f"argand: {analysis.path.parent.name}/{analysis.path.name}"
-        write_page(_beside(analysis, "report"), title, warnings, sections, figures, executor)
-    return _beside(analysis, "report")
+        with updating(folder, analysis.output, state, superseded_figures) as new:
+            write_page(new, title, warnings, sections, figures, executor)
+    return folder
 
 
 def run_export(analysis: Analysis) -> Path:
     """Write the tables, and return their folder."""
-    folder = _beside(analysis, "export")
+    folder, state = analysis.beside("export"), stored_state(analysis.output)
     with reading(analysis.output):
         results, warnings = stored_results(analysis)
         label = unverified(analysis.config.unverified)
@@ -167,15 +222,20 @@ def run_export(analysis: Analysis) -> Path:
             for x in result_tables(results)
             if x.rows
         ]
-    for stale in {path.stem for path in (folder / "hepdata").glob("*.yaml")} - {
-        t.name for t in tables
-    }:
-        for path in (folder / "csv" / f"{stale}.csv", folder / "latex" / f"{stale}.tex"):
-            path.unlink(missing_ok=True)
     for line in warnings:
         log.warning("%s", line)
-    for table in tables:
-        write_csv(folder / "csv" / f"{table.name}.csv", table)
-        write_latex(folder / "latex" / f"{table.name}.tex", table)
-    write_hepdata(folder / "hepdata", tables, " ".join(["Written by argand.", *warnings[:20]]))
+    with updating(folder, analysis.output, state, superseded_tables) as new:
+        write_tables(new, tables, " ".join(["Written by argand.", *warnings[:20]]))
+    submitted = {"submission", *(table.name for table in tables)}
+    for path in sorted((folder / "hepdata").glob("*.yaml")):
+        if path.stem not in submitted:
+            log.warning("%s is no table of these results. HEPData refuses unlisted files.", path)
     return folder
+
+
+def export_reminder(analysis: Analysis) -> list[str]:
+    """A line that says so, if the store has changed since its tables were exported."""
+    folder = analysis.beside("export")
+    if shown_state(folder, analysis.output) in (None, stored_state(analysis.output)):
+        return []
+    return [f'{folder} is older than the stored results. Run "argand export" again.']

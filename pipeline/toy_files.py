@@ -47,7 +47,15 @@ def is_simulated(analysis: Analysis, path: Path) -> bool:
 def simulated_truth(analysis: Analysis) -> dict[str, float]:
     """The parameters that the data were simulated with; none if they are not argand's."""
     path = first_data(analysis) if analysis.config.event_tables else None
-    return read_json(_note(path))["truth"] if path and is_simulated(analysis, path) else {}
+    return read_json(_note(path)).get("truth", {}) if path and is_simulated(analysis, path) else {}
+
+
+def _require_replaceable(analysis: Analysis, path: Path) -> None:
+    if (path.exists() or path.is_symlink()) and not is_simulated(analysis, path):
+        raise DataError(
+            f"{path}: argand did not write these events, and will not replace them. Name "
+            "another file in [events], or remove [simulate] to fit them."
+        )
 
 
 def must_simulate(
@@ -55,12 +63,8 @@ def must_simulate(
 ) -> bool:
     """Whether any file is missing or outdated. Refuses where that would lose something."""
     present = [path for path in paths.values() if path.exists()]
-    for path in present:
-        if not is_simulated(analysis, path):
-            raise DataError(
-                f"{path}: argand did not write these events, and will not replace them. Name "
-                "another file in [events], or remove [simulate] to fit them."
-            )
+    for path in paths.values():
+        _require_replaceable(analysis, path)
     outdated = [x for x in present if read_json(_note(x)).get("settings") != digest(settings)]
     if outdated and not overwrite:
         raise DataError(
@@ -83,6 +87,7 @@ def toy_file(
             "sha256": fingerprint(temporary, analysis.event_cache),
             "settings": digest(settings),
         }
+        _require_replaceable(analysis, path)  # a simulation can take hours
         path.unlink(missing_ok=True)
         write_json(_note(path), note | {"truth": truth})
         temporary.rename(path)

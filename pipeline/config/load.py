@@ -69,7 +69,11 @@ class Analysis(Generic[Config]):
     def cache(self) -> Path:
         """What can be made again, and the locks of the store."""
         output = (self.nominal or self).output
-        return output.with_name(f"{output.stem}.cache")
+        return output.with_name(f"{output.name.removesuffix('.zarr')}.cache")
+
+    def beside(self, suffix: str) -> Path:
+        """A folder of this store's own: for "export", `results-export` beside `results.zarr`."""
+        return self.output.with_name(f"{self.output.name.removesuffix('.zarr')}-{suffix}")
 
     @property
     def event_cache(self) -> Path:
@@ -78,7 +82,10 @@ class Analysis(Generic[Config]):
         return self.resolve(shared) if shared else self.cache
 
     def resolve(self, path: str) -> Path:
-        return self.path.parent / Path(path).expanduser()
+        try:
+            return self.path.parent / Path(path).expanduser()
+        except RuntimeError:
+            raise self.error("", f'"{path}" names the home of an unknown user.') from None
 
     def existing(self, path: str, key: str, remedy: str = "") -> Path:
         """An input file, which must be there."""
@@ -265,4 +272,8 @@ def from_content(
     if kind not in _KINDS and not (kind and content.get("plugins")):
         fault = f'"{kind}" is unknown' if kind else "is missing"
         raise ConfigError(f"{path}: reaction.type: {fault}. {suggest(kind, _KINDS)}")
-    return Analysis(path, validate(_KINDS.get(kind, BinnedConfig), content, path), content)
+    analysis = Analysis(path, validate(_KINDS.get(kind, BinnedConfig), content, path), content)
+    output = analysis.config.output
+    if "\0" in output or analysis.output.name in ("", ".."):
+        raise analysis.error("output", f'{output!r} is no name for a store. Write "results.zarr".')
+    return analysis

@@ -1,5 +1,6 @@
 """Listing the examples, and writing one out."""
 
+import os
 import re
 from pathlib import Path
 
@@ -24,8 +25,13 @@ def write_example(name: str, folder: Path) -> Path:
     if name not in list_examples():
         raise ArgandError(f'There is no example "{name}". {suggest(name, list_examples())}')
     path, text = folder / "analysis.toml", example_text(name)
-    if path.exists() and path.read_bytes() != text.encode():
+    if os.path.lexists(path) and not (path.is_file() and path.read_bytes() == text.encode()):
         raise ArgandError(f"{path} is there already. Choose another folder.")
-    folder.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(text.encode())
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            path.write_bytes(text.encode())
+        except OSError:
+            path.unlink(missing_ok=True)  # half a file would pass for one of the user's
+            raise
     return path
