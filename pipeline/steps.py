@@ -113,7 +113,7 @@ def give_up_damaged(analysis: Analysis, groups: Sequence[str]) -> bool:
     store, groups = analysis.output, list(groups)
     with writing(analysis):
         if "stage1" in groups and analysis.config.fits_events:
-            if find_damage(store / "stage1").files:
+            if find_damage(store / "stage1").cells:
                 kind(analysis).stage1_settings(analysis)  # no events, no refit: nothing is given up
             if sound_attributes(store / "stage2") is None:
                 groups.append("stage2")  # a new stage 1 could not set it aside

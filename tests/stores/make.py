@@ -19,13 +19,15 @@ KINDS = "three-pion", "eta-pi", "dalitz", "dalitz-bins", "fat"
 
 
 def _write_fat(folder: Path) -> None:
-    """The FAT example, with fewer free parameters and its own predictions as the measurements."""
+    """The two-body modes of the FAT example, with their own predictions as the measurements."""
     path = write_example("fat", folder)
+    text = path.read_text(encoding="utf-8").partition("[decays]")[0]
+    text = re.sub(r"\{start = (-[\d.]+)\}", r"\1", text)  # the modes cannot fix all parameters
+    path.write_text(text, encoding="utf-8")
     predicted = argand.predict(argand.load(path))["branching_fraction"].to_series()
     rows = [f"{mode},{100 * value},{5 * value}" for mode, value in predicted.items()]
     (folder / "measured.csv").write_text("\n".join(["mode,percent,error", *rows]))
     stage2 = '\n[stage2]\ninput = "measured.csv"\nstarts = 1\n'
-    text = re.sub(r"\{start = (-[\d.]+)\}", r"\1", path.read_text(encoding="utf-8"))
     path.write_text(text + stage2, encoding="utf-8")
 
 
