@@ -11,6 +11,7 @@ from argand.config.load import Analysis
 from argand.datasets.amplitude_table import former_table_misreadings
 from argand.datasets.revisions import is_current, outdated_warning, with_faults
 from argand.datasets.store import group_attributes, open_group
+from argand.datasets.store_records import is_store
 from argand.errors import ArgandError, DataError
 from argand.inputs import settings_of
 from argand.variants import variant_analysis
@@ -72,7 +73,7 @@ def _anchor_faults(analysis: Analysis, fit: xr.Dataset) -> list[str]:
     if fit.attrs.get("chi2_form") not in ("lambda", "2x2"):
         return []
     source = fit.attrs["config"]["stage2"].get("input")
-    if source and not (analysis.resolve(source) / "zarr.json").exists():
+    if source and not is_store(analysis.resolve(source)):
         return []
     return [f'the "{fit.attrs["chi2_form"]}" χ² depended on the order of stage1.waves']
 

@@ -8,6 +8,8 @@ from argand.stage2_resfit.model import Model, Points
 
 def redundant_parameters(model: Model, points: Points) -> Redundancy:
     """The flat directions of ρ at random couplings; of T, if the model has no free phases."""
+    if not points.mass.size:
+        return Redundancy()
     parameters, rng = model.parameters, np.random.default_rng(0)
     x = generic_point(parameters, parameters.start, rng)
     couplings = parameters.free & (np.arange(len(x)) >= model.shape_size)

@@ -20,6 +20,7 @@ from argand.datasets.amplitude_table import read_amplitude_table
 from argand.datasets.hepdata import read_hepdata
 from argand.datasets.spin_density import FLAT_DIRECTION, OK
 from argand.datasets.store import CELL, reading
+from argand.datasets.store_records import is_store
 from argand.errors import DataError
 from argand.fitting.propagation import density_covariance, phase_variance
 from argand.outcome import with_cause
@@ -68,7 +69,7 @@ def stage2_input(analysis: Binned) -> xr.Dataset:
     config = analysis.config.stage2
     if config and config.input:
         path = analysis.existing(config.input, "stage2.input")
-        if not (path / "zarr.json").exists():
+        if not is_store(path):
             reaction = make_reaction(analysis)
             if path.is_file():
                 spell = partial(known_spelling, analysis, reaction)

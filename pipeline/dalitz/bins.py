@@ -21,7 +21,7 @@ from argand.dalitz.samples import misreadings, sample_remarks
 from argand.dalitz.setup import Dalitz, make_conventions, make_model, make_region
 from argand.dalitz.simulate import run_simulation, true_analysis
 from argand.dalitz.stage1 import stage1_settings
-from argand.dalitz.stage2 import make_components, stage2_input
+from argand.dalitz.stage2 import in_range, make_components, stage2_input
 from argand.dalitz.steps import check, predict, stage2_section
 from argand.datasets.cells import Grid
 from argand.datasets.spin_density import ANY_TPRIME, FLAT_DIRECTION, OK, VETOED
@@ -31,7 +31,13 @@ from argand.fitting.weights import weight_unit
 from argand.physics.dalitz.conventions import spin_coefficients
 from argand.physics.dalitz.quadrature import gauss_nodes
 from argand.records import writing
-from argand.resonance_fit import fit_once, fit_settings, model_curves, search_and_record
+from argand.resonance_fit import (
+    fit_once,
+    fit_settings,
+    model_curves,
+    model_degeneracy,
+    search_and_record,
+)
 from argand.stage1_massindep.cell import CellFit, count_parameters, fit_cell
 from argand.stage1_massindep.dalitz.integration import exact_slices, integration_flags
 from argand.stage1_massindep.dalitz.slices import Slices, legendre_matrix, legendre_waves
@@ -46,6 +52,7 @@ from argand.summary import Section
 
 __all__ = [
     "check",
+    "degeneracies",
     "figures",
     "predict",
     "refitter",
@@ -204,24 +211,40 @@ def _points(analysis: Dalitz, waves: xr.Dataset, used: Any, nodes: int) -> Point
     return Points(np.zeros(1), mass, np.stack(factors, axis=1) * used[..., None])
 
 
+def _model(analysis: Dalitz, names: list[str]) -> Model:
+    table = _table(analysis)
+    components = make_components(analysis, table.pair, *table.spins)
+    return Model(names, names, [np.arange(len(names))], components, 1)
+
+
 def make_problem(analysis: Dalitz, waves: xr.Dataset) -> Problem:
-    config, table = analysis.need(analysis.config.stage2, "stage2"), _table(analysis)
+    config = analysis.need(analysis.config.stage2, "stage2")
     if missing := unfinished(waves):
         raise DataError(f'{len(missing)} bins of stage 1 are not fitted yet. Run "argand stage1".')
     if analysis.config.reaction.spin_factor == "on_shell":
         raise analysis.error("reaction.spin_factor", '"on_shell" mixes the waves. Choose another.')
-    components, names = (
-        make_components(analysis, table.pair, *table.spins),
-        list(waves["wave"].values),
-    )
+    names = list(waves["wave"].values)
     (low, high), s = config.range or (0, np.inf), waves["mass"].values ** 2
     good = np.isin(waves["status"].values, [OK, FLAT_DIRECTION]) & (s > low) & (s < high)
     if not good.any():
         raise analysis.error("stage2.range", "holds no fitted bin. It is in GeV².")
     used = np.repeat(good[..., None], len(names), axis=-1)
-    model = Model(names, names, [np.arange(len(names))], components, 1)
+    model = _model(analysis, names)
     points = _points(analysis, waves, used, 5), _points(analysis, waves, used, 1)
     return Problem(model, *points, select(waves, names, used), moment_form(waves, names, used))
+
+
+def degeneracies(analysis: Dalitz) -> list[str]:
+    """What no data can fix in the model of stage 2. That needs no events."""
+    if analysis.config.stage2 is None:
+        return []
+    table = _table(analysis)
+    edges, names = table.mass.array, [_WAVES[L] for L in table.spins]
+    inside = in_range(analysis, ((edges[1:] + edges[:-1]) / 2) ** 2)
+    bins = xr.Dataset({"mass_low": ("mass", edges[:-1]), "mass_high": ("mass", edges[1:])})
+    used = np.repeat(inside[None, :, None], len(names), axis=-1)
+    found = model_degeneracy(_model(analysis, names), _points(analysis, bins, used, 1))
+    return [f"Stage 2: {found}"] if found else []
 
 
 def stage2_settings(analysis: Dalitz) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from argand.arrays import Floats
+from argand.arrays import Bools, Floats
 from argand.cluster import Executor
 from argand.config.common import Shaped
 from argand.config.load import dotted
@@ -102,6 +102,17 @@ def _points(s: Floats) -> Points:
     return Points(np.zeros(1), np.sqrt(s)[:, None], np.ones((1, len(s), 1, 1)))
 
 
+def knot_model(wave: str, components: list[Component], s: Floats) -> tuple[Model, Points]:
+    """The model of one binned wave, and its knots s in GeV² as points."""
+    return Model([wave], [0], [], components, 1), _points(s)
+
+
+def in_range(analysis: Dalitz, s: Floats) -> Bools:
+    """Whether each knot lies in ``stage2.range``."""
+    low, high = analysis.need(analysis.config.stage2, "stage2").range or (-np.inf, np.inf)
+    return (s > low - 1e-9) & (s < high + 1e-9)
+
+
 def _require_finite(analysis: Dalitz, model: Model, s: Floats) -> None:
     """Refuse a knot at which a line shape has no value, as most have none below threshold."""
     with np.errstate(all="ignore"):
@@ -131,9 +142,8 @@ def make_problem(analysis: Dalitz, waves: xr.Dataset) -> tuple[Problem, BinnedWa
     places, spin = _channel(analysis, waves, wave.name)
     components = make_components(analysis, places, spin)
     first, last = make_decay(analysis).limits((places[0] - 1, places[1] - 1))
-    low, high = config.range or (-np.inf, np.inf)
     measured = np.diag(wave.covariance).reshape(-1, 2).all(axis=1)  # unlike a fixed knot
-    kept = (wave.s > low - 1e-9) & (wave.s < high + 1e-9) & measured
+    kept = in_range(analysis, wave.s) & measured
     if kept.sum() < 2 or wave.s[kept][1] <= first or wave.s[kept][-2] >= last:
         message = (
             f"too few knots lie in stage2.range and in this pair's {first:.4g} to {last:.4g} GeV²."
@@ -150,7 +160,7 @@ def make_problem(analysis: Dalitz, waves: xr.Dataset) -> tuple[Problem, BinnedWa
         [np.arange(1)],
         [1],
     )
-    model, points = Model([wave.name], [0], [], components, 1), _points(wave.s)
+    model, points = knot_model(wave.name, components, wave.s)
     _require_finite(analysis, model, wave.s)
     return Problem(
         model, points, points, measurement, KnotForm(whitener(covariance), wave.polar)

@@ -22,6 +22,8 @@ from argand.dalitz.stage1 import (
     stage1_settings,
 )
 from argand.dalitz.stage2 import (
+    in_range,
+    knot_model,
     make_components,
     make_problem,
     run_stage2,
@@ -33,8 +35,10 @@ from argand.errors import suggest
 from argand.inputs import labelled
 from argand.resonance_fit import model_degeneracy
 from argand.stage1_massindep.dalitz import search as plot_search
+from argand.stage1_massindep.dalitz.model import DalitzModel
 from argand.stage1_massindep.dalitz.terms import BinnedTerm
 from argand.stage2_resfit import search as wave_search
+from argand.stage2_resfit.model import Model, Points
 from argand.summary import Section, describe_parameters
 
 __all__ = [
@@ -56,6 +60,20 @@ __all__ = [
 def stage2_section(components: Any) -> Section:
     rows = [[c.name, c.shape.shape.__name__, describe_parameters(c.parameters)] for c in components]
     return Section("Stage 2", ["component", "shape", "parameters (≈ floats)"], rows)
+
+
+def _stage2_model(analysis: Dalitz, model: DalitzModel) -> tuple[Model, Points]:
+    """The model of stage 2 at the knots that stage 1 will measure."""
+    config = analysis.need(analysis.config.stage2, "stage2")
+    binned = {term.name: term for term in model.terms if isinstance(term, BinnedTerm)}
+    name = config.wave or (next(iter(binned)) if len(binned) == 1 else "")
+    if name not in binned:
+        remedy = suggest(name, binned) if binned else "Add one, or remove [stage2]."
+        raise analysis.error("stage2.wave", f"must name a binned component. {remedy}")
+    wave = binned[name]
+    components = make_components(analysis, [i + 1 for i in wave.pair], wave.L)
+    floating = np.array([p.free for p in wave.parameters[: len(wave.knots.s)]])
+    return knot_model(name, components, wave.knots.s[floating & in_range(analysis, wave.knots.s)])
 
 
 def validate(analysis: Dalitz) -> list[Section]:
@@ -87,25 +105,21 @@ def validate(analysis: Dalitz) -> list[Section]:
     title = f"Stage 1: {free} free parameters in the amplitude"
     sections = [Section(title, ["component", "pairs", "spin", "parameters (≈ floats)"], rows)]
     if config.stage2:
-        binned = {term.name: term for term in model.terms if isinstance(term, BinnedTerm)}
-        name = config.stage2.wave or (next(iter(binned)) if len(binned) == 1 else "")
-        if name not in binned:
-            remedy = suggest(name, binned) if binned else "Add one, or remove [stage2]."
-            raise analysis.error("stage2.wave", f"must name a binned component. {remedy}")
-        places = [i + 1 for i in binned[name].pair]
-        sections.append(stage2_section(make_components(analysis, places, binned[name].L)))
+        sections.append(stage2_section(_stage2_model(analysis, model)[0].components))
     return sections
 
 
 def degeneracies(analysis: Dalitz) -> list[str]:
-    """What no data can fix in the model of either stage, as far as that needs no stage 1."""
-    config = analysis.config
+    """What no data can fix in the model of either stage. That needs no events."""
+    config, found = analysis.config, {}
     if config.stage2 and config.stage2.input:
         problem = make_problem(analysis, stage2_input(analysis))[0]
-        stage, found = 2, model_degeneracy(problem.model, problem.centres)
+        found[2] = model_degeneracy(problem.model, problem.centres)
     else:
-        stage, found = 1, amplitude_degeneracy(analysis)
-    return [f"Stage {stage}: {found}"] if found else []
+        found[1] = amplitude_degeneracy(analysis)
+        if config.stage2:
+            found[2] = model_degeneracy(*_stage2_model(analysis, make_model(analysis)[0]))
+    return [f"Stage {stage}: {text}" for stage, text in found.items() if text]
 
 
 def check(analysis: Dalitz, executor: Executor) -> tuple[list[Section], list[str]]:
