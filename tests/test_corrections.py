@@ -94,3 +94,28 @@ def test_misread_cells_are_not_resumed_and_their_cache_is_not_reused(released, c
     assert group(affected)["moment_value"].values == pytest.approx(
         group(sound)["moment_value"].values, abs=1e-3 * group(sound)["moment_error"].max().item()
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "fault", "code"),
+    [
+        ("small-weights", "the scale of the weights", 0),
+        ("degenerate", "no data can fix", 1),
+        ("pole", "positive imaginary part", 0),
+        ("bootstrap", "first variable alone", 0),
+        ("swapped", "by their place", 0),
+    ],
+)
+def test_each_wrong_number_is_announced_until_it_is_refitted(
+    tmp_path, command, caplog, name, fault, code
+):
+    shutil.unpack_archive(Path(__file__).parent / "stores" / "format-1-wrong-numbers.zip", tmp_path)
+    config = tmp_path / name / "analysis.toml"
+    assert fault in command("status", config)[1]
+    verb = {"pole": "stage2", "bootstrap": "bootstrap", "swapped": "bootstrap"}.get(name, "stage1")
+    overwrite = [] if verb == "bootstrap" else ["--overwrite"]
+    assert command(verb, config, *overwrite, *SERIAL)[0] == code
+    assert WARNING not in command("status", config)[1]
+    if name == "bootstrap":
+        assert "replicas of an earlier argand are not reused" in caplog.text
+        assert 10 < group(config, "bootstrap")["intensity_error"].item() < 35

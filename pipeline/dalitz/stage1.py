@@ -309,10 +309,10 @@ def _is_stored(analysis: Dalitz, settings: dict[str, Any]) -> bool:
     if "starts" in stage1.model_fields_set:
         suits = starts == stage1.starts
     else:
-        suits = stored["starts_at_best"] != 1 or starts >= MOST_STARTS or not is_current(stored)
+        suits = int(stored["starts_at_best"]) != 1 or starts >= MOST_STARTS or not is_current(stored)
     if not suits:
         rename_group(analysis.output, GROUP, f"{GROUP}_{starts}_starts_{digest(settings)[:8]}")
-    return bool(suits)
+    return suits
 
 
 def run_stage1(
