@@ -2,11 +2,14 @@
 
 The formulas follow arXiv:1305.7021 and arXiv:2503.18593 as recalled, and are unverified.
 A topology is T or C with the meson that takes the spectator quark (TP, CV, …), or E or A with the
-flavour of the quark pair that pops up (Eq, As, …). Units are GeV, seconds and degrees.
+flavour of the quark pair that pops up (Eq, As, …). arXiv:2503.18593 names χ^C by the other meson,
+the emitted one: its χ^C_V belongs to CP, and its χ^C_P to CV. Each vector is a Breit-Wigner of its
+own, so ρ–ω mixing is left out. Units are GeV, seconds and degrees.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -19,7 +22,45 @@ from argand.physics.lineshapes.channel import Channel
 
 FERMI = 1.16638e-5  # 1/GeV²
 HBAR = 6.58212e-25  # GeV s
-TOPOLOGIES = "TP", "TV", "CP", "CV", "Eq", "Es", "Aq", "As"
+
+
+@dataclass(frozen=True)
+class Topology:
+    """A diagram. In T and C the `spectator` quark ends in the pseudoscalar or in the vector."""
+
+    diagram: Literal["T", "C", "E", "A"]
+    spectator: Literal["P", "V"] | None = None
+
+
+TOPOLOGIES = {
+    "TP": Topology("T", "P"),
+    "TV": Topology("T", "V"),
+    "CP": Topology("C", "P"),
+    "CV": Topology("C", "V"),
+    "Eq": Topology("E"),
+    "Es": Topology("E"),
+    "Aq": Topology("A"),
+    "As": Topology("A"),
+}
+
+
+@dataclass(frozen=True)
+class Hadronic:
+    """The nonfactorisable parameters, which all modes share.
+
+    Attributes
+    ----------
+    scale : Λ in GeV.
+    glauber_phase : S_π in degrees.
+    chi : χ e^(iφ) of each topology but those of T.
+    chi_t : the real χ^T, in a₁ = C₂ + C₁(1/3 + χ^T). The paper has this parameter, but the form
+        is ours, by analogy with C, and is unverified.
+    """
+
+    scale: float
+    glauber_phase: float
+    chi: Mapping[str, complex]
+    chi_t: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -74,33 +115,31 @@ def wilson_coefficients(scale_squared: Value) -> tuple[Value, Value]:
     return x - y, x + y
 
 
-def _topology(name: str, mode: Mode, parameters: Mapping[str, Value], s: Value) -> Value:
+def _topology(name: str, mode: Mode, parameters: Hadronic, s: Value) -> Value:
     parent, p, v = mode.parent, mode.pseudoscalar, mode.vector
-    scale, chi = parameters["Lambda"] * parent.mass, 0.0
-    if name[0] != "T":
-        chi = parameters[f"{name}.chi"] * np.exp(1j * np.deg2rad(parameters[f"{name}.phase"]))
+    topology, scale = TOPOLOGIES[name], parameters.scale * parent.mass
     by_p, by_v = (1 - (meson.mass / parent.mass) ** 2 for meson in (p, v))
-    if name[0] in "EA":
+    if topology.spectator is None:
         c1, c2 = wilson_coefficients(scale * by_p * by_v)
         size = parent.decay_constant * parent.mass * p.decay_constant * v.decay_constant / mode.unit
-        glauber = np.exp(1j * np.deg2rad(parameters["S_pi"])) if p.pion else 1.0
-        return (c2 if name[0] == "E" else c1) * chi * size * glauber
-    emitted, at, share = (v, s, by_v) if name[1] == "P" else (p, p.mass**2, by_p)
+        glauber = np.exp(1j * np.deg2rad(parameters.glauber_phase)) if p.pion else 1.0
+        return (c2 if topology.diagram == "E" else c1) * parameters.chi[name] * size * glauber
+    emitted, at, share = (v, s, by_v) if topology.spectator == "P" else (p, p.mass**2, by_p)
     c1, c2 = wilson_coefficients(scale * share)
-    a = c2 + c1 / 3 if name[0] == "T" else c1 + c2 * (1 / 3 + chi)
-    return 2 * a * emitted.decay_constant * v.mass * mode.form_factors[name[1]](at)
+    if topology.diagram == "T":
+        a = c2 + c1 / 3 + c1 * parameters.chi_t
+    else:
+        a = c1 + c2 * (1 / 3 + parameters.chi[name])
+    return 2 * a * emitted.decay_constant * v.mass * mode.form_factors[topology.spectator](at)
 
 
-def amplitude(mode: Mode, parameters: Mapping[str, Value], s: Value) -> Value:
-    """The weak amplitude without ε*·p_D, for a vector of squared mass s.
-
-    `parameters` holds Lambda, S_pi, and like CP.chi and CP.phase for each topology but T.
-    """
+def amplitude(mode: Mode, parameters: Hadronic, s: Value) -> Value:
+    """The weak amplitude without ε*·p_D, for a vector of squared mass s."""
     terms = (c * _topology(name, mode, parameters, s) for name, c in mode.topologies.items())
     return FERMI / np.sqrt(2) * sum(terms)
 
 
-def two_body_fraction(mode: Mode, parameters: Mapping[str, Value]) -> Value:
+def two_body_fraction(mode: Mode, parameters: Hadronic) -> Value:
     """Γ = p³|A|²/(8π m_V²), over the parent's width."""
     mass = mode.vector.mass
     p = breakup(mode.parent.mass, mode.pseudoscalar.mass, mass)
@@ -116,7 +155,7 @@ def strong_coupling(vector: Meson, daughters: tuple[float, float], fraction: flo
 
 def quasi_two_body_fraction(
     mode: Mode,
-    parameters: Mapping[str, Value],
+    parameters: Hadronic,
     daughters: tuple[float, float],
     coupling: float,
     radius: float,

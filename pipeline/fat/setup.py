@@ -1,34 +1,17 @@
 """From the config to branching fractions as functions of the parameters."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 
 from argand.arrays import Value
-from argand.config.fat import FatConfig, Topology
+from argand.config.fat import FatConfig
 from argand.config.load import Analysis, dotted
 from argand.errors import ConfigError, suggest
-from argand.fitting.parameters import Parameter, Parameters
-from argand.inputs import make_parameter
 from argand.physics import fat
 
 Fat = Analysis[FatConfig]
-Prediction = Callable[[Mapping[str, Value]], Value]
-
-
-def make_parameters(analysis: Fat) -> Parameters:
-    members: list[Parameter] = []
-    for name, entry in analysis.config.parameters:
-        numbers = (
-            {f"{name}.{k}": x for k, x in entry} if isinstance(entry, Topology) else {name: entry}
-        )
-        for key, number in numbers.items():
-            if number and not number.scatter and (key == "S_pi" or key.endswith("phase")):
-                number = number.model_copy(
-                    update={"scatter": [number.start - 90, number.start + 90]}
-                )
-            members += [make_parameter(key, number)] if number else []
-    return Parameters(members)
+Prediction = Callable[[fat.Hadronic], Value]
 
 
 def _mesons(analysis: Fat, name: str) -> tuple[list[str], list[fat.Meson]]:
@@ -56,23 +39,26 @@ def _mode(analysis: Fat, name: str) -> fat.Mode:
     if parent.lifetime > 1e-10 or vector.width > vector.mass:
         raise ConfigError("lifetimes are in seconds, and widths in GeV. Mend [mesons].")
     ckm = config.reaction.ckm if table.ckm is None else table.ckm
-    topologies = {x: ckm * getattr(table, x) for x in fat.TOPOLOGIES if getattr(table, x)}
+    coefficients = {x: getattr(table, table.key(x)) for x in fat.TOPOLOGIES}
+    topologies = {x: ckm * coefficient for x, coefficient in coefficients.items() if coefficient}
     if not topologies:
         raise ConfigError(f"give the coefficient of some of {', '.join(fat.TOPOLOGIES)}.")
-    factors = {}
+    factors: dict[str, fat.FormFactor] = {}
     for x in topologies:
-        if x[0] != "T" and not getattr(config.parameters, x):
-            raise ConfigError(f"needs parameters.{x}. Add it.")
-        if x[0] in "TC":
-            if (label := getattr(table, x[1])) not in config.form_factors:
-                raise ConfigError(
-                    f"{x[1]} must name a form factor. {suggest(label or '', config.form_factors)}"
-                )
-            factors[x[1]] = fat.FormFactor(**config.form_factors[label].model_dump())
-            if factors[x[1]].pole <= (
-                parent.mass - pseudoscalar.mass if x[1] == "P" else pseudoscalar.mass
-            ):
-                raise ConfigError(f'the pole of "{label}" lies inside the decay. Raise it.')
+        diagram, spectator = fat.TOPOLOGIES[x].diagram, fat.TOPOLOGIES[x].spectator
+        if diagram != "T" and not getattr(config.parameters, config.parameters.key(x)):
+            raise ConfigError(f"needs parameters.{table.key(x)}. Add it.")
+        if spectator is None:
+            continue
+        if (label := getattr(table, spectator)) not in config.form_factors:
+            raise ConfigError(
+                f"{spectator} must name a form factor, because in {table.key(x)} that meson takes "
+                f"the spectator quark. {suggest(label or '', config.form_factors)}"
+            )
+        factors[spectator] = fat.FormFactor(**config.form_factors[label].model_dump())
+        heaviest = parent.mass - pseudoscalar.mass if spectator == "P" else pseudoscalar.mass
+        if factors[spectator].pole <= heaviest:
+            raise ConfigError(f'the pole of "{label}" lies inside the decay. Raise it.')
     unit = config.reaction.pion_decay_constant * config.reaction.rho_decay_constant
     return fat.Mode(parent, pseudoscalar, vector, topologies, factors, unit)
 

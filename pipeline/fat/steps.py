@@ -9,18 +9,20 @@ import xarray as xr
 
 from argand.arrays import Floats
 from argand.cluster import Executor
+from argand.config.fat import CHI_T_UNVERIFIED
 from argand.datasets.files import digest
 from argand.datasets.store import reading
-from argand.fat.refit import evaluate, read_measured, run_start
-from argand.fat.setup import Fat, make_parameters, predictions
+from argand.fat.parameters import conventions, make_parameters
+from argand.fat.refit import evaluate, read_measured, run_start, too_few_points
+from argand.fat.setup import Fat, predictions
 from argand.fitting.attempts import choose
 from argand.fitting.levenberg import invert_normal
 from argand.fitting.propagation import propagate
 from argand.inputs import settings_of
 from argand.outcome import describe_search, parameter_table
-from argand.records import writing
+from argand.records import log, writing
 from argand.resonance_fit import fit_once
-from argand.summary import Section, describe_parameters
+from argand.summary import Section, describe_parameters, unverified
 
 
 def _fractions(analysis: Fat, x: Floats, covariance: Floats) -> xr.Dataset:
@@ -42,18 +44,21 @@ def predict(analysis: Fat) -> xr.Dataset:
         raise analysis.error(
             "parameters", "give a branching fraction above 1. Is Lambda too low? Raise it."
         )
-    return result.drop_vars("branching_fraction_error")
+    result = result.drop_vars("branching_fraction_error")
+    return result.assign_attrs(conventions=conventions(analysis))
 
 
 def validate(analysis: Fat) -> list[Section]:
     config = analysis.config
-    for key in config.model_fields_set & {"events", "bootstrap"}:
-        raise analysis.error(key, "this analysis has no events. Remove the table.")
+    if unused := config.model_fields_set & {"events", "bootstrap"}:
+        raise analysis.error(min(unused), "this analysis has no events. Remove the table.")
+    notes = [describe_parameters({p.name: p for p in make_parameters(analysis).members})]
+    notes += unverified(config.unverified)
     if config.stage2:
-        read_measured(analysis)
-    parameters = {p.name: p for p in make_parameters(analysis).members}
+        notes += [f"Warning: {line}" for line in too_few_points(read_measured(analysis))]
     return [
-        Section(f"{predict(analysis).sizes['mode']} modes", notes=[describe_parameters(parameters)])
+        Section(f"{predict(analysis).sizes['mode']} modes", notes=notes),
+        Section("Conventions", notes=conventions(analysis)),
     ]
 
 
@@ -78,6 +83,11 @@ def run_stage2(
     parameters = table.parameters
 
     def fit() -> xr.Dataset:
+        warnings = too_few_points(table)
+        for line in warnings:
+            log.warning("%s: %s", analysis.path, line)
+        if CHI_T_UNVERIFIED in (analysis.config.unverified or ""):
+            warnings.append(CHI_T_UNVERIFIED)  # as a warning, it reaches the table of variants
         seeds = [None, *((analysis.config.seed, 2, i) for i in range(1, config.starts))]
         attempts = executor.map("Refit: starts", run_start, table, seeds)
         best, constraints = (
@@ -91,8 +101,11 @@ def run_stage2(
             chi2=best.value, points=points, ndf=points + constraints - parameters.free.sum()
         )
         result = result.merge(_fractions(analysis, best.x, covariance))
-        return describe_search(result, parameters, attempts, "chi2", "stage2").assign_attrs(
-            error_method="hessian"
+        result = describe_search(result, parameters, attempts, "chi2", "stage2")
+        return result.assign_attrs(
+            error_method="hessian",
+            conventions=conventions(analysis),
+            warnings=[*warnings, *result.attrs["warnings"]],
         )
 
     with writing(analysis), reading(analysis.output):
