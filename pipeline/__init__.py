@@ -3,8 +3,12 @@
 The names in `__all__` are the public API. They load on first use, which keeps the command quick.
 """
 
+import os
 from importlib import import_module
 from typing import Any
+
+# Tasks use one BLAS thread. Apple's Accelerate ignores threadpoolctl, and reads this as it loads.
+os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")
 
 _HOMES = {
     "Analysis": "config.load",

@@ -4,10 +4,11 @@ import ctypes
 import logging
 import os
 import platform
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import cache
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -16,6 +17,24 @@ from threadpoolctl import ThreadpoolController
 from argand.errors import ArgandError
 
 Task = Callable[[Any, Any], Any]  # (what all tasks share, one item) → result
+ONE_THREAD = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",
+}
+
+
+class Jobs(Protocol):
+    """A Dask cluster whose workers are batch jobs, which end and must be replaced."""
+
+    cluster: Any
+
+    def tend(self, tasks_left: int, *, progressed: bool) -> None:
+        """Replace the jobs that have ended, or raise an error if that is of no use."""
+
+    def close(self) -> None:
+        """Cancel the jobs, and stop the cluster."""
 
 
 def available_cores() -> int:
@@ -76,13 +95,14 @@ class Executor:
         *,
         workers: int = 0,
         scheduler: str | None = None,
-        batch: Callable[[], Any] | None = None,
+        batch: Callable[[], Jobs] | None = None,
         progress: bool = False,
     ) -> None:
         if workers < 0:
             raise ArgandError(f"--workers {workers}: give 0 for this process, or more.")
         self._client, self._workers, self._scheduler = client, workers, scheduler
         self._batch, self._progress, self._owned = batch, progress, ExitStack()
+        self._jobs: Jobs | None = None
 
     @property
     def sharing(self) -> int:
@@ -110,7 +130,7 @@ class Executor:
                 logging.getLogger("argand").warning("Waiting for the scheduler's first worker.")
             return client
         # With no task queued on a worker, its death takes no healthy cell with it.
-        settings = {
+        settings: dict[str, Any] = {
             "distributed.scheduler.worker-saturation": 1.0,
             "distributed.worker.profile.enabled": False,
             # Dask's own monitoring takes a twentieth of a core at its default rates.
@@ -118,10 +138,13 @@ class Executor:
             "distributed.admin.system-monitor.interval": "5s",
             "distributed.admin.system-monitor.gil.enabled": False,
         }
+        for name, value in ONE_THREAD.items():  # a BLAS reads these as it loads
+            settings[f"distributed.nanny.pre-spawn-environ.{name}"] = value
         self._owned.enter_context(dask.config.set(settings))
         if self._batch:
-            cluster = self._owned.enter_context(self._batch())
-            return self._owned.enter_context(Client(cluster, set_as_default=False))
+            self._jobs = self._batch()
+            self._owned.callback(self._jobs.close)
+            return self._owned.enter_context(Client(self._jobs.cluster, set_as_default=False))
         cluster = LocalCluster(
             n_workers=self._workers,
             threads_per_worker=1,
@@ -136,13 +159,13 @@ class Executor:
         return self._owned.enter_context(Client(cluster, set_as_default=False))
 
     def _results(self, task: Task, shared: Any, items: Sequence[Any]) -> Iterator[tuple[int, Any]]:
-        if self._client is None and (self._workers or self._scheduler):
+        if self._client is None and (self._workers or self._scheduler or self._batch):
             self._client = self._connect()
         if self._client is None:
             yield from ((i, _attempt(task, [shared], item)) for i, item in enumerate(items))
             return
         import dask
-        from distributed import as_completed
+        from distributed import KilledWorker, as_completed
 
         # A task, unlike scattered data, is made again if the worker that holds it dies.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "2GB"}):
@@ -151,16 +174,27 @@ class Executor:
             self._client.submit(_Parcel(item).run, task, common, pure=False, priority=-i): i
             for i, item in enumerate(items)
         }
+        watch = _Watch(self._jobs, self._client, list(futures))
         try:
             for future in as_completed(futures, loop=self._client.loop):
                 try:
                     result = future.result()
-                except Exception as error:  # the task killed its worker again and again
+                except KilledWorker as error:
+                    result = self._lost_task(error.allowed_failures + 1)
+                except Exception as error:
                     result = error
+                watch.note_finished()
                 yield futures.pop(future), result
                 future.release()
         finally:
+            watch.stop()
             self._client.cancel(list(futures))
+
+    def _lost_task(self, attempts: int) -> ArgandError:
+        remedy = "It may need more memory: try fewer workers."
+        if self._batch:
+            remedy = "It may need more than a job has: raise cluster.walltime or cluster.memory."
+        return ArgandError(f"A task lost its worker {attempts} times. {remedy}")
 
     def each(
         self, label: str, task: Task, shared: Any, items: Sequence[Any]
@@ -190,6 +224,46 @@ class Executor:
                 raise result
             results[i] = result
         return [results[i] for i in range(len(items))]
+
+
+class _Watch:
+    """Tends the batch jobs, if there are any, until it is stopped.
+
+    It needs a thread of its own: fetching a result that was lost with its job waits for a new job.
+    If the jobs fail for good, it cancels the futures, which ends any such wait.
+    """
+
+    def __init__(self, jobs: Jobs | None, client: Any, futures: list[Any]) -> None:
+        self._left = len(futures)
+        self._error: Exception | None = None
+        self._stopping = threading.Event()
+        self._thread = None
+        if jobs:
+            arguments = jobs, client, futures
+            self._thread = threading.Thread(target=self._tend, args=arguments, daemon=True)
+            self._thread.start()
+
+    def _tend(self, jobs: Jobs, client: Any, futures: list[Any]) -> None:
+        before = len(futures)
+        try:
+            while not self._stopping.wait(0.25):
+                left = self._left
+                jobs.tend(left, progressed=left < before)
+                before = left
+        except Exception as error:
+            self._error = error
+            client.cancel(futures)
+
+    def note_finished(self) -> None:
+        """Count a task that has ended, or raise the error for which it was cancelled."""
+        if self._error:
+            raise self._error
+        self._left -= 1
+
+    def stop(self) -> None:
+        self._stopping.set()
+        if self._thread:
+            self._thread.join()
 
 
 class _Parcel:

@@ -128,6 +128,9 @@ def test_batch_jobs_with_tls_through_stand_in_commands(fresh, kind, submit, canc
         'setsid bash -c "sh $line" >/dev/null 2>&1 &\necho "1 job(s) submitted to cluster $!."',
     }
     scripts = {submit: f'cp "$1" {folder}/job\n{launch[kind]}', cancel: 'kill -- "-${1%.*}"; true'}
+    scripts["squeue"] = f"echo $(cat {folder}/id) RUNNING None"
+    scripts["condor_q"] = f"echo $(cat {folder}/id).0 2 undefined"
+    scripts[submit] += f"\necho $! > {folder}/id"
     for name, text in scripts.items():
         (folder / name).write_text(f"#!/bin/bash\n{text}\n")
         (folder / name).chmod(0o755)

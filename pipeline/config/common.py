@@ -251,11 +251,14 @@ class Systematics(Table):
 
 
 Word = Annotated[str, Field(pattern=r"^[\w.:+@/-]+$")]  # safe in a job script
+Line = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
 
 
 class Cluster(Table):
+    """A key that is not given comes from the site's jobqueue.yaml, and only then from here."""
+
     type: Literal["slurm", "htcondor"]
-    interface: Word
+    interface: Word | None = None
     jobs: Annotated[int, Field(ge=1, le=10_000)]
     cores: Annotated[int, Field(ge=1, le=1024)] = 1
     memory: Annotated[str, Field(pattern=r"^\d+(\.\d+)? ?[MGT]i?B$")] = "4GB"
@@ -263,6 +266,8 @@ class Cluster(Table):
     queue: Word | None = None
     account: Word | None = None
     tls: bool = True
+    prologue: list[Line] = []
+    directives: list[Line] = []
 
 
 SampleName = Annotated[str, Field(pattern=r"^[^/\[\]]+$")]
