@@ -59,12 +59,15 @@ class BatchJobs:
         self.close()
 
     def close(self) -> None:
-        """Cancel the jobs, and stop the scheduler."""
+        """Cancel the jobs, stop the scheduler, and delete the temporary TLS keys."""
         try:
             while self._jobs:
                 self.cluster.sync(self._jobs.pop().handle.close)
         finally:
             self.cluster.close()
+            for part in ("ca_file", "cert", "key"):  # dask-jobqueue leaves them to the collector
+                if file := getattr(self.cluster, f"_job_{part}", None):
+                    file.close()
 
     def submit(self) -> None:
         """Submit one job. A refusal is an error, with the batch system's message."""

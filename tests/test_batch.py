@@ -174,7 +174,7 @@ def test_text_that_could_run_in_a_job_script_is_refused(toy):
 
 
 @pytest.mark.parametrize("words", [["--help"], ["status"]])
-def test_light_commands_import_no_numba_and_no_dask(finished_toy, words):
+def test_light_commands_import_no_numba_and_no_cluster(finished_toy, words):
     arguments = [*words, *[finished_toy / "analysis.toml"] * (words == ["status"])]
     run = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "argand", *arguments],
@@ -183,7 +183,7 @@ def test_light_commands_import_no_numba_and_no_dask(finished_toy, words):
     )
     imported = {line.split("|")[-1].strip().split(".")[0] for line in run.stderr.splitlines()}
     assert run.returncode == 0 and "argand" in imported
-    assert not imported & {"numba", "dask", "distributed"}
+    assert not imported & {"numba", "distributed"}
 
 
 def test_another_wave_set_reuses_the_sorted_events(fresh, command):

@@ -97,6 +97,7 @@ def test_a_refused_job_ends_the_command_with_the_schedulers_message(
     tmp_path, stand_in, command, kind
 ):
     script = refused_script(tmp_path, stand_in, command, kind, 'interface="lo"')
+    assert "--tls-key" in script and not any((tmp_path / "results.cache" / "jobs").iterdir())
     assert "VECLIB_MAXIMUM_THREADS=1" in script and "Runtime" not in script
     assert ("#SBATCH -t 04:00:00" in script) == (kind == "slurm")
 
