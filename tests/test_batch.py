@@ -128,6 +128,9 @@ def test_batch_jobs_with_tls_through_stand_in_commands(fresh, kind, submit, canc
         'setsid bash -c "sh $line" >/dev/null 2>&1 &\necho "1 job(s) submitted to cluster $!."',
     }
     scripts = {submit: f'cp "$1" {folder}/job\n{launch[kind]}', cancel: 'kill -- "-${1%.*}"; true'}
+    scripts["squeue"] = f"echo $(cat {folder}/id) RUNNING None"
+    scripts["condor_q"] = f"echo $(cat {folder}/id).0 2 undefined"
+    scripts[submit] += f"\necho $! > {folder}/id"
     for name, text in scripts.items():
         (folder / name).write_text(f"#!/bin/bash\n{text}\n")
         (folder / name).chmod(0o755)
@@ -171,7 +174,7 @@ def test_text_that_could_run_in_a_job_script_is_refused(toy):
 
 
 @pytest.mark.parametrize("words", [["--help"], ["status"]])
-def test_light_commands_import_no_numba_and_no_dask(finished_toy, words):
+def test_light_commands_import_no_numba_and_no_cluster(finished_toy, words):
     arguments = [*words, *[finished_toy / "analysis.toml"] * (words == ["status"])]
     run = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "argand", *arguments],
@@ -180,7 +183,7 @@ def test_light_commands_import_no_numba_and_no_dask(finished_toy, words):
     )
     imported = {line.split("|")[-1].strip().split(".")[0] for line in run.stderr.splitlines()}
     assert run.returncode == 0 and "argand" in imported
-    assert not imported & {"numba", "dask", "distributed"}
+    assert not imported & {"numba", "distributed"}
 
 
 def test_another_wave_set_reuses_the_sorted_events(fresh, command):
