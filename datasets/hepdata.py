@@ -33,7 +33,7 @@ def wave_name(latex: str) -> str:
 
 def _find_table(folder: Path) -> tuple[Path, Any]:
     found = []
-    for path in sorted(folder.rglob("*.json")):
+    for path in sorted(folder.rglob("[!.]*.json")):  # macOS leaves ._NAME.json beside files
         try:
             content = json.loads(path.read_bytes())
         except (ValueError, RecursionError) as error:

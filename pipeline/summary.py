@@ -179,10 +179,12 @@ def _listing(result: xr.Dataset, name: str, title: str, factor: float = 1.0) -> 
 
 
 def _predicted_sections(result: xr.Dataset) -> list[Section]:
+    conventions = result.attrs.get("conventions")
     return [
         *([fractions_section(result)] if "fit_fraction" in result else []),
         *_listing(result, "coherence", "Coherence (phases in degrees)"),
         *_listing(result, "branching_fraction", "Branching fractions [%]", 100),
+        *([Section("Conventions", notes=conventions)] if conventions else []),
     ]
 
 

@@ -36,7 +36,8 @@ def _table(name: str, description: str, data: xr.Dataset, *variables: str) -> Nu
 
 
 def _parameters(group: str, fit: xr.Dataset) -> Iterator[NumberTable]:
-    about = f"Status: {fit['status'].item()}. " + " ".join(fit.attrs["warnings"])
+    remarks = [*fit.attrs["warnings"], *fit.attrs.get("conventions", [])]
+    about = f"Status: {fit['status'].item()}. " + " ".join(remarks)
     yield _table(
         f"{group}_parameters",
         f"Parameters in GeV and degrees, with statistical errors. {about}",

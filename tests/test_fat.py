@@ -157,8 +157,9 @@ def test_the_emitted_keys_name_the_emitted_meson(tmp_path):
     assert angles == {"S_pi", *phases}
 
 
-def test_check_gives_the_papers_names_beside_ours(tmp_path, command):
-    code, text = command("check", write_example("fat", tmp_path))
+@pytest.mark.parametrize("name", ["check", "predict"])
+def test_the_papers_names_are_printed_beside_ours(tmp_path, command, name):
+    code, text = command(name, write_example("fat", tmp_path))
     assert code == 0 and "ρ–ω mixing is left out" in text
     assert "CP (or C_emitted_V) has the vector emitted: it is χ^C_V" in text
     assert "CV (or C_emitted_P) has the pseudoscalar emitted: it is χ^C_P" in text
