@@ -1,26 +1,42 @@
 """Events sorted into (t′, mass) cells on disk, so that a worker reads only its own cell.
 
-Each input file becomes one file of float64 rows (weight, decay variables), in which every chunk
-is sorted by cell, and an index of where each cell lies in each chunk. Beside them lie the record
-of its cut flow and, if it has an `event_id`, the id of each row.
+Each input file becomes these files, which share their stem:
+
+    .f64     float64 rows (weight, decay variables), in which every chunk is sorted by cell
+    .ids     the event id of each row, if the file has any
+    .npy     the index of where each cell lies in each chunk
+    .crc     the CRC-32 of each such slice of the rows and of the ids
+    .survey  what the checks for duplicates and for uniformity need
+    .json    the record: the cut flow, and checksums of the small files and of itself
+    .seen    the sizes and times of the large files when they last matched their checksums
 """
 
-from collections.abc import Iterator, Sequence
+import re
+import zlib
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 
 from argand.arrays import Floats, Ints
 from argand.datasets.cut_flow import CutFlow
-from argand.datasets.events import read_events, require_finite, require_plausible
-from argand.datasets.files import read_json, replacing, write_json
-from argand.datasets.formats.request import EventFile, Particles
-from argand.errors import ConfigError, DataError
+from argand.datasets.event_checks import reduced_events
+from argand.datasets.events import require_finite
+from argand.datasets.files import digest, read_json, replacing, write_json
+from argand.datasets.formats.request import EventFile
+from argand.datasets.surveys import Survey, read_survey, write_survey
+from argand.errors import DataError
 from argand.physics.reaction import Reaction
 
 _INSIDE = "inside the cells"  # the last step of a cut flow
 _ANY_FILE = "<file>"
+_SUFFIXES = ".f64", ".ids", ".npy", ".crc", ".survey", ".seen", ".json"
+_PARTIAL = re.compile(rf"\.[0-9a-f]{{16}}({'|'.join(_SUFFIXES)})\.[0-9a-f]{{8}}\.partial")
+_BLOCK = 2**24  # bytes that are compared at a time
 
 
 @dataclass(frozen=True)
@@ -56,7 +72,10 @@ class Grid:
 
 @dataclass(frozen=True)
 class Slices:
-    """Where one cell's events lie in one sorted file: first rows, sizes, and their weight."""
+    """Where one cell's events lie in one sorted file: first rows, sizes, and their weight.
+
+    `checksums` (2, slice) are those of the rows and of the ids.
+    """
 
     path: Path
     columns: int
@@ -64,13 +83,14 @@ class Slices:
     sizes: Ints
     weight: float
     has_ids: bool
+    checksums: Ints
 
 
 @dataclass(frozen=True)
 class SortedFile:
     """`offsets` (chunk, cell + 1) are row numbers; `outside` events fell into no cell.
 
-    `weights` (cell,) are sums. `flow` is None for a file of a release that kept no such record.
+    `weights` (cell,) are sums, `checksums` are (2, chunk, cell), and `source` is the user's file.
     """
 
     path: Path
@@ -78,8 +98,10 @@ class SortedFile:
     offsets: Ints
     outside: int
     weights: Floats
-    flow: CutFlow | None
+    flow: CutFlow
     has_ids: bool
+    checksums: Ints
+    source: Path
 
     @property
     def counts(self) -> Ints:
@@ -94,24 +116,81 @@ class SortedFile:
             (ends - starts)[ends > starts],
             self.weights[cell],
             self.has_ids,
+            self.checksums[:, ends > starts, cell],
         )
+
+    def survey(self) -> Survey:
+        """What was noted of the events while they were sorted."""
+        try:
+            return read_survey(self.path.with_suffix(".survey"))
+        except (OSError, ValueError, KeyError, EOFError, BadZipFile):
+            raise _damaged(self.path.with_suffix(".survey")) from None
+
+
+def _damaged(path: Path) -> DataError:
+    """The error for damage that left no trace in a file's times. The next run will look for it."""
+    with suppress(OSError):
+        path.with_suffix(".seen").unlink()
+    return DataError(f"{path}: the sorted events are damaged. Rerun, and they are sorted again.")
 
 
 def _rename(flow: CutFlow, old: str, new: str) -> CutFlow:
     return replace(flow, warnings=[line.replace(old, new) for line in flow.warnings])
 
 
-def _write_record(path: Path, file: EventFile, flow: CutFlow, *, has_ids: bool) -> None:
-    """Sorted events outlive a file's name and serve all its copies, so the record has no name."""
-    flow = _rename(flow, str(file.path), _ANY_FILE)
-    write_json(path.with_suffix(".json"), {"flow": asdict(flow), "has_ids": has_ids})
+def _checksum(path: Path) -> int:
+    return zlib.crc32(path.read_bytes())
+
+
+def _slice_checksums(path: Path, columns: int, offsets: Ints, *, has_ids: bool) -> Ints:
+    """The checksums (2, chunk, cell) of the rows and ids as they are on disk."""
+    sizes = np.diff(offsets, axis=1)
+    checksums = np.zeros((2, *sizes.shape), np.uint32)
+    widths = {".f64": 8 * columns, ".ids": 8} if has_ids else {".f64": 8 * columns}
+    for sums, (suffix, width) in zip(checksums, widths.items(), strict=False):
+        with path.with_suffix(suffix).open("rb") as file:
+            sums[sizes > 0] = [zlib.crc32(file.read(width * n)) for n in sizes[sizes > 0].tolist()]
+            if file.read(1):
+                raise ValueError("the file is longer than its index says")
+    return checksums
+
+
+def _stamps(path: Path, record: dict[str, Any]) -> list[Any]:
+    """What any writing to the large files changes."""
+    suffixes = [".f64", ".survey", ".ids"] if record["has_ids"] else [".f64", ".survey"]
+    stats = [path.with_suffix(suffix).stat() for suffix in suffixes]
+    return [digest(record), *([x.st_size, x.st_mtime_ns, x.st_ctime_ns] for x in stats)]
+
+
+def _read_record(path: Path) -> dict[str, Any]:
+    """The record of the sorted file at `path`. Raises ValueError unless it matches its checksum."""
+    content = read_json(path.with_suffix(".json"))
+    record = content.get("record") if isinstance(content, dict) else None
+    if not record or content.get("checksum") != digest([path.stem, record]):
+        raise ValueError("the record is damaged")
+    return record
+
+
+def _require_whole(found: SortedFile, record: dict[str, Any]) -> None:
+    """Raise ValueError unless the large files match their checksums, now or when last touched."""
+    path, stamps = found.path, _stamps(found.path, record)
+    if read_json(path.with_suffix(".seen")) == stamps:
+        return
+    checksums = _slice_checksums(path, found.columns, found.offsets, has_ids=found.has_ids)
+    survey = _checksum(path.with_suffix(".survey"))
+    if (checksums != found.checksums).any() or survey != record["checksums"][".survey"]:
+        raise ValueError("the events are damaged")
+    with suppress(OSError):  # another user's cache may be read-only
+        write_json(path.with_suffix(".seen"), stamps)
 
 
 def open_sorted(file: EventFile, path: Path) -> SortedFile | None:
-    """The sorted events of `file` at `path`, if they are complete."""
-    record = read_json(path.with_suffix(".json"))
-    flow = _rename(CutFlow(**record["flow"]), _ANY_FILE, str(file.path)) if record else None
+    """The sorted events of `file` at `path`, if they are complete and match their checksums."""
     try:
+        record = _read_record(path)
+        for suffix in (".npy", ".crc"):
+            if _checksum(path.with_suffix(suffix)) != record["checksums"][suffix]:
+                return None
         index = np.load(path.with_suffix(".npy"))
         found = SortedFile(
             path,
@@ -119,49 +198,57 @@ def open_sorted(file: EventFile, path: Path) -> SortedFile | None:
             offsets=index[2:].astype(int),
             outside=int(index[0, 1]),
             weights=index[1, :-1],
-            flow=flow,
-            has_ids=record.get("has_ids", False),
+            flow=_rename(CutFlow(**record["flow"]), _ANY_FILE, str(file.path)),
+            has_ids=record["has_ids"],
+            checksums=np.load(path.with_suffix(".crc")),
+            source=file.path,
         )
-        rows = found.counts.sum()
-        complete = path.stat().st_size == 8 * found.columns * rows
-        if found.has_ids:
-            complete &= path.with_suffix(".ids").stat().st_size == 8 * rows
-    except (OSError, ValueError, EOFError):
+        _require_whole(found, record)
+    except (OSError, ValueError):
         return None
-    return found if complete else None
+    return found
 
 
-def particles_of(reaction: Reaction) -> Particles:
-    """What a reaction wants to be read from a file."""
-    return Particles(reaction.names, reaction.masses, reaction.beam_mass)
+def has_checksums(path: Path) -> bool:
+    """Whether a release with checksums has sorted events to `path`, whatever became of them."""
+    return any(path.with_suffix(suffix).exists() for suffix in (".crc", ".seen"))
 
 
-def sort_file(file: EventFile, path: Path, reaction: Reaction, grid: Grid) -> None:
-    """Read `file` once, and write its events inside the grid to `path`."""
-    flow = CutFlow()
-    path.with_suffix(".npy").unlink(missing_ok=True)  # the index says that all else is there
+def _same_numbers(first: Path, second: Path) -> bool:
+    """Whether two files of float64 agree, but for another processor's rounding."""
+    if not first.is_file() or first.stat().st_size != second.stat().st_size:
+        return False
+    with first.open("rb") as one, second.open("rb") as other, np.errstate(all="ignore"):
+        while block := one.read(_BLOCK):
+            numbers = np.frombuffer(block), np.frombuffer(other.read(_BLOCK))
+            if not np.allclose(*numbers, rtol=1e-11, atol=1e-13):
+                return False
+    return True
+
+
+def _save(path: Path, array: Floats | Ints) -> None:
+    with replacing(path) as temporary, temporary.open("wb") as out:
+        np.save(out, array)
+
+
+def _write_rows(
+    file: EventFile, path: Path, reaction: Reaction, grid: Grid, flow: CutFlow, survey: Survey
+) -> tuple[Floats, list[Any]]:
+    """Write the events inside the grid to `path`. Gives the index, and any ids of each chunk."""
     index: list[Floats] = [np.zeros(grid.size + 1), np.zeros(grid.size + 1)]  # header, weights
     written = 0
     ids = []
-    with replacing(path) as temporary, temporary.open("wb") as out:
-        for events in read_events(file, particles_of(reaction), flow):
-            if events.first == 0 or len(events.weight) > 100:
-                require_plausible(file.path, events, reaction.beam_momentum, reaction.masses)
-            with np.errstate(invalid="ignore"):
-                try:
-                    mass, tprime, decay = reaction.reduce(events.beam, events.final, events.extra)
-                except ConfigError as error:
-                    raise DataError(f"{file.path}: {error}") from None
-                if doubt := reaction.doubt(decay[np.isfinite(mass)]):
-                    raise DataError(f"{file.path}: {doubt}")
-            cells = grid.locate(tprime, mass)
+    with path.open("wb") as out:
+        for events, reduced in reduced_events(file, reaction, flow):
+            cells = grid.locate(reduced.tprime, reduced.mass)
             inside = cells < grid.size
             require_finite(
-                file.path, events.rows, {"the decay": np.where(inside[:, None], decay, 0)}
+                file.path, events.rows, {"the decay": np.where(inside[:, None], reduced.decay, 0)}
             )
+            survey.add(reaction, events, reduced, inside, grid.mass_edges)
             order = np.argsort(cells.astype(np.min_scalar_type(grid.size)), kind="stable")
             order = order[: inside.sum()]
-            rows = np.column_stack([events.weight, decay])[order]
+            rows = np.column_stack([events.weight, reduced.decay])[order]
             out.write(rows.tobytes())
             if events.event_id is not None:
                 ids.append(events.event_id[order])
@@ -169,45 +256,95 @@ def sort_file(file: EventFile, path: Path, reaction: Reaction, grid: Grid) -> No
             index[0][:2] = rows.shape[1], index[0][1] + len(cells) - len(order)
             index[1] += np.bincount(cells, events.weight, grid.size + 1)
             written += len(order)
+    flow.count(_INSIDE, written)
+    return np.array(index), ids
+
+
+class _AlreadyThere(Exception):
+    """The rows that were just written are those that the cache holds."""
+
+
+def sort_file(file: EventFile, path: Path, reaction: Reaction, grid: Grid) -> bool:
+    """Read `file` once, and write its events inside the grid to `path`.
+
+    Rows that are there with no checksums stay if they prove to be right, so that a resumed fit
+    sees the same bits. Returns whether they did.
+    """
+    flow, survey, may_stay = CutFlow(), Survey(), not has_checksums(path)
+    stayed = False
+    try:
+        with replacing(path) as temporary:
+            index, ids = _write_rows(file, temporary, reaction, grid, flow, survey)
+            if may_stay and _same_numbers(path, temporary):
+                raise _AlreadyThere
+    except _AlreadyThere:
+        stayed = True
     if ids:
         with replacing(path.with_suffix(".ids")) as temporary, temporary.open("wb") as out:
             out.writelines(chunk.tobytes() for chunk in ids)
-    flow.count(_INSIDE, written)
-    _write_record(path, file, flow, has_ids=bool(ids))
-    with replacing(path.with_suffix(".npy")) as temporary, temporary.open("wb") as out:
-        np.save(out, np.array(index))
+    with replacing(path.with_suffix(".survey")) as temporary:
+        write_survey(temporary, survey)
+    _save(path.with_suffix(".npy"), index)
+    checksums = _slice_checksums(path, int(index[0, 0]), index[2:].astype(int), has_ids=bool(ids))
+    _save(path.with_suffix(".crc"), checksums)
+    record = {
+        # Sorted events outlive a file's name and serve all its copies, so the record has no name.
+        "flow": asdict(_rename(flow, str(file.path), _ANY_FILE)),
+        "has_ids": bool(ids),
+        "checksums": {x: _checksum(path.with_suffix(x)) for x in (".npy", ".crc", ".survey")},
+    }
+    write_json(path.with_suffix(".seen"), _stamps(path, record))
+    content = {"record": record, "checksum": digest([path.stem, record])}
+    write_json(path.with_suffix(".json"), content)
+    return stayed
 
 
-def add_record(file: EventFile, found: SortedFile, reaction: Reaction) -> None:
-    """Give a sorted file that has no cut flow the part of it that needs no second sorting.
+def _is_sorted_file(path: Path) -> bool:
+    """Whether argand wrote the rows at `path`, as their record or else their index shows."""
+    if not re.fullmatch("[0-9a-f]{16}", path.stem):
+        return False
+    with suppress(OSError, ValueError):
+        return bool(_read_record(path))
+    try:
+        index = np.load(path.with_suffix(".npy"))
+        return bool(path.stat().st_size == 8 * index[0, 0] * index[2:].max(initial=0))
+    except (OSError, ValueError, EOFError, IndexError, TypeError):
+        return False
 
-    The first chunk of `file` shows its weight and its warnings, and the index has the counts.
-    """
-    flow = CutFlow()
-    next(read_events(file, particles_of(reaction), flow), None)
-    inside = int(found.counts.sum())
-    rows = {"read and selected": inside + found.outside, _INSIDE: inside}
-    _write_record(found.path, file, replace(flow, rows=rows), has_ids=False)
+
+def remove_others(folder: Path, wanted: Collection[Path]) -> None:
+    """Delete the sorted files that are not `wanted`, and what killed runs left."""
+    for path in list(folder.glob("*")):
+        if _PARTIAL.fullmatch(path.name) and path.is_file():
+            path.unlink()
+        elif path.suffix == ".f64" and path not in wanted and _is_sorted_file(path):
+            for suffix in _SUFFIXES:
+                path.with_suffix(suffix).unlink(missing_ok=True)
+
+
+def _checked(path: Path, width: int, part: Slices, checksums: Ints) -> Iterator[bytes]:
+    """Each slice of a file whose rows have `width` bytes, once it has matched its checksum."""
+    with path.open("rb") as file:
+        for start, rows, checksum in zip(part.starts, part.sizes, checksums, strict=True):
+            file.seek(width * start)
+            raw = file.read(width * rows)
+            if zlib.crc32(raw) != checksum:
+                raise _damaged(path)
+            yield raw
 
 
 def read_ids(part: Slices) -> Ints:
     """The event ids (n,), as uint64, of the rows that `read_cell` gives of a part that has any."""
-    path = part.path.with_suffix(".ids")
-    pieces = [
-        np.fromfile(path, np.uint64, count=size, offset=8 * start)
-        for start, size in zip(part.starts, part.sizes, strict=True)
-    ]
-    return np.concatenate([np.empty(0, np.uint64), *pieces])
+    slices = _checked(part.path.with_suffix(".ids"), 8, part, part.checksums[1])
+    return np.concatenate([np.empty(0, np.uint64), *(np.frombuffer(x, np.uint64) for x in slices)])
 
 
 def _pieces(parts: Sequence[Slices], size: int) -> Iterator[Floats]:
     for part in parts:
-        with part.path.open("rb") as file:
-            for start, rows in zip(part.starts, part.sizes, strict=True):
-                file.seek(8 * part.columns * start)
-                for at in range(0, rows, size):
-                    raw = file.read(8 * part.columns * min(size, rows - at))
-                    yield np.frombuffer(raw).reshape(-1, part.columns)
+        for raw in _checked(part.path, 8 * part.columns, part, part.checksums[0]):
+            rows = np.frombuffer(raw).reshape(-1, part.columns)
+            for at in range(0, len(rows), size):
+                yield rows[at : at + size]
 
 
 def read_cell(parts: Sequence[Slices], size: int = 8192) -> Iterator[tuple[Floats, Floats]]:

@@ -13,12 +13,16 @@ class CutFlow:
     weight : where the weights come from, in words.
     warnings : sentences about what the user may have overlooked. Each names the file.
     plot_cuts : the terms of the cut that remove rows by their place in a Dalitz plot alone.
+    recoil : where the recoil's mass comes from, as `Recoil.source`, if the reaction has one.
+    other_parent : why the candidates of a Dalitz plot seem not to be the parent's decays.
     """
 
     rows: dict[str, int] = field(default_factory=dict)
     weight: str = "none"
     warnings: list[str] = field(default_factory=list)
     plot_cuts: list[str] = field(default_factory=list)
+    recoil: str | None = None
+    other_parent: str = ""
 
     def count(self, step: str, left: int) -> None:
         """Add the rows of one chunk that are left after `step`."""

@@ -1,6 +1,7 @@
 """Dalitz-plot events from the user's files, checked against the boundary."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import permutations
 from pathlib import Path
@@ -9,10 +10,12 @@ import numpy as np
 
 from argand.arrays import Bools, Floats, Ints
 from argand.datasets.cut_flow import CutFlow
+from argand.datasets.duplicates import Sketch, make_sketch
 from argand.datasets.events import require_finite, require_masses
 from argand.datasets.formats.identity import why_ids_are_no_events
 from argand.datasets.formats.read import read_arrays
 from argand.datasets.formats.request import TO_GEV, Arrays, EventFile, Particles
+from argand.datasets.parents import other_parent
 from argand.errors import DataError
 from argand.physics.dalitz.constraint import candidate_mass, constrain_mass
 from argand.physics.dalitz.decay import PAIRS, Decay
@@ -22,6 +25,7 @@ _FEW = 0.02  # of a file's events
 _SQUARES = "m12_sq", "m13_sq", "m23_sq"
 _OFF_MASS = 5e-4  # of the parent's mass: candidates that scatter more are not constrained
 _FARTHEST = 1.5  # the largest factor between a candidate's mass and the parent's
+_STEP = 1e-5  # of the sum of the squared masses: events that differ less are the same
 
 Selections = Mapping[str, Callable[[Floats], Bools]]  # tests of points, by their step's name
 
@@ -37,6 +41,7 @@ class DalitzEvents:
     event_id : (n,), equal for the rows of one event; None if each row is an event.
     extra : further values (n,) by name, as `EventFile.extra` asked for them.
     flows : the cut flow of each file.
+    sketches : for each file, what the search for duplicates needs.
     """
 
     points: Floats
@@ -46,6 +51,7 @@ class DalitzEvents:
     event_id: np.ndarray | None = None
     extra: Mapping[str, Floats] = field(default_factory=dict)
     flows: Sequence[tuple[Path, CutFlow]] = ()
+    sketches: Sequence[Sketch] = ()
 
     def keep(self, rows: Bools) -> "DalitzEvents":
         """These rows alone. The others count as outside."""
@@ -77,6 +83,7 @@ def join_events(parts: Sequence[DalitzEvents]) -> DalitzEvents:
         event_id,
         {name: np.concatenate([part.extra[name] for part in parts]) for name in parts[0].extra},
         [flow for part in parts for flow in part.flows],
+        [sketch for part in parts for sketch in part.sketches],
     )
 
 
@@ -97,6 +104,10 @@ def _squares(file: EventFile, decay: Decay, arrays: Arrays) -> Floats:
     scale = TO_GEV[file.units]
     given = {name: scale**2 * arrays[name] for name in _SQUARES if name in arrays}
     total: Floats | float = decay.total
+    if len(given) == len(_SQUARES) and not file.constrain_mass:
+        # The third only checks the parent's mass, so it may have gaps.
+        balance = total - given["m12_sq"] - given["m13_sq"]
+        given["m23_sq"] = np.where(np.isfinite(given["m23_sq"]), given["m23_sq"], balance)
     if file.constrain_mass and "parent_mass" in arrays:
         given = dict(list(given.items())[:2])
         total = (scale * arrays["parent_mass"]) ** 2 + np.square(decay.masses).sum()
@@ -108,7 +119,7 @@ def _squares(file: EventFile, decay: Decay, arrays: Arrays) -> Floats:
     return np.array([given.get(name, third) for name in _SQUARES])
 
 
-def _constrained(file: EventFile, decay: Decay, squares: Floats, rows: Ints) -> Floats:
+def _constrained(file: EventFile, decay: Decay, squares: Floats, rows: Ints, slip: str) -> Floats:
     """The points at the parent's mass. A slip of the units must not be constrained away."""
     mass = candidate_mass(decay, squares)
     lowest = max(decay.parent / _FARTHEST, sum(decay.masses))
@@ -118,7 +129,7 @@ def _constrained(file: EventFile, decay: Decay, squares: Floats, rows: Ints) -> 
         raise file.error(
             f"row {rows[first]} (counted from 0) has a mass of {mass[first]:.4g} GeV, too far from "
             f"the parent's {decay.parent:.4g} to be constrained. Check units and "
-            "columns.parent_mass, or remove such rows with a cut."
+            f"columns.parent_mass, or remove such rows with a cut. {slip}".rstrip()
         )
     return constrain_mass(decay, squares)
 
@@ -178,22 +189,31 @@ def _require_on_plot(
 def _read_file(file: EventFile, decay: Decay, selections: Selections) -> DalitzEvents:
     flow = CutFlow()
     chunks: list[Arrays] = []
+    final = None
     for arrays in read_arrays(file, Particles(decay.names, decay.masses, dalitz=True), flow):
-        require_finite(file.path, arrays["row"], arrays)
+        is_spare = arrays.keys() >= set(_SQUARES) and not file.constrain_mass
+        needed = {name: x for name, x in arrays.items() if not (is_spare and name == "m23_sq")}
+        require_finite(file.path, arrays["row"], needed)
         squares = _squares(file, decay, arrays)
         if "final" in arrays and not chunks:
-            require_masses(file.path, TO_GEV[file.units] * arrays["final"], decay.masses)
+            final = TO_GEV[file.units] * arrays["final"]
+            require_masses(file.path, final, decay.masses)
         chunk = {name: x for name, x in arrays.items() if x.ndim == 1 and name not in _SQUARES}
         chunks.append(chunk | {"squares": squares.T})
     flows, sources = [(file.path, flow)], file.extra or {}
     if not chunks:
         nothing = dict.fromkeys(sources, np.empty(0))
-        return DalitzEvents(np.empty((2, 0)), np.empty(0), 0, flow.warnings, None, nothing, flows)
+        sketches = [make_sketch(np.empty((0, 3)), _STEP, None)]
+        points = np.empty((2, 0))
+        return DalitzEvents(points, np.empty(0), 0, flow.warnings, None, nothing, flows, sketches)
 
     columns = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
     squares, rows = columns["squares"].T, columns["row"]
-    points = _constrained(file, decay, squares, rows) if file.constrain_mass else squares[:2]
+    slip = flow.other_parent = other_parent(decay, squares, columns["weight"], final)
+    points = _constrained(file, decay, squares, rows, slip) if file.constrain_mass else squares[:2]
     off_mass = _off_mass(file, decay, squares)
+    if off_mass and slip:
+        off_mass = f"{slip} If they are a sideband: {off_mass}"
     _require_on_plot(file, decay, points, rows, off_mass)
 
     if off_mass:
@@ -206,12 +226,29 @@ def _read_file(file: EventFile, decay: Decay, selections: Selections) -> DalitzE
         )
     extra = {name: columns[f"extra:{source}"] for name, source in sources.items()}
     ids = columns.get("event_id")
-    events = DalitzEvents(points, columns["weight"], 0, remarks, ids, extra, flows).keep(inside)
+    counted = columns["weight"] != 0
+    # Constraining would hide the rounding of the file's numbers, which explains chance matches.
+    sketch = make_sketch(
+        squares.T[counted], _STEP * decay.total, None if ids is None else ids[counted]
+    )
+    events = DalitzEvents(points, columns["weight"], 0, remarks, ids, extra, flows, [sketch])
+    events = events.keep(inside)
     flow.count("inside the plot", len(events.weights))
     for step, passes in selections.items():
         events = events.keep(passes(events.points))
         flow.count(step, len(events.weights))
     return events
+
+
+def former_parent(file: EventFile, decay: Decay) -> list[str]:
+    """A phrase if release 0.1.0 fitted this file as the parent's decays, which it does not hold."""
+    with suppress(DataError):  # any other refusal is that release's too, or `former.py` knows it
+        for arrays in read_arrays(file, Particles(decay.names, decay.masses, dalitz=True)):
+            final = TO_GEV[file.units] * arrays["final"] if "final" in arrays else None
+            if other_parent(decay, _squares(file, decay, arrays), arrays["weight"], final):
+                return ["candidates of another mass were taken for the parent's decays"]
+            break
+    return []
 
 
 def read_dalitz_events(

@@ -48,13 +48,14 @@ def holds_polarisation(file: EventFile, beam: Floats) -> NDArray[np.bool_]:
     """The photons whose px and py are a polarisation, as in AmpTools, and not a momentum.
 
     All are, if the config takes the polarisation from there. Else those are whose pz is 0 or E,
-    which it cannot be for a photon that is tilted.
+    which it cannot be for a photon that is tilted, unless its whole momentum is across z.
     """
     if BEAM_VECTOR[0] in (file.extra or {}).values():
         return np.ones(len(beam), bool)
     energy, px, py, pz = beam.T
     too_tilted = (np.abs(pz - energy) < 1e-5 * energy) & (np.hypot(px, py) > 0.01 * energy)
-    return np.asarray((pz == energy) | (pz == 0) | too_tilted)
+    across_z = (energy > 1) & (np.abs(np.hypot(px, py) - energy) < 1e-4 * energy)
+    return np.asarray((pz == energy) | ((pz == 0) & ~across_z) | too_tilted)
 
 
 def _take_polarisation(file: EventFile, beam: Floats) -> dict[str, Floats]:
@@ -116,20 +117,15 @@ def require_masses(path: Path, final: Floats, masses: Sequence[float]) -> None:
             )
 
 
-def require_plausible(
-    path: Path, events: Events, beam_momentum: float, masses: Sequence[float]
-) -> None:
-    """Refuse four-vectors whose units or order cannot be those of the reaction."""
-    if masses:
-        require_masses(path, events.final, masses)
-    if not beam_momentum:
-        return
+def require_plausible(path: Path, events: Events, beam_momentum: float) -> None:
+    """Refuse four-vectors whose units or columns cannot be those of a beam of this momentum."""
     beam, final = events.beam[:2000], events.final[:2000]
     momentum = np.median(np.linalg.norm(beam[:, 1:], axis=1))
     if not 0.5 < momentum / beam_momentum < 2:
         raise DataError(
             f"{path}: the beam has {momentum:.4g} GeV, but reaction.beam_momentum is "
-            f'{beam_momentum:g}. Mend that key, or the file\'s units ("GeV" or "MeV").'
+            f"{beam_momentum:g}. The events must be in the lab frame, with the target at rest. "
+            'If they are, mend that key, or the file\'s units ("GeV" or "MeV").'
         )
     momenta = np.linalg.norm(events.beam[:, 1:], axis=1)
     carried = np.linalg.norm(events.final[..., 1:], axis=2).sum(axis=1)
@@ -140,9 +136,11 @@ def require_plausible(
         row = int(wild.argmax())
         raise DataError(
             f"{path}: row {events.rows[row]} (counted from 0) has a beam of {momenta[row]:.4g} "
-            f"GeV and particles of {carried[row]:.4g} GeV. Remove placeholders, and use one unit."
+            f"GeV and particles of {carried[row]:.4g} GeV. Remove placeholders, and use one unit "
+            "and the lab frame."
         )
     if abs(np.median(final[..., 0].sum(axis=1) - beam[:, 0])) > 2 + 0.05 * beam_momentum:
         raise DataError(
-            f"{path}: the final state does not have the beam's energy. Check the columns."
+            f"{path}: the final state does not have the beam's energy. Check the columns, and "
+            "that the events are in the lab frame, with the target at rest."
         )

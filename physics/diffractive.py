@@ -11,16 +11,19 @@ from scipy.interpolate import make_interp_spline
 from argand.arrays import Complexes, Floats
 from argand.physics import frames
 from argand.physics.isobars import IsobarSet
-from argand.physics.kinematics import PION, PROTON, energy_squared, minimum_transfer, produce
+from argand.physics.kinematics import PION, produce
 from argand.physics.lineshapes.channel import Channel
 from argand.physics.phase_space import (
     draw_pair_masses,
     generate_decays,
+    pair_mass_quantiles,
     phase_space_curves,
     phase_space_volume,
 )
-from argand.physics.reaction import FLAT, Extra, Reaction, Reduced
+from argand.physics.reaction import FLAT, Extra, ProtonTarget, Reduced
+from argand.physics.recoil import Recoil, reduced_transfer
 from argand.physics.three_pion import decay_amplitudes
+from argand.physics.uniformity import Coordinates
 from argand.physics.waves import parse_wave
 
 _REFERENCE_MASS = 1.5  # GeV; the production factor is 1 here at every t′
@@ -33,7 +36,7 @@ def _volume(low: float, high: float) -> Any:
 
 
 @dataclass(frozen=True)
-class Diffractive(Reaction):
+class Diffractive(ProtonTarget):
     """A decay is the two π⁻ momenta in the Gottfried-Jackson frame, shape (n, 6).
 
     Attributes
@@ -48,6 +51,8 @@ class Diffractive(Reaction):
     order: tuple[int, ...] = (0, 1, 2)
     masses: tuple[float, ...] = (PION, PION, PION)
     beam_mass: float = PION
+    recoil: Recoil = Recoil()
+    daughters = 3
     draws_phase_space = True
 
     @property
@@ -83,8 +88,28 @@ class Diffractive(Reaction):
         incoming = np.ascontiguousarray(beam[:, 1:])
         outgoing = np.ascontiguousarray(final[:, self.order, 1:])
         m, t, momenta = frames.to_gottfried_jackson(incoming, outgoing, PION, np.array(self.masses))
-        s = energy_squared(np.linalg.norm(incoming, axis=1), PION)
-        return Reduced(m, -t - minimum_transfer(s, m, PION, PROTON), momenta[:, :2].reshape(-1, 6))
+        momentum, recoil = np.linalg.norm(incoming, axis=1), self.recoil_masses(beam, final)
+        tprime = reduced_transfer(t, m, momentum, PION, recoil)
+        return Reduced(m, tprime, momenta[:, :2].reshape(-1, 6))
+
+    def uniform_coordinates(self, decay: Floats) -> Coordinates:
+        first, second = np.ascontiguousarray(decay.reshape(-1, 2, 3).swapaxes(0, 1))
+        pairs = (first, second), (second, first), (first, -first - second)
+        own, other, like = (frames.chain_angles(*pair, PION) for pair in pairs)
+        independent = {
+            "m(π⁻π⁺)": pair_mass_quantiles(own[0], own[1]),
+            "cos θ_GJ": (own[2] + 1) / 2,
+            "φ_GJ": np.arctan2(own[4], own[3]) / (2 * np.pi) + 0.5,
+            "cos θ_H": (own[5] + 1) / 2,
+            "φ_H": np.arctan2(own[7], own[6]) / (2 * np.pi) + 0.5,
+        }
+        further = {
+            "m(π⁻π⁺) of the second π⁻": pair_mass_quantiles(other[0], other[1]),
+            "m(π⁻π⁻)": pair_mass_quantiles(like[0], like[1]),
+            "cos θ_GJ of the second π⁻π⁺ pair": (other[2] + 1) / 2,
+            "cos θ_GJ of the π⁻π⁻ pair": (like[2] + 1) / 2,
+        }
+        return Coordinates(independent, further)
 
     def amplitudes(self, decay: Floats, waves: Sequence[str]) -> Complexes:
         parsed = [None if name == FLAT else parse_wave(name) for name in waves]

@@ -113,16 +113,17 @@ def to_lab(
 
 @kernel
 def helicity_frame(
-    beam: Floats, beam_mass: float, total: Floats, m: Floats, recoil: Floats, recoil_mass: float
+    beam: Floats, beam_mass: float, total: Floats, m: Floats, recoil: Floats, recoil_mass: Floats
 ) -> Floats:
     """The axes (n, axis, 3) of X's helicity frame, in its Gottfried-Jackson frame.
 
-    z is opposite to the recoil, and y is that of the other frame. The momenta (n, 3) are the lab's.
+    z is opposite to the recoil, and y is that of the other frame. The momenta (n, 3) are the lab's,
+    and each event has its own masses (n,) of X and of the recoil.
     """
     out = np.empty((len(m), 3, 3))
     for i in range(len(m)):
         axes = _axes(_vector(beam[i]), beam_mass, _vector(total[i]), m[i])
-        r = _to_rest(_vector(recoil[i]), recoil_mass, _vector(total[i]), m[i])
+        r = _to_rest(_vector(recoil[i]), recoil_mass[i], _vector(total[i]), m[i])
         z = _unit((-_dot(r, axes[0]), -_dot(r, axes[1]), -_dot(r, axes[2])))
         x = _unit(_cross((0.0, 1.0, 0.0), z))
         y = _cross(z, x)

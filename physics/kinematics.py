@@ -10,6 +10,7 @@ KAON = 0.493677
 NEUTRAL_KAON = 0.497614
 NEUTRAL_PION = 0.1349766
 PROTON = 0.938272
+NEUTRON = 0.939565
 
 
 def kallen(x: Value, y: Value, z: Value) -> Value:
@@ -34,11 +35,16 @@ def two_body_phase_space(m: Value, a: float, b: float) -> Value:
     return np.sqrt(np.abs(square)) * np.where(square < 0, 1j, 1)
 
 
-def minimum_transfer(s: Value, m: Value, beam: float, target: float) -> Value:
-    """|t|min in GeV² of beam + target → X(m) + target, at squared energy s."""
-    energy = np.sqrt(s)
-    difference = breakup(energy, beam, target) - breakup(energy, m, target)
-    return difference**2 - (m * m - beam**2) ** 2 / (4 * s)
+def minimum_transfer(
+    s: Value, m: Value, beam: float, target: float, recoil: Value | None = None
+) -> Value:
+    """|t|min in GeV² of beam + target → X(m) + recoil, at squared energy s.
+
+    By default the recoil has the target's mass.
+    """
+    energy, recoil = np.sqrt(s), target if recoil is None else recoil
+    difference = breakup(energy, beam, target) - breakup(energy, m, recoil)
+    return difference**2 - (m * m - beam**2 - (recoil**2 - target**2)) ** 2 / (4 * s)
 
 
 def energy_squared(momentum: Value, beam: float) -> Value:

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 from scipy.interpolate import CubicSpline
+from scipy.ndimage import map_coordinates
 from scipy.special import roots_legendre
 
 from argand.arrays import Floats, Value
@@ -117,6 +118,26 @@ def draw_pair_masses(m: Floats, rng: np.random.Generator) -> Floats:
         m_isobar[todo[kept]] = trial[kept]
         todo = todo[~kept]
     return m_isobar
+
+
+@lru_cache(maxsize=1)
+def _quantile_table() -> Floats:
+    """The share of phase space below each of 513 even steps of a pair's mass, at 129 3π masses.
+
+    Those are even in threshold/m, from 0 to 1. The shares are good to 10⁻⁴.
+    """
+    m = THRESHOLD / np.linspace(1e-3, 1 - 1e-6, 129)[:, None]
+    p, k = _breakups(m, 2 * PION + (m - THRESHOLD) * (np.arange(4096) + 0.5) / 4096)
+    shares = np.cumsum(p * k, axis=1)[:, 7::8]
+    return np.pad(shares / shares[:, -1:], ((0, 0), (1, 0)))
+
+
+def pair_mass_quantiles(m: Floats, m_isobar: Floats) -> Floats:
+    """The share (n,) of phase space at each 3π mass m in which a pair is lighter than this."""
+    table = _quantile_table()
+    row = (THRESHOLD / m - 1e-3) / (1 - 1e-3) * (table.shape[0] - 1)
+    column = (m_isobar - 2 * PION) / (m - THRESHOLD) * (table.shape[1] - 1)
+    return map_coordinates(table, [row, column], order=1, mode="nearest")
 
 
 def generate_decays(m: Floats, m_isobar: Floats, rng: np.random.Generator) -> Floats:

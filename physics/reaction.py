@@ -7,7 +7,7 @@ Waves of different sectors do not interfere. Rows are incoherent terms that shar
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
@@ -16,12 +16,15 @@ import numpy as np
 from argand.arrays import Complexes, Floats, Value
 from argand.errors import ConfigError
 from argand.physics.barrier import barrier_squared
-from argand.physics.kinematics import breakup
+from argand.physics.kinematics import PROTON, breakup
 from argand.physics.lineshapes.channel import Channel
+from argand.physics.recoil import Recoil, on_shell
+from argand.physics.uniformity import Coordinates
 
 FLAT = "flat"
 Extra = Mapping[str, Value]  # what else an event or a sample has, such as its polarisation
 _MOST_ELEMENTS = 24  # waves up to which every element of ρ is kept as a moment
+_ENOUGH = 5000  # events that show what the recoil is
 
 
 class Reduced(NamedTuple):
@@ -41,6 +44,7 @@ class Reaction:
     names, masses : of the final-state particles, in the order of the files. There may be none.
     beam_mass : None if the files hold no beam.
     beam_momentum : the nominal one, which the files are checked against; 0 for no check.
+    recoil : where the recoil's mass comes from; None if argand does not compute t′ itself.
     draws_phase_space : whether it has `conditions` and `decays_at`.
     """
 
@@ -48,7 +52,28 @@ class Reaction:
     masses: tuple[float, ...] = ()
     beam_mass: float | None = None
     beam_momentum: float = 0.0
+    recoil: Recoil | None = None
     draws_phase_space = False
+
+    def production_vectors(
+        self, beam: Floats, final: Floats
+    ) -> tuple[Floats, Floats, Floats | None] | None:
+        """The four-vectors (n, 4) of the beam, X and any measured recoil; None without `recoil`."""
+        return None
+
+    def settled(self, beam: Floats, final: Floats) -> "Reaction":
+        """The reaction for all events of a file, once these have shown what its recoil is."""
+        return self
+
+    def former_faults(
+        self, beam: Floats, final: Floats, reduced: Reduced, *, bins_tprime: bool
+    ) -> list[str]:
+        """A phrase for each way in which release 0.1.0 reduced these events differently."""
+        return []
+
+    def uniform_coordinates(self, decay: Floats) -> Coordinates | None:
+        """Coordinates that phase space fills evenly; None if the reaction knows none."""
+        return None
 
     def reduce(self, beam: Floats, final: Floats, extra: Extra) -> Reduced:
         """From beam (n, 4) and final-state particles (n, k, 4)."""
@@ -142,6 +167,48 @@ class Reaction:
     ) -> tuple[Floats, Floats]:
         """An inverse of `reduce`."""
         raise NotImplementedError
+
+
+class ProtonTarget(Reaction):
+    """A reaction on a proton at rest. X is the first `daughters` particles, and a further one is
+    the measured recoil."""
+
+    daughters: int
+    recoil: Recoil
+
+    def production_vectors(
+        self, beam: Floats, final: Floats
+    ) -> tuple[Floats, Floats, Floats | None]:
+        count = self.daughters
+        system = on_shell(final[:, :count], np.array(self.masses[:count])).sum(axis=1)
+        measured = final[:, count] if final.shape[1] > count else None
+        return on_shell(beam, self.beam_mass or 0.0), system, measured
+
+    def settled(self, beam: Floats, final: Floats) -> Reaction:
+        rows = slice(None, None, len(beam) // _ENOUGH + 1)
+        recoil = self.recoil.settled(*self.production_vectors(beam[rows], final[rows]))
+        return replace(self, recoil=recoil)  # type: ignore[type-var]
+
+    def recoil_masses(self, beam: Floats, final: Floats) -> Floats:
+        """Each event's recoil mass (n,) in GeV."""
+        if self.recoil.source == "fixed":
+            return np.full(len(beam), self.recoil.mass)
+        return self.recoil.masses(*self.production_vectors(beam, final))
+
+    def former_faults(
+        self, beam: Floats, final: Floats, reduced: Reduced, *, bins_tprime: bool
+    ) -> list[str]:
+        def with_recoil(mass: float) -> Reduced:
+            former = replace(self, recoil=Recoil(mass, "fixed"))  # type: ignore[type-var]
+            return former.reduce(beam, final, {})
+
+        faults = []
+        if bins_tprime and (np.abs(with_recoil(PROTON).tprime - reduced.tprime) > 1e-6).any():
+            faults.append("t′ was computed with the proton's mass in place of the recoil's")
+        cosines = with_recoil(self.recoil.mass).decay[:, 0], reduced.decay[:, 0]
+        if (np.abs(cosines[0] - cosines[1]) > 1e-3).any():
+            faults.append("the helicity frame was built without the recoil's own mass")
+        return faults
 
 
 @dataclass(frozen=True)

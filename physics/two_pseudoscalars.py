@@ -19,10 +19,13 @@ import numpy as np
 from argand.arrays import Complexes, Floats
 from argand.errors import ConfigError
 from argand.physics import frames
-from argand.physics.kinematics import PROTON, breakup, energy_squared, minimum_transfer, produce
+from argand.physics.kinematics import breakup, produce
 from argand.physics.lineshapes.channel import Channel
-from argand.physics.reaction import FLAT, Extra, Reaction, Reduced, TwoBodyPhaseSpace
+from argand.physics.polarisation import FULL_TURN
+from argand.physics.reaction import FLAT, Extra, ProtonTarget, Reduced, TwoBodyPhaseSpace
+from argand.physics.recoil import Recoil, reduced_transfer
 from argand.physics.spin import wigner_d_polynomial
+from argand.physics.uniformity import Coordinates
 from argand.physics.waves import ORBITALS
 
 
@@ -45,10 +48,10 @@ def _parse(name: str) -> tuple[int, int, int]:
 
 
 @dataclass(frozen=True)
-class TwoPseudoscalars(Reaction):
+class TwoPseudoscalars(ProtonTarget):
     """A decay is cos θ, φ, Φ and P, shape (n, 4). A photon has `beam_mass` 0.
 
-    A third particle is the measured recoil; without one, it is a proton that balances the momentum.
+    A third particle is the measured recoil; without one, the recoil balances the momentum.
     An event's extras are its `polarisation`, and that one's `angle` in degrees or `radians`.
     """
 
@@ -58,6 +61,8 @@ class TwoPseudoscalars(Reaction):
     beam_momentum: float = field()
     helicity: bool = False
     radius: float = 1 / 0.1973
+    recoil: Recoil = Recoil()
+    daughters = 2
     draws_phase_space = True
 
     def _numbers(self, wave: str) -> tuple[int, int, int]:
@@ -77,14 +82,14 @@ class TwoPseudoscalars(Reaction):
     def quantum_numbers(self, wave: str) -> tuple[str, str]:
         return wave[0], wave[1:]
 
-    def _axes(self, beam: Floats, total: Floats, m: Floats, recoil: Floats | None = None) -> Floats:
+    def _axes(
+        self, beam: Floats, total: Floats, m: Floats, recoil: Floats, recoil_mass: Floats
+    ) -> Floats:
         """Of the chosen frame, in the Gottfried-Jackson frame."""
         if not self.helicity:
             return np.broadcast_to(np.eye(3), (len(m), 3, 3))
-        recoil = beam - total if recoil is None else np.ascontiguousarray(recoil)
-        return frames.helicity_frame(
-            beam, self.beam_mass, total, m, recoil, (*self.masses, PROTON)[2]
-        )
+        recoil = np.ascontiguousarray(recoil)
+        return frames.helicity_frame(beam, self.beam_mass, total, m, recoil, recoil_mass)
 
     def reduce(self, beam: Floats, final: Floats, extra: Extra) -> Reduced:
         incoming, pair = np.ascontiguousarray(beam[:, 1:]), np.ascontiguousarray(final[:, :2, 1:])
@@ -92,11 +97,15 @@ class TwoPseudoscalars(Reaction):
             incoming, pair, self.beam_mass, np.array(self.masses[:2])
         )
         total, momentum = pair.sum(axis=1), np.linalg.norm(incoming, axis=1)
-        axes = self._axes(incoming, total, m, final[:, 2, 1:] if final.shape[1] > 2 else None)
+        recoil = final[:, 2, 1:] if final.shape[1] > 2 else incoming - total
+        recoil_mass = self.recoil_masses(beam, final)
+        axes = self._axes(incoming, total, m, recoil, recoil_mass)
         x, y, z = (axes @ momenta[:, 0, :, None])[..., 0].T
         angle = extra["radians"] if "radians" in extra else np.radians(extra.get("angle", 0.0))
-        if np.abs(extra.get("radians", 0.0)).max() > 6.3:
-            raise ConfigError("the polarisation's radians exceed 2π. For degrees, write angle.")
+        if np.abs(extra.get("radians", 0.0)).max() > FULL_TURN:
+            raise ConfigError(
+                "the polarisation's radians exceed 2π, and look like degrees. Write angle instead."
+            )
         e, normal = (
             np.stack([np.cos(angle), np.sin(angle), 0 * angle], -1),
             np.cross(incoming, total),
@@ -110,10 +119,16 @@ class TwoPseudoscalars(Reaction):
             turn,
             extra.get("polarisation", 0.0) + 0 * m,
         )
-        lowest = minimum_transfer(
-            energy_squared(momentum, self.beam_mass), m, self.beam_mass, PROTON
-        )
-        return Reduced(m, -t - lowest, np.column_stack(decay))
+        tprime = reduced_transfer(t, m, momentum, self.beam_mass, recoil_mass)
+        return Reduced(m, tprime, np.column_stack(decay))
+
+    def uniform_coordinates(self, decay: Floats) -> Coordinates:
+        """No intensity depends on Φ unless the beam is polarised."""
+        cosine, phi, turn, degree = decay.T
+        found = {"cos θ": (cosine + 1) / 2, "φ": phi / (2 * np.pi) + 0.5}
+        if degree.any():
+            found["Φ"] = turn / (2 * np.pi) + 0.5
+        return Coordinates(found, {})
 
     def doubt(self, decay: Floats) -> str:
         if ((decay[:, 3] < 0) | (decay[:, 3] > 1)).any():
@@ -196,6 +211,7 @@ class TwoPseudoscalars(Reaction):
         beam, total = produce(m, events.tprime, azimuth, self.beam_momentum, self.beam_mass)
         incoming, sine = np.ascontiguousarray(beam[:, 1:]), np.sqrt(1 - cosine**2)
         first = breakup(m, *masses) * np.array([sine * np.cos(phi), sine * np.sin(phi), cosine])
-        first = first.T[:, None] @ self._axes(incoming, total, m)
+        recoil_mass = np.full(len(m), self.recoil.mass)
+        first = first.T[:, None] @ self._axes(incoming, total, m, incoming - total, recoil_mass)
         momenta = np.concatenate([first, -first], axis=1)
         return beam, frames.to_lab(momenta, masses, incoming, self.beam_mass, total, m)

@@ -3,6 +3,9 @@
 import numpy as np
 
 import argand
+from argand.binned.file_checks import file_warnings
+from argand.binned.sorting import sort_events
+from argand.cluster import Executor
 
 PROTON, PION, PI0, ETA = 0.93827209, 0.13957039, 0.1349768, 0.547862
 
@@ -26,6 +29,34 @@ def produce(rng, masses, beam_mass, momentum):
     beam = np.tile([np.hypot(beam_mass, momentum), 0, 0, momentum], (len(masses), 1))
     cosine = 1 - rng.uniform(0.1, 0.8, len(masses)) / (momentum * PROTON)
     return beam, *decay(rng, beam + [PROTON, 0, 0, 0], masses, PROTON, cosine)
+
+
+def boosted(vectors, frame):
+    """Four-vectors (n, …, 4) as they are seen in the rest frame of `frame` (n, 4)."""
+    frame = frame.reshape(len(frame), *[1] * (vectors.ndim - 2), 4)
+    mass = np.sqrt(frame**2 @ [1, -1, -1, -1])
+    energy = (vectors * frame) @ [1, -1, -1, -1] / mass
+    push = (vectors[..., 0] + energy) / (frame[..., 0] + mass)
+    momenta = vectors[..., 1:] - push[..., None] * frame[..., 1:]
+    return np.concatenate([energy[..., None], momenta], axis=-1)
+
+
+def with_recoil(rng, recoil, daughters, beam_mass, momentum):
+    """Events with recoils of these masses (n,) in the last place, and their true t′ (n,)."""
+    size = len(recoil)
+    beam = np.tile([np.hypot(beam_mass, momentum), 0, 0, momentum], (size, 1))
+    total, mass = beam + [PROTON, 0, 0, 0], rng.uniform(1.28, 1.36, size)
+    s = total[0] ** 2 @ [1, -1, -1, -1]
+    incoming = momentum * PROTON / np.sqrt(s)
+    outgoing = np.sqrt((s - (mass + recoil) ** 2) * (s - (mass - recoil) ** 2) / (4 * s))
+    tprime = rng.uniform(0, 0.6, size)
+    system, other = decay(rng, total, mass, recoil, 1 - tprime / (2 * incoming * outgoing))
+    if len(daughters) == 2:
+        final = decay(rng, system, *daughters)
+    else:
+        isobar, bachelor = decay(rng, system, rng.uniform(0.4, 1.0, size), PION)
+        final = (bachelor, *decay(rng, isobar, PION, PION))
+    return {"beam": beam, "final": np.stack([*final, other], axis=1)}, tprime
 
 
 def three_pions(rng, masses):
@@ -96,6 +127,17 @@ starts = 4
 """
 
 
+THREE_PIONS = """
+[reaction]
+type = "diffractive"
+
+[stage1]
+mass = {range = [1.2, 1.5], bins = 3}
+waves = ["1++ 0+ rho(770) pi S"]
+"""
+DATA_ALONE = {"events.data.path": "data.npz", "events.monte_carlo": "phase_space"}
+
+
 def analysis_of(folder, config, files, overrides):
     """Write the config and each of `files` as NAME.npz into a new folder, and load it."""
     folder.mkdir(exist_ok=True)
@@ -103,6 +145,16 @@ def analysis_of(folder, config, files, overrides):
         np.savez(folder / f"{name}.npz", **arrays)
     (folder / "analysis.toml").write_text(config)
     return argand.load(folder / "analysis.toml", overrides)
+
+
+def sorted_events(analysis):
+    with Executor(workers=0) as executor:
+        return sort_events(analysis, executor)
+
+
+def warnings_of(analysis):
+    """All that a binned analysis says about its files, as one text."""
+    return "\n".join(file_warnings(sorted_events(analysis)))
 
 
 def intensities(waves):

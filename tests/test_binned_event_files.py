@@ -198,7 +198,7 @@ def test_check_prints_the_cut_flow_and_reads_no_file_twice(tmp_path, events, com
     assert any("event < 2000" in line and line.endswith(" 2000") for line in lines)
     assert f"inside the cells {(squares < 1.32**2).sum()}" in lines
 
-    monkeypatch.delattr(cells, "read_events")
+    monkeypatch.delattr(cells, "reduced_events")
     assert command("check", analysis.path, "--workers", 0)[1] in text
     warnings = " ".join(argand.fit_waves(analysis).attrs["warnings"])
     for word in ("sWeight", "job2.npz"):
@@ -206,7 +206,7 @@ def test_check_prints_the_cut_flow_and_reads_no_file_twice(tmp_path, events, com
 
 
 @pytest.mark.parametrize(("column", "misread"), [("weight", False), ("Weight", True)])
-def test_events_with_no_record_are_reused_unless_they_were_misread(
+def test_events_with_no_checksums_are_reused_unless_they_were_misread(
     tmp_path, events, caplog, column, misread
 ):
     """Release 0.1.0 kept no record, and overlooked an array of weights with a capital W."""
@@ -215,15 +215,20 @@ def test_events_with_no_record_are_reused_unless_they_were_misread(
     analysis = analysis_of(tmp_path, PHOTON, events | {"data": data}, FILES)
     expected = argand.fit_waves(analysis)
     folder = tmp_path / "results.cache" / "cells"
-    for record in folder.glob("*.json"):
-        record.unlink()
+    for path in list(folder.iterdir()):
+        if path.suffix not in (".f64", ".npy"):
+            path.unlink()
+        elif path.suffix == ".f64" and misread:
+            rows = np.fromfile(path).reshape(-1, 5)
+            rows[:, 0] = 1
+            rows.tofile(path)
     before = {path: path.stat().st_ino for path in folder.glob("*.f64")}
     again = argand.load(analysis.path, FILES | {"output": "again.zarr", "cache": "results.cache"})
     with caplog.at_level(logging.WARNING, "argand"):
         waves = argand.fit_waves(again)
     np.testing.assert_array_equal(waves["covariance"].values, expected["covariance"].values)
     assert sum(path.stat().st_ino != inode for path, inode in before.items()) == misread
-    assert ("data.npz is sorted again" in caplog.text) == misread
+    assert ("data.npz is sorted again, because an earlier release" in caplog.text) == misread
     (tmp_path / "accepted.npz").unlink()
     fault = f'{tmp_path / "data.npz"}: the weights in the column "Weight" were ignored'
     assert sorting.misreadings(analysis) == ([fault] if misread else [])

@@ -151,4 +151,4 @@ def _events(file: EventFile, particles: Particles) -> Iterator[str]:
             former = (pz == energy) | (pz == 0)
             lost = bool((holds_polarisation(file, arrays["beam"]) != former).any())
             if lost:
-                yield "a polarisation in the beam's px and py was taken for a momentum"
+                yield "a polarisation and a momentum in the beam's px and py were mixed up"

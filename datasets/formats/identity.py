@@ -32,6 +32,14 @@ def _bits(values: NDArray[Any]) -> Hashes:
     return np.where(whole == values, whole.astype(np.uint64), _mix(values.view(np.uint64)))
 
 
+def row_hashes(rows: NDArray[np.int64]) -> Hashes:
+    """One number (n,) for each row of integers (n, k)."""
+    hashes = np.zeros(len(rows), np.uint64)
+    for column in rows.T:
+        hashes = _mix(hashes ^ column.astype(np.uint64))
+    return hashes
+
+
 def unordered_hash(values: NDArray[Any]) -> int:
     """A number that depends on the values, and not on their order. Add parts up modulo 2⁶⁴."""
     with np.errstate(invalid="ignore"):

@@ -181,7 +181,7 @@ def _two_or_three(file: EventFile, table: Table, squares: dict[str, Expression])
             "needs two of m12_sq, m13_sq and m23_sq. Name them, or the daughters, in columns. "
             f"It has {known}{', …' if len(table.names) > 12 else '.'}"
         )
-    return Squares(dict(list(squares.items())[: 3 if file.constrain_mass else 2]))
+    return Squares(squares)
 
 
 def _find_vectors(

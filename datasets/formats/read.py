@@ -59,14 +59,18 @@ def _find_further(file: EventFile, particles: Particles, table: Table) -> _Furth
     return _Further(extras, parent_mass, event_id, takes_arrays=not particles.dalitz)
 
 
+def _plot_columns(file: EventFile) -> tuple[int, ...]:
+    """How many squared masses give a place in the plot alone. Three may give the mass too."""
+    return (2,) if file.constrain_mass else (2, 3)
+
+
 def read_arrays(
     file: EventFile, particles: Particles, flow: CutFlow | None = None
 ) -> Iterator[Arrays]:
     """The rows that are kept, in chunks and in the file's units. `flow` is filled meanwhile.
 
     A chunk is never empty. It has
-    - `final` (n, k, 4) and any `beam` (n, 4), or else two of `m12_sq`, `m13_sq` and `m23_sq`,
-      and all three if there are three and `file.constrain_mass` is set;
+    - `final` (n, k, 4) and any `beam` (n, 4), or two or all of `m12_sq`, `m13_sq` and `m23_sq`;
     - `weight`, and the `row` in the file, counted from 0;
     - ``extra:NAME``, `parent_mass` and the hash `event_id`, where the file's keys ask for them.
     """
@@ -100,7 +104,7 @@ def read_arrays(
         yield arrays | {"weight": weights.read(chunk), "row": chunk.rows.astype(np.int64)}
     weights.require_rows(rows)
     flow.warnings.extend(selection.warnings() + kinematics.warnings())
-    if isinstance(kinematics, Squares) and len(kinematics.squares) == 2:
+    if isinstance(kinematics, Squares) and len(kinematics.squares) in _plot_columns(file):
         flow.plot_cuts = selection.terms_of(kinematics.columns, flow)
     if not kept:
         flow.warnings.append(f"{file.path}: none of its {rows} rows is kept. Check select and cut.")

@@ -1,17 +1,26 @@
 """What the sorted files tell about the user's: their cut flows, and reasons for a warning."""
 
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
-from argand.binned.reactions import Binned
-from argand.binned.sorting import Sorted, sample_extras
+from argand.binned.sorting import Sorted
 from argand.check_tables import cut_flow_section
-from argand.datasets.cells import read_ids
-from argand.inputs import event_files, source_key
+from argand.datasets.cells import SortedFile, read_ids
+from argand.datasets.duplicates import (
+    SampleSketch,
+    mean_repeats,
+    repeated_events,
+    sample_sketch,
+    shared_events,
+)
+from argand.inputs import source_key
+from argand.physics.uniformity import Histograms, add_histograms, strongest_ripple
 from argand.summary import Section
 
 _MOST_SHARED = 0.01  # of the ids; a few events may well lie across the end of a file
+_FEWEST = 30  # events of a file, for its missing masses to count
 
 
 def _restarting_ids(samples: Sorted) -> list[str]:
@@ -33,22 +42,75 @@ def _restarting_ids(samples: Sorted) -> list[str]:
     return warnings
 
 
+def _sketch(label: str, files: list[SortedFile]) -> SampleSketch | None:
+    """The sketch of a sample's events; None if all of them have a weight of zero."""
+    filled = [file for file in files if file.weights.any()]
+    if not filled:
+        return None
+    sketches = (x for file in filled if (x := file.survey().sketch))
+    paths, derived = [file.source for file in filled], filled[0].survey().derived
+    return sample_sketch(source_key(label), paths, sketches, derived=derived)
+
+
+def _duplicates(sketches: dict[str, SampleSketch]) -> list[str]:
+    """Monte Carlo may share its events: the accepted with the generated, and among samples."""
+    warnings = [line for sketch in sketches.values() for line in repeated_events(sketch)]
+    for first, second in combinations(sketches, 2):
+        (sample, _, role), (other, _, other_role) = first.rpartition("/"), second.rpartition("/")
+        if {role, other_role} in ({"data"}, {"data", "background"}):
+            warnings += shared_events(sketches[first], sketches[second], ids_tie=sample == other)
+    return warnings
+
+
+def _not_uniform(files: list[SortedFile], sketch: SampleSketch) -> list[str]:
+    """A warning if these generated events are not uniform in phase space."""
+    histograms: Histograms = {}
+    for file in files:
+        histograms = add_histograms(histograms, file.survey().histograms)
+    ripple = strongest_ripple(histograms, mean_repeats(sketch))
+    if ripple is None:
+        return []
+    return [
+        f"{sketch.key}: the generated events are not uniform in phase space. In {ripple.variable}, "
+        f"their density runs from {ripple.lowest:.2f} to {ripple.highest:.2f} of a uniform one, "
+        "which makes intensities and phases wrong. Give the events from before the detector and "
+        "any cut, or give both Monte Carlo samples the weight 1/density of their generator."
+    ]
+
+
+def _mixed_recoils(samples: Sorted) -> list[str]:
+    """A warning if t′ takes the missing mass in some files, and one fixed mass in others."""
+    examples = {
+        file.flow.recoil: file.source
+        for files in samples.values()
+        for file in files
+        if file.counts.sum() + file.outside >= _FEWEST
+    }
+    if not examples.keys() >= {"missing", "fixed"}:
+        return []
+    return [
+        f"The missing mass shows a recoil that is not a proton in {examples['missing']}, but not "
+        f"in {examples['fixed']}, so their t′ may differ in meaning. Check the beam's energy, or "
+        "name the measured recoil in reaction.final_state."
+    ]
+
+
 def file_warnings(samples: Sorted) -> list[str]:
     """All warnings about the event files, each once."""
-    warnings = []
-    for files in samples.values():
-        for file in files:
-            if file.flow is not None:
-                warnings += file.flow.warnings
-    return [*dict.fromkeys(warnings), *_restarting_ids(samples)]
+    warnings = [line for files in samples.values() for file in files for line in file.flow.warnings]
+    warnings += _restarting_ids(samples) + _mixed_recoils(samples)
+    sketches = {label: x for label, files in samples.items() if (x := _sketch(label, files))}
+    warnings += _duplicates(sketches)
+    for label, sketch in sketches.items():
+        if label.rpartition("/")[2] == "generated":
+            warnings += _not_uniform(samples[label], sketch)
+    return list(dict.fromkeys(warnings))
 
 
-def files_section(analysis: Binned, samples: Sorted) -> Section:
+def files_section(samples: Sorted) -> Section:
     """The table of each file's cut flow and weight, with those warnings."""
-    flows = []
-    for label, extras in sample_extras(analysis).items():
-        for file, found in zip(event_files(analysis, label, extras), samples[label], strict=True):
-            if found.flow is not None:
-                flows.append((label, file.path, found.flow))
+    flows = [(label, file.source, file.flow) for label, own in samples.items() for file in own]
     notes = [f"Warning: {line}" for line in file_warnings(samples)]
+    if any(flow.recoil == "missing" for _, _, flow in flows):
+        notes.append("The recoil is not a proton, so t′ takes each event's missing mass for it.")
     return replace(cut_flow_section(flows), notes=notes)

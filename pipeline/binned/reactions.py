@@ -1,6 +1,7 @@
 """From ``[reaction]`` to a `Reaction`, and to where its extra inputs come from."""
 
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from argand.config.binned import (
@@ -18,6 +19,7 @@ from argand.physics.isobars import ISOBAR_SETS, IsobarSet
 from argand.physics.kinematics import PION
 from argand.physics.precomputed import Precomputed
 from argand.physics.reaction import Reaction, TwoBodyPhaseSpace
+from argand.physics.recoil import Recoil
 from argand.physics.two_pseudoscalars import TwoPseudoscalars
 from argand.plugins import plugin_reaction
 
@@ -42,11 +44,23 @@ def _diffractive(analysis: Binned, table: DiffractiveReaction) -> Reaction:
     )
 
 
+@cache
+def _is_narrow(name: str) -> bool:
+    """Whether the PDG knows this particle, and its width is below 1 MeV."""
+    from particle import Particle
+
+    return any(x.name == name and x.width is not None and x.width < 1 for x in Particle.all())
+
+
 def _two_pseudoscalars(analysis: Binned, table: TwoPseudoscalarReaction) -> Reaction:
     masses = particle_masses(analysis, table.final_state[:2], table.final_state[2:])
     beam, helicity = 0.0 if table.beam == "gamma" else PION, table.frame == "helicity"
+    recoil = Recoil()
+    if len(masses) > 2:
+        recoil = Recoil(masses[2], "fixed" if _is_narrow(table.final_state[2]) else None)
+    names = tuple(table.final_state)
     return TwoPseudoscalars(
-        tuple(table.final_state), tuple(masses), beam, table.beam_momentum, helicity, table.radius
+        names, tuple(masses), beam, table.beam_momentum, helicity, table.radius, recoil
     )
 
 

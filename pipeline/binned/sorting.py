@@ -21,13 +21,14 @@ from argand.config.common import Source
 from argand.datasets.cells import (
     Grid,
     SortedFile,
-    add_record,
+    has_checksums,
     open_sorted,
-    particles_of,
     read_ids,
+    remove_others,
     sort_file,
 )
-from argand.datasets.files import digest, remove
+from argand.datasets.event_checks import former_kinematics, particles_of
+from argand.datasets.files import digest
 from argand.datasets.formats.former import former_misreadings
 from argand.datasets.formats.identity import Hashes, why_ids_are_no_events
 from argand.datasets.formats.request import EventFile
@@ -82,37 +83,43 @@ def describe_samples(analysis: Binned, *, may_be_gone: bool = False) -> dict[str
     return describe_events(analysis, list(extras), may_be_gone=may_be_gone, extras=extras)
 
 
-def _sort(shared: tuple[Reaction, Grid], item: tuple[EventFile, Path]) -> None:
-    sort_file(*item, *shared)
+def _former_faults(analysis: Binned, file: EventFile, reaction: Reaction) -> list[str]:
+    """A phrase for each way in which an earlier release got the events of this file wrong."""
+    bins_tprime = analysis.need(analysis.config.stage1, "stage1").tprime is not None
+    faults = former_misreadings(file, particles_of(reaction))
+    return faults + former_kinematics(file, reaction, bins_tprime=bins_tprime)
 
 
-def _reuse(file: EventFile, path: Path, reaction: Reaction) -> bool:
-    """Whether `path` holds the sorted events of `file`. If they lack a cut flow, they get one."""
-    found = open_sorted(file, path)
-    if found is None:
-        return False
-    if found.flow is not None:
-        return True
-    if file.event_id:  # the record was lost, and with it the knowledge of the ids
-        return False
-    if faults := former_misreadings(file, particles_of(reaction)):
-        log.warning(
-            "%s is sorted again, because an earlier release misread it: %s.",
-            file.path,
-            "; ".join(faults),
-        )
-        return False
-    add_record(file, found, reaction)
-    return True
+def _sort(shared: tuple[Reaction, Grid], item: tuple[EventFile, Path]) -> bool:
+    return sort_file(*item, *shared)
+
+
+def _sort_missing(analysis: Binned, executor: Executor, sources: dict[Path, EventFile]) -> None:
+    """Sort the files whose sorted events are not there and whole, and say why if some were."""
+    reaction = make_reaction(analysis)
+    missing = [(file, path) for path, file in sources.items() if not open_sorted(file, path)]
+    missing.sort(key=lambda item: -item[0].path.stat().st_size)
+    unchecked = {path for _, path in missing if path.exists() and not has_checksums(path)}
+    for file, path in missing:
+        if has_checksums(path):
+            log.warning("%s is sorted again, because its cache %s is damaged.", file.path, path)
+    if unchecked:
+        log.info("The cache has no checksums yet, so it is compared with the event files once.")
+    stayed = executor.map("Sorting events", _sort, (reaction, make_grid(analysis)), missing)
+    for (file, path), was_right in zip(missing, stayed, strict=True):
+        if path in unchecked and not was_right:
+            reason = f"its cache {path} was damaged"
+            if faults := _former_faults(analysis, file, reaction):
+                reason = f"an earlier release misread it: {'; '.join(faults)}"
+            log.warning("%s is sorted again, because %s.", file.path, reason)
 
 
 def misreadings(analysis: Binned) -> list[str]:
     """What an earlier release misread in the event files that still exist, as "FILE: phrase"."""
-    particles = particles_of(make_reaction(analysis))
-    faults = []
+    reaction, faults = make_reaction(analysis), []
     for label, extras in sample_extras(analysis).items():
         for file in _remaining_files(analysis, label, extras):
-            faults += [f"{file.path}: {fault}" for fault in former_misreadings(file, particles)]
+            faults += [f"{file.path}: {x}" for x in _former_faults(analysis, file, reaction)]
     return list(dict.fromkeys(faults))
 
 
@@ -129,7 +136,7 @@ def _remaining_files(analysis: Binned, label: str, extras: dict[str, Any]) -> li
 
 
 def sort_events(analysis: Binned, executor: Executor) -> Sorted:
-    """The sorted files of each sample. Only a new file or a new grid is sorted again."""
+    """The sorted files of each sample. Only a new file, a new grid or damage is sorted again."""
     grid, folder = make_grid(analysis), analysis.event_cache / "cells"
     frame = settings_of(analysis.config.reaction, exclude={"isobars"})
     frame, extras = frame | plugin_settings(analysis, shapes=False), sample_extras(analysis)
@@ -144,15 +151,9 @@ def sort_events(analysis: Binned, executor: Executor) -> Sorted:
         for sample in paths
         for path, file in zip(paths[sample], files[sample], strict=True)
     }
-    for stale in folder.glob("*"):
-        if stale.with_suffix(".f64") not in sources and not (
-            analysis.nominal or analysis.config.variants or analysis.config.cache
-        ):
-            remove(stale)
-    reaction = make_reaction(analysis)
-    missing = [(file, path) for path, file in sources.items() if not _reuse(file, path, reaction)]
-    missing.sort(key=lambda item: -item[0].path.stat().st_size)
-    executor.map("Sorting events", _sort, (reaction, grid), missing)
+    if not (analysis.nominal or analysis.config.variants or analysis.config.cache):
+        remove_others(folder, sources)
+    _sort_missing(analysis, executor, sources)
     result = {x: [found for found in map(open_sorted, files[x], paths[x]) if found] for x in paths}
     if any(len(result[x]) < len(paths[x]) for x in paths):
         raise DataError(f"{folder}: the workers' files are not here. Use a shared file system.")

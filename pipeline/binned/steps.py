@@ -127,7 +127,7 @@ def check(analysis: Binned, executor: Executor) -> tuple[list[Section], list[str
         )
     ]
     return [
-        files_section(analysis, samples),
+        files_section(samples),
         Section(
             "Events per cell: data/accepted/generated",
             [

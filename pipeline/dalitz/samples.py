@@ -17,12 +17,13 @@ from argand.dalitz.detector import (
     uses_monte_carlo,
     validate_samples,
 )
+from argand.dalitz.duplicates import duplicate_remarks
 from argand.dalitz.maps import describe_map
 from argand.dalitz.setup import Dalitz, make_decay
-from argand.datasets.dalitz_events import DalitzEvents, join_events
+from argand.datasets.dalitz_events import DalitzEvents, former_parent, join_events
 from argand.datasets.formats.former import former_misreadings
 from argand.datasets.formats.request import Particles
-from argand.errors import ConfigError
+from argand.errors import ConfigError, DataError
 from argand.inputs import (
     describe_events,
     find_source,
@@ -57,12 +58,16 @@ def misreadings(analysis: Dalitz) -> list[str]:
     """How the first release misread those files of events and maps that are still there."""
     sources = {source_key(x): find_source(analysis, x) for x in _labels(analysis)}
     sources |= {f"{key}.sample": x.sample for key, x, _ in map_tables(analysis) if x.sample}
+    signal = [source_key(x) for x in _labels(analysis) if x.rpartition("/")[2] != "background"]
     decay, found = make_decay(analysis), []
     particles = Particles(decay.names, decay.masses, dalitz=True)
     for key, source in sources.items():
         with suppress(ConfigError):
             for file in source_files(analysis, source, key):
-                found += [f"{file.path}: {fault}" for fault in former_misreadings(file, particles)]
+                faults = former_misreadings(file, particles)
+                if key in signal:
+                    faults += former_parent(file, decay)
+                found += [f"{file.path}: {fault}" for fault in faults]
     return list(dict.fromkeys(found))
 
 
@@ -75,10 +80,18 @@ def describe_samples(analysis: Dalitz, *, may_be_gone: bool = False) -> dict[str
     return found | {key: files for key, files in maps.items() if files}
 
 
-def _read_data(analysis: Dalitz, name: str) -> DalitzEvents:
-    """The data, and any background sample with its weights negated."""
+def _require_parent(events: DalitzEvents) -> None:
+    """Refuse signal that is another parent's. A background may have any mass."""
+    for path, flow in events.flows:
+        if flow.other_parent:
+            raise DataError(f"{path}: {flow.other_parent}")
+
+
+def _read_data(analysis: Dalitz, name: str) -> dict[str, DalitzEvents]:
+    """The data and any background sample, by their role."""
     fractions = fraction_columns(analysis, name)
     data = read_sample(analysis, labelled(name, "data"), fractions)
+    _require_parent(data)
     subtracted = analysis.config.event_tables[name].background
     if fractions and (subtracted or data.weights.min() < 0):
         raise analysis.error(
@@ -86,13 +99,21 @@ def _read_data(analysis: Dalitz, name: str) -> DalitzEvents:
             "negative weights and a fraction for each event both remove the background. Use one.",
         )
     if not subtracted:
-        return data
+        return {"data": data}
     other = read_sample(analysis, label := labelled(name, "background"))
     if other.weights.sum() >= data.weights.sum():
         raise analysis.error(
             source_key(label), "outweighs the data. Scale its weights to the signal region."
         )
-    return join_events([data, replace(other, weights=-other.weights)])
+    return {"data": data, "background": other}
+
+
+def _subtracted(roles: dict[str, DalitzEvents]) -> DalitzEvents:
+    """The data, and any background sample with its weights negated."""
+    if "background" not in roles:
+        return roles["data"]
+    other = roles["background"]
+    return join_events([roles["data"], replace(other, weights=-other.weights)])
 
 
 def _event_factors(analysis: Dalitz, detector: Detector, data: DalitzEvents) -> Floats | None:
@@ -186,10 +207,16 @@ def _require_match(analysis: Dalitz, detector: Detector, data: DalitzEvents) -> 
 def read_samples(analysis: Dalitz) -> tuple[list[Sample], list[DalitzEvents]]:
     """Each sample as the likelihood takes it, and as it was read."""
     validate_samples(analysis)
-    read = {name: _read_data(analysis, name) for name in sample_names(analysis)}
+    roles = {name: _read_data(analysis, name) for name in sample_names(analysis)}
+    read = {name: _subtracted(own) for name, own in roles.items()}
+    detectors = make_detectors(analysis, read)
+    duplicates = duplicate_remarks(analysis, roles, detectors)
     samples, events = [], []
-    for detector in make_detectors(analysis, read):
+    for detector in detectors:
+        if detector.accepted:
+            _require_parent(detector.accepted)
         data = _without_unknown_bins(detector, read[detector.name])
+        data = replace(data, remarks=[*data.remarks, *duplicates])
         if detector.mixture.extended:
             _require_yields(analysis, detector, data)
         _require_match(analysis, detector, data)

@@ -1,0 +1,214 @@
+"""Finding events that occur twice, in bounded memory.
+
+An event is a few rounded numbers. Of a large sample, only the events are kept whose first number
+lies in narrow windows, so that an event and its copy are kept or dropped together.
+
+Rounded numbers also coincide by chance. But then they as often miss each other by one step, and
+copies do not.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from scipy.special import bdtrc
+
+from argand.arrays import Bools, Floats, Ints
+from argand.datasets.formats.identity import Hashes, row_hashes
+
+FALSE_ALARMS = 1e-6
+_LEAST_SHARE = 1e-3  # of the events; fewer copies change no result
+_MOST_OF_A_FILE = 50_000
+_MOST_OF_A_SAMPLE = 200_000
+_PERIOD = 0.0161803399  # of the windows; no multiple of a decimal step
+_STEPS = 8  # the near misses that are counted
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """The events of one file whose `phase`, between 0 and 1, is below `share`.
+
+    Attributes
+    ----------
+    keys : (n, k) integers, which are equal for copies of an event.
+    ids : (n,) event ids, or 0.
+    events : how many there are in all.
+    """
+
+    phase: Floats
+    keys: Ints
+    ids: Hashes
+    share: float
+    events: int
+
+    def below(self, share: float) -> "Sketch":
+        """The smaller sketch with this share."""
+        kept = self.phase < share
+        return Sketch(self.phase[kept], self.keys[kept], self.ids[kept], share, self.events)
+
+
+def make_sketch(values: Floats, step: float | None, ids: Hashes | None) -> Sketch:
+    """Of events with these `values` (n, k), rounded to `step`, or else to single precision."""
+    phase = (values[:, 0] / _PERIOD + 0.37) % 1
+    share = _share(phase, 1.0)
+    kept = phase < share
+    if step is None:
+        bits = (values[kept].astype(np.float32) + np.float32(0)).view(np.int32)
+        keys = np.where(bits < 0, -(bits & 0x7FFFFFFF), bits).astype(np.int64)
+    else:  # the offset keeps round numbers away from the edges
+        keys = np.floor(values[kept] / step + 0.318).astype(np.int64)
+    own_ids = np.zeros(len(keys), np.uint64) if ids is None else ids[kept]
+    return Sketch(phase[kept], keys, own_ids, share, len(values))
+
+
+def _share(phase: Floats, share: float) -> float:
+    """The largest share, up to this one, that keeps few enough of a file's events."""
+    if len(phase) <= _MOST_OF_A_FILE:
+        return share
+    return min(share, float(np.partition(phase, _MOST_OF_A_FILE)[_MOST_OF_A_FILE]))
+
+
+def join_sketches(first: Sketch, second: Sketch) -> Sketch:
+    """The sketch of two parts of one file."""
+    phase, keys, ids = (
+        np.concatenate([getattr(first, name), getattr(second, name)])
+        for name in ("phase", "keys", "ids")
+    )
+    share = _share(phase, min(first.share, second.share))
+    return Sketch(phase, keys, ids, share, first.events + second.events).below(share)
+
+
+@dataclass(frozen=True)
+class SampleSketch:
+    """The sketch of a sample, which is called `key` in the config.
+
+    `files` (n,) are the places of its rows' files in `paths`. If its later columns are `derived`
+    from the first one and from unknown others, near misses cannot be counted.
+    """
+
+    key: str
+    sketch: Sketch
+    files: Ints
+    paths: Sequence[Path]
+    derived: bool = False
+
+    def keep(self, rows: Bools | Ints) -> "SampleSketch":
+        """These rows alone."""
+        old = self.sketch
+        new = replace(old, phase=old.phase[rows], keys=old.keys[rows], ids=old.ids[rows])
+        return replace(self, sketch=new, files=self.files[rows])
+
+
+def sample_sketch(
+    key: str, paths: Sequence[Path], sketches: Iterator[Sketch], *, derived: bool = False
+) -> SampleSketch:
+    """Join the sketches of a sample's files, one at a time."""
+    parts: list[Sketch] = []
+    share, held = 1.0, 0
+    for sketch in sketches:
+        share = min(share, sketch.share)
+        parts.append(sketch.below(share))
+        held += len(parts[-1].phase)
+        if held > _MOST_OF_A_SAMPLE:
+            share /= 2
+            parts = [part.below(share) for part in parts]
+            held = sum(len(part.phase) for part in parts)
+    parts = [part.below(share) for part in parts]
+    phase, keys, ids = (
+        np.concatenate([getattr(part, name) for part in parts]) for name in ("phase", "keys", "ids")
+    )
+    files = np.repeat(np.arange(len(parts)), [len(part.phase) for part in parts])
+    whole = Sketch(phase, keys, ids, share, sum(part.events for part in parts))
+    return SampleSketch(key, whole, files, paths, derived)
+
+
+def mean_repeats(sample: SampleSketch) -> float:
+    """How often a row's event occurs, on average over the rows."""
+    counts = np.unique(row_hashes(sample.sketch.keys), return_counts=True)[1]
+    return float((counts**2).sum() / counts.sum()) if len(counts) else 1.0
+
+
+def _near_misses(first: Ints, second: Ints, *, derived: bool) -> tuple[int, int]:
+    """How many distinct rows of `first` lie beside one of `second`, in the column with the most.
+
+    Gives those that are one value away, and the sum over one to `_STEPS` values.
+    """
+    first, second = (x[np.unique(row_hashes(x), return_index=True)[1]] for x in (first, second))
+    if derived:
+        both = np.unique(np.concatenate([first, second]), axis=0)
+        counts = np.unique(both[:, 0], return_counts=True)[1]
+        shared = int(counts[counts > 1].sum())
+        return shared, _STEPS * shared
+    occupied, hits = row_hashes(second), np.zeros((first.shape[1], _STEPS), int)
+    for column in range(first.shape[1]):
+        values = np.union1d(first[:, column], second[:, column])
+        rank = np.searchsorted(values, first[:, column])
+        for step in range(_STEPS):
+            has_next = rank + step + 1 < len(values)
+            moved = first[has_next]
+            moved[:, column] = values[rank[has_next] + step + 1]
+            found = np.isin(row_hashes(moved), occupied, assume_unique=True)
+            hits[column, step] = found.sum()
+    return int(hits[:, 0].max()), int(hits.sum(axis=1).max())
+
+
+def _beyond_chance(matches: int, first: SampleSketch, second: SampleSketch) -> bool:
+    """Whether so many matches are significantly more than twice what chance gives."""
+
+    def chance(misses: int) -> float:
+        return float(bdtrc(matches - 1, matches + misses, 2 / (2 + _STEPS)))
+
+    keys = first.sketch.keys, second.sketch.keys
+    if matches <= _LEAST_SHARE * min(map(len, keys)) or chance(0) > FALSE_ALARMS:
+        return False
+    nearest, misses = _near_misses(*keys, derived=first.derived)
+    return matches > 2 * nearest and chance(misses) < FALSE_ALARMS
+
+
+def _names(sample: SampleSketch, rows: Bools) -> str:
+    names = [str(sample.paths[i]) for i in np.unique(sample.files[rows])]
+    more = f" and {len(names) - 3} more files" if len(names) > 3 else ""
+    return ", ".join(names[:3]) + more
+
+
+def _with_ids(sketch: Sketch) -> Hashes:
+    return row_hashes(np.column_stack([sketch.keys, sketch.ids.view(np.int64)]))
+
+
+def repeated_events(sample: SampleSketch) -> list[str]:
+    """A warning if the sample has events more than once that no event id ties together."""
+    is_first = sample.sketch.ids == 0
+    is_first[np.unique(_with_ids(sample.sketch), return_index=True)[1]] = True
+    sample = sample.keep(is_first)
+    _, event, counts = np.unique(
+        row_hashes(sample.sketch.keys), return_inverse=True, return_counts=True
+    )
+    if not _beyond_chance(int((counts > 1).sum()), sample, sample):
+        return []
+    return [
+        f"{sample.key}: about {100 * (1 - len(counts) / len(event)):.2g} % of the rows are "
+        f"duplicates of other events, in {_names(sample, counts[event] > 1)}. They count twice, "
+        "which makes yields wrong and errors too small. Remove the copies, or give event_id if "
+        "they are candidates of one event."
+    ]
+
+
+def shared_events(first: SampleSketch, second: SampleSketch, *, ids_tie: bool) -> list[str]:
+    """A warning if two samples have the same events. If `ids_tie`, equal ids make that right."""
+    share = min(first.sketch.share, second.sketch.share)
+    first, second = (x.keep(x.sketch.phase < share) for x in (first, second))
+    if first.sketch.keys.shape[1] != second.sketch.keys.shape[1]:
+        return []
+    hashes = row_hashes(first.sketch.keys)
+    shared = np.isin(hashes, row_hashes(second.sketch.keys))
+    if ids_tie:
+        tied = np.isin(_with_ids(first.sketch), _with_ids(second.sketch))
+        shared &= ~(tied & (first.sketch.ids != 0))
+    if not _beyond_chance(len(np.unique(hashes[shared])), first, second):
+        return []
+    return [
+        f"{first.key}: about {100 * shared.mean():.3g} % of the events have duplicates in "
+        f"{second.key}. They are in {_names(first, shared)}. The fit takes the two samples as "
+        "independent. Mend the paths or the cuts."
+    ]

@@ -1,0 +1,123 @@
+"""Recognising events that are not in the lab, where the target proton is at rest.
+
+Files rarely list the target. But with q = beam − X, the recoil has the squared mass (target + q)²,
+which makes sense only for the right target. Four-vectors are (n, 4), in GeV.
+"""
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from argand.arrays import Floats
+from argand.physics.kinematics import PROTON
+from argand.physics.recoil import invariant_square, missing_square, on_shell
+
+_FEWEST = 30  # events from which a spread or a slope says something
+_ROUNDING = 1e-3  # GeV²; squared missing masses that scatter less are sharp
+
+
+def _spread(values: Floats) -> float:
+    return float(np.ptp(np.percentile(values, [10, 90])))
+
+
+def _size(vectors: Floats) -> Floats:
+    return np.linalg.norm(vectors[:, 1:], axis=1)
+
+
+def _surplus(beam: Floats, system: Floats) -> float:
+    """How much more energy X has than a proton at rest allows, as a part of the beam's."""
+    lacking = PROTON**2 - missing_square(beam, system)
+    return float(np.median(lacking / (2 * PROTON * beam[:, 0])))
+
+
+def _recoil_gains_no_energy(beam: Floats, system: Floats) -> bool:
+    """Whether the missing mass falls with the scattering angle, as it does not in the lab.
+
+    An error of the beam's energy shifts that mass alike at all angles.
+    """
+    if len(beam) < _FEWEST:
+        return False
+    across = (np.cross(beam[:, 1:], system[:, 1:]) ** 2).sum(axis=1) / _size(system) ** 2
+    small, large = np.array_split(np.argsort(across), 2)
+    missing = missing_square(beam, system)
+    fall = np.median(missing[small]) - np.median(missing[large])
+    return bool(fall > 0.5 * (np.median(across[large]) - np.median(across[small])))
+
+
+def _is_sharper(beam: Floats, system: Floats, target: Floats) -> bool:
+    """Whether a target with these momenta gives a much sharper recoil mass than one at rest."""
+    at_rest = _spread(missing_square(beam, system))
+    recoil = invariant_square(on_shell(target, PROTON) + beam - system)
+    is_baryon = 0.7 < np.median(recoil) < 4
+    return bool(len(beam) > 4 and is_baryon and _ROUNDING + _spread(recoil) < 0.1 * at_rest)
+
+
+def _is_centre_of_mass(beam: Floats, system: Floats) -> bool:
+    """Whether a target with the beam's momentum reversed explains what one at rest cannot."""
+    recoil = invariant_square(on_shell(-beam, PROTON) + beam - system)
+    if not 0.3 < np.median(recoil) < 4:
+        return False
+    surplus = _surplus(beam, system)
+    if surplus > 0.1 or _is_sharper(beam, system, -beam):
+        return True
+    gains = np.median(system[:, 0] / beam[:, 0]) > 1.0001  # which X cannot, even on a nucleus
+    return bool(gains and surplus > 0.003 and _recoil_gains_no_energy(beam, system))
+
+
+def _target_momentum(beam: Floats, system: Floats) -> float:
+    """That of a moving target which makes the missing mass sharp; 0 if there is none."""
+    transfer = beam - system
+    at_rest = _spread(missing_square(beam, system))
+    if len(beam) < _FEWEST or at_rest < _ROUNDING:
+        return 0.0
+
+    def recoil(momentum: Floats) -> Floats:
+        return invariant_square(on_shell(np.append(0, momentum), PROTON) + transfer)
+
+    def scatter(momentum: Floats) -> Floats:
+        squares = recoil(momentum)
+        return squares - squares.mean()
+
+    sharp = min(0.2 * at_rest, 0.05 * _spread(invariant_square(transfer)))
+    for start in (np.zeros(3), -np.median(beam[:, 1:], axis=0)):
+        momentum = least_squares(scatter, start, max_nfev=30).x
+        squares = recoil(momentum)
+        if _spread(squares) < sharp and 0.7 < np.median(squares) < 4:
+            return float(np.linalg.norm(momentum))
+    return 0.0
+
+
+def other_frame(beam: Floats, system: Floats) -> str:
+    """The name of the frame, if the beam and X show one that is not the lab; else empty."""
+    if np.median(_size(system) / system[:, 0]) < 0.02:
+        return "the rest frame of the resonance"
+    if np.median(_size(beam) / beam[:, 0]) < 0.02:
+        return "the rest frame of the beam"
+    if _is_centre_of_mass(beam, system):
+        return "the centre-of-mass frame"
+    if _is_sharper(beam, system, system - beam):
+        return "the rest frame of the recoil"
+    momentum = _target_momentum(beam, system)
+    if momentum > 0.02:
+        return f"a frame in which the target has a momentum of {momentum:.2g} GeV"
+    return ""
+
+
+def why_target_moves(beam: Floats, system: Floats, recoil: Floats | None) -> str:
+    """What rules out a target at rest, even with resolution and a nominal beam; or empty."""
+    if recoil is not None:
+        target = system + recoil - beam
+        along = (target[:, 1:] * beam[:, 1:]).sum(axis=1) / _size(beam)
+        # An error of the beam's energy cancels in E − p along the beam.
+        light_cone = np.median(target[:, 0] - along) / PROTON
+        if abs(np.median(along)) > 0.2 and not 0.7 < light_cone < 1.4:
+            return f"the target has a momentum of {np.median(along):.2g} GeV along the beam"
+    surplus = _surplus(beam, system)
+    if surplus > 0.1 or (surplus > 0.03 and _recoil_gains_no_energy(beam, system)):
+        square = np.median(missing_square(beam, system))
+        return f"a proton at rest leaves a squared missing mass of {square:.2g} GeV²"
+    return ""
+
+
+def tilt(beam: Floats) -> float:
+    """The median angle in radians between the beam and the z axis."""
+    return float(np.median(np.arctan2(np.hypot(beam[:, 1], beam[:, 2]), beam[:, 3])))

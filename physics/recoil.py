@@ -1,0 +1,92 @@
+"""The mass of what recoils against X, which t′ and the helicity frame need.
+
+The target is a proton at rest. Momenta are those of the lab, in GeV.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from argand.arrays import Floats
+from argand.physics.kinematics import NEUTRON, PROTON, energy_squared, minimum_transfer
+
+_HEAVY = 1.04  # GeV; the next recoils after the nucleons are Nπ at 1.07 and the Λ at 1.12
+_SHARP = 5e-4  # GeV; a missing mass that scatters less has no resolution
+_BEAM_ERROR = 0.02  # by which a nominal beam energy may be off
+_WIDEST = 0.25  # GeV; the central half of a baryon resonance's masses is narrower
+_HEAVIEST = 2.0  # GeV; of such a resonance
+
+# "fixed": `Recoil.mass`. "measured": that of the recoil's four-vector. "missing": the missing mass.
+Source = Literal["fixed", "measured", "missing"]
+
+
+def invariant_square(vectors: Floats) -> Floats:
+    """E² − p² of four-vectors (…, 4)."""
+    return vectors[..., 0] ** 2 - (vectors[..., 1:] ** 2).sum(axis=-1)
+
+
+def on_shell(vectors: Floats, masses: Floats | float) -> Floats:
+    """The four-vectors (…, 4), with the energies of these masses."""
+    energy = np.sqrt((vectors[..., 1:] ** 2).sum(axis=-1) + np.square(masses))
+    return np.concatenate([energy[..., None], vectors[..., 1:]], axis=-1)
+
+
+def missing_square(beam: Floats, system: Floats) -> Floats:
+    """The squared mass (n,) that balances the beam (n, 4), the target and X (n, 4)."""
+    return invariant_square(beam - system + [PROTON, 0, 0, 0])
+
+
+def _shows_another_recoil(beam: Floats, system: Floats) -> bool:
+    """Whether the missing masses are resolved, and not all the proton's.
+
+    Resolution scatters a proton's to both sides. So does a beam of which only the direction is
+    known, and an error of its nominal energy shifts them too.
+    """
+    mass = np.sqrt(np.maximum(missing_square(beam, system), 0))
+    lowest, low, first, median, third, high = np.percentile(mass, [2, 10, 25, 50, 75, 90])
+    if abs(low - NEUTRON) < _SHARP and abs(high - NEUTRON) < _SHARP:
+        return True
+    if abs(lowest - PROTON) < 10 * _SHARP and abs(low - lowest) < 10 * _SHARP:
+        return bool(high > _HEAVY)  # a sharp peak of protons, and heavier recoils beside it
+    energy = np.median(beam[:, 0])
+    is_nominal = np.ptp(beam[:, 0]) < 1e-4 * energy
+    could_be_the_beam = (median**2 - PROTON**2) / (2 * PROTON) < _BEAM_ERROR * energy
+    if is_nominal and could_be_the_beam and (third - first > _WIDEST or median > _HEAVIEST):
+        return False
+    return bool(low > _HEAVY)
+
+
+@dataclass(frozen=True)
+class Recoil:
+    """Where each event's recoil mass comes from. With no `source`, the events are to show it."""
+
+    mass: float = PROTON
+    source: Source | None = None
+
+    def settled(self, beam: Floats, system: Floats, measured: Floats | None = None) -> "Recoil":
+        """The recoil with the source that suits the beam, X and any measured recoil, all (n, 4)."""
+        if self.source or not len(beam):
+            return self
+        if measured is not None:
+            # A file with no energies has been given those of the nominal mass.
+            has_energies = np.abs(invariant_square(measured) - self.mass**2).max() > 1e-9
+            if has_energies:
+                return Recoil(self.mass, "measured")
+        return Recoil(self.mass, "missing" if _shows_another_recoil(beam, system) else "fixed")
+
+    def masses(self, beam: Floats, system: Floats, measured: Floats | None = None) -> Floats:
+        """Each event's recoil mass (n,). None is lighter than the proton."""
+        source = self.settled(beam, system, measured).source
+        if source == "measured" and measured is not None:
+            return np.sqrt(np.maximum(invariant_square(measured), PROTON**2))
+        if source == "missing":
+            return np.sqrt(np.maximum(missing_square(beam, system), PROTON**2))
+        return np.full(len(beam), self.mass)
+
+
+def reduced_transfer(t: Floats, m: Floats, momentum: Floats, beam: float, recoil: Floats) -> Floats:
+    """t′ = |t| − |t|min in GeV², from the masses of X, beam and recoil, and the beam's momentum."""
+    # PDG editions differ in the proton's last digits, which must not move an event's bin.
+    recoil = np.where(np.abs(recoil - PROTON) < 1e-5, PROTON, recoil)
+    return -t - minimum_transfer(energy_squared(momentum, beam), m, beam, PROTON, recoil)
