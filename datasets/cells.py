@@ -119,10 +119,10 @@ class SortedFile:
             self.checksums[:, ends > starts, cell],
         )
 
-    def survey(self) -> Survey:
-        """What was noted of the events while they were sorted."""
+    def survey(self, rows: float = np.inf) -> Survey:
+        """What was noted of the events while they were sorted, as `read_survey` gives it."""
         try:
-            return read_survey(self.path.with_suffix(".survey"))
+            return read_survey(self.path.with_suffix(".survey"), rows)
         except (OSError, ValueError, KeyError, EOFError, BadZipFile):
             raise _damaged(self.path.with_suffix(".survey")) from None
 

@@ -15,6 +15,7 @@ class CutFlow:
     plot_cuts : the terms of the cut that remove rows by their place in a Dalitz plot alone.
     recoil : where the recoil's mass comes from, as `Recoil.source`, if the reaction has one.
     other_parent : why the candidates of a Dalitz plot seem not to be the parent's decays.
+    is_other_decay : whether that names the decay which they are.
     """
 
     rows: dict[str, int] = field(default_factory=dict)
@@ -23,6 +24,7 @@ class CutFlow:
     plot_cuts: list[str] = field(default_factory=list)
     recoil: str | None = None
     other_parent: str = ""
+    is_other_decay: bool = False
 
     def count(self, step: str, left: int) -> None:
         """Add the rows of one chunk that are left after `step`."""

@@ -179,8 +179,9 @@ def _require_on_plot(
     first = np.argmax(far if far.any() else ~inside)
     general = (
         f"Row {rows[first]} (counted from 0) is at ({points[0, first]:.4g}, "
-        f"{points[1, first]:.4g}) GeV². Check the units, the order of the particles, and that the "
-        "masses are squared. Candidates of other masses than the parent's need constrain_mass."
+        f"{points[1, first]:.4g}) GeV². Check the units, the parent, the order of the particles, "
+        "and that the masses are squared. Candidates of other masses than the parent's need "
+        "constrain_mass."
     )
     count = f"{outside} of {len(inside)} events lie outside the Dalitz plot"
     raise file.error(f"{count}. {causes[0] if causes else general}")
@@ -203,13 +204,14 @@ def _read_file(file: EventFile, decay: Decay, selections: Selections) -> DalitzE
     flows, sources = [(file.path, flow)], file.extra or {}
     if not chunks:
         nothing = dict.fromkeys(sources, np.empty(0))
-        sketches = [make_sketch(np.empty((0, 3)), _STEP, None)]
+        sketches = [make_sketch(np.empty((0, 3)), _STEP, np.empty(0))]
         points = np.empty((2, 0))
         return DalitzEvents(points, np.empty(0), 0, flow.warnings, None, nothing, flows, sketches)
 
     columns = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
     squares, rows = columns["squares"].T, columns["row"]
-    slip = flow.other_parent = other_parent(decay, squares, columns["weight"], final)
+    slip, flow.is_other_decay = other_parent(decay, squares, columns["weight"], final)
+    flow.other_parent = slip
     points = _constrained(file, decay, squares, rows, slip) if file.constrain_mass else squares[:2]
     off_mass = _off_mass(file, decay, squares)
     if off_mass and slip:
@@ -226,11 +228,8 @@ def _read_file(file: EventFile, decay: Decay, selections: Selections) -> DalitzE
         )
     extra = {name: columns[f"extra:{source}"] for name, source in sources.items()}
     ids = columns.get("event_id")
-    counted = columns["weight"] != 0
     # Constraining would hide the rounding of the file's numbers, which explains chance matches.
-    sketch = make_sketch(
-        squares.T[counted], _STEP * decay.total, None if ids is None else ids[counted]
-    )
+    sketch = make_sketch(squares.T, _STEP * decay.total, columns["weight"], ids)
     events = DalitzEvents(points, columns["weight"], 0, remarks, ids, extra, flows, [sketch])
     events = events.keep(inside)
     flow.count("inside the plot", len(events.weights))
@@ -245,7 +244,7 @@ def former_parent(file: EventFile, decay: Decay) -> list[str]:
     with suppress(DataError):  # any other refusal is that release's too, or `former.py` knows it
         for arrays in read_arrays(file, Particles(decay.names, decay.masses, dalitz=True)):
             final = TO_GEV[file.units] * arrays["final"] if "final" in arrays else None
-            if other_parent(decay, _squares(file, decay, arrays), arrays["weight"], final):
+            if other_parent(decay, _squares(file, decay, arrays), arrays["weight"], final)[0]:
                 return ["candidates of another mass were taken for the parent's decays"]
             break
     return []

@@ -7,7 +7,7 @@ Rounded numbers also coincide by chance. But then they as often miss each other 
 copies do not.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,8 +19,11 @@ from argand.datasets.formats.identity import Hashes, row_hashes
 
 FALSE_ALARMS = 1e-6
 _LEAST_SHARE = 1e-3  # of the events; fewer copies change no result
+_MOST_CANDIDATES = 0.005  # of the rows, that repeat one within `_NEAR_ROWS` before them
+_MOST_SUBTRACTED = 0.03  # the same, where a background is subtracted
+_NEAR_ROWS = 20
 _MOST_OF_A_FILE = 50_000
-_MOST_OF_A_SAMPLE = 200_000
+MOST_OF_A_SAMPLE = 200_000
 _PERIOD = 0.0161803399  # of the windows; no multiple of a decimal step
 _STEPS = 8  # the near misses that are counted
 
@@ -48,18 +51,39 @@ class Sketch:
         return Sketch(self.phase[kept], self.keys[kept], self.ids[kept], share, self.events)
 
 
-def make_sketch(values: Floats, step: float | None, ids: Hashes | None) -> Sketch:
-    """Of events with these `values` (n, k), rounded to `step`, or else to single precision."""
+def _further_candidates(keys: Ints, weights: Floats, rows: Ints) -> Bools:
+    """The rows that repeat one just before them, if they are few.
+
+    Reconstruction gives a few events twice. A subtraction by weights gives more, as when one
+    tagger counter has a photon in several bunches.
+    """
+    hashes = row_hashes(keys)
+    order = np.argsort(hashes, kind="stable")
+    repeats = np.zeros(len(keys), bool)
+    repeats[order[1:]] = (np.diff(hashes[order]) == 0) & (np.diff(rows[order]) < _NEAR_ROWS)
+    most = _MOST_SUBTRACTED if (weights < 0).any() else _MOST_CANDIDATES
+    return repeats if repeats.sum() <= most * len(keys) else np.zeros(len(keys), bool)
+
+
+def make_sketch(
+    values: Floats, step: float | None, weights: Floats, ids: Hashes | None = None
+) -> Sketch:
+    """Of events with these `values` (n, k), rounded to `step`, or else to single precision.
+
+    Those with a weight of zero do not count.
+    """
     phase = (values[:, 0] / _PERIOD + 0.37) % 1
     share = _share(phase, 1.0)
-    kept = phase < share
+    rows = np.flatnonzero((phase < share) & (weights != 0))
     if step is None:
-        bits = (values[kept].astype(np.float32) + np.float32(0)).view(np.int32)
+        bits = values[rows].astype(np.float32).view(np.int32)
         keys = np.where(bits < 0, -(bits & 0x7FFFFFFF), bits).astype(np.int64)
     else:  # the offset keeps round numbers away from the edges
-        keys = np.floor(values[kept] / step + 0.318).astype(np.int64)
-    own_ids = np.zeros(len(keys), np.uint64) if ids is None else ids[kept]
-    return Sketch(phase[kept], keys, own_ids, share, len(values))
+        keys = np.floor(values[rows] / step + 0.318).astype(np.int64)
+    counted = ~_further_candidates(keys, weights, rows)
+    rows, keys = rows[counted], keys[counted]
+    own_ids = np.zeros(len(keys), np.uint64) if ids is None else ids[rows]
+    return Sketch(phase[rows], keys, own_ids, share, len(values))
 
 
 def _share(phase: Floats, share: float) -> float:
@@ -101,16 +125,16 @@ class SampleSketch:
 
 
 def sample_sketch(
-    key: str, paths: Sequence[Path], sketches: Iterator[Sketch], *, derived: bool = False
+    key: str, paths: Sequence[Path], sketches: Sequence[Sketch], *, derived: bool = False
 ) -> SampleSketch:
-    """Join the sketches of a sample's files, one at a time."""
+    """Join the sketches of a sample's files, with a share that keeps few enough events."""
     parts: list[Sketch] = []
     share, held = 1.0, 0
     for sketch in sketches:
         share = min(share, sketch.share)
         parts.append(sketch.below(share))
         held += len(parts[-1].phase)
-        if held > _MOST_OF_A_SAMPLE:
+        if held > MOST_OF_A_SAMPLE:
             share /= 2
             parts = [part.below(share) for part in parts]
             held = sum(len(part.phase) for part in parts)
@@ -153,14 +177,14 @@ def _near_misses(first: Ints, second: Ints, *, derived: bool) -> tuple[int, int]
     return int(hits[:, 0].max()), int(hits.sum(axis=1).max())
 
 
-def _beyond_chance(matches: int, first: SampleSketch, second: SampleSketch) -> bool:
-    """Whether so many matches are significantly more than twice what chance gives."""
+def _beyond_chance(matches: int, first: SampleSketch, second: SampleSketch, least: float) -> bool:
+    """Whether so many matches are above the `least` share, and far above what chance gives."""
 
     def chance(misses: int) -> float:
         return float(bdtrc(matches - 1, matches + misses, 2 / (2 + _STEPS)))
 
     keys = first.sketch.keys, second.sketch.keys
-    if matches <= _LEAST_SHARE * min(map(len, keys)) or chance(0) > FALSE_ALARMS:
+    if matches <= least * min(map(len, keys)) or chance(0) > FALSE_ALARMS:
         return False
     nearest, misses = _near_misses(*keys, derived=first.derived)
     return matches > 2 * nearest and chance(misses) < FALSE_ALARMS
@@ -184,7 +208,7 @@ def repeated_events(sample: SampleSketch) -> list[str]:
     _, event, counts = np.unique(
         row_hashes(sample.sketch.keys), return_inverse=True, return_counts=True
     )
-    if not _beyond_chance(int((counts > 1).sum()), sample, sample):
+    if not _beyond_chance(int((counts > 1).sum()), sample, sample, _LEAST_SHARE):
         return []
     return [
         f"{sample.key}: about {100 * (1 - len(counts) / len(event)):.2g} % of the rows are "
@@ -194,18 +218,22 @@ def repeated_events(sample: SampleSketch) -> list[str]:
     ]
 
 
-def shared_events(first: SampleSketch, second: SampleSketch, *, ids_tie: bool) -> list[str]:
-    """A warning if two samples have the same events. If `ids_tie`, equal ids make that right."""
+def shared_events(first: SampleSketch, second: SampleSketch, *, subtracted: bool) -> list[str]:
+    """A warning if two samples have the same events.
+
+    If one is `subtracted` from the other, they may share a few, and any with the same id.
+    """
     share = min(first.sketch.share, second.sketch.share)
     first, second = (x.keep(x.sketch.phase < share) for x in (first, second))
     if first.sketch.keys.shape[1] != second.sketch.keys.shape[1]:
         return []
     hashes = row_hashes(first.sketch.keys)
     shared = np.isin(hashes, row_hashes(second.sketch.keys))
-    if ids_tie:
+    if subtracted:
         tied = np.isin(_with_ids(first.sketch), _with_ids(second.sketch))
         shared &= ~(tied & (first.sketch.ids != 0))
-    if not _beyond_chance(len(np.unique(hashes[shared])), first, second):
+    least = _MOST_SUBTRACTED / 2 if subtracted else _LEAST_SHARE
+    if not _beyond_chance(len(np.unique(hashes[shared])), first, second, least):
         return []
     return [
         f"{first.key}: about {100 * shared.mean():.3g} % of the events have duplicates in "

@@ -26,11 +26,11 @@ def _narrow_mesons() -> dict[str, float]:
     }
 
 
-def _meson_at(mass: float, parent: float) -> str:
-    """The name of the narrow meson of this mass, unless that is the parent's; or empty."""
-    name, own = min(_narrow_mesons().items(), key=lambda item: abs(item[1] - mass))
-    is_other = abs(own - parent) > SAME_MASS * parent
-    return name if is_other and abs(own - mass) < SAME_MASS * own else ""
+def _mesons_at(mass: float) -> str:
+    """The names of the narrow mesons of this mass, the nearest first."""
+    distances = {name: abs(own - mass) for name, own in _narrow_mesons().items()}
+    near = [name for name, distance in distances.items() if distance < SAME_MASS * mass]
+    return " or ".join(sorted(near, key=distances.__getitem__))
 
 
 def _daughters(decay: Decay, squares: Floats, final: Floats | None) -> str:
@@ -43,9 +43,12 @@ def _daughters(decay: Decay, squares: Floats, final: Floats | None) -> str:
     return ", ".join(better_daughters(decay, masses_with))
 
 
-def other_parent(decay: Decay, squares: Floats, weights: Floats, final: Floats | None) -> str:
+def other_parent(
+    decay: Decay, squares: Floats, weights: Floats, final: Floats | None
+) -> tuple[str, bool]:
     """Sentences if the candidates belong to another parent, or have other daughters; or empty.
 
+    Also gives whether they name that decay. If not, the momentum scale may just be off.
     `squares` (3, n) are in GeV², and `final` (k, 3, 4) are any four-vectors of the first, in GeV.
     """
     rows = slice(None, None, len(weights) // _LOOKED_AT + 1)
@@ -53,14 +56,16 @@ def other_parent(decay: Decay, squares: Floats, weights: Floats, final: Floats |
     median = float(np.median(mass))
     peak = peak_mass(mass, weights[rows], decay.parent)
     if peak == decay.parent or not 0.25 < median / decay.parent < 4:  # the latter are units
-        return ""
+        return "", False
     daughters = _daughters(decay, squares, final)
     if not (peak or daughters):
-        return ""
+        return "", False
     found = f"The candidates add up to a mass of {peak or median:.4f} GeV"
-    if peak and (meson := _meson_at(peak, decay.parent)):
+    meson = _mesons_at(peak) if peak else ""
+    if meson:
         found += f", which is that of the {meson}"
     remedy = "Check reaction.parent, reaction.final_state and the columns."
     if daughters:
-        remedy = f"They fit it as {daughters}. {remedy}"
-    return f"{found}, but the parent's mass is {decay.parent:.4f} GeV. {remedy}"
+        remedy = f"They would fit it as {daughters}. {remedy}"
+    sentences = f"{found}, but the parent's mass is {decay.parent:.4f} GeV. {remedy}"
+    return sentences, bool(meson or daughters)

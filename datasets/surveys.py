@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,8 @@ _MOMENTUM_STEP = 2e-3  # GeV; far more than single precision or a text file chan
 _MOST_COLUMNS = 6
 _ALL_UP_TO = 200_000  # events of a file; of later ones, the histograms get every `_STRIDE`th
 _STRIDE = 10
+_PARTS = 200, 1000, 5000, 20_000  # the rows at which a saved sketch is cut
+_ROWS = "phase", "keys", "ids"
 
 
 def _identity(events: Events, mass: Floats) -> tuple[list[Floats], float | None]:
@@ -53,12 +56,13 @@ class Survey:
         self, reaction: Reaction, events: Events, reduced: Reduced, inside: Bools, edges: Floats
     ) -> None:
         """Note the events of one chunk that are `inside` the cells. `edges` are their masses."""
-        rows = np.flatnonzero(inside & (events.weight != 0))
+        rows = np.flatnonzero(inside)
         if not len(rows):
             return
         columns, step = _identity(events, reduced.mass)
         ids = None if events.event_id is None else events.event_id[rows]
-        sketch = make_sketch(np.array([column[rows] for column in columns]).T, step, ids)
+        values = np.array([column[rows] for column in columns]).T
+        sketch = make_sketch(values, step, events.weight[rows], ids)
         if self.sketch is not None and self.sketch.events >= _ALL_UP_TO:
             rows = rows[::_STRIDE]
         self.sketch = sketch if self.sketch is None else join_sketches(self.sketch, sketch)
@@ -71,24 +75,36 @@ class Survey:
 
 
 def write_survey(path: Path, survey: Survey) -> None:
-    """Save it as an npz file, whatever the suffix of `path`."""
-    arrays = vars(survey.sketch) if survey.sketch else {}
+    """Save it as an npz file, whatever the suffix of `path`.
+
+    The sketch is saved in parts of rising phase, so that a smaller one is quick to read.
+    """
+    arrays: dict[str, Any] = {
+        "derived": survey.derived,
+        "names": np.array(list(survey.histograms), str),
+        "histograms": np.array(list(survey.histograms.values())),
+    }
+    if sketch := survey.sketch:
+        order = np.argsort(sketch.phase, kind="stable")
+        ends = [end for end in _PARTS if end < len(order)]
+        arrays["shares"] = [*sketch.phase[order[ends]], sketch.share]
+        arrays["events"] = sketch.events
+        for i, rows in enumerate(np.split(order, ends)):
+            arrays |= {f"{name}{i}": getattr(sketch, name)[rows] for name in _ROWS}
     with path.open("wb") as out:
-        np.savez(
-            out,
-            derived=survey.derived,
-            names=np.array(list(survey.histograms), str),
-            histograms=np.array(list(survey.histograms.values())),
-            **arrays,
-        )
+        np.savez(out, **arrays)
 
 
-def read_survey(path: Path) -> Survey:
-    """What `write_survey` saved. A damaged file fails the checksums of its zip format."""
+def read_survey(path: Path, rows: float = np.inf) -> Survey:
+    """What `write_survey` saved, with a sketch that may end after this many `rows`."""
     with np.load(path) as saved:
         sketch = None
-        if "keys" in saved:
-            arrays = saved["phase"], saved["keys"], saved["ids"]
-            sketch = Sketch(*arrays, float(saved["share"]), int(saved["events"]))
+        if "shares" in saved:
+            shares = saved["shares"]
+            parts = min(int(np.searchsorted(_PARTS, rows)) + 1, len(shares))
+            phase, keys, ids = (
+                np.concatenate([saved[f"{name}{i}"] for i in range(parts)]) for name in _ROWS
+            )
+            sketch = Sketch(phase, keys, ids, float(shares[parts - 1]), int(saved["events"]))
         histograms = dict(zip(saved["names"].tolist(), saved["histograms"], strict=True))
         return Survey(sketch, histograms, bool(saved["derived"]))

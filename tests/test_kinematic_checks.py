@@ -294,12 +294,18 @@ def test_another_parent_is_named(tmp_path, form, constrain, masses):
     assert "another mass" in dalitz.misreadings(analysis)[0]
 
 
+def test_a_peak_at_no_known_mass_gets_a_warning(tmp_path):
+    data = candidates(peak(D_PLUS + 0.03, 0.005), "vectors")
+    (events,) = dalitz.read_samples(dalitz_analysis(tmp_path, data, constrain_mass=True))[1]
+    assert "add up to a mass of 1.899" in events.remarks[0]
+
+
 @pytest.mark.parametrize("form", ["momenta", "squares"])
 @pytest.mark.parametrize("constrain", [False, True])
 def test_a_wrong_daughter_is_named(tmp_path, form, constrain):
     data = candidates(peak(D_PLUS, 0.005), form, (KAON, KAON, PION))
     columns = {"columns": {"final": ["t0", "t1", "t2"]}} if form == "momenta" else {}
-    with pytest.raises(argand.DataError, match=r"They fit it as K-, (K, pi\+|pi\+, K)\."):
+    with pytest.raises(argand.DataError, match=r"They would fit it as K-, (K, pi\+|pi\+, K)\."):
         dalitz.read_samples(dalitz_analysis(tmp_path, data, constrain_mass=constrain, **columns))
 
 

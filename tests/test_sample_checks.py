@@ -170,9 +170,18 @@ def test_ids_and_other_beam_photons_make_no_duplicates(tmp_path, photons):
     assert not warnings_of(analysis_of(tmp_path / "beams", PHOTON, {"data": tied}, DATA_ALONE))
 
 
+def test_measured_events_with_accidental_photons_are_no_duplicates(tmp_path, outside):
+    """1 % of these rows repeat a neighbour, with a photon of the same energy from another bunch."""
+    source = {"path": str(outside("laddu_bench.parquet")), "columns.final": ["kshort1", "kshort2"]}
+    keys = {f"events.data.{key}": value for key, value in source.items()}
+    keys |= {"reaction.final_state": ["K(S)0"] * 2, "stage1.mass.edges": [1, 2]}
+    keys |= {"reaction.polarisation": {"degree": "pol_magnitude", "radians": "pol_angle"}}
+    assert not warnings_of(analysis_of(tmp_path, PHOTON, {}, DATA_ALONE | keys))
+
+
 def test_a_large_sample_is_judged_by_a_part_of_it(tmp_path, pions, monkeypatch):
     monkeypatch.setattr(duplicates, "_MOST_OF_A_FILE", 1500)
-    monkeypatch.setattr(duplicates, "_MOST_OF_A_SAMPLE", 2000)
+    monkeypatch.setattr(duplicates, "MOST_OF_A_SAMPLE", 2000)
     monkeypatch.setattr("argand.datasets.formats.read.CHUNK", 3000)
     parts = slice(10_000), slice(10_000, None), slice(None, None, -1)
     files = {f"data{i}": pick(pions, rows) for i, rows in enumerate(parts)}

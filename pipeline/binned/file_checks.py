@@ -9,6 +9,7 @@ from argand.binned.sorting import Sorted
 from argand.check_tables import cut_flow_section
 from argand.datasets.cells import SortedFile, read_ids
 from argand.datasets.duplicates import (
+    MOST_OF_A_SAMPLE,
     SampleSketch,
     mean_repeats,
     repeated_events,
@@ -42,14 +43,19 @@ def _restarting_ids(samples: Sorted) -> list[str]:
     return warnings
 
 
-def _sketch(label: str, files: list[SortedFile]) -> SampleSketch | None:
-    """The sketch of a sample's events; None if all of them have a weight of zero."""
-    filled = [file for file in files if file.weights.any()]
-    if not filled:
-        return None
-    sketches = (x for file in filled if (x := file.survey().sketch))
-    paths, derived = [file.source for file in filled], filled[0].survey().derived
-    return sample_sketch(source_key(label), paths, sketches, derived=derived)
+def _survey(label: str, files: list[SortedFile]) -> tuple[SampleSketch, Histograms]:
+    """The sketch and the histograms of all events of a sample, which has some."""
+    filled = [file for file in files if file.counts.any()]
+    share = MOST_OF_A_SAMPLE / sum(file.counts.sum() for file in filled)
+    histograms: Histograms = {}
+    sketches, derived = [], False
+    for file in filled:
+        survey = file.survey(share * file.counts.sum())
+        histograms, derived = add_histograms(histograms, survey.histograms), survey.derived
+        if survey.sketch:
+            sketches.append(survey.sketch)
+    paths = [file.source for file in filled]
+    return sample_sketch(source_key(label), paths, sketches, derived=derived), histograms
 
 
 def _duplicates(sketches: dict[str, SampleSketch]) -> list[str]:
@@ -58,15 +64,12 @@ def _duplicates(sketches: dict[str, SampleSketch]) -> list[str]:
     for first, second in combinations(sketches, 2):
         (sample, _, role), (other, _, other_role) = first.rpartition("/"), second.rpartition("/")
         if {role, other_role} in ({"data"}, {"data", "background"}):
-            warnings += shared_events(sketches[first], sketches[second], ids_tie=sample == other)
+            warnings += shared_events(sketches[first], sketches[second], subtracted=sample == other)
     return warnings
 
 
-def _not_uniform(files: list[SortedFile], sketch: SampleSketch) -> list[str]:
+def _not_uniform(sketch: SampleSketch, histograms: Histograms) -> list[str]:
     """A warning if these generated events are not uniform in phase space."""
-    histograms: Histograms = {}
-    for file in files:
-        histograms = add_histograms(histograms, file.survey().histograms)
     ripple = strongest_ripple(histograms, mean_repeats(sketch))
     if ripple is None:
         return []
@@ -99,11 +102,11 @@ def file_warnings(samples: Sorted) -> list[str]:
     """All warnings about the event files, each once."""
     warnings = [line for files in samples.values() for file in files for line in file.flow.warnings]
     warnings += _restarting_ids(samples) + _mixed_recoils(samples)
-    sketches = {label: x for label, files in samples.items() if (x := _sketch(label, files))}
-    warnings += _duplicates(sketches)
-    for label, sketch in sketches.items():
+    surveys = {label: _survey(label, files) for label, files in samples.items()}
+    warnings += _duplicates({label: sketch for label, (sketch, _) in surveys.items()})
+    for label, survey in surveys.items():
         if label.rpartition("/")[2] == "generated":
-            warnings += _not_uniform(samples[label], sketch)
+            warnings += _not_uniform(*survey)
     return list(dict.fromkeys(warnings))
 
 

@@ -20,7 +20,7 @@ def _sketches(samples: Mapping[str, DalitzEvents]) -> dict[str, SampleSketch]:
     The third follows from the others. The two with the fewest values are those of the files.
     """
     whole = {
-        key: sample_sketch(key, [path for path, _ in events.flows], iter(events.sketches))
+        key: sample_sketch(key, [path for path, _ in events.flows], events.sketches)
         for key, events in samples.items()
     }
     keys = np.concatenate([sample.sketch.keys for sample in whole.values()])
@@ -53,6 +53,6 @@ def duplicate_remarks(
                 pairs.append((data_key, f"{key}.sample", False))
     sketches = _sketches(samples)
     remarks = [line for sketch in sketches.values() for line in repeated_events(sketch)]
-    for first, second, ids_tie in pairs:
-        remarks += shared_events(sketches[first], sketches[second], ids_tie=ids_tie)
+    for first, second, subtracted in pairs:
+        remarks += shared_events(sketches[first], sketches[second], subtracted=subtracted)
     return remarks

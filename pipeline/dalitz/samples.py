@@ -9,6 +9,7 @@ import numpy as np
 
 from argand.arrays import Bools, Floats
 from argand.dalitz.detector import (
+    efficiency_table,
     fraction_columns,
     make_detectors,
     map_tables,
@@ -59,6 +60,9 @@ def misreadings(analysis: Dalitz) -> list[str]:
     sources = {source_key(x): find_source(analysis, x) for x in _labels(analysis)}
     sources |= {f"{key}.sample": x.sample for key, x, _ in map_tables(analysis) if x.sample}
     signal = [source_key(x) for x in _labels(analysis) if x.rpartition("/")[2] != "background"]
+    signal += [
+        f"{key}.sample" for key, _, is_background in map_tables(analysis) if not is_background
+    ]
     decay, found = make_decay(analysis), []
     particles = Particles(decay.names, decay.masses, dalitz=True)
     for key, source in sources.items():
@@ -80,18 +84,26 @@ def describe_samples(analysis: Dalitz, *, may_be_gone: bool = False) -> dict[str
     return found | {key: files for key, files in maps.items() if files}
 
 
-def _require_parent(events: DalitzEvents) -> None:
-    """Refuse signal that is another parent's. A background may have any mass."""
-    for path, flow in events.flows:
-        if flow.other_parent:
-            raise DataError(f"{path}: {flow.other_parent}")
+def _parent_remarks(analysis: Dalitz, detector: Detector, data: DalitzEvents) -> list[str]:
+    """Refuse signal that is another decay, and remark on any that peaks at another mass.
+
+    A background may have any mass.
+    """
+    key = efficiency_table(analysis, detector.name)[0]
+    remarks = []
+    for events in filter(None, [data, detector.accepted, detector.map_events.get(f"{key}.sample")]):
+        for path, flow in events.flows:
+            if flow.is_other_decay:
+                raise DataError(f"{path}: {flow.other_parent}")
+            if flow.other_parent and not any(flow.other_parent in x for x in flow.warnings):
+                remarks.append(f"{path}: {flow.other_parent}")
+    return remarks
 
 
 def _read_data(analysis: Dalitz, name: str) -> dict[str, DalitzEvents]:
     """The data and any background sample, by their role."""
     fractions = fraction_columns(analysis, name)
     data = read_sample(analysis, labelled(name, "data"), fractions)
-    _require_parent(data)
     subtracted = analysis.config.event_tables[name].background
     if fractions and (subtracted or data.weights.min() < 0):
         raise analysis.error(
@@ -213,10 +225,9 @@ def read_samples(analysis: Dalitz) -> tuple[list[Sample], list[DalitzEvents]]:
     duplicates = duplicate_remarks(analysis, roles, detectors)
     samples, events = [], []
     for detector in detectors:
-        if detector.accepted:
-            _require_parent(detector.accepted)
+        remarks = _parent_remarks(analysis, detector, roles[detector.name]["data"])
         data = _without_unknown_bins(detector, read[detector.name])
-        data = replace(data, remarks=[*data.remarks, *duplicates])
+        data = replace(data, remarks=[*data.remarks, *remarks, *duplicates])
         if detector.mixture.extended:
             _require_yields(analysis, detector, data)
         _require_match(analysis, detector, data)
