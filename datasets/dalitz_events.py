@@ -104,10 +104,6 @@ def _squares(file: EventFile, decay: Decay, arrays: Arrays) -> Floats:
     scale = TO_GEV[file.units]
     given = {name: scale**2 * arrays[name] for name in _SQUARES if name in arrays}
     total: Floats | float = decay.total
-    if len(given) == len(_SQUARES) and not file.constrain_mass:
-        # The third only checks the parent's mass, so it may have gaps.
-        balance = total - given["m12_sq"] - given["m13_sq"]
-        given["m23_sq"] = np.where(np.isfinite(given["m23_sq"]), given["m23_sq"], balance)
     if file.constrain_mass and "parent_mass" in arrays:
         given = dict(list(given.items())[:2])
         total = (scale * arrays["parent_mass"]) ** 2 + np.square(decay.masses).sum()
@@ -192,9 +188,7 @@ def _read_file(file: EventFile, decay: Decay, selections: Selections) -> DalitzE
     chunks: list[Arrays] = []
     final = None
     for arrays in read_arrays(file, Particles(decay.names, decay.masses, dalitz=True), flow):
-        is_spare = arrays.keys() >= set(_SQUARES) and not file.constrain_mass
-        needed = {name: x for name, x in arrays.items() if not (is_spare and name == "m23_sq")}
-        require_finite(file.path, arrays["row"], needed)
+        require_finite(file.path, arrays["row"], arrays)
         squares = _squares(file, decay, arrays)
         if "final" in arrays and not chunks:
             final = TO_GEV[file.units] * arrays["final"]

@@ -294,6 +294,13 @@ def test_another_parent_is_named(tmp_path, form, constrain, masses):
     assert "another mass" in dalitz.misreadings(analysis)[0]
 
 
+def test_a_third_square_may_have_gaps(tmp_path):
+    data = candidates(peak(D_PLUS, 0), "squares")
+    data["m23_sq"][::2] = np.nan
+    (events,) = dalitz.read_samples(dalitz_analysis(tmp_path, data))[1]
+    assert events.points[1] == pytest.approx(data["m13_sq"]) and not events.remarks
+
+
 def test_a_peak_at_no_known_mass_gets_a_warning(tmp_path):
     data = candidates(peak(D_PLUS + 0.03, 0.005), "vectors")
     (events,) = dalitz.read_samples(dalitz_analysis(tmp_path, data, constrain_mass=True))[1]

@@ -25,15 +25,20 @@ from argand.datasets.formats.vectors import (
     read_sum,
     with_orders,
 )
+from argand.errors import DataError
 
 _PAIRS = "12", "13", "23"
 
 
 @dataclass(frozen=True)
 class Squares:
-    """The squared masses of a Dalitz plot, by their names in a chunk."""
+    """The squared masses of a Dalitz plot, by their names in a chunk.
+
+    If the third `is_spare`, it only checks the parent's mass, and is left out where it has gaps.
+    """
 
     squares: Mapping[str, Expression]
+    is_spare: bool = False
 
     @property
     def columns(self) -> list[str]:
@@ -43,7 +48,14 @@ class Squares:
         return self
 
     def read(self, chunk: Chunk) -> Arrays:
-        return {name: square.numbers(chunk) for name, square in self.squares.items()}
+        arrays = {}
+        for name, square in self.squares.items():
+            try:
+                arrays[name] = square.numbers(chunk)
+            except DataError:
+                if not (self.is_spare and len(arrays) == 2):
+                    raise
+        return arrays
 
     def warnings(self) -> list[str]:
         return []
@@ -181,7 +193,7 @@ def _two_or_three(file: EventFile, table: Table, squares: dict[str, Expression])
             "needs two of m12_sq, m13_sq and m23_sq. Name them, or the daughters, in columns. "
             f"It has {known}{', …' if len(table.names) > 12 else '.'}"
         )
-    return Squares(squares)
+    return Squares(squares, is_spare=len(squares) == 3 and not file.constrain_mass)
 
 
 def _find_vectors(

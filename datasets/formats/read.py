@@ -59,11 +59,6 @@ def _find_further(file: EventFile, particles: Particles, table: Table) -> _Furth
     return _Further(extras, parent_mass, event_id, takes_arrays=not particles.dalitz)
 
 
-def _plot_columns(file: EventFile) -> tuple[int, ...]:
-    """How many squared masses give a place in the plot alone. Three may give the mass too."""
-    return (2,) if file.constrain_mass else (2, 3)
-
-
 def read_arrays(
     file: EventFile, particles: Particles, flow: CutFlow | None = None
 ) -> Iterator[Arrays]:
@@ -104,7 +99,7 @@ def read_arrays(
         yield arrays | {"weight": weights.read(chunk), "row": chunk.rows.astype(np.int64)}
     weights.require_rows(rows)
     flow.warnings.extend(selection.warnings() + kinematics.warnings())
-    if isinstance(kinematics, Squares) and len(kinematics.squares) in _plot_columns(file):
+    if isinstance(kinematics, Squares) and (len(kinematics.squares) == 2 or kinematics.is_spare):
         flow.plot_cuts = selection.terms_of(kinematics.columns, flow)
     if not kept:
         flow.warnings.append(f"{file.path}: none of its {rows} rows is kept. Check select and cut.")
