@@ -9,6 +9,7 @@ import numpy as np
 
 from argand.arrays import Bools, Floats
 from argand.dalitz.detector import (
+    efficiency_table,
     fraction_columns,
     make_detectors,
     map_tables,
@@ -17,12 +18,13 @@ from argand.dalitz.detector import (
     uses_monte_carlo,
     validate_samples,
 )
+from argand.dalitz.duplicates import duplicate_remarks
 from argand.dalitz.maps import describe_map
 from argand.dalitz.setup import Dalitz, make_decay
-from argand.datasets.dalitz_events import DalitzEvents, join_events
+from argand.datasets.dalitz_events import DalitzEvents, former_parent, join_events
 from argand.datasets.formats.former import former_misreadings
 from argand.datasets.formats.request import Particles
-from argand.errors import ConfigError
+from argand.errors import ConfigError, DataError
 from argand.inputs import (
     describe_events,
     find_source,
@@ -57,12 +59,19 @@ def misreadings(analysis: Dalitz) -> list[str]:
     """How the first release misread those files of events and maps that are still there."""
     sources = {source_key(x): find_source(analysis, x) for x in _labels(analysis)}
     sources |= {f"{key}.sample": x.sample for key, x, _ in map_tables(analysis) if x.sample}
+    signal = [source_key(x) for x in _labels(analysis) if x.rpartition("/")[2] != "background"]
+    signal += [
+        f"{key}.sample" for key, _, is_background in map_tables(analysis) if not is_background
+    ]
     decay, found = make_decay(analysis), []
     particles = Particles(decay.names, decay.masses, dalitz=True)
     for key, source in sources.items():
         with suppress(ConfigError):
             for file in source_files(analysis, source, key):
-                found += [f"{file.path}: {fault}" for fault in former_misreadings(file, particles)]
+                faults = former_misreadings(file, particles)
+                if key in signal:
+                    faults += former_parent(file, decay)
+                found += [f"{file.path}: {fault}" for fault in faults]
     return list(dict.fromkeys(found))
 
 
@@ -75,8 +84,24 @@ def describe_samples(analysis: Dalitz, *, may_be_gone: bool = False) -> dict[str
     return found | {key: files for key, files in maps.items() if files}
 
 
-def _read_data(analysis: Dalitz, name: str) -> DalitzEvents:
-    """The data, and any background sample with its weights negated."""
+def _parent_remarks(analysis: Dalitz, detector: Detector, data: DalitzEvents) -> list[str]:
+    """Refuse signal that is another decay, and remark on any that peaks at another mass.
+
+    A background may have any mass.
+    """
+    key = efficiency_table(analysis, detector.name)[0]
+    remarks = []
+    for events in filter(None, [data, detector.accepted, detector.map_events.get(f"{key}.sample")]):
+        for path, flow in events.flows:
+            if flow.is_other_decay:
+                raise DataError(f"{path}: {flow.other_parent}")
+            if flow.other_parent and not any(flow.other_parent in x for x in flow.warnings):
+                remarks.append(f"{path}: {flow.other_parent}")
+    return remarks
+
+
+def _read_data(analysis: Dalitz, name: str) -> dict[str, DalitzEvents]:
+    """The data and any background sample, by their role."""
     fractions = fraction_columns(analysis, name)
     data = read_sample(analysis, labelled(name, "data"), fractions)
     subtracted = analysis.config.event_tables[name].background
@@ -86,13 +111,21 @@ def _read_data(analysis: Dalitz, name: str) -> DalitzEvents:
             "negative weights and a fraction for each event both remove the background. Use one.",
         )
     if not subtracted:
-        return data
+        return {"data": data}
     other = read_sample(analysis, label := labelled(name, "background"))
     if other.weights.sum() >= data.weights.sum():
         raise analysis.error(
             source_key(label), "outweighs the data. Scale its weights to the signal region."
         )
-    return join_events([data, replace(other, weights=-other.weights)])
+    return {"data": data, "background": other}
+
+
+def _subtracted(roles: dict[str, DalitzEvents]) -> DalitzEvents:
+    """The data, and any background sample with its weights negated."""
+    if "background" not in roles:
+        return roles["data"]
+    other = roles["background"]
+    return join_events([roles["data"], replace(other, weights=-other.weights)])
 
 
 def _event_factors(analysis: Dalitz, detector: Detector, data: DalitzEvents) -> Floats | None:
@@ -186,10 +219,15 @@ def _require_match(analysis: Dalitz, detector: Detector, data: DalitzEvents) -> 
 def read_samples(analysis: Dalitz) -> tuple[list[Sample], list[DalitzEvents]]:
     """Each sample as the likelihood takes it, and as it was read."""
     validate_samples(analysis)
-    read = {name: _read_data(analysis, name) for name in sample_names(analysis)}
+    roles = {name: _read_data(analysis, name) for name in sample_names(analysis)}
+    read = {name: _subtracted(own) for name, own in roles.items()}
+    detectors = make_detectors(analysis, read)
+    duplicates = duplicate_remarks(analysis, roles, detectors)
     samples, events = [], []
-    for detector in make_detectors(analysis, read):
+    for detector in detectors:
+        remarks = _parent_remarks(analysis, detector, roles[detector.name]["data"])
         data = _without_unknown_bins(detector, read[detector.name])
+        data = replace(data, remarks=[*data.remarks, *remarks, *duplicates])
         if detector.mixture.extended:
             _require_yields(analysis, detector, data)
         _require_match(analysis, detector, data)
