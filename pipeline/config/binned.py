@@ -73,7 +73,7 @@ class Polarisation(Table):
         if self.degree and (self.angle is None) == (self.radians is None):
             raise ValueError("give the angle in degrees as angle, or else as radians")
         if isinstance(self.degree, float) and not 0 <= self.degree <= 1:
-            raise ValueError("the degree lies between 0 and 1")
+            raise ValueError("the degree lies between 0 and 1, and is not in per cent")
         return self
 
 
