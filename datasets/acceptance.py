@@ -27,3 +27,14 @@ def inherit_acceptance(result: xr.Dataset, *sources: xr.Dataset | None) -> xr.Da
     attributes = uncorrected_attributes()
     attributes["warnings"] += result.attrs.get("warnings", [])
     return result.assign_attrs(attributes)
+
+
+def inherit_caveats(result: xr.Dataset, *sources: xr.Dataset | None) -> xr.Dataset:
+    """`inherit_acceptance`, and the warnings about the events behind the sources as well."""
+    lines = [line for x in sources if x is not None for line in x.attrs.get("event_warnings", [])]
+    if lines:
+        warnings = [*result.attrs.get("warnings", []), *lines]
+        result = result.assign_attrs(
+            event_warnings=list(dict.fromkeys(lines)), warnings=list(dict.fromkeys(warnings))
+        )
+    return inherit_acceptance(result, *sources)

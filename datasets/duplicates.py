@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 from scipy.special import bdtrc
 
-from argand.arrays import Bools, Floats, Ints
-from argand.datasets.formats.identity import Hashes, row_hashes
+from argand.arrays import Bools, Floats, Hashes, Ints
+from argand.datasets.formats.identity import row_hashes
 
 FALSE_ALARMS = 1e-6
 _LEAST_SHARE = 1e-3  # of the events; fewer copies change no result

@@ -14,7 +14,7 @@ from argand.config.order import as_fitted
 from argand.corrections import announced, faults_of, marked, require_current
 from argand.dalitz.hypotheses import build_model, scan_spin
 from argand.dalitz.moments import legendre_moments
-from argand.datasets.acceptance import inherit_acceptance
+from argand.datasets.acceptance import inherit_caveats
 from argand.datasets.files import digest
 from argand.datasets.revisions import is_current
 from argand.datasets.store import group_attributes, open_group, reading, write_group
@@ -103,7 +103,7 @@ def _run_variant(
 ) -> Results:
     """Variants with the same stage 1 share a store, which is named after that stage 1."""
     key = digest(kind(variant).stage1_settings(variant)) if variant.config.fits_events else "input"
-    store = analysis.output.with_name(f"{analysis.output.stem}-variants") / f"{key}.zarr"
+    store = analysis.beside("variants") / f"{key}.zarr"
     variant = replace(variant, config=variant.config.model_copy(update={"output": str(store)}))
     if waves is not None and key == digest(waves.attrs["settings"]):
         return _with_current_stage2(variant, executor, *_fit(variant, executor, waves))
@@ -173,7 +173,7 @@ def run_variants(analysis: Analysis, executor: Executor) -> xr.Dataset:
             problems[name] = problem
     table = shift_table(quantity_table(nominal), found, problems)
     table.attrs["warnings"] += cautions
-    table = inherit_acceptance(table, waves, fit)
+    table = inherit_caveats(table, waves, fit)
     with writing(analysis):
         _store(analysis, "systematics", study_settings(analysis, "systematics", waves, fit), table)
     return open_group(analysis.output, "systematics").load()
@@ -210,7 +210,7 @@ def run_profile(analysis: Analysis, executor: Executor, name: str, points: int) 
         },
         {"scan": found.values, "parameter": name},
     )
-    return inherit_acceptance(scan, result)
+    return inherit_caveats(scan, result)
 
 
 def _profile(shared: tuple[Any, ...], item: tuple[str, int]) -> Any:

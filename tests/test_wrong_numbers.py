@@ -13,6 +13,7 @@ from scipy.special import eval_legendre
 import argand
 from argand.config.load import from_content
 from argand.dalitz import stage1
+from argand.stage1_massindep.dalitz.search import judge
 
 SERIAL = "--workers", 0
 FLAT = {"values": [[1.0]]}
@@ -262,6 +263,23 @@ def test_the_default_search_finds_the_best_minimum_of_a_binned_wave(tmp_path, re
     result = fit(tmp_path / "analysis.toml")
     assert result["status"] == "ok" and result["nll"] < 17979.9 + 0.5
     assert result["fit_fraction"].sel(component="rho1450") == pytest.approx(0.045, abs=0.003)
+
+
+def test_a_phase_that_outruns_the_quadrature_is_no_minimum(plot):
+    wave = WAVE | {"start": [[0.1, 0]] * 4, "fixed_knots": [0]}
+    likelihood = stage1.prepare(argand.load(plot, {"components.S": wave}))[0]
+    x = likelihood.parameters.start.copy()
+    assert not judge(likelihood, x, 0.0, converged=True).flags
+    x[likelihood.parameters.names.index("S.phase[2]")] = 1e5
+    assert judge(likelihood, x, 0.0, converged=True).flags == ("runaway of the phase of S",)
+
+
+def test_stage_2_repeats_a_warning_about_the_events(toy):
+    with np.load(toy.with_name("data.npz")) as events:
+        np.savez(toy.with_name("half.npz"), **{key: x[::2] for key, x in events.items()})
+    analysis = argand.load(toy, {"events.data": ["data.npz", "half.npz"], "output": "twice.zarr"})
+    (warning,) = argand.fit_waves(analysis).attrs["warnings"]
+    assert "half.npz" in warning and warning in argand.fit_resonances(analysis).attrs["warnings"]
 
 
 def test_a_lonely_minimum_makes_the_search_go_on_unless_starts_are_given(plot, monkeypatch):

@@ -6,21 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from argand.arrays import Hashes, mix
 from argand.datasets.formats.expressions import Expression
 from argand.datasets.formats.table import Chunk
 
-Hashes = NDArray[np.uint64]
-
 _MOST_ROWS = 100  # of one event; more are suspect, unless the sample is a hundred times as large
 _FEW_ROWS = 20  # of a sample, which tell nothing
-
-
-def _mix(bits: Hashes) -> Hashes:
-    """One step of SplitMix64, which maps no two numbers to the same."""
-    bits = bits + np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
 
 
 def _bits(values: NDArray[Any]) -> Hashes:
@@ -29,21 +20,21 @@ def _bits(values: NDArray[Any]) -> Hashes:
         return values.astype(np.uint64)
     values = values.astype(float)
     whole = values.astype(np.int64)
-    return np.where(whole == values, whole.astype(np.uint64), _mix(values.view(np.uint64)))
+    return np.where(whole == values, whole.astype(np.uint64), mix(values.view(np.uint64)))
 
 
 def row_hashes(rows: NDArray[np.int64]) -> Hashes:
     """One number (n,) for each row of integers (n, k)."""
     hashes = np.zeros(len(rows), np.uint64)
     for column in rows.T:
-        hashes = _mix(hashes ^ column.astype(np.uint64))
+        hashes = mix(hashes ^ column.astype(np.uint64))
     return hashes
 
 
 def unordered_hash(values: NDArray[Any]) -> int:
     """A number that depends on the values, and not on their order. Add parts up modulo 2⁶⁴."""
     with np.errstate(invalid="ignore"):
-        return int(_mix(_bits(values)).sum())
+        return int(mix(_bits(values)).sum())
 
 
 def why_ids_are_no_events(ids: Hashes) -> str | None:
@@ -70,5 +61,5 @@ def event_ids(expressions: Sequence[Expression], chunk: Chunk) -> Hashes:
                 fault = f"event_id = {expression.text} is too large for a {values.dtype.name}"
                 remedy = "Different events may share it. Store it as an integer, or list its parts."
                 raise chunk.error(rounded, fault, remedy)
-        hashes = _mix(hashes ^ _mix(_bits(values)))
+        hashes = mix(hashes ^ mix(_bits(values)))
     return hashes

@@ -15,7 +15,7 @@ from argand.binned.sorting import SAMPLES, Sorted, cell_totals, sort_events
 from argand.binned.stage1 import Job, cell_events, empty_cell, make_job, with_events
 from argand.binned.stage2 import make_problem
 from argand.cluster import Executor
-from argand.datasets.acceptance import inherit_acceptance
+from argand.datasets.acceptance import inherit_caveats
 from argand.datasets.files import digest
 from argand.datasets.store import CELL
 from argand.fitting.resampling import content_ranks, multiplicities
@@ -215,7 +215,7 @@ def run_replicas(
             f"{lost} of {count * len(cells)} cell refits failed, and are left out."
         )
     return (
-        inherit_acceptance(table, waves)
+        inherit_caveats(table, waves)
         .assign(
             replica_amplitude=(("replica", *CELL, "wave", "rank"), amplitudes),
             intensity_error=((*CELL, "wave"), intensities.std(axis=0, ddof=1).filled(np.nan)),

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from argand.arrays import Floats
+from argand.arrays import Floats, Hashes
 from argand.binned.monte_carlo import (
     MONTE_CARLO,
     PhaseSpace,
@@ -30,7 +30,7 @@ from argand.datasets.cells import (
 from argand.datasets.event_checks import former_kinematics, particles_of
 from argand.datasets.files import digest
 from argand.datasets.formats.former import former_misreadings
-from argand.datasets.formats.identity import Hashes, why_ids_are_no_events
+from argand.datasets.formats.identity import why_ids_are_no_events
 from argand.datasets.formats.request import EventFile
 from argand.errors import ArgandError, DataError
 from argand.inputs import (

@@ -219,7 +219,8 @@ def run_stage1(
     def plan() -> tuple[dict[str, Any], Callable[[int], Parts]]:
         samples = sort_events(analysis, executor)
         # The group is created after this, with the layout's attributes.
-        job.layout.attrs["warnings"] += file_warnings(samples)
+        job.layout.attrs["event_warnings"] = file_warnings(samples)
+        job.layout.attrs["warnings"] += job.layout.attrs["event_warnings"]
         return cell_totals(samples, job.phase_space, "counts"), partial(cell_parts, samples)
 
     settings, task = partial(stage1_settings, analysis), (fit_and_store, job)

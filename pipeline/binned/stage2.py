@@ -15,7 +15,7 @@ from argand.binned.stage1 import stage1_settings
 from argand.binned.wave_sources import known_spelling
 from argand.cell_runs import unfinished
 from argand.cluster import Executor
-from argand.datasets.acceptance import inherit_acceptance
+from argand.datasets.acceptance import inherit_caveats
 from argand.datasets.amplitude_table import read_amplitude_table
 from argand.datasets.hepdata import read_hepdata
 from argand.datasets.spin_density import FLAT_DIRECTION, OK
@@ -306,7 +306,7 @@ def run_stage2(
             shared = problem.model, x, result["covariance"].values, whole, bins, powers
             (derived,) = executor.map("Stage 2: spectra", _derive, shared, [None])
             return (
-                inherit_acceptance(result, source)
+                inherit_caveats(result, source)
                 .merge(model_curves(problem, x, covered))
                 .merge(derived)
                 .assign_attrs(chi2_form=kind)

@@ -17,7 +17,13 @@ from argand.binned.setup import make_grid, make_wave_set
 from argand.binned.simulate import run_simulation
 from argand.binned.sorting import SAMPLES, cell_totals, sample_extras, sort_events
 from argand.binned.stage1 import run_stage1, stage1_settings
-from argand.binned.stage2 import make_problem, run_stage2, stage2_input, stage2_settings
+from argand.binned.stage2 import (
+    degeneracies,
+    make_problem,
+    run_stage2,
+    stage2_input,
+    stage2_settings,
+)
 from argand.binned.truth import true_model
 from argand.cluster import Executor
 from argand.plugins import known_shapes
@@ -28,6 +34,7 @@ from argand.summary import Section, cell_name, describe_parameters
 
 __all__ = [
     "check",
+    "degeneracies",
     "figures",
     "predict",
     "refitter",

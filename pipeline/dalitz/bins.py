@@ -23,6 +23,7 @@ from argand.dalitz.simulate import run_simulation, true_analysis
 from argand.dalitz.stage1 import stage1_settings
 from argand.dalitz.stage2 import in_range, make_components, stage2_input
 from argand.dalitz.steps import check, predict, stage2_section
+from argand.datasets.acceptance import inherit_caveats
 from argand.datasets.cells import Grid
 from argand.datasets.spin_density import ANY_TPRIME, FLAT_DIRECTION, OK, VETOED
 from argand.datasets.store import CELL, reading
@@ -166,6 +167,7 @@ def run_stage1(
         # The group is created after this, from the layout.
         layout["integration_error"] = CELL, errors[None]
         layout.attrs["warnings"] = sample_remarks(slices.likelihood.samples, events)
+        layout.attrs["event_warnings"] = layout.attrs["warnings"]
         samples = range(len(slices.likelihood.samples))
         counts = np.array(
             [sum(len(slices.events(k, i)[0]) for k in samples) for i in range(grid.size)]
@@ -275,7 +277,7 @@ def run_stage2(
                     f"{failed} bins of stage 1 failed, and are left out."
                 )
             curves = model_curves(problem, result["value"].values, source)
-            return result.merge(curves).assign_attrs(chi2_form="moments")
+            return inherit_caveats(result, source).merge(curves).assign_attrs(chi2_form="moments")
 
         return fit_once(analysis, fit_settings(analysis, problem), fit, overwrite=overwrite)
 

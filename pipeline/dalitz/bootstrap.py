@@ -14,6 +14,7 @@ from argand.dalitz.record import binned_waves, coherence
 from argand.dalitz.setup import Dalitz
 from argand.dalitz.stage1 import fitted_likelihood
 from argand.dalitz.stage2 import make_problem
+from argand.datasets.acceptance import inherit_caveats
 from argand.datasets.dalitz_events import DalitzEvents
 from argand.fitting.resampling import content_ranks, multiplicities, row_keys, shared_keys
 from argand.outcome import stored_values
@@ -101,4 +102,5 @@ def run_replicas(
     }
     shared = analysis, likelihood, _sample_keys(likelihood.samples), waves, fit
     replicas = resumable_map(executor, "Bootstrap", _replica, shared, items)
-    return replica_table(quantity_table(quantities(waves, fit)), np.array(replicas))
+    table = replica_table(quantity_table(quantities(waves, fit)), np.array(replicas))
+    return inherit_caveats(table, waves)

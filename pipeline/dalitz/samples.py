@@ -25,6 +25,7 @@ from argand.datasets.dalitz_events import DalitzEvents, former_parent, join_even
 from argand.datasets.formats.former import former_misreadings
 from argand.datasets.formats.request import Particles
 from argand.errors import ConfigError, DataError
+from argand.fitting.weights import weight_unit
 from argand.inputs import (
     describe_events,
     find_source,
@@ -174,7 +175,7 @@ def _require_yields(analysis: Dalitz, detector: Detector, data: DalitzEvents) ->
     if gap > noise or (gap < -noise and not free.any()):
         raise analysis.error(
             source_key(labelled(detector.name, "data")),
-            f"has {total:.0f} events, but fixed yields of {total + gap:.0f}. Mend them.",
+            f"has {total:.6g} events, but fixed yields of {total + gap:.6g}. Mend them.",
         )
 
 
@@ -191,12 +192,13 @@ def _background_in_zeros(detector: Detector, yields: Floats) -> float:
 def _require_match(analysis: Dalitz, detector: Detector, data: DalitzEvents) -> None:
     """Refuse maps that cannot be those of these events."""
     key, mixture = source_key(labelled(detector.name, "data")), detector.mixture
+    unit = weight_unit(data.weights)
     events = mixture.shares() * (1 if mixture.extended else data.weights.sum())
-    yields = events[len(detector.modes) :]
+    yields = events[len(detector.modes) :] / unit
     unseen = detector.efficiency(data.points) <= 0
     if not unseen.any():
         return
-    found, most = data.weights[unseen].sum(), yields.sum() + 5 * np.sqrt(yields.sum())
+    found, most = data.weights[unseen].sum() / unit, yields.sum() + 5 * np.sqrt(yields.sum())
     if _unexplained(detector, data.points).any() or found > most:
         raise analysis.error(
             key,

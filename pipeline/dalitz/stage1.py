@@ -309,7 +309,9 @@ def _is_stored(analysis: Dalitz, settings: dict[str, Any]) -> bool:
     if "starts" in stage1.model_fields_set:
         suits = starts == stage1.starts
     else:
-        suits = int(stored["starts_at_best"]) != 1 or starts >= MOST_STARTS or not is_current(stored)
+        suits = (
+            int(stored["starts_at_best"]) != 1 or starts >= MOST_STARTS or not is_current(stored)
+        )
     if not suits:
         rename_group(analysis.output, GROUP, f"{GROUP}_{starts}_starts_{digest(settings)[:8]}")
     return suits
@@ -334,7 +336,8 @@ def run_stage1(
                 detector_value=("detector_parameter", fitted[:, 0]),
                 detector_error=("detector_parameter", fitted[:, 1]),
             ).assign_coords(detector_parameter=np.array(list(keys), str))
-            fit.attrs["warnings"] += sample_remarks(likelihood.samples, events)
+            fit.attrs["event_warnings"] = sample_remarks(likelihood.samples, events)
+            fit.attrs["warnings"] += fit.attrs["event_warnings"]
             fit.attrs |= provenance(analysis, settings) | {
                 "errors": "fit",
                 "error_method": "hessian",

@@ -12,6 +12,7 @@ from argand.config.common import Shaped
 from argand.config.load import dotted
 from argand.dalitz.setup import Dalitz, make_decay, make_pair, make_radial, table_path
 from argand.dalitz.stage1 import stage1_settings
+from argand.datasets.acceptance import inherit_caveats
 from argand.datasets.binned_wave import BinnedWave, binned_wave
 from argand.datasets.store import reading
 from argand.datasets.wave_table import read_wave_table
@@ -206,6 +207,7 @@ def run_stage2(
                     "The input gives no correlations, though knots have strong ones. "
                     "So χ², values and errors do not hold as they stand."
                 )
+            result = inherit_caveats(result, source)
             return result.merge(_curves(problem, result["value"].values, wave))
 
         return fit_once(analysis, stage2_settings(analysis, source), fit, overwrite=overwrite)

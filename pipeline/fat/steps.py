@@ -55,11 +55,16 @@ def validate(analysis: Fat) -> list[Section]:
     notes = [describe_parameters({p.name: p for p in make_parameters(analysis).members})]
     notes += unverified(config.unverified)
     if config.stage2:
-        notes += [f"Warning: {line}" for line in too_few_points(read_measured(analysis))]
+        read_measured(analysis)
     return [
         Section(f"{predict(analysis).sizes['mode']} modes", notes=notes),
         Section("Conventions", notes=conventions(analysis)),
     ]
+
+
+def degeneracies(analysis: Fat) -> list[str]:
+    """What the measured modes cannot fix."""
+    return too_few_points(read_measured(analysis)) if analysis.config.stage2 else []
 
 
 def stage2_settings(analysis: Fat) -> dict[str, Any]:

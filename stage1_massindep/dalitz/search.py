@@ -33,6 +33,7 @@ _MOST_HOPS = 8
 _MOST_FAILURES = 2  # hops in a row
 _GAIN = 3.0  # in NLL, by which a hop counts as a success
 _RUNAWAY = 30.0  # a fit fraction
+_MOST_TURNS = 3  # of a phase from one knot to the next
 _NEAR = 4.0  # in −2 ln L; or the number of parameters, if that is larger
 _MOST_LEVERAGE = 0.5  # by which an event of negative weight may move its own ln density
 
@@ -76,6 +77,17 @@ def canonical(likelihood: DalitzLikelihood, x: Floats) -> Floats:
     return x
 
 
+def _wound_up(model: DalitzModel, x: Floats) -> list[str]:
+    """The waves whose phase turns so often between two knots that no quadrature can follow it."""
+    return [
+        term.name
+        for term, span in zip(model.terms, model.spans, strict=True)
+        if isinstance(term, BinnedTerm)
+        and term.knots.polar
+        and np.abs(np.diff(x[span].reshape(2, -1)[1])).max() > _MOST_TURNS * 360
+    ]
+
+
 def judge(likelihood: DalitzLikelihood, x: Floats, nll: float, *, converged: bool) -> Attempt:
     """Flag limits, and runaways, whose terms dwarf the whole or switch the reference off."""
     model, parameters = likelihood.model, likelihood.parameters
@@ -87,6 +99,7 @@ def judge(likelihood: DalitzLikelihood, x: Floats, nll: float, *, converged: boo
         reference = np.bincount([term.mode for term in model.terms], fixed).min()
         if fractions.max() > _RUNAWAY or reference < 1e-5:
             flags.append(f"runaway of {model.terms[int(fractions.argmax())].name}")
+        flags += [f"runaway of the phase of {name}" for name in _wound_up(model, x)]
         if (negative := likelihood.weights < 0).any():
             density = np.concatenate([d / np.median(d) for d in likelihood.densities(x)])
             if density[negative].min() < 1e-7:
