@@ -4,7 +4,8 @@
     python benchmarks/damaged_stores.py FOLDER
 
 `status`, `stage2` and `export` must each give the right numbers or a refusal that names the file,
-and the command that the refusal advises must restore the result. FOLDER is left as it is.
+and the command that the refusal advises must restore the result. That takes about an hour; with
+--share, the other files go only through the check that all readers make. FOLDER is left as it is.
 """
 
 import argparse
@@ -49,7 +50,7 @@ def sweep(config: Path, share: float, seed: int) -> Counter:
             counts["through the commands, and repaired"] += 1
         except AssertionError as error:
             counts["failed"] += 1
-            print(f"FAILED: {spoil.__name__} {name}: {error}")
+            print(f"FAILED: {spoil.__name__} {name}: {str(error):.500}")
     return counts
 
 

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 import zarr
 
 from argand.datasets import store_format1 as format1
-from argand.datasets.files import read_json
+from argand.datasets.files import digest, read_json
 from argand.datasets.store_records import (
     BROKEN,
     METADATA,
@@ -22,6 +23,7 @@ from argand.datasets.store_records import (
     file_checksum,
     fit_identity,
     is_record_of,
+    own_files,
     record_path,
     sound_attributes,
 )
@@ -68,6 +70,12 @@ def decoded(folder: Path, name: str, index: Any = ...) -> Any:
         return None
 
 
+@lru_cache(maxsize=1024)
+def _decodes(folder: Path, name: str, *checksums: str) -> bool:
+    """Whether zarr can decode an array. The answer holds while its files have these checksums."""
+    return decoded(folder, name) is not None
+
+
 def _frame_faults(folder: Path, listed: Mapping[str, str]) -> Faults:
     found = {name: file_checksum(folder / name) for name in listed}
     return {name: _fault(found[name]) for name in listed if found[name] != listed[name]}
@@ -75,7 +83,7 @@ def _frame_faults(folder: Path, listed: Mapping[str, str]) -> Faults:
 
 def _format1_frame_faults(folder: Path, attributes: Mapping[str, Any]) -> Faults:
     """What can be told with no list of files: from the kind of group, and its arrays' shapes."""
-    present = {path.parent.name for path in folder.glob(f"*/{METADATA}")}
+    present = {path.parent.name for path in own_files(folder)}
     has_cells = format1.has_cells(folder.name, attributes)
     faults: Faults = {}
     sizes: dict[str, dict[str, int]] = defaultdict(dict)
@@ -83,7 +91,7 @@ def _format1_frame_faults(folder: Path, attributes: Mapping[str, Any]) -> Faults
         metadata = read_json(folder / name / METADATA)
         per_cell = has_cells and name in format1.PER_CELL
         if not format1.is_as_written(name, metadata, per_cell=per_cell):
-            faults[f"{name}/{METADATA}"] = BROKEN if name in present else MISSING
+            faults[f"{name}/{METADATA}"] = _fault(file_checksum(folder / name / METADATA))
             continue
         shape = metadata["shape"]
         for dimension, size in zip(metadata.get("dimension_names") or [], shape, strict=True):
@@ -92,7 +100,7 @@ def _format1_frame_faults(folder: Path, attributes: Mapping[str, Any]) -> Faults
             continue
         chunk = f"{name}/c" + ".0" * len(shape)
         checksum = chunk_checksum(folder / chunk)
-        if checksum in (MISSING, BROKEN) or decoded(folder, name) is None:
+        if checksum in (MISSING, BROKEN) or not _decodes(folder, name, checksum, digest(metadata)):
             faults[chunk] = _fault(checksum)
     for by_array in sizes.values():
         usual = Counter(by_array.values()).most_common(1)[0][0]

@@ -53,6 +53,7 @@ _TOGETHER = {
     "cells": _CELLS,
     "plot": _PLOT,
     "stage2": _STAGE2,
+    "moments": ("model_moment",),
     "bootstrap": ("replica_amplitude intensity_error tprime mass wave",),
 }
 _ERRORS = frozenset(

@@ -18,6 +18,7 @@ from argand.datasets.output_folders import shown_state, updating
 from argand.datasets.spin_density import PENDING
 from argand.datasets.store import (
     STUDIES,
+    DamageError,
     discard_damage,
     discarded_groups,
     group_attributes,
@@ -237,5 +238,9 @@ def export_reminder(analysis: Analysis) -> list[str]:
     """A line that says so, if the store has changed since its tables were exported."""
     folder = analysis.beside("export")
     if shown_state(folder, analysis.output) in (None, stored_state(analysis.output)):
+        return []
+    try:
+        require_undamaged(analysis.output)
+    except DamageError:  # the store has changed, but the tables may well be right
         return []
     return [f'{folder} is older than the stored results. Run "argand export" again.']

@@ -10,6 +10,7 @@ import xarray as xr
 
 import argand
 from argand.cli import execute
+from argand.datasets.store_records import FORMAT_VERSION
 
 SERIAL = "--workers", "0"
 
@@ -99,7 +100,7 @@ class Trials:
             assert run("stage2", self.config, *SERIAL)[0] == 0
         for group in {self.spoiled.partition("/")[0], "stage2"} & self.groups.keys():
             found, expected = stored_group(self.config, group), self.groups[group]
-            if expected.attrs["argand_format"] == found.attrs["argand_format"]:
+            if expected.attrs["argand_format"] == FORMAT_VERSION:
                 xr.testing.assert_equal(found, expected)
             else:  # another release has other variables, and may end a little elsewhere
                 for name in {"value", "rho", "nll", "moment_value"} & set(expected):
