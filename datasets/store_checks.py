@@ -141,14 +141,14 @@ def _implied_missing(cells: _Cells, index: Index, found: Mapping[str, str]) -> s
     folder = cells.folder
     present = {name for name, checksum in found.items() if checksum != MISSING}
     if "status" not in present:
-        lacking = format1.expected_chunks("ok", found, present) - present
+        lacking = format1.expected_chunks("ok", found) - present
         return lacking if lacking == {"status"} else set()
     if found["status"] not in cells.statuses:
         cells.statuses[found["status"]] = str(decoded(folder, "status", index) or "")
     status = cells.statuses[found["status"]]
     if not status.isidentifier():
         return {"status"}
-    expected = format1.expected_chunks(status, found, present)
+    expected = format1.expected_chunks(status, found)
     if "nll" in expected and "starts_at_best" not in present and _start_found_best(folder, index):
         expected.add("starts_at_best")
     return expected - present

@@ -56,10 +56,6 @@ _TOGETHER = {
     "moments": ("model_moment",),
     "bootstrap": ("replica_amplitude intensity_error tprime mass wave",),
 }
-_ERRORS = frozenset(
-    {"covariance", "intensity_error", "phase_error", "solution_covariance", "moment_error"}
-    | {"free_moment_information"}
-)
 _CODECS = [{"name": "zstd", "configuration": {"level": 1, "checksum": False}}, {"name": "crc32c"}]
 _COMPLEX = "rho amplitude integral accepted_integral minimum_amplitude solution_amplitude"
 # The type of each per-cell array that holds no real numbers, and what an unwritten cell reads as.
@@ -119,11 +115,11 @@ def is_as_written(name: str, metadata: Mapping[str, Any], *, per_cell: bool) -> 
         return False
 
 
-def expected_chunks(status: str, arrays: Collection[str], found: Collection[str]) -> set[str]:
-    """The arrays in which a cell of this status must have a chunk, given where one is `found`.
+def expected_chunks(status: str, arrays: Collection[str]) -> set[str]:
+    """The arrays in which a cell of this status must have a chunk.
 
-    No chunk was written that equals its array's fill value: an empty message, errors that are all
-    unknown, or a `starts_at_best` of 0.
+    No chunk was written that equals its array's fill value: an empty message, or a
+    `starts_at_best` of 0.
     """
     if status == "pending":
         return set()
@@ -132,6 +128,4 @@ def expected_chunks(status: str, arrays: Collection[str], found: Collection[str]
         expected |= set(arrays) - {"message", "starts_at_best"}
     if status == "not_converged":
         expected |= {"amplitude", "rho", "integral", "accepted_integral", "normalisation"}
-    if status == "flat_direction" and not {"covariance", "intensity_error"} & set(found):
-        expected -= _ERRORS
     return expected
