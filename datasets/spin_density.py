@@ -33,6 +33,7 @@ VARIABLES = {
     "intensity_floor": Variable(
         (), np.nan, "constant added to I against negative weights; mostly 0"
     ),
+    "weight_unit": Variable((), np.nan, "the weight that counts as one event; mostly 1"),
     "start_nll": Variable(("start",), np.nan, "NLL at which each start ended"),
     "starts_at_best": Variable((), 0, "starts that found the best minimum"),
     "minimum_nll": Variable(("minimum",), np.nan, "NLL of the distinct minima, best first"),

@@ -263,14 +263,15 @@ def write_cell(path: Path, group: str, index: Index, arrays: Mapping[str, Any]) 
     write_json(record_path(folder, index), WRITING)
     if "status" in arrays:
         (folder / "status" / cell_chunk(index, 2)).unlink(missing_ok=True)
-    for name in sorted(arrays, key="status".__eq__):
+    stored = per_cell_arrays(folder, attributes)  # a group of an earlier release has fewer
+    for name in sorted(arrays.keys() & stored.keys(), key="status".__eq__):
         array = zarr.open_array(str(folder / name), mode="r+", zarr_format=3)
         chunk = tuple(slice(i, i + 1) for i in index)
         values = np.asarray(arrays[name])[None, None]
         array.with_config({"write_empty_chunks": True})[chunk] = values
     checksums = {
         name: chunk_checksum(folder / name / cell_chunk(index, dimensions))
-        for name, dimensions in per_cell_arrays(folder, attributes).items()
+        for name, dimensions in stored.items()
     }
     write_json(record_path(folder, index), cell_record(fit_identity(attributes), index, checksums))
 

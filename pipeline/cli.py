@@ -125,16 +125,17 @@ def check(config: Path, /, *, options: Computing = COMPUTING) -> int:
 
     analysis = options.load(config)
     _show(*validate(analysis))
+    code = _complain("These fits will be undetermined", kind(analysis).degeneracies(analysis))
     if not analysis.config.fits_events:
-        return 0
+        return code
     first = first_data(analysis)
     if analysis.config.simulate and "*" not in str(first) and not first.exists():
         _say('\nThere are no events yet. "argand simulate" or "argand run" writes them.')
-        return 0
+        return code
     with options.executor(analysis) as executor:
         sections, problems = kind(analysis).check(analysis, executor)
     _show(*sections)
-    return _complain("These cannot be fitted", problems)
+    return code | _complain("These cannot be fitted", problems)
 
 
 @app.command
@@ -294,11 +295,12 @@ def _remake_studies(analysis: Any, client: Any) -> int:
 def run(config: Path, /, *, options: Writing = WRITING) -> int:
     """Do all that is missing: simulate, both stages, bootstrap and variants, and the report."""
     from argand.datasets.store_records import GROUPS
-    from argand.steps import give_up_damaged, is_sound_fit, truth, validate
+    from argand.steps import give_up_damaged, is_sound_fit, kind, truth, validate
     from argand.summary import is_usable, result_sections
 
     analysis, code, usable = options.load(config), 0, True
     validate(analysis)
+    _complain("These fits will be undetermined", kind(analysis).degeneracies(analysis))
     if not (analysis.config.fits_events or analysis.config.stage2):
         _show(*result_sections(argand.predict(analysis)))
         return 0

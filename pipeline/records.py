@@ -51,7 +51,7 @@ def _former_folders(analysis: Analysis) -> dict[Path, Path]:
     if analysis.nominal or not any(x.get("argand_format") == 1 for x in groups):
         return {}
     cache = output.with_name(f"{output.stem}.cache")
-    pairs = {analysis.cache / name: cache / name for name in ("cells", "bootstrap")}
+    pairs = {analysis.cache / "cells": cache / "cells"}
     pairs[analysis.beside("variants")] = output.with_name(f"{output.stem}-variants")
     return {new: old for new, old in pairs.items() if old.is_dir() and not new.exists()}
 

@@ -5,7 +5,6 @@ import logging
 from collections.abc import Callable, Mapping
 from io import BytesIO
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,8 @@ from argand.cluster import Executor
 from argand.datasets.files import replacing
 from argand.errors import DataError
 from argand.fitting.parameters import shifts
+
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def _checksum(path: Path, content: bytes) -> bytes:
@@ -32,15 +33,13 @@ def _keep(shared: tuple[Callable[[Any, Any], Any], Any], item: tuple[Path, Any])
 
 
 def _load(path: Path) -> Any:
-    """The array, or None if it is absent or damaged. The first release wrote no checksum."""
+    """The array, or None if it is absent or damaged."""
     try:
         content = path.read_bytes()
-        buffer = BytesIO(content)
-        array = np.lib.format.read_array(buffer, allow_pickle=False)
-    except (OSError, ValueError, EOFError, SyntaxError, TokenError, MemoryError):
+    except OSError:
         return None
-    end = buffer.tell()
-    return array if content[end:] in (b"", _checksum(path, content[:end])) else None
+    array, checksum = content[:-_CHECKSUM_BYTES], content[-_CHECKSUM_BYTES:]
+    return np.load(BytesIO(array)) if checksum == _checksum(path, array) else None
 
 
 def resumable_map(

@@ -73,7 +73,8 @@ def result_key(result: xr.Dataset | None) -> str:
         return ""
     if "revision" not in result.attrs:
         return digest(result.attrs["settings"])
-    return digest([result.attrs["settings"], result.attrs["revision"]])
+    # A search that may go on has the settings of one that may not.
+    return digest([result.attrs["settings"], result.attrs["revision"], result.sizes.get("start")])
 
 
 def study_settings(

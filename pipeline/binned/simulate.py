@@ -1,6 +1,7 @@
 """Lab-frame toy events from a resonance model, and the Monte Carlo that goes with them."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from math import ceil
 from pathlib import Path
@@ -105,7 +106,8 @@ def _write_sample(
             )
         for number in range(len(cells)):  # at full size, two copies of everything fill a disk
             remove(folder / f"{role}-{number}.npy")
-    remove(folder)
+    with suppress(OSError):  # it holds files that are not ours
+        folder.rmdir()
 
 
 def run_simulation(analysis: Binned, executor: Executor, *, overwrite: bool = False) -> list[Path]:
