@@ -155,17 +155,18 @@ def _slice_checksums(path: Path, columns: int, offsets: Ints, *, has_ids: bool) 
     return checksums
 
 
-def _stamps(path: Path, record: dict[str, Any]) -> list[Any]:
+def _stamps(path: Path, record: dict[str, Any]) -> dict[str, Any]:
     """What any writing to the large files changes."""
     suffixes = [".f64", ".survey", ".ids"] if record["has_ids"] else [".f64", ".survey"]
     stats = [path.with_suffix(suffix).stat() for suffix in suffixes]
-    return [digest(record), *([x.st_size, x.st_mtime_ns, x.st_ctime_ns] for x in stats)]
+    files = [[x.st_size, x.st_mtime_ns, x.st_ctime_ns] for x in stats]
+    return {"record": digest(record), "files": files}
 
 
 def _read_record(path: Path) -> dict[str, Any]:
     """The record of the sorted file at `path`. Raises ValueError unless it matches its checksum."""
     content = read_json(path.with_suffix(".json"))
-    record = content.get("record") if isinstance(content, dict) else None
+    record = content.get("record")
     if not record or content.get("checksum") != digest([path.stem, record]):
         raise ValueError("the record is damaged")
     return record

@@ -30,14 +30,14 @@ def row_keys(variables: Floats, weights: Floats, salt: int = 0) -> Hashes:
     return mix(hashes + repeats)
 
 
-def shared_keys(keys: Hashes, event_id: NDArray[np.generic] | None) -> Hashes:
-    """The keys of rows (n,), made one for all rows of an event."""
+def event_keys(variables: Floats, weights: Floats, event_id: NDArray[np.generic] | None) -> Hashes:
+    """`row_keys`, where all rows of an event get the key of its lowest one."""
     if event_id is None:
-        return keys
-    distinct, events = np.unique(event_id, return_inverse=True)
-    sums = np.zeros(len(distinct), np.uint64)
-    np.add.at(sums, events, keys)
-    return sums[events]
+        return row_keys(variables, weights)
+    events = np.unique(event_id, return_inverse=True)[1]
+    order = np.lexsort((*variables.T, events))
+    lowest = order[np.unique(events[order], return_index=True)[1]]
+    return row_keys(variables[lowest], np.bincount(events, weights))[events]
 
 
 def content_ranks(samples: Sequence[Hashes], *, distinct: bool) -> list[int]:

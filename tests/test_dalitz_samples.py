@@ -115,9 +115,10 @@ def test_each_event_twice_at_half_the_weight_changes_nothing(tmp_path):
     points, twice = toy.signal(rng, 4000, FLAT, {}), rng.permutation(np.arange(8000) // 2)
     settings = {"moments": {"pair": [1, 2], "mass": {"edges": [1, 2, 3]}}, "bootstrap.replicas": 3}
     results = []
-    for rows, weight in (np.arange(4000), 0.999999), (twice, 0.5):
-        path = toy.write_analysis(tmp_path, points[:, rows], event=rows)
-        source = {"path": "data.npz", "weight": weight, "event_id": "event"}
+    for rows, weight in (np.arange(4000), 1.0), (twice, 0.5):
+        uneven = weight + 1e-9 * rows  # so that the errors are a sandwich in both
+        path = toy.write_analysis(tmp_path, points[:, rows], event=rows, weight=uneven)
+        source = {"path": "data.npz", "event_id": "event"}
         analysis = argand.load(path, settings | {"events.data": source})
         waves, moments = argand.fit_waves(analysis), argand.legendre_moments(analysis)
         replicas = argand.bootstrap(analysis)["replica_value"]

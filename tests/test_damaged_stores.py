@@ -186,7 +186,7 @@ def test_run_makes_damaged_studies_again_and_keeps_the_fits(copy_of):
     assert code == 2 and '"argand run --overwrite"' in text
     shutil.rmtree(store / "bootstrap")
     cut(store / "spin_scan" / "zarr.json")
-    replicas = sorted(config.parent.glob("results.cache/bootstrap/*/*.npy"))
+    replicas = sorted(config.parent.glob("results.cache/bootstrap/**/*.npy"))
     flip_a_bit(replicas[0])
     assert run("run", config, *SERIAL)[0] == 2
 

@@ -355,7 +355,8 @@ def isobar_results(how, analysis, client):
     found.add(
         "gain", argand.build_model(analysis, client=client)["gain"].sel(component=how.name(2)), 10
     )
-    found.add("spins", argand.scan_spin(analysis, how.name(1), client=client)["delta"], 10)
+    scan = argand.scan_spin(analysis, how.name(1), client=client)
+    found.add("spins", scan["delta"].where(scan["flags"] == "", -1), 10)  # a runaway has no minimum
     return found
 
 

@@ -321,7 +321,7 @@ def test_any_damage_to_the_cache_is_sorted_again(cached, caplog, how):
 
 def test_damage_that_leaves_no_trace_in_the_times_is_found_by_the_cell(cached, monkeypatch):
     analysis, read = cached
-    monkeypatch.setattr(cells, "_stamps", lambda *_: ["unchanged"])
+    monkeypatch.setattr(cells, "_stamps", lambda *_: {"files": "unchanged"})
     expected = read()
     for suffix in ("f64", "ids"):
         spoil(next((analysis.event_cache / "cells").glob(f"*.{suffix}")), "bit")

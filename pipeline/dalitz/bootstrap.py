@@ -16,7 +16,7 @@ from argand.dalitz.stage1 import fitted_likelihood
 from argand.dalitz.stage2 import make_problem
 from argand.datasets.acceptance import inherit_caveats
 from argand.datasets.dalitz_events import DalitzEvents
-from argand.fitting.resampling import content_ranks, multiplicities, row_keys, shared_keys
+from argand.fitting.resampling import content_ranks, event_keys, multiplicities
 from argand.outcome import stored_values
 from argand.quantities import quantities, quantity_table
 from argand.replicas import replica_table, resumable_map
@@ -38,7 +38,7 @@ class _Keys(NamedTuple):
 def _event_keys(events: Sample | DalitzEvents | None) -> Hashes:
     if events is None:
         return np.empty(0, np.uint64)
-    return shared_keys(row_keys(events.points.T, events.weights), events.event_id)
+    return event_keys(events.points.T, events.weights, events.event_id)
 
 
 def _sample_keys(samples: Sequence[Sample]) -> list[_Keys]:
