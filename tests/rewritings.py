@@ -1,9 +1,9 @@
 """Ways to write down one and the same analysis, none of which may change its result."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 
 from argand.cluster import Executor
@@ -32,7 +32,7 @@ class Rewriting:
     """The default changes nothing.
 
     `order` seeds the order of tables, waves, files and events. `scale` multiplies the data's
-    weights, and `monte_carlo_scale` the others. `turn` is about the beam, in degrees. A run is
+    weights, and `monte_carlo_scale` the others. `turn` is about the beam, in degrees. Stage 1 is
     stopped after `tasks` tasks, and goes on from a config with yet another order of its tables.
     """
 
@@ -44,7 +44,7 @@ class Rewriting:
     mev: bool = False
     turn: float = 0.0
     tasks: int | None = None
-    table_order: int = 0
+    reversed_tables: bool = False
 
     def name(self, i):
         return self.names[i] if self.names else f"name{i}"
@@ -62,9 +62,9 @@ class Rewriting:
         return [items[i] for i in order]
 
     def table(self, entries):
-        """A table with its keys in another order, which `table_order` reverses."""
+        """A table with its keys in another order, which `reversed_tables` turns round."""
         items = self.shuffled(list(entries.items()))
-        return dict(items[::-1] if self.table_order else items)
+        return dict(items[::-1] if self.reversed_tables else items)
 
     def source(self, folder, stem, arrays, *, data=True):
         """Write the events, and give the table that names their files."""
@@ -95,21 +95,21 @@ REWRITINGS = st.builds(
     monte_carlo_scale=st.sampled_from([1e9, 1e-7, 3.0]),
     mev=st.sampled_from([True, False]),
     turn=st.floats(20, 340),
-    tasks=st.integers(1, 9),
+    tasks=st.integers(1, 2),
 )
 
 
 class Stopping(Executor):
-    """Is interrupted, as by Ctrl-C, once it has run so many tasks."""
+    """Is interrupted, as by Ctrl-C, once it has run so many tasks whose label starts like this."""
 
-    def __init__(self, tasks):
+    def __init__(self, labels, tasks):
         super().__init__()
-        self.left = tasks
+        self.labels, self.left = labels, tasks
 
-    def each(self, *arguments):
-        for finished in super().each(*arguments):
+    def each(self, label, *arguments):
+        for finished in super().each(label, *arguments):
             yield finished
-            self.left -= 1
+            self.left -= label.startswith(self.labels)
             if self.left == 0:
                 raise KeyboardInterrupt
 
@@ -117,10 +117,11 @@ class Stopping(Executor):
 def run(step, kind, folder, how):
     """The result of `step(analysis, client)` for the analysis that `kind(folder, how)` gives.
 
-    It is first interrupted, if `how` says so.
+    If `how` says so, it is interrupted in stage 1, and again in the first study.
     """
-    if how.tasks:
-        with suppress(KeyboardInterrupt):
-            step(from_content(kind(folder, how), folder / "analysis.toml"), Stopping(how.tasks))
-        how = replace(how, table_order=1)
+    stops = [Stopping("Stage 1", how.tasks), Stopping(("Profile", "Bootstrap"), 1)]
+    for client in stops if how.tasks else []:
+        with pytest.raises(KeyboardInterrupt):
+            step(from_content(kind(folder, how), folder / "analysis.toml"), client)
+        how = replace(how, reversed_tables=not how.reversed_tables)
     return step(from_content(kind(folder, how), folder / "analysis.toml"), Executor())
