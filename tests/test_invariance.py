@@ -135,7 +135,8 @@ def three_pions(folder, how):
         "stage2": {
             "starts": 3,
             "resonances": how.table({how.name(0): a1, how.name(1): a2}),
-            "waves": how.table({wave: {"range": [1.0, 2.0]} for wave in PIONS[:3]}),
+            # These keep their order after an interruption, so that the stored fit is reused.
+            "waves": {wave: {"range": [1.0, 2.0]} for wave in how.shuffled(PIONS[:3])},
         },
         "bootstrap": {"replicas": 2},
         "variants": how.table(
