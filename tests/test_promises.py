@@ -12,11 +12,16 @@ import argand
 from argand.examples.catalogue import list_examples, write_example
 
 HERE = Path(__file__).parent
-# By store: a group, a parameter, and its value and error when the store was written.
+# By format and store: a parameter of stage 2, and its value and error when the store was written.
 WRITTEN = {
-    "three-pion": ("stage2", "a2(1320).mass", 1.316851, 0.001333994),
-    "eta-pi": ("stage2", "a2(1320).mass", 1.318257, 0.0008285477),
-    "dalitz": ("stage2", "kappa.real", 0.7235671, 0.04129896),
+    (1, "three-pion"): ("a2(1320).mass", 1.316851, 0.001333994),
+    (1, "eta-pi"): ("a2(1320).mass", 1.318257, 0.0008285477),
+    (1, "dalitz"): ("kappa.real", 0.7235671, 0.04129896),
+    (2, "three-pion"): ("a2(1320).mass", 1.320463, 0.003681275),
+    (2, "eta-pi"): ("a2(1320).mass", 1.312574, 0.00396205),
+    (2, "dalitz"): ("kappa.real", 1.0719, 0.02170272),
+    (2, "dalitz-bins"): ("K*.mass", 0.8914084, 0.001635888),
+    (2, "fat"): ("Lambda", 0.44, 0.02284922),
 }
 
 
@@ -43,16 +48,16 @@ def test_every_example_loads(tmp_path, name):
     assert argand.load(write_example(name, tmp_path)).output == tmp_path / "results.zarr"
 
 
-@pytest.mark.parametrize("name", WRITTEN)
-def test_a_store_of_format_1_opens_whole(tmp_path, command, name):
-    shutil.unpack_archive(HERE / "stores" / "format-1.zip", tmp_path)
-    (group, parameter, *expected), store = WRITTEN[name], tmp_path / name / "results.zarr"
+@pytest.mark.parametrize(("version", "name"), WRITTEN)
+def test_a_store_of_each_format_opens_whole(tmp_path, command, version, name):
+    shutil.unpack_archive(HERE / "stores" / f"format-{version}.zip", tmp_path)
+    (parameter, *expected), store = WRITTEN[version, name], tmp_path / name / "results.zarr"
     results = argand.open(store).load()
-    found = results[group].to_dataset().sel(parameter=parameter)
+    found = results["stage2"].to_dataset().sel(parameter=parameter)
     assert [found["value"], found["error"]] == pytest.approx(expected, rel=1e-5)
-    assert results.attrs["argand_format"] == 1 and np.all(results["stage1"]["status"] == "ok")
-    assert xr.open_zarr(store, group="stage1", consolidated=False).equals(
-        results["stage1"].to_dataset()
-    )
+    assert results.attrs["argand_format"] == version and "stage2" in results.children
+    for group, result in results.children.items():
+        assert np.all(result["status"] == "ok")
+        assert xr.open_zarr(store, group=group, consolidated=False).equals(result.to_dataset())
     for verb in ("status", "export"):
         assert command(verb, store.with_name("analysis.toml"))[0] == 0
