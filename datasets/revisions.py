@@ -15,7 +15,8 @@ from argand.datasets.roles import angles_of
 REVISION = 1
 _MAP_TABLES = "efficiency", "background", "samples", "stage1"
 _WEIGHT_SCALE = "the result depended on the scale of the weights"
-_USUAL_UNITS = 0.5, 10.0  # Σw²/Σw, between which χ² and the search hardly depended on it
+_FIXED_CONSTRAINTS = "resampling left out the errors of constraints"
+_NEARLY_ONE = 0.05  # Σw²/Σw this close to 1 moved neither χ² nor a constraint by much
 _LEAST_MEAN_WEIGHT = 0.05  # below which the search of a cell stopped early
 
 
@@ -40,6 +41,10 @@ def _has_rough_maps(tables: Mapping[str, Any]) -> bool:
     )
 
 
+def _has_constraints(config: Mapping[str, Any], *tables: str) -> bool:
+    return any(key == "constraint" for name in tables for key, _ in _leaves(config.get(name, {})))
+
+
 def _integration_faults(result: xr.Dataset, config: Mapping[str, Any]) -> Iterator[str]:
     tables = {name: config.get(name, {}) for name in _MAP_TABLES}
     if config.get("stage2", {}).get("input"):
@@ -50,14 +55,12 @@ def _integration_faults(result: xr.Dataset, config: Mapping[str, Any]) -> Iterat
         yield "histograms, kernel estimates and the edge cut were not integrated exactly"
 
 
-def _plot_faults(result: xr.Dataset, config: Mapping[str, Any]) -> Iterator[str]:
+def _plot_faults(result: xr.Dataset) -> Iterator[str]:
     """Those of a fit to a whole Dalitz plot."""
     if any("a spike" in flags for flags in result["start_flags"].values):
         yield "negative weights had no cushion"
     unit = float((result["projection_error"] ** 2).sum() / result["projection_data"].sum())
-    tables = {name: config.get(name, {}) for name in ("components", "modes", *_MAP_TABLES)}
-    constrained = any(key == "constraint" for key, _ in _leaves(tables))
-    if not _USUAL_UNITS[0] < unit < _USUAL_UNITS[1] or (constrained and abs(unit - 1) > 0.05):
+    if abs(unit - 1) > _NEARLY_ONE:
         yield _WEIGHT_SCALE
     is_default = result.sizes["start"] == 8
     if result.sizes["knot"] and is_default and result["starts_at_best"] == 1:
@@ -82,8 +85,8 @@ def _pole_faults(result: xr.Dataset, config: Mapping[str, Any]) -> Iterator[str]
         tables = config["components"]
     values = dict(zip(result["parameter"].values, result["value"].values, strict=True))
     for name, table in tables.items():
-        starts_below = table["shape"] == "pole" and table.get("imag", {}).get("start", 0) < 0
-        if starts_below and values.get(f"{name}.imag", 0) > 0:
+        floats = not table.get("imag", {}).get("fixed", True)
+        if table["shape"] == "pole" and floats and values.get(f"{name}.imag", 0) > 0:
             yield "a pole could end with a positive imaginary part"
 
 
@@ -97,6 +100,8 @@ def _study_faults(result: xr.Dataset, config: Mapping[str, Any]) -> Iterator[str
         moved = result["replica_value"].values - result["value"].values
         if config["reaction"]["type"] not in ("diffractive", "two_pseudoscalars", "dalitz"):
             yield "the bootstrap told events apart by their first variable alone"
+        if _has_constraints(config, "components", "modes", "samples", "background", "stage2"):
+            yield _FIXED_CONSTRAINTS
     if (np.abs(moved[:, angles_of(result)]) > 180).any():
         yield "some phases were compared across a whole turn"
 
@@ -110,11 +115,13 @@ def known_faults(result: xr.Dataset) -> list[str]:
     if config["reaction"]["type"] == "dalitz":
         faults += _integration_faults(result, config)
     if "projection_data" in result:
-        faults += _plot_faults(result, config)
+        faults += _plot_faults(result)
     if "accepted_integral" in result:
         faults += _cell_faults(result)
     if "start_flags" in result:
         faults += _pole_faults(result, config)
+    if result.attrs.get("error_method") == "resampling" and _has_constraints(config, "stage2"):
+        faults.append(_FIXED_CONSTRAINTS)
     if "shift" in result or "replica_value" in result:
         faults += _study_faults(result, config)
     return list(dict.fromkeys(faults))

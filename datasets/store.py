@@ -1,8 +1,7 @@
 """The zarr store: sibling groups that xarray opens by itself, and that prove to be whole."""
 
 import logging
-import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 import xarray as xr
 import zarr
 from zarr.codecs import Crc32cCodec, ZstdCodec
+from zarr.storage import LocalStore
 
 from argand.datasets.files import (
     digest,
@@ -39,6 +39,7 @@ from argand.datasets.store_records import (
     is_earlier_group,
     is_record_of,
     node_attributes,
+    own_arrays,
     own_files,
     read_contents,
     record_path,
@@ -357,10 +358,33 @@ def reading(path: Path) -> Iterator[None]:
         raise DamageError(f"{path}: a chunk is damaged.", repair_advice("run")) from None
 
 
-def _open_plain(path: Path, group: str) -> xr.Dataset:
-    with reading(path), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Object at .* is not recognized")  # the user's files
-        return xr.open_zarr(path, group=group, consolidated=False, chunks=None)
+class _OwnArrays(LocalStore):
+    """A group's folder that lists only the arrays which argand wrote."""
+
+    async def list_dir(self, prefix: str) -> AsyncIterator[str]:
+        own = own_arrays(self.root)
+        async for name in super().list_dir(prefix):
+            if prefix or (name in own and (self.root / name / METADATA).exists()):
+                yield name
+
+
+def _open_own(path: Path, group: str) -> xr.Dataset:
+    with reading(path):
+        return xr.open_zarr(
+            _OwnArrays(path / group, read_only=True), consolidated=False, chunks=None
+        )
+
+
+def _users_groups(path: Path) -> Iterator[tuple[str, xr.Dataset]]:
+    """The groups that the user has added to a store, as far as xarray can open them."""
+    for child in sorted(path.glob(f"*/{METADATA}")):
+        name = child.parent.name
+        if name in GROUPS or is_earlier_group(name):
+            continue
+        try:
+            yield name, xr.open_zarr(path, group=name, consolidated=False, chunks=None)
+        except (ValueError, KeyError, OSError):
+            log.warning("%s is not argand's, and is left out.", child.parent)
 
 
 def open_group(path: Path, group: str) -> xr.Dataset:
@@ -372,7 +396,7 @@ def open_group(path: Path, group: str) -> xr.Dataset:
     if not has_group(path, group):
         raise DataError(f'{path}: there is no {group} result yet. "argand run" makes it.')
     require_whole(path, group)
-    result = _open_plain(path, group)
+    result = _open_own(path, group)
     result.attrs.pop("checksums", None)
     return with_faults(result, known_faults(result))
 
@@ -414,10 +438,7 @@ def open_store(path: Path) -> xr.DataTree:
     for name, group in groups.items():
         if faults := group.attrs.get("outdated"):
             log.warning("%s: %s: %s", path, name, outdated_warning(faults))
-    for child in path.glob(f"*/{METADATA}"):
-        name = child.parent.name
-        if name not in GROUPS and not is_earlier_group(name):  # the user's own
-            groups[name] = _open_plain(path, name)
+    groups.update(_users_groups(path))
     attributes = node_attributes(path)
     root = xr.Dataset(
         attrs={k: attributes[k] for k in attributes.keys() - {"contents", "checksum"}}

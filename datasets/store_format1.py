@@ -94,6 +94,13 @@ def expected_arrays(group: str, attributes: Mapping[str, Any], found: Collection
     return expected
 
 
+def is_foreign(metadata: Mapping[str, Any]) -> bool:
+    """Whether the metadata of a member of a group are whole, and such as another program writes."""
+    if metadata.get("node_type") == "group":
+        return True
+    return isinstance(codecs := metadata.get("codecs"), list) and codecs[1:] != _CODECS
+
+
 def is_as_written(name: str, metadata: Mapping[str, Any], *, per_cell: bool) -> bool:
     """Whether the metadata of an array are such as argand gave it."""
     try:

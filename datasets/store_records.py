@@ -14,6 +14,7 @@ from typing import Any
 import google_crc32c
 
 from argand.datasets.files import digest, read_json, write_json
+from argand.datasets.store_format1 import is_foreign
 from argand.errors import DataError
 
 FORMAT_VERSION = 2
@@ -106,14 +107,22 @@ def sound_attributes(folder: Path) -> dict[str, Any] | None:
     return attributes if checksums.get("attributes") == digest([others, covered]) else None
 
 
+def own_arrays(folder: Path) -> set[str]:
+    """The names of the arrays of a group that argand wrote. Any others are the user's."""
+    listed = (sound_attributes(folder) or {}).get("checksums", {}).get("files", {})
+    if listed:
+        return {name.partition("/")[0] for name in listed}
+    members = (path for path in folder.glob("*") if path.is_dir())
+    return {path.name for path in members if not is_foreign(read_json(path / METADATA))}
+
+
 def own_files(folder: Path) -> list[Path]:
     """The files of a group that argand wrote. Any others are the user's."""
-    listed = (sound_attributes(folder) or {}).get("checksums", {}).get("files", {})
-    arrays = {name.partition("/")[0] for name in listed}
+    arrays = own_arrays(folder)
     files = [
         path
         for path in folder.glob("*/*")
-        if _OWN_FILE.fullmatch(path.name) and (not arrays or path.parent.name in arrays)
+        if _OWN_FILE.fullmatch(path.name) and path.parent.name in arrays
     ]
     return [x for x in (folder / METADATA, *files) if x.is_file()]
 

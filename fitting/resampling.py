@@ -1,12 +1,14 @@
 """The Poisson bootstrap. An event's weight follows from what it is, never from its place."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import pdtr
+from scipy.special import ndtri, pdtr
 
 from argand.arrays import Floats, Hashes, Ints, mix
+from argand.fitting.parameters import Parameter
 
 _ROUNDED_BITS = np.uint64(32)  # of 52; other units or another frame change the last ones
 
@@ -52,11 +54,36 @@ def content_ranks(samples: Sequence[Hashes], *, distinct: bool) -> list[int]:
     return [order.index(i) for i in range(len(marks))]
 
 
+def _uniform(keys: Hashes, seed: Sequence[int]) -> Floats:
+    """A number between 0 and 1 for each key."""
+    hashes = mix(mix(keys ^ np.random.SeedSequence(seed).generate_state(1, np.uint64)))
+    return ((hashes >> np.uint64(12)) + 0.5) / 2.0**52
+
+
 def multiplicities(keys: Hashes, seed: Sequence[int]) -> Ints:
     """How often each event enters a replica: Poisson numbers of mean 1.
 
     The number is a hash of the event's key. So it does not depend on the order of the events, and
     an accepted event enters as often as it does among the generated ones.
     """
-    hashes = mix(mix(keys ^ np.random.SeedSequence(seed).generate_state(1, np.uint64)))
-    return np.searchsorted(pdtr(np.arange(20), 1.0), (hashes >> np.uint64(11)) / 2.0**53)
+    return np.searchsorted(pdtr(np.arange(20), 1.0), _uniform(keys, seed))
+
+
+def redrawn_constraints(
+    members: Sequence[Parameter], x: Floats, seed: Sequence[int]
+) -> dict[str, Parameter]:
+    """By name, the constrained parameters, each with a mean drawn from its own constraint.
+
+    A constraint stands for a measurement, so a replica must vary it like the events. `x` is the
+    nominal fit. The draw follows from a constraint's numbers, and not from its name or place.
+    """
+    found = [(p, *p.constraint, value) for p, value in zip(members, x, strict=True) if p.constraint]
+    if not found:
+        return {}
+    means, sigmas, values = np.array([numbers for _, *numbers in found]).T
+    keys = row_keys((means / sigmas)[:, None], values / sigmas)
+    drawn = means + sigmas * ndtri(_uniform(keys, seed))
+    return {
+        p.name: replace(p, constraint=(float(mean), sigma))
+        for (p, _, sigma, _), mean in zip(found, drawn, strict=True)
+    }

@@ -72,7 +72,8 @@ class Diffractive(ProtonTarget):
         place = self.order[int(np.argmax(opposite))] + 1
         return (
             f"the ρ(770) shows in the π⁻π⁻ pair, so the π⁺ seems to be particle {place}. "
-            "Mend reaction.final_state."
+            "Mend reaction.final_state. If these are generated events in the right order, they are "
+            "not uniform in phase space: draw them evenly over the Dalitz plot."
         )
 
     def sector(self, wave: str) -> str:

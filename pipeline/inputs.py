@@ -237,15 +237,16 @@ def make_shape(
 
 
 def _with_signs(shape: str, parameters: Mapping[str, Parameter]) -> dict[str, Parameter]:
-    """Those of a shape's parameters that have a mirror image, and start with the usual signs."""
+    """Those of a shape's parameters that have a mirror image, each with its conventional sign."""
     marked = {}
     for signs in SIGNS.get(shape, []):
-        if all(
-            key in parameters and sign * parameters[key].start >= 0 for key, sign in signs.items()
-        ):
-            for key, sign in signs.items():
-                partner = next((parameters[other].name for other in signs if other != key), None)
-                marked[key] = replace(parameters[key], sign=sign, partner=partner)
+        if not any(key in parameters and parameters[key].free for key in signs):
+            continue
+        for key, sign in signs.items():
+            partner = next((parameters[other].name for other in signs if other != key), None)
+            if partner is None and parameters[key].start < 0:  # either sign is physical
+                sign = -sign
+            marked[key] = replace(parameters[key], sign=sign, partner=partner)
     return marked
 
 

@@ -10,6 +10,7 @@ from argand.arrays import Floats
 from argand.fitting.attempts import Attempt
 from argand.fitting.levenberg import Solution
 from argand.fitting.parameters import Parameters
+from argand.fitting.resampling import redrawn_constraints
 from argand.stage2_resfit.model import Model
 from argand.stage2_resfit.problem import Problem
 from argand.stage2_resfit.seeding import seed_couplings
@@ -56,15 +57,22 @@ def run_start(problem: Problem, seed: Sequence[int]) -> Attempt:
     return judge(model, problem.minimise(x))
 
 
-def refit(problem: Problem, x: Floats) -> Attempt:
-    """Fit again from the solution x of a like problem."""
-    return judge(problem.model, problem.minimise(x, tolerance=0.005))
+def refit(problem: Problem, x: Floats, seed: Sequence[int]) -> Attempt:
+    """Fit a replica, from the nominal solution x. Its constraints are drawn with the `seed`."""
+    model = problem.model
+    if redrawn := redrawn_constraints(model.parameters.members, x, seed):
+        components = [
+            replace(c, parameters={key: redrawn.get(p.name, p) for key, p in c.parameters.items()})
+            for c in model.components
+        ]
+        problem = replace(problem, model=replace(model, components=components))
+    return judge(model, problem.minimise(x, tolerance=0.005))
 
 
 def refit_resampled(problem: Problem, x: Floats, seed: Sequence[int]) -> Attempt:
     """Fit again, to amplitudes drawn from the stage-1 covariance."""
     measurement = problem.measurement.resample(np.random.default_rng(seed))
-    return refit(replace(problem, measurement=measurement), x)
+    return refit(replace(problem, measurement=measurement), x, seed)
 
 
 def refit_part(problem: Problem, x: Floats, parameters: Parameters) -> tuple[Floats, float]:

@@ -9,7 +9,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+import zarr
 from matplotlib.figure import Figure
 from store_damage import SERIAL, run
 from stores.make import make
@@ -110,6 +112,19 @@ def test_the_users_files_in_a_store_survive_a_refit(config):
     mine = [edit(store / name) for name in names]
     assert run("stage2", config, "--overwrite", *SERIAL)[0] == 0
     assert all(map(is_mine, mine)) and list(argand.open(store)) == ["stage2"]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_users_arrays_in_a_store_are_kept_and_not_read(tmp_path, version):
+    shutil.unpack_archive(Path(__file__).parent / "stores" / f"format-{version}.zip", tmp_path)
+    config = tmp_path / "three-pion" / "analysis.toml"
+    store, mine = config.with_name("results.zarr"), np.arange(3.0)
+    places = {"stage2/mine": ["parameter"], "stage2/bare": None, "top": None}
+    for name, dimensions in places.items():
+        zarr.create_array(str(store / name), data=mine, dimension_names=dimensions)
+    assert run("stage2", config, "--overwrite", *SERIAL)[0] == 0
+    assert "mine" not in argand.open(store)["stage2"]
+    assert all((zarr.open_array(str(store / name))[:] == mine).all() for name in places)
 
 
 def test_outputs_that_differ_after_a_dot_have_folders_of_their_own(config):

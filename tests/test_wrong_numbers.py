@@ -217,6 +217,39 @@ def test_a_pole_of_a_dalitz_fit_has_one_sign(plot):
     assert (np.abs(found["value"] - [0.98, -0.04]) < 3 * found["error"]).all()
 
 
+@pytest.mark.parametrize("real", [1.33, -1.33])
+def test_a_pole_of_cells_has_one_sign_whatever_its_start(toy, real):
+    """An intensity alone is the same for the pole and for its complex conjugate."""
+    pole = {"shape": "pole", "real": {"start": real, "scatter": [real - 0.01, real + 0.01]}}
+    pole |= {"imag": {"start": 0.05}, "waves": ["2++ 1+ rho(770) pi D"]}
+    result = argand.fit_resonances(argand.load(toy, {"stage2.resonances": {"a2": pole}}))
+    if real > 0:
+        assert "a2.imag has the unphysical sign" in result["message"].item()
+    else:
+        assert result["status"] == "ok"
+        assert result["value"].values[:2] == pytest.approx([1.318, -0.054], abs=0.01)
+
+
+def test_the_bootstrap_varies_the_constraints_of_both_stages(plot, toy):
+    held = {"components.f.re": {"start": 0.5, "constraint": [0.5, 0.002]}, "bootstrap.replicas": 16}
+    replicas = argand.bootstrap(argand.load(plot, held))
+    assert replicas["error"].sel(parameter="f.re") == pytest.approx(0.002, rel=0.5)
+    held = {"stage2.resonances.a2(1320).mass": {"start": 1.318, "constraint": [1.318, 1e-4]}}
+    result = argand.fit_resonances(
+        argand.load(toy, held | {"stage2.chi2": "lambda", "stage2.resamples": 20})
+    )
+    assert result["error"].sel(parameter="a2(1320).mass") == pytest.approx(1e-4, rel=0.5)
+
+
+def test_two_backgrounds_of_one_shape_are_named(plot, command):
+    text = plot.read_text().replace("[events]", "[samples.a]")
+    shares = "".join(f"backgrounds.{x}.fraction = {{start = 0.05}}\n" for x in "bc")
+    plot.write_text(text.replace("[stage1]", f"{shares}[stage1]"))
+    for verb in ("check", "stage1"):
+        code, text = command(verb, plot, *SERIAL)
+        assert code == 1 and "fix all of a/b.fraction, a/c.fraction:" in text
+
+
 def test_a_knot_below_threshold_is_named(tmp_path):
     s = np.array([0.39, 0.6, 1.0, 1.5, 2.0, 2.5])
     path = wave_table(tmp_path, s, np.exp(1j * s))

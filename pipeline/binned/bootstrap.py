@@ -126,10 +126,10 @@ def _refit_cell(
 
 
 def _refit_model(
-    shared: tuple[Binned, xr.Dataset, Floats, list[int]], replica: tuple[Complexes, Floats]
+    shared: tuple[Binned, xr.Dataset, Floats, list[int]], replica: tuple[int, Complexes, Floats]
 ) -> Floats:
     """The nominal covariance weights every replica. A cell whose refit failed is left out."""
-    (analysis, waves, x, ranks), (amplitudes, moments) = shared, replica
+    (analysis, waves, x, ranks), (number, amplitudes, moments) = shared, replica
     lost = np.isnan(amplitudes).any(axis=(-2, -1))
     varied = waves.assign(
         amplitude=waves["amplitude"].copy(data=amplitudes),
@@ -139,8 +139,10 @@ def _refit_model(
     if "free_moment" in waves:
         varied["free_moment"] = waves["free_moment"].copy(data=moments)
     problem = make_problem(analysis, varied, rank=max(ranks)).problem
-    attempt = refit(problem, x) if len(problem.model.parameters.names) == len(x) else None
-    return attempt.x if attempt and not attempt.flags else x * np.nan
+    if len(problem.model.parameters.names) != len(x):
+        return x * np.nan
+    attempt = refit(problem, x, (analysis.config.seed, 11, number))
+    return x * np.nan if attempt.flags else attempt.x
 
 
 def run_replicas(
@@ -192,7 +194,7 @@ def run_replicas(
         analysis = replace(analysis, config=analysis.config.model_copy(update={"stage2": plain}))
         shared = analysis, part.load(), x, list(posed.problem.model.ranks)
         replicas = {
-            folder / f"fit-{fit.attrs['key']}-{i}.npy": (amplitudes[i], moments[i])
+            folder / f"fit-{fit.attrs['key']}-{i}.npy": (i, amplitudes[i], moments[i])
             for i in range(count)
         }
         values = np.array(

@@ -16,7 +16,7 @@ from argand.dalitz.stage1 import fitted_likelihood
 from argand.dalitz.stage2 import make_problem
 from argand.datasets.acceptance import inherit_caveats
 from argand.datasets.dalitz_events import DalitzEvents
-from argand.fitting.resampling import content_ranks, event_keys, multiplicities
+from argand.fitting.resampling import content_ranks, event_keys, multiplicities, redrawn_constraints
 from argand.outcome import stored_values
 from argand.quantities import quantities, quantity_table
 from argand.replicas import replica_table, resumable_map
@@ -72,8 +72,10 @@ def _replica(
     """The values of `quantities`, in its order."""
     analysis, likelihood, keys, waves, fit = shared
     resampled = _resampled(analysis, likelihood, keys, number)
+    seed, x = analysis.config.seed, stored_values(waves, likelihood.parameters)
+    redrawn = redrawn_constraints(likelihood.parameters.members, x, (seed, 10, number))
     with np.errstate(all="ignore"):
-        first = minimise(resampled, stored_values(waves, likelihood.parameters), 1e-3)
+        first = minimise(replace(resampled, redrawn=redrawn), x, 1e-3)
         values, flags = [first.x, np.diag(Fractions(likelihood.model)(first.x))], first.flags
         if "coherence" in waves:
             exact = np.zeros((len(first.x),) * 2)
@@ -82,7 +84,7 @@ def _replica(
         amplitude = binned_waves(likelihood.model, first.x)["amplitude"]
         varied = waves.assign(value=("parameter", first.x), amplitude=amplitude)
         problem = make_problem(analysis, varied)[0]
-        second = refit(problem, stored_values(fit, problem.model.parameters))
+        second = refit(problem, stored_values(fit, problem.model.parameters), (seed, 11, number))
         values, flags = [*values, second.x], flags + second.flags
     return np.concatenate(values) * (np.nan if flags else 1)
 

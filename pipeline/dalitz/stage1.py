@@ -39,7 +39,11 @@ from argand.stage1_massindep.dalitz.integration import (
     refined,
 )
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
-from argand.stage1_massindep.dalitz.redundancy import emptiest_knot, redundant_parameters
+from argand.stage1_massindep.dalitz.redundancy import (
+    emptiest_knot,
+    redundant_parameters,
+    redundant_shares,
+)
 from argand.stage1_massindep.dalitz.search import (
     is_unfinished,
     judge,
@@ -240,6 +244,12 @@ def amplitude_degeneracy(analysis: Dalitz) -> str:
     )
 
 
+def share_degeneracy(likelihood: DalitzLikelihood) -> str:
+    """What no events can fix among the fractions and yields, with the remedy; else empty."""
+    found = redundant_shares(likelihood)
+    return f"{found}: their shapes are alike. Fix {found.directions} of them." if found else ""
+
+
 def _search(analysis: Dalitz, likelihood: DalitzLikelihood, executor: Executor) -> list[Attempt]:
     """The config's number of starts. If it gives none, more follow until two find the best."""
     stage1, attempts = analysis.config.stage1, list[Attempt]()
@@ -276,7 +286,7 @@ def _in_weights_as_given(fit: xr.Dataset, unit: float) -> xr.Dataset:
 
 def fit_plot(analysis: Dalitz, likelihood: DalitzLikelihood, executor: Executor) -> xr.Dataset:
     """The best minimum that the search finds, with its errors, fractions and histograms."""
-    if degeneracy := amplitude_degeneracy(analysis):
+    if degeneracy := amplitude_degeneracy(analysis) or share_degeneracy(likelihood):
         log.warning("Stage 1: %s", degeneracy)
     attempts = _search(analysis, likelihood, executor)
     likelihood, attempts, error = _with_exact_integrals(likelihood, attempts, executor)

@@ -19,6 +19,7 @@ from argand.dalitz.stage1 import (
     amplitude_degeneracy,
     fitted_likelihood,
     run_stage1,
+    share_degeneracy,
     stage1_settings,
 )
 from argand.dalitz.stage2 import (
@@ -35,6 +36,7 @@ from argand.errors import suggest
 from argand.inputs import labelled
 from argand.resonance_fit import model_degeneracy
 from argand.stage1_massindep.dalitz import search as plot_search
+from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
 from argand.stage1_massindep.dalitz.model import DalitzModel
 from argand.stage1_massindep.dalitz.terms import BinnedTerm
 from argand.stage2_resfit import search as wave_search
@@ -138,7 +140,13 @@ def check(analysis: Dalitz, executor: Executor) -> tuple[list[Section], list[str
     flows = [(label, *flow) for label, own in read.items() for flow in own.flows]
     shown = {warning for _, _, flow in flows for warning in flow.warnings}
     remarks = [remark for remark in sample_remarks(samples, events) if remark not in shown]
-    return [cut_flow_section(flows), Section("Events", header, rows, remarks)], []
+    degeneracy = ""
+    if not analysis.config.stage1.bins:
+        degeneracy = share_degeneracy(
+            DalitzLikelihood(make_model(analysis)[0], samples, rough=True)
+        )
+    sections = [cut_flow_section(flows), Section("Events", header, rows, remarks)]
+    return sections, [degeneracy] if degeneracy else []
 
 
 def refitter(analysis: Dalitz, stage: int) -> tuple[Any, Any]:

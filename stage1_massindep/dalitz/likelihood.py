@@ -11,8 +11,8 @@ cushion prevents that: a known density is added to the model, and points with ju
 it predicts are added to the data. The expected minimum stays where it was.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -20,7 +20,7 @@ import numpy as np
 
 from argand.arrays import Complexes, Floats
 from argand.fitting.clusters import sum_by_event
-from argand.fitting.parameters import Parameters
+from argand.fitting.parameters import Parameter, Parameters
 from argand.fitting.weights import weight_unit
 from argand.stage1_massindep.dalitz.detector import Detector, map_integral
 from argand.stage1_massindep.dalitz.model import DEFAULT_ORDER, DalitzModel, Tabulated, next_order
@@ -83,7 +83,7 @@ class DalitzLikelihood:
     """`cushioned` adds the cushion to each sample that has negative weights.
 
     A `rough` one is only good for finding a valley: its integrals ignore the steps of the maps.
-    A resampled one keeps the `nominal_unit` of its original.
+    A resampled one keeps the `nominal_unit` of its original, and has `redrawn` constraints.
     """
 
     model: DalitzModel
@@ -91,11 +91,12 @@ class DalitzLikelihood:
     cushioned: bool = False
     rough: bool = False
     nominal_unit: float | None = None
+    redrawn: Mapping[str, Parameter] = field(default_factory=dict)
 
     @cached_property
     def parameters(self) -> Parameters:
         shares = [p for sample in self.samples for p in sample.detector.mixture.parameters]
-        return Parameters([*self.model.parameters, *shares])
+        return Parameters([self.redrawn.get(p.name, p) for p in (*self.model.parameters, *shares)])
 
     @cached_property
     def places(self) -> list[list[int]]:

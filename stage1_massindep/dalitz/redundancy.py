@@ -64,3 +64,13 @@ def emptiest_knot(likelihood: DalitzLikelihood) -> tuple[str, float, float] | No
             if parameter.free:
                 found.append((term.name, float(s), float(count)))
     return min(found, key=lambda knot: knot[2], default=None)
+
+
+def redundant_shares(likelihood: DalitzLikelihood) -> Redundancy:
+    """The flat directions among the fractions and yields, as of two backgrounds of one shape."""
+    parameters = likelihood.parameters
+    shares = parameters.holding([p.name for p in parameters.members if p.role != "share"])
+    if shares.free.sum() < 2:
+        return Redundancy()
+    with np.errstate(all="ignore"):
+        return find_redundancy(likelihood.information(parameters.start), shares)
