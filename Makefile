@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SOURCE := physics fitting datasets stage1_massindep stage2_resfit pipeline
+SOURCE := physics fitting datasets stage1_massindep stage2_resfit simulation pipeline
 FILES := $(sort $(shell find $(SOURCE) -type f -not -path '*/__pycache__/*'))
 # A strict editable install links file by file, so it is redone when the list of files changes.
 LINKED := .venv/linked-$(firstword $(shell echo $(FILES) | cksum))

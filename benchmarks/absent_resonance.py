@@ -16,7 +16,7 @@ import rough_toy
 from scipy.stats import chi2, kstest
 
 import argand
-from argand.cluster import Executor, available_cores
+from argand.execution.executor import Executor, available_cores
 
 SIGNAL, BACKGROUND = 45_000, 5000
 # The efficiency's bins along each axis, its further keys, and the edge cut.

@@ -14,7 +14,7 @@ import numpy as np
 import rough_toy
 
 import argand
-from argand.cluster import Executor, available_cores
+from argand.execution.executor import Executor, available_cores
 
 METHODS = {
     "sWeights": {"events.data": {"path": "data.npz", "weight": "sw"}},

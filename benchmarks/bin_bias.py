@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 
 import argand
-from argand.binned.simulate import plan_toy
-from argand.binned.toy_cells import _in_lab, _intensity, _phase_space
-from argand.binned.truth import read_truth
-from argand.cluster import Executor
+from argand.analyses.binned.simulate import plan_toy
+from argand.analyses.binned.truth import read_truth
+from argand.execution.executor import Executor
+from argand.simulation.cells import _in_lab, _intensity, _phase_space
 
 
 def weighted_events(toy, cell, size=30_000):

@@ -13,9 +13,9 @@ import numpy as np
 from pulls import report
 
 import argand
-from argand.physics.diffractive import Diffractive
-from argand.physics.isobars import ISOBAR_SETS
 from argand.physics.reaction import Reduced
+from argand.physics.three_pion.diffractive import Diffractive
+from argand.physics.three_pion.isobars import ISOBAR_SETS
 
 TOYS, EVENTS = 200, 2000
 LOW, HIGH = 1.26, 1.30

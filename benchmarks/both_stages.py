@@ -15,9 +15,9 @@ import numpy as np
 from pulls import report
 
 import argand
-from argand.cluster import Executor, available_cores
 from argand.config.load import parse_override
-from argand.steps import truth
+from argand.execution.executor import Executor, available_cores
+from argand.reporting.results import truth
 
 
 def toy(settings, seed):

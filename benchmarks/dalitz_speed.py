@@ -16,8 +16,8 @@ from threadpoolctl import threadpool_limits
 from toy_cells import timed
 
 import argand
-from argand.dalitz.setup import make_model
-from argand.dalitz.stage1 import prepare
+from argand.analyses.dalitz.build import make_model
+from argand.analyses.dalitz.stage1 import prepare
 from argand.examples.catalogue import write_example
 from argand.fitting.bounded import finish
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood

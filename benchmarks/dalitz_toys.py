@@ -15,10 +15,10 @@ import numpy as np
 from scipy.stats import chi2
 
 import argand
-from argand.cluster import Executor, available_cores
-from argand.dalitz.setup import make_model
-from argand.dalitz.stage1 import prepare
+from argand.analyses.dalitz.build import make_model
+from argand.analyses.dalitz.stage1 import prepare
 from argand.examples.catalogue import write_example
+from argand.execution.executor import Executor, available_cores
 from argand.stage1_massindep.dalitz.terms import real_pairs
 
 POLE = {"kappa.real": 0.706, "kappa.imag": -0.3194}

@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 
 import argand
-from argand.binned.reactions import make_reaction
-from argand.binned.setup import make_grid, make_wave_set
-from argand.binned.truth import read_truth, true_model
-from argand.cluster import Executor, available_cores
+from argand.analyses.binned.build import make_grid, make_wave_set
+from argand.analyses.binned.reactions import make_reaction
+from argand.analyses.binned.truth import read_truth, true_model
 from argand.examples.catalogue import write_example
+from argand.execution.executor import Executor, available_cores
 from argand.stage2_resfit.spectra import fit_slopes, yields
 
 NOISE = 2.0

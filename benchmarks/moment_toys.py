@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 import argand
-from argand.cluster import Executor, available_cores
 from argand.examples.catalogue import write_example
-from argand.steps import truth
+from argand.execution.executor import Executor, available_cores
+from argand.reporting.results import truth
 
 SETTINGS = {
     "eta-pi": {

@@ -21,8 +21,8 @@ from threadpoolctl import threadpool_info
 from toy_cells import timed, toy_cell
 
 from argand.datasets.wave_lists import WAVE_SETS, read_wave_list
-from argand.stage1_massindep.batch import evaluate, tile
 from argand.stage1_massindep.covariance import anchored_result
+from argand.stage1_massindep.likelihood32 import evaluate, tile
 from argand.stage1_massindep.preparation import prepare
 from argand.stage1_massindep.search import search
 

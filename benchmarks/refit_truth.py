@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import argand
-from argand.binned.stage2 import make_problem, stage2_input
+from argand.analyses.binned.stage2 import make_problem, stage2_input
 from argand.examples.catalogue import write_example
 
 HEADER = """\

@@ -11,10 +11,10 @@ import numpy as np
 
 from argand.datasets.duplicates import make_sketch, repeated_events, sample_sketch
 from argand.physics import frames
-from argand.physics.diffractive import Diffractive
-from argand.physics.isobars import ISOBAR_SETS
 from argand.physics.kinematics import PION
 from argand.physics.reaction import Reduced
+from argand.physics.three_pion.diffractive import Diffractive
+from argand.physics.three_pion.isobars import ISOBAR_SETS
 from argand.physics.uniformity import (
     MASS_RANGES,
     Histograms,

@@ -14,13 +14,13 @@ import numpy as np
 from toy_cells import intensity, random_truth
 
 import argand
-from argand.binned.simulate import plan_toy
-from argand.binned.stage1 import make_job
-from argand.binned.toy_cells import simulate_cell
-from argand.cluster import Executor, available_cores
+from argand.analyses.binned.simulate import plan_toy
+from argand.analyses.binned.stage1 import make_job
 from argand.examples.catalogue import write_example
+from argand.execution.executor import Executor, available_cores
 from argand.fitting.newton import polish
 from argand.physics.spin import wigner_d_polynomial
+from argand.simulation.cells import simulate_cell
 from argand.stage1_massindep.integrals import Sector
 from argand.stage1_massindep.preparation import Cell, prepare
 from argand.stage1_massindep.search import search

@@ -12,10 +12,10 @@ import numpy as np
 from pulls import report
 from toy_cells import REACTION, intensity, phase_space, sectors_of
 
-from argand.cluster import Executor, available_cores
-from argand.physics.phase_space import phase_space_integrals, phase_space_volume
-from argand.physics.waves import parse_wave
-from argand.sampling import thin
+from argand.execution.executor import Executor, available_cores
+from argand.physics.three_pion.phase_space import phase_space_integrals, phase_space_volume
+from argand.physics.three_pion.waves import parse_wave
+from argand.simulation.unweighting import thin
 from argand.stage1_massindep.cell import fit_cell
 from argand.stage1_massindep.preparation import Cell
 

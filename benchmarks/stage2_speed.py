@@ -19,7 +19,7 @@ from iminuit import Minuit
 from threadpoolctl import threadpool_limits
 from toy_cells import timed
 
-from argand.binned.stage2 import make_problem, stage2_input
+from argand.analyses.binned.stage2 import make_problem, stage2_input
 from argand.stage2_resfit.search import run_start
 from argand.stage2_resfit.seeding import seed_couplings
 

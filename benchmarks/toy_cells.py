@@ -4,8 +4,8 @@ import time
 
 import numpy as np
 
-from argand.physics.diffractive import Diffractive
-from argand.physics.isobars import ISOBAR_SETS
+from argand.physics.three_pion.diffractive import Diffractive
+from argand.physics.three_pion.isobars import ISOBAR_SETS
 from argand.stage1_massindep.integrals import Sector
 from argand.stage1_massindep.preparation import Cell
 

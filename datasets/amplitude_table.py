@@ -12,7 +12,7 @@ from argand.datasets.spin_density import OK, coordinates
 from argand.datasets.store import CELL
 from argand.datasets.tables import TextTable, read_table
 from argand.errors import ConfigError, DataError
-from argand.physics.wave_names import standard_name
+from argand.physics.three_pion.wave_names import standard_name
 
 _COLUMNS = ["mass|m3pi", "tprime_lo|tprime_low", "tprime_hi|tprime_high", "wave", "re", "im"]
 

@@ -9,7 +9,7 @@ from argand.datasets.numbers import Marks, as_texts, is_number, parse_numbers
 from argand.datasets.tables import read_table
 from argand.datasets.text_files import text_lines
 from argand.errors import DataError
-from argand.physics.wave_names import standard_name
+from argand.physics.three_pion.wave_names import standard_name
 
 PUBLISHED = Path(__file__).parent / "published"
 WAVE_SETS = {"compass-88": PUBLISHED / "compass_88_waves.csv"}

@@ -6,6 +6,8 @@ import numpy as np
 
 from argand.arrays import Floats
 
+ORBITALS = "SPDFGHIKLMN"  # the letter of each orbital angular momentum, from L = 0 on
+
 
 def wigner_d_polynomial(j: int, m: int, n: int) -> Floats:
     """Coefficients c, shape (2j + 1,), of d^j_mn(θ) = Σ_k c_k cos(θ/2)^(2j−k) sin(θ/2)^k."""

@@ -24,9 +24,8 @@ from argand.physics.lineshapes.channel import Channel
 from argand.physics.polarisation import FULL_TURN
 from argand.physics.reaction import FLAT, Extra, ProtonTarget, Reduced, TwoBodyPhaseSpace
 from argand.physics.recoil import Recoil, reduced_transfer
-from argand.physics.spin import wigner_d_polynomial
+from argand.physics.spin import ORBITALS, wigner_d_polynomial
 from argand.physics.uniformity import Coordinates
-from argand.physics.waves import ORBITALS
 
 
 def _legendre(L: int, M: int, cosine: Floats) -> Floats:

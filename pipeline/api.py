@@ -9,17 +9,18 @@ from typing import Any
 
 import xarray as xr
 
+from argand.analyses.binned import event_weights as quality
+from argand.analyses.corrections import announced
 from argand.arrays import Floats
-from argand.binned import quality
-from argand.cluster import Executor
 from argand.config.load import Analysis
-from argand.corrections import announced
 from argand.datasets.store import as_dataset, open_store, reading
-from argand.description import Description
-from argand.records import require_whole_variants
+from argand.execution.executor import Executor
+from argand.execution.stored import require_whole_variants
+from argand.reporting.render import Description
+from argand.reporting.results import give_up_damaged, kind, run_export, run_report
+from argand.reporting.summary import result_sections
 from argand.stage1_massindep import branches
-from argand.steps import give_up_damaged, kind, run_export, run_report
-from argand.studies import (
+from argand.studies.nominal import (
     run_bootstrap,
     run_model_building,
     run_moments,
@@ -27,7 +28,6 @@ from argand.studies import (
     run_spin_scan,
     run_variants,
 )
-from argand.summary import result_sections
 
 
 def _executor(client: Any) -> Executor:

@@ -45,8 +45,8 @@ class Computing(Reading):
     """Address of a running Dask scheduler, to use instead of a local cluster."""
 
     def executor(self, analysis: Any) -> Any:
-        from argand.batch import start_batch
-        from argand.cluster import Executor, available_cores
+        from argand.execution.batch_cluster import start_batch
+        from argand.execution.executor import Executor, available_cores
 
         if self.scheduler and self.workers is not None:
             raise ArgandError("Give --workers or --scheduler, not both.")
@@ -81,7 +81,7 @@ def _say(*lines: str, stderr: bool = False) -> None:
 
 
 def _show(*sections: Any) -> None:
-    from argand.description import print_sections
+    from argand.reporting.render import print_sections
 
     print_sections(_console(), sections)
 
@@ -95,13 +95,13 @@ def _complain(title: str, problems: Sequence[str]) -> int:
 
 
 def _remind_of_export(analysis: Any) -> None:
-    from argand.steps import export_reminder
+    from argand.reporting.results import export_reminder
 
     _say(*export_reminder(analysis), stderr=True)
 
 
 def _show_group(group: str, result: Any, truth: dict[str, float] | None = None) -> int:
-    from argand.summary import failures, group_sections
+    from argand.reporting.summary import failures, group_sections
 
     _show(*group_sections(group, result, truth or {}))
     return _complain(f"Failed in {group}", failures(result))
@@ -120,8 +120,8 @@ def example(name: str | None = None, folder: Path | None = None, /) -> None:
 @app.command
 def check(config: Path, /, *, options: Computing = COMPUTING) -> int:
     """Validate the config and its files. Print the model and the events per cell."""
-    from argand.inputs import first_data
-    from argand.steps import kind, validate
+    from argand.config.sources import first_data
+    from argand.reporting.results import kind, validate
 
     analysis = options.load(config)
     _show(*validate(analysis))
@@ -156,7 +156,7 @@ def stage1(config: Path, /, *, cells: str | None = None, options: Writing = WRIT
     cells
         The share of one job of an array: 7, 0-99, or 3/20 for every 20th cell from 3 on.
     """
-    from argand.steps import truth
+    from argand.reporting.results import truth
 
     analysis = options.load(config)
     with options.executor(analysis) as client:
@@ -168,7 +168,7 @@ def stage1(config: Path, /, *, cells: str | None = None, options: Writing = WRIT
 @app.command(name="stage2")
 def stage2(config: Path, /, *, options: Writing = WRITING) -> int:
     """Fit the resonance model to stage 1, or to stage2.input."""
-    from argand.steps import truth
+    from argand.reporting.results import truth
 
     analysis = options.load(config)
     with options.executor(analysis) as client:
@@ -186,7 +186,7 @@ def predict(config: Path, /, *, json: bool = False, options: Reading = READING) 
     json
         Print JSON, with fractions as parts of 1.
     """
-    from argand.summary import prediction_json, result_sections
+    from argand.reporting.summary import prediction_json, result_sections
 
     result = argand.predict(options.load(config))
     if json:
@@ -236,7 +236,7 @@ def moments(config: Path, /, *, options: Reading = READING) -> int:
 @app.command
 def profile(config: Path, parameter: str, /, *, options: Computing = COMPUTING) -> int:
     """Print the MINOS interval of one parameter, and its profile of χ² or −2 ln L."""
-    from argand.summary import Section
+    from argand.reporting.summary import Section
 
     analysis = options.load(config)
     with options.executor(analysis) as client:
@@ -295,8 +295,8 @@ def _remake_studies(analysis: Any, client: Any) -> int:
 def run(config: Path, /, *, options: Writing = WRITING) -> int:
     """Do all that is missing: simulate, both stages, bootstrap and variants, and the report."""
     from argand.datasets.store_records import GROUPS
-    from argand.steps import give_up_damaged, is_sound_fit, kind, truth, validate
-    from argand.summary import is_usable, result_sections
+    from argand.reporting.results import give_up_damaged, is_sound_fit, kind, truth, validate
+    from argand.reporting.summary import is_usable, result_sections
 
     analysis, code, usable = options.load(config), 0, True
     validate(analysis)
@@ -335,7 +335,7 @@ def run(config: Path, /, *, options: Writing = WRITING) -> int:
 @app.command
 def status(config: Path, /, *, options: Reading = READING) -> int:
     """Show what the store holds, cell by cell, and name any file that is missing or damaged."""
-    from argand.corrections import marked
+    from argand.analyses.corrections import marked
     from argand.datasets.store import (
         DamageError,
         earlier_groups,
@@ -345,7 +345,7 @@ def status(config: Path, /, *, options: Reading = READING) -> int:
         require_whole,
     )
     from argand.datasets.store_records import GROUPS
-    from argand.steps import unrepaired
+    from argand.reporting.results import unrepaired
 
     analysis = options.load(config)
     store, code, damage = analysis.output, 0, []

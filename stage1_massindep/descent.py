@@ -12,8 +12,8 @@ import numpy as np
 
 from argand.arrays import Floats
 from argand.fitting.bfgs import Descent, minimise_batch
-from argand.stage1_massindep.batch import Tiles, evaluate, inverse_information, thinned
 from argand.stage1_massindep.likelihood import Shapes, spans
+from argand.stage1_massindep.likelihood32 import Tiles, evaluate, inverse_information, thinned
 
 _BATCH = 48  # starts that advance together
 _NOISE = 1e-5  # the rounding error of a float32 NLL, over the root of the number of events

@@ -16,9 +16,9 @@ import numpy as np
 from argand.arrays import Floats, Ints
 from argand.fitting.newton import Minimum, polish
 from argand.fitting.propagation import alignment
-from argand.stage1_massindep.batch import tile
 from argand.stage1_massindep.descent import Descender
 from argand.stage1_massindep.likelihood import Likelihood, Shapes, join, split
+from argand.stage1_massindep.likelihood32 import tile
 
 _CONTENDER = 0.3  # minima this close to the best NLL are followed further before one is chosen
 _SHAKES = 0.35, 0.45, 0.6  # the shares of the intensity that hops draw anew

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from argand.arrays import Floats
-from argand.fitting.attempts import Attempt
+from argand.fitting.fit import Attempt
 from argand.fitting.levenberg import Solution
 from argand.fitting.parameters import Parameters
 from argand.fitting.resampling import redrawn_constraints

@@ -5,7 +5,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from argand.cli import execute
-from argand.cluster import Executor
+from argand.execution.executor import Executor
 
 OUTSIDE = Path(__file__).parents[2] / "shared" / "outside"
 

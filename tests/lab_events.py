@@ -3,9 +3,9 @@
 import numpy as np
 
 import argand
-from argand.binned.file_checks import file_warnings
-from argand.binned.sorting import sort_events
-from argand.cluster import Executor
+from argand.analyses.binned.events import sort_events
+from argand.analyses.binned.file_checks import file_warnings
+from argand.execution.executor import Executor
 
 PROTON, PION, PI0, ETA = 0.93827209, 0.13957039, 0.1349768, 0.547862
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
-from argand.cluster import Executor
 from argand.config.load import from_content
+from argand.execution.executor import Executor
 
 # Each looks like something that argand itself writes, or that a format gives a meaning to.
 AWKWARD = [

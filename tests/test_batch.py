@@ -16,8 +16,8 @@ import xarray as xr
 from test_binned_run import SERIAL, group
 
 import argand
-from argand.cell_runs import parse_cells
-from argand.records import writing
+from argand.execution.cells import parse_cells
+from argand.execution.stored import writing
 
 BIN = Path(sys.executable).parent
 

@@ -11,10 +11,10 @@ import dask
 import pytest
 
 import argand
-from argand.batch import start_batch
-from argand.cluster import Executor
 from argand.config.common import Cluster
 from argand.examples.catalogue import write_example
+from argand.execution.batch_cluster import start_batch
+from argand.execution.executor import Executor
 
 SUBMIT = {"slurm": "sbatch", "htcondor": "condor_submit"}
 SITE = """

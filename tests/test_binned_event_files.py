@@ -18,7 +18,7 @@ from lab_events import (
 )
 
 import argand
-from argand.binned import sorting
+from argand.analyses.binned import events as sorting
 from argand.datasets import cells
 from argand.fitting.clusters import pair_products, sum_by_event
 from argand.physics.reaction import Reduced

@@ -10,7 +10,7 @@ import xarray as xr
 
 import argand
 from argand.datasets.store import write_cell
-from argand.sampling import thin
+from argand.simulation.unweighting import thin
 
 SERIAL = "--workers", 0
 TRUTH = {

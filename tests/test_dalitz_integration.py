@@ -6,12 +6,12 @@ import rough_toy as toy
 from scipy.integrate import quad
 
 import argand
-from argand.dalitz.detector import make_detectors
-from argand.dalitz.stage1 import prepare
+from argand.analyses.dalitz.detector import make_detectors
+from argand.analyses.dalitz.stage1 import prepare
+from argand.config.variants import variant_analysis
 from argand.physics.dalitz.decay import Decay
 from argand.stage1_massindep.dalitz.histogram import Histogram
 from argand.stage1_massindep.dalitz.region import NO_EDGES, Region, Veto
-from argand.variants import variant_analysis
 
 DECAY = Decay(toy.B, (toy.KAON, toy.PION, toy.PION), ("K+", "pi-", "pi+"))
 FLAT = {"values": [[1.0]]}

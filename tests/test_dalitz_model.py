@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import argand
-from argand.dalitz.detector import make_detectors
-from argand.dalitz.setup import make_decay, make_model
-from argand.dalitz.simulate import generate_events
+from argand.analyses.dalitz.build import make_decay, make_model
+from argand.analyses.dalitz.detector import make_detectors
+from argand.analyses.dalitz.simulate import generate_events
 from argand.examples.catalogue import write_example
 from argand.physics.dalitz.conventions import Conventions, barriers
 from argand.physics.dalitz.decay import Decay

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import argand
+from argand.analyses.dalitz.build import make_decay
+from argand.analyses.dalitz.detector import make_detectors
+from argand.analyses.dalitz.stage1 import prepare
 from argand.cli import execute
-from argand.dalitz.detector import make_detectors
-from argand.dalitz.setup import make_decay
-from argand.dalitz.stage1 import prepare
 from argand.examples.catalogue import write_example
 from argand.stage1_massindep.dalitz.search import judge
 

@@ -10,8 +10,8 @@ import uproot
 from lab_events import decay
 
 import argand
+from argand.analyses.dalitz.detector import make_detectors, read_sample
 from argand.config.load import from_content
-from argand.dalitz.detector import make_detectors, read_sample
 from argand.datasets import histograms
 from argand.examples.catalogue import write_example
 
@@ -179,7 +179,7 @@ def test_the_polygons_of_a_background_hold_events_whatever_their_shape(tmp_path,
     ]
     bins = [RootObject(fPoly=RootObject(fX=x, fY=y), fContent=events) for x, y, events in shapes]
     contents = histograms._polygons(RootObject(fBins=bins))
-    monkeypatch.setattr("argand.dalitz.histograms.read_histogram", lambda *_: contents)
+    monkeypatch.setattr("argand.analyses.dalitz.histograms.read_histogram", lambda *_: contents)
     path = toy.write_analysis(tmp_path, np.empty((2, 0)))
     (detector,) = make_detectors(
         argand.load(path, {"background": {"shape": "histogram", "file": "data.npz"}})

@@ -28,7 +28,7 @@ def made(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def no_drawing(monkeypatch):
     """The report at the end of `run` would take most of the time."""
-    monkeypatch.setattr("argand.steps.write_page", lambda *_: None)
+    monkeypatch.setattr("argand.reporting.results.write_page", lambda *_: None)
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from toy_cells import phase_space, toy_cell
 
 import argand
 from argand import observables
-from argand.binned.stage2 import make_problem
+from argand.analyses.binned.stage2 import make_problem
 from argand.fitting.resampling import multiplicities, row_keys
 from argand.stage1_massindep.cell import fit_cell
 

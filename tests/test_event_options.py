@@ -22,12 +22,12 @@ from event_files import (
 from pyarrow import parquet
 
 import argand
+from argand.config.sources import describe_events, describe_file, event_files
+from argand.config.variants import variant_analysis
 from argand.datasets.formats import delimited
 from argand.datasets.formats import read as reading
 from argand.datasets.formats.former import former_misreadings
 from argand.datasets.formats.request import EventFile
-from argand.inputs import describe_events, describe_file, event_files
-from argand.variants import variant_analysis
 
 ROW = np.arange(40)
 REACTION = """

@@ -7,9 +7,9 @@ import pytest
 from test_dalitz_run import SERIAL
 
 import argand
+from argand.analyses.fat.parameters import make_parameters
 from argand.config.load import from_content
 from argand.examples.catalogue import example_text, write_example
-from argand.fat.parameters import make_parameters
 from argand.physics.fat import wilson_coefficients
 
 
@@ -170,7 +170,7 @@ def test_too_few_modes_are_named_before_the_fit(tmp_path, caplog, monkeypatch):
     measured = list(predicted(tmp_path, content).items())[:7]
     content["parameters"]["Eq"]["chi"]["constraint"] = [0.25, 0.01]
     analysis = with_table(tmp_path, content, [*measured, measured[0], measured[1]])
-    monkeypatch.setattr("argand.fat.steps.run_start", lambda *_: 1 / 0)
+    monkeypatch.setattr("argand.analyses.fat.kind.run_start", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         argand.fit_resonances(analysis)
     assert "7 modes, too few to determine 9 free parameters" in caplog.text

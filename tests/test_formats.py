@@ -14,7 +14,7 @@ from argand.datasets.events import read_events
 from argand.datasets.formats.request import EventFile, Particles
 from argand.datasets.wave_lists import WAVE_SETS, read_wave_list
 from argand.physics.dalitz.decay import Decay
-from argand.physics.wave_names import standard_name
+from argand.physics.three_pion.wave_names import standard_name
 
 NAMES = ["pim1", "pim2", "pip"]
 DECAY = Decay(1.8693, (0.493677, 0.13957, 0.13957), ("K-", "pi+", "pi+"))

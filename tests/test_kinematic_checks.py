@@ -22,8 +22,8 @@ from lab_events import (
 from scipy.spatial.transform import Rotation
 
 import argand
-from argand.binned.sorting import misreadings
-from argand.dalitz import samples as dalitz
+from argand.analyses.binned.events import misreadings
+from argand.analyses.dalitz import samples as dalitz
 from argand.datasets.cells import read_cell
 
 EDGES = [0, 0.05, 0.1, 0.3, 0.7]

@@ -8,9 +8,9 @@ import uproot
 from test_dalitz_run import SERIAL, pulls
 
 import argand
-from argand.dalitz.detector import make_detectors
-from argand.dalitz.setup import make_decay, make_model
-from argand.dalitz.stage1 import fitted_likelihood, prepare
+from argand.analyses.dalitz.build import make_decay, make_model
+from argand.analyses.dalitz.detector import make_detectors
+from argand.analyses.dalitz.stage1 import fitted_likelihood, prepare
 from argand.examples.catalogue import write_example
 from argand.physics.dalitz.quadrature import quadrature
 from argand.physics.dalitz.square import from_square, to_square
@@ -18,11 +18,11 @@ from argand.physics.kinematics import breakup
 from argand.physics.lineshapes.breit_wigner import breit_wigner
 from argand.physics.lineshapes.channel import Channel
 from argand.physics.lineshapes.lass import glass, lass
+from argand.reporting.results import truth
 from argand.stage1_massindep.dalitz.goodness import pixel_edges
 from argand.stage1_massindep.dalitz.maps import smooth
 from argand.stage1_massindep.dalitz.region import NO_EDGES, Region
 from argand.stage1_massindep.dalitz.slices import legendre_matrix
-from argand.steps import truth
 
 LAURA = """
 [reaction]

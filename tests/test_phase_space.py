@@ -20,7 +20,7 @@ from matplotlib.text import Text
 
 import argand
 from argand import observables, plot
-from argand.binned.stage1 import stage1_settings
+from argand.analyses.binned.stage1 import stage1_settings
 from argand.stage1_massindep import descent
 
 MARK = "not acceptance-corrected"

@@ -13,12 +13,12 @@ from scipy.special import sph_harm_y
 from test_dalitz_run import SERIAL, pulls
 
 import argand
-from argand.binned.reactions import extra_sources, make_reaction
+from argand.analyses.binned.reactions import extra_sources, make_reaction
 from argand.cli import execute
+from argand.config.sources import event_files
 from argand.datasets.events import read_events
 from argand.datasets.formats.request import Particles
 from argand.examples.catalogue import write_example
-from argand.inputs import event_files
 from argand.physics.kinematics import PION, PROTON
 from argand.physics.reaction import Reduced
 from argand.physics.two_pseudoscalars import TwoPseudoscalars

@@ -18,9 +18,9 @@ from lab_events import (
 )
 
 import argand
-from argand.dalitz.samples import read_samples, sample_remarks
+from argand.analyses.dalitz.samples import read_samples, sample_remarks
 from argand.datasets import cells, duplicates
-from argand.physics.phase_space import pair_mass_quantiles
+from argand.physics.three_pion.phase_space import pair_mass_quantiles
 from argand.physics.uniformity import strongest_ripple
 
 FILES = {f"events.{role}.path": f"{role}.npz" for role in ("data", "accepted", "generated")}

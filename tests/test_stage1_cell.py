@@ -7,11 +7,11 @@ from baseline import from_cell
 from toy_cells import toy_cell
 
 from argand.fitting.propagation import as_real, density_covariance
-from argand.stage1_massindep.batch import evaluate, tile
 from argand.stage1_massindep.cell import fit_cell
 from argand.stage1_massindep.descent import Descender
 from argand.stage1_massindep.integrals import Sector
 from argand.stage1_massindep.likelihood import Likelihood
+from argand.stage1_massindep.likelihood32 import evaluate, tile
 from argand.stage1_massindep.preparation import Cell, prepare
 
 WAVES = [

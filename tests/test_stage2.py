@@ -5,10 +5,10 @@ import pytest
 from scipy.special import erf
 
 import argand
-from argand.binned.stage2 import make_problem, stage2_input
+from argand.analyses.binned.stage2 import make_problem, stage2_input
 from argand.examples.catalogue import write_example
-from argand.fitting.attempts import Attempt, choose
 from argand.fitting.dual import differentiate
+from argand.fitting.fit import Attempt, choose
 from argand.fitting.levenberg import Solution
 from argand.physics.lineshapes.breit_wigner import breit_wigner
 from argand.physics.lineshapes.channel import Channel

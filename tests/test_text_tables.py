@@ -5,14 +5,14 @@ import pytest
 from event_files import D_DECAY, read
 
 import argand
-from argand.datasets.amplitude_table import read_amplitude_table
+from argand.datasets.amplitude_table import former_table_misreadings, read_amplitude_table
 from argand.datasets.formats import delimited
-from argand.datasets.formats.former import former_misreadings, former_table_misreadings
+from argand.datasets.formats.former import former_misreadings
 from argand.datasets.formats.request import EventFile
 from argand.datasets.tables import read_table
 from argand.datasets.wave_lists import read_wave_list
 from argand.datasets.wave_table import read_matrix
-from argand.physics.wave_names import standard_name
+from argand.physics.three_pion.wave_names import standard_name
 
 NUMBERS = np.column_stack([1.481 + np.arange(30) / 4, np.arange(30) / 8, np.arange(30) - 9.5])
 PLAIN = "m12_sq,m13_sq,weight\n" + "".join(f"{a:g},{b:g},{c:g}\n" for a, b, c in NUMBERS)

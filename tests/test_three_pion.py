@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 
 from argand.errors import ConfigError
 from argand.physics.barrier import barrier_polynomial
-from argand.physics.diffractive import Diffractive
 from argand.physics.frames import chain_angles
-from argand.physics.isobars import ISOBAR_SETS, isobar_amplitude
 from argand.physics.kinematics import PION, PROTON, breakup
-from argand.physics.phase_space import phase_space_curves, phase_space_integrals
 from argand.physics.reaction import Reduced
 from argand.physics.spin import clebsch_gordan
-from argand.physics.waves import parse_wave
+from argand.physics.three_pion.diffractive import Diffractive
+from argand.physics.three_pion.isobars import ISOBAR_SETS, isobar_amplitude
+from argand.physics.three_pion.phase_space import phase_space_curves, phase_space_integrals
+from argand.physics.three_pion.waves import parse_wave
 
 COMPASS = Diffractive(190.0, ISOBAR_SETS["compass"])
 

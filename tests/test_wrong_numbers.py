@@ -11,8 +11,8 @@ import rough_toy
 from scipy.special import eval_legendre
 
 import argand
+from argand.analyses.dalitz import stage1
 from argand.config.load import from_content
-from argand.dalitz import stage1
 from argand.stage1_massindep.dalitz.search import judge
 
 SERIAL = "--workers", 0

@@ -30,8 +30,8 @@ from argand.config.common import (
 )
 from argand.datasets.formats.request import BEAM_VECTOR
 from argand.errors import ConfigError
-from argand.physics.isobars import IsobarShape
-from argand.physics.wave_names import standard_name
+from argand.physics.three_pion.isobars import IsobarShape
+from argand.physics.three_pion.wave_names import standard_name
 
 
 class IsobarChanges(Table):

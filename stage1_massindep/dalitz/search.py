@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from argand.arrays import Floats
-from argand.fitting.attempts import Attempt
 from argand.fitting.bounded import Finished, descend, finish
+from argand.fitting.fit import Attempt
 from argand.fitting.parameters import AT_A_LIMIT, Parameters
 from argand.stage1_massindep.dalitz.fractions import Fractions
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood

@@ -1,0 +1,219 @@
+"""Sorting the event files into cells, once."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from argand.analyses.binned.build import make_grid
+from argand.analyses.binned.monte_carlo import (
+    MONTE_CARLO,
+    PhaseSpace,
+    phase_space_of,
+    require_monte_carlo,
+    table_key,
+)
+from argand.analyses.binned.reactions import Binned, extra_sources, make_reaction
+from argand.arrays import Floats, Hashes
+from argand.config.common import Source
+from argand.config.plugins import plugin_settings
+from argand.config.sources import (
+    describe_events,
+    event_files,
+    find_source,
+    labelled,
+    settings_of,
+    source_files,
+    source_key,
+)
+from argand.datasets.cells import (
+    Grid,
+    SortedFile,
+    has_checksums,
+    open_sorted,
+    read_ids,
+    remove_others,
+    sort_file,
+)
+from argand.datasets.event_checks import former_kinematics, particles_of
+from argand.datasets.files import digest
+from argand.datasets.formats.former import former_misreadings
+from argand.datasets.formats.identity import why_ids_are_no_events
+from argand.datasets.formats.request import EventFile
+from argand.errors import ArgandError, DataError
+from argand.execution.executor import Executor
+from argand.execution.stored import log
+from argand.physics.reaction import Reaction
+from argand.stage1_massindep.cell import too_many_accepted
+from argand.stage1_massindep.perfect_detector import monte_carlo_size
+
+SAMPLES = "data", "accepted", "generated"
+Sorted = dict[str, list[SortedFile]]  # by label: "data", or "NAME/data" with [samples]
+
+
+def sample_extras(analysis: Binned) -> dict[str, dict[str, Any]]:
+    """The label of every sample that is read from files, with the sources of its extras."""
+    drawn = phase_space_of(analysis).samples
+    extras = {}
+    for name, table in analysis.need(analysis.config.event_tables or None, "events").items():
+        roles = ["data"] if name in drawn else list(SAMPLES)
+        if table.background:
+            roles.append("background")
+        for role in roles:
+            _refuse_dalitz_keys(analysis, labelled(name, role), getattr(table, role))
+            extras[labelled(name, role)] = extra_sources(analysis, name)
+    return extras
+
+
+def _refuse_dalitz_keys(analysis: Binned, label: str, source: Source | None) -> None:
+    if source is None:
+        return
+    message = "is for Dalitz plots, whose parent has one mass. Remove it from a binned analysis."
+    if source.constrain_mass:
+        raise analysis.error(f"{source_key(label)}.constrain_mass", message)
+    if source.columns and source.columns.parent_mass:
+        raise analysis.error(f"{source_key(label)}.columns.parent_mass", message)
+
+
+def describe_samples(analysis: Binned, *, may_be_gone: bool = False) -> dict[str, Any]:
+    extras = sample_extras(analysis)
+    if not may_be_gone:
+        require_monte_carlo(analysis)
+    return describe_events(analysis, list(extras), may_be_gone=may_be_gone, extras=extras)
+
+
+def _former_faults(analysis: Binned, file: EventFile, reaction: Reaction) -> list[str]:
+    """A phrase for each way in which an earlier release got the events of this file wrong."""
+    bins_tprime = analysis.need(analysis.config.stage1, "stage1").tprime is not None
+    faults = former_misreadings(file, particles_of(reaction))
+    return faults + former_kinematics(file, reaction, bins_tprime=bins_tprime)
+
+
+def _sort(shared: tuple[Reaction, Grid], item: tuple[EventFile, Path]) -> bool:
+    return sort_file(*item, *shared)
+
+
+def _sort_missing(analysis: Binned, executor: Executor, sources: dict[Path, EventFile]) -> None:
+    """Sort the files whose sorted events are not there and whole, and say why if some were."""
+    reaction = make_reaction(analysis)
+    missing = [(file, path) for path, file in sources.items() if not open_sorted(file, path)]
+    missing.sort(key=lambda item: -item[0].path.stat().st_size)
+    unchecked = {path for _, path in missing if path.exists() and not has_checksums(path)}
+    for file, path in missing:
+        if has_checksums(path):
+            log.warning("%s is sorted again, because its cache %s is damaged.", file.path, path)
+    if unchecked:
+        log.info("The cache has no checksums yet, so it is compared with the event files once.")
+    stayed = executor.map("Sorting events", _sort, (reaction, make_grid(analysis)), missing)
+    for (file, path), was_right in zip(missing, stayed, strict=True):
+        if path in unchecked and not was_right:
+            reason = f"its cache {path} was damaged"
+            if faults := _former_faults(analysis, file, reaction):
+                reason = f"an earlier release misread it: {'; '.join(faults)}"
+            log.warning("%s is sorted again, because %s.", file.path, reason)
+
+
+def misreadings(analysis: Binned) -> list[str]:
+    """What an earlier release misread in the event files that still exist, as "FILE: phrase"."""
+    reaction, faults = make_reaction(analysis), []
+    for label, extras in sample_extras(analysis).items():
+        for file in _remaining_files(analysis, label, extras):
+            faults += [f"{file.path}: {x}" for x in _former_faults(analysis, file, reaction)]
+    return list(dict.fromkeys(faults))
+
+
+def _remaining_files(analysis: Binned, label: str, extras: dict[str, Any]) -> list[EventFile]:
+    """The files of each of a sample's paths that still names any."""
+    source = find_source(analysis, label)
+    extra = extras | (source.extra or {})
+    files = []
+    for pattern in source.path:
+        part = source.model_copy(update={"path": [pattern], "friend": None, "extra": extra or None})
+        with suppress(ArgandError):
+            files += source_files(analysis, part, source_key(label))
+    return files
+
+
+def sort_events(analysis: Binned, executor: Executor) -> Sorted:
+    """The sorted files of each sample. Only a new file, a new grid or damage is sorted again."""
+    grid, folder = make_grid(analysis), analysis.event_cache / "cells"
+    frame = settings_of(analysis.config.reaction, exclude={"isobars"})
+    frame, extras = frame | plugin_settings(analysis, shapes=False), sample_extras(analysis)
+    binning = [frame, grid.tprime_edges.tolist(), grid.mass_edges.tolist()]
+    paths = {
+        sample: [folder / f"{digest([file, binning])}.f64" for file in files]
+        for sample, files in describe_samples(analysis).items()
+    }
+    files = {sample: event_files(analysis, sample, extras[sample]) for sample in paths}
+    sources = {
+        path: file
+        for sample in paths
+        for path, file in zip(paths[sample], files[sample], strict=True)
+    }
+    if not (analysis.nominal or analysis.config.variants or analysis.config.cache):
+        remove_others(folder, sources)
+    _sort_missing(analysis, executor, sources)
+    result = {x: [found for found in map(open_sorted, files[x], paths[x]) if found] for x in paths}
+    if any(len(result[x]) < len(paths[x]) for x in paths):
+        raise DataError(f"{folder}: the workers' files are not here. Use a shared file system.")
+    if len({file.columns for files in result.values() for file in files} - {0}) > 1:
+        raise analysis.error("events", "the files' amplitudes differ in their shape. Mend them.")
+    for name in analysis.config.event_tables:
+        _require_sound(analysis, name, result)
+    return result
+
+
+def _ids_of_fullest_cell(files: list[SortedFile]) -> Hashes:
+    """The event id of each row there; none if the files have no ids."""
+    fullest = int(np.argmax(sum(file.counts for file in files)))
+    ids = [read_ids(file.slices(fullest)) for file in files if file.has_ids]
+    return np.concatenate([np.empty(0, np.uint64), *ids])
+
+
+def _require_sound(analysis: Binned, name: str, samples: Sorted) -> None:
+    counts, weights, inside = {}, {}, {}
+    for role in (role for role in (*SAMPLES, "background") if labelled(name, role) in samples):
+        files, key = samples[labelled(name, role)], source_key(labelled(name, role))
+        counts[role], weights[role] = (
+            sum(getattr(f, x).sum() for f in files) for x in ("counts", "weights")
+        )
+        inside[role] = counts[role] / max(counts[role] + sum(file.outside for file in files), 1)
+        if not counts[role]:
+            message = "no event lies inside stage1.mass and stage1.tprime. Check ranges and units."
+            raise analysis.error(key, message)
+        if not weights[role] > 0:
+            raise analysis.error(key, "its weights sum to zero or less. Mend them.")
+        if reason := why_ids_are_no_events(_ids_of_fullest_cell(files)):
+            raise analysis.error(f"{key}.event_id", f"in the fullest cell, {reason}")
+    if "accepted" not in counts:
+        return
+    if inside["data"] < inside["accepted"] / 3:
+        log.warning(
+            "Only %.0f %% of the data lie in the cells, and %.0f %% of the accepted Monte Carlo. "
+            "Check the columns.",
+            100 * inside["data"],
+            100 * inside["accepted"],
+        )
+    if too_many_accepted(weights["accepted"], weights["generated"], counts["generated"]):
+        raise analysis.error(
+            table_key(name),
+            f"{weights['accepted']:.0f} events are accepted of {weights['generated']:.0f} "
+            "generated. Are the two samples swapped, or their weights on different scales?",
+        )
+
+
+def cell_totals(
+    samples: Sorted, phase_space: PhaseSpace, quantity: Literal["counts", "weights"]
+) -> dict[str, Floats]:
+    """In each cell, over all samples of one role, such as "data". Phase space counts too."""
+    totals: dict[str, Any] = {}
+    for label, files in samples.items():
+        role = label.rpartition("/")[2]
+        totals[role] = totals.get(role, 0) + sum(getattr(file, quantity) for file in files)
+    for name in phase_space.samples:
+        files = samples[labelled(name, "data")] + samples.get(labelled(name, "background"), [])
+        drawn = monte_carlo_size(sum(file.counts for file in files), phase_space.factor)
+        for role in MONTE_CARLO:
+            totals[role] = totals.get(role, 0) + drawn
+    return totals

@@ -1,0 +1,199 @@
+"""Keeping a Dask cluster supplied with batch jobs while it has work."""
+
+import logging
+import math
+import shlex
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from argand.errors import ArgandError
+from argand.execution.batch_queues import Entry, read_queue, slurm_clusters
+
+log = logging.getLogger("argand")
+
+_FAILED_STARTS = 3  # so many jobs in a row may end before their workers connect
+# The seconds for which a job may have lost its workers. Dask restarts one that has crashed.
+_RESTART_TIME = 120.0
+_RESTART_TIME_WITHOUT_QUEUE = 10.0
+_KEPT = "Finished results are kept; mend this and rerun."
+
+
+@dataclass
+class _Job:
+    """A job of dask-jobqueue, and the time at which it last had a worker."""
+
+    handle: Any
+    last_seen: float | None = None
+
+
+class BatchJobs:
+    """A cluster of dask-jobqueue and its jobs.
+
+    The cluster's own `scale` submits in the background, where a refusal is lost, and replaces no
+    job. So it only supplies the scheduler and the job script.
+
+    Parameters
+    ----------
+    cluster : a `JobQueueCluster` with no workers, which is closed with this.
+    count : how many jobs to keep.
+    """
+
+    def __init__(self, cluster: Any, count: int) -> None:
+        self.cluster = cluster
+        self._count = count
+        self._jobs: list[_Job] = []
+        self._submitted = 0
+        self._failed_starts = 0  # since a job last connected, or ended after that
+        self._fruitless = 0  # jobs that connected and ended since a task last finished
+        self._last_words = ""
+        self._changed = time.monotonic()
+        self._asked = time.monotonic()
+        self._said: set[str] = set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Cancel the jobs, stop the scheduler, and delete the temporary TLS keys."""
+        try:
+            while self._jobs:
+                self.cluster.sync(self._jobs.pop().handle.close)
+        finally:
+            self.cluster.close()
+            for part in ("ca_file", "cert", "key"):  # dask-jobqueue leaves them to the collector
+                if file := getattr(self.cluster, f"_job_{part}", None):
+                    file.close()
+
+    def submit(self) -> None:
+        """Submit one job. A refusal is an error, with the batch system's message."""
+        scheduler, spec = self.cluster.scheduler, self.cluster.new_spec
+        address = scheduler.contact_address or scheduler.address
+        handle = spec["cls"](address, name=f"argand_{self._submitted}", **spec["options"])
+        if handle.config_name == "slurm":
+            handle.cancel_command = shlex.join([handle.cancel_command, *slurm_clusters(handle)])
+        try:
+            self.cluster.sync(handle.start)
+        except (RuntimeError, ValueError) as error:
+            output = str(error).rpartition("stdout:\n")[2].replace("stderr:\n", "").strip()
+            raise ArgandError(
+                f"cluster: {handle.submit_command.strip()} did not accept the job:\n{output}\n"
+                f"Look at [cluster] and at your site's jobqueue.yaml. {_KEPT}"
+            ) from None
+        self._jobs.append(_Job(handle))
+        self._submitted += 1
+        self._changed = time.monotonic()
+
+    def tend(self, tasks_left: int, *, progressed: bool) -> None:
+        """Replace the jobs that have ended, as far as the tasks need them.
+
+        `progressed` says that a task has finished since the last call. Where new jobs do not help,
+        none is submitted, and the end of the last one is an error.
+        """
+        if progressed:
+            self._fruitless = 0
+        self._drop_ended(self._without_workers())
+        cores = self.cluster.new_spec["options"]["cores"]
+        wanted = min(self._count, math.ceil(tasks_left / cores))
+        problem = self._problem()
+        if problem and wanted and not self._jobs:
+            raise ArgandError(f"cluster: {problem} {_KEPT}\n{self._last_words}")
+        while not problem and len(self._jobs) < wanted:
+            self.submit()
+
+    def _problem(self) -> str:
+        """Why more jobs would not help; empty if they might."""
+        if self._failed_starts >= _FAILED_STARTS:
+            return (
+                f"{self._failed_starts} jobs in a row ended before their workers connected. "
+                "The nodes must run this Python, and reach this machine on cluster.interface."
+            )
+        if self._fruitless >= self._count + 2:  # all jobs may reach their walltime at once
+            return (
+                f"{self._fruitless} jobs in a row ended with no task finished. A task may need "
+                "more than a job has: raise cluster.walltime or cluster.memory."
+            )
+        return ""
+
+    async def _worker_names(self) -> list[str]:
+        return [str(worker.name) for worker in self.cluster.scheduler.workers.values()]
+
+    def _without_workers(self) -> list[_Job]:
+        """Note which jobs have a worker now, and return the others."""
+        # The workers of a job with several cores are called NAME-0, NAME-1, ….
+        working = {name.partition("-")[0] for name in self.cluster.sync(self._worker_names)}
+        now, absent = time.monotonic(), []
+        for job in self._jobs:
+            if job.handle.name not in working:
+                absent.append(job)
+                continue
+            if job.last_seen is None:
+                self._failed_starts = 0
+            job.last_seen = now
+        if not absent:
+            self._changed = now
+        return absent
+
+    def _drop_ended(self, absent: list[_Job]) -> None:
+        """Ask the queue about these jobs: the longer nothing has changed, the more seldom."""
+        now = time.monotonic()
+        pause = min(max((now - self._changed) / 4, 1.0), 30.0)
+        if not absent or now - self._asked < pause:
+            return
+        self._asked = now
+        queue = None
+        try:
+            queue = read_queue(absent[0].handle)
+        except OSError as error:
+            self._say_once(f"A job that dies at its start would go unnoticed ({error}).")
+        for job in absent:
+            entry = None if queue is None else queue.get(job.handle.job_id, Entry("ended"))
+            if entry and entry.state == "impossible":
+                raise ArgandError(
+                    f"cluster: job {job.handle.job_id} can never start: {entry.reason}. "
+                    f"Ask for what the queue allows in [cluster]. {_KEPT}"
+                )
+            if _has_ended(job, entry, now):
+                self._drop(job, entry.reason if entry else "")
+            elif entry and entry.state == "waiting" and now - self._changed > 30:
+                self._say_once(f"Jobs are waiting in the queue ({entry.reason or 'idle'}).")
+
+    def _drop(self, job: _Job, reason: str) -> None:
+        self.cluster.sync(job.handle.close)
+        self._jobs.remove(job)
+        self._changed = time.monotonic()
+        if job.last_seen is None:
+            self._failed_starts += 1
+        else:
+            self._fruitless += 1
+            self._failed_starts = 0  # what kept others from starting may be over by now
+        ending = f"Job {job.handle.job_id} has ended" + (f": {reason}." if reason else ".")
+        log.info("%s", ending)
+        self._last_words = f"{ending} {_end_of_log(job)}"
+
+    def _say_once(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            log.warning("%s", text)
+
+
+def _has_ended(job: _Job, entry: Entry | None, now: float) -> bool:
+    """Whether a job that has no worker is lost. `entry` is None if the queue gave no answer."""
+    if entry and entry.state != "running":
+        return entry.state == "ended"
+    patience = _RESTART_TIME if entry else _RESTART_TIME_WITHOUT_QUEUE
+    return job.last_seen is not None and now - job.last_seen > patience
+
+
+def _end_of_log(job: _Job) -> str:
+    """A sentence with the last lines of the job's error log."""
+    folder = Path(job.handle.log_directory)
+    path = next(folder.glob(f"*-{job.handle.job_id}.err"), None)
+    if path is None:
+        return f"It left no log in {folder}. Can the nodes write there?"
+    lines = path.read_text(encoding="utf-8", errors="replace").splitlines()
+    return "\n  ".join([f"The end of {path}:", *lines[-10:]])

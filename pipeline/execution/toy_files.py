@@ -1,0 +1,95 @@
+"""The files that a simulation writes. Events that it did not write are never replaced."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from argand.config.common import Source
+from argand.config.load import Analysis
+from argand.config.sources import find_source, first_data, source_key
+from argand.datasets.files import digest, fingerprint, read_json, remove, remove_partial, write_json
+from argand.errors import DataError
+
+
+def _note(path: Path) -> Path:
+    return path.with_name(f"{path.name}.simulated")
+
+
+def toy_paths(
+    analysis: Analysis, labels: Sequence[str], more: Mapping[str, Source] | None = None
+) -> dict[str, Path]:
+    """Where each sample goes, and each of `more` by its key: one .npz file each."""
+    sources = {x: (source_key(x), find_source(analysis, x)) for x in labels}
+    paths: dict[str, Path] = {}
+    for label, (key, source) in (sources | {k: (k, x) for k, x in (more or {}).items()}).items():
+        name = source.path[0]
+        if source != Source(path=[name]) or not name.endswith(".npz") or "*" in name:
+            raise analysis.error(
+                key,
+                "a simulation writes one .npz file, in GeV. Remove [simulate] to fit other files.",
+            )
+        if analysis.resolve(name) in paths.values():
+            raise analysis.error(key, "each sample needs a file of its own.")
+        paths[label] = analysis.resolve(name)
+    return paths
+
+
+def is_simulated(analysis: Analysis, path: Path) -> bool:
+    """Whether a file is one that argand simulated, unchanged."""
+    return (
+        path.is_file()
+        and _note(path).exists()
+        and read_json(_note(path)).get("sha256") == fingerprint(path, analysis.event_cache)
+    )
+
+
+def simulated_truth(analysis: Analysis) -> dict[str, float]:
+    """The parameters that the data were simulated with; none if they are not argand's."""
+    path = first_data(analysis) if analysis.config.event_tables else None
+    return read_json(_note(path)).get("truth", {}) if path and is_simulated(analysis, path) else {}
+
+
+def _require_replaceable(analysis: Analysis, path: Path) -> None:
+    if (path.exists() or path.is_symlink()) and not is_simulated(analysis, path):
+        raise DataError(
+            f"{path}: argand did not write these events, and will not replace them. Name "
+            "another file in [events], or remove [simulate] to fit them."
+        )
+
+
+def must_simulate(
+    analysis: Analysis, paths: dict[str, Path], settings: dict[str, Any], *, overwrite: bool
+) -> bool:
+    """Whether any file is missing or outdated. Refuses where that would lose something."""
+    present = [path for path in paths.values() if path.exists()]
+    for path in paths.values():
+        _require_replaceable(analysis, path)
+    outdated = [x for x in present if read_json(_note(x)).get("settings") != digest(settings)]
+    if outdated and not overwrite:
+        raise DataError(
+            f"{outdated[0]}: was simulated with another seed, grid or [simulate] table. Pass "
+            '--overwrite to simulate again, or run "argand stage1" to fit these events.'
+        )
+    return bool(outdated) or len(present) < len(paths)
+
+
+@contextmanager
+def toy_file(
+    analysis: Analysis, path: Path, settings: dict[str, Any], truth: dict[str, float]
+) -> Iterator[Path]:
+    """A temporary name to write to. The file takes its place only once its note is there."""
+    temporary = path.with_name(f".{path.name}.new")
+    remove_partial(temporary)
+    try:
+        yield temporary
+        note = {
+            "sha256": fingerprint(temporary, analysis.event_cache),
+            "settings": digest(settings),
+        }
+        _require_replaceable(analysis, path)  # a simulation can take hours
+        path.unlink(missing_ok=True)
+        write_json(_note(path), note | {"truth": truth})
+        temporary.rename(path)
+    finally:
+        remove(temporary)

@@ -1,0 +1,1 @@
+"""Stored results as tables: in the terminal, in the report and in the export."""

@@ -1,0 +1,129 @@
+"""The simulated events of one cell: drawn from the true amplitudes, and seen by a toy detector."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from argand.arrays import Complexes, Floats, Ints
+from argand.config.binned import Acceptance
+from argand.datasets.cells import Grid
+from argand.datasets.spin_density import ANY_TPRIME
+from argand.jit import vector_kernel
+from argand.physics.reaction import Extra, Reaction, Reduced
+from argand.simulation.unweighting import thin
+
+NODES = 64  # steps of the true amplitudes across a bin
+
+
+_SLOPE = 7.0  # 1/GeV²: within a bin, data and Monte Carlo fall as exp(−slope · t′)
+
+
+@dataclass(frozen=True)
+class Toy:
+    """What all cells of a simulation share. A wave is listed once for each rank of its sector."""
+
+    reaction: Reaction
+    grid: Grid
+    waves: list[str]
+    sectors: list[Ints]
+    acceptance: Acceptance
+    seed: int
+    extra: Extra = field(default_factory=dict)
+    sample: tuple[int, ...] = ()  # its number, if there are several
+
+
+@dataclass(frozen=True)
+class ToyCell:
+    """Factors (node, wave) of Ψ̄, the flat intensity, and the events per unit of intensity."""
+
+    number: int
+    amplitudes: Complexes
+    flat: float
+    rate: float = 0.0
+    generated: int = 0
+
+
+def _mass_edges(toy: Toy, number: int) -> Floats:
+    return toy.grid.mass_edges[number % toy.grid.shape[1] :][:2]
+
+
+@vector_kernel
+def _coherent_sum(
+    psi: Complexes, rows: Ints, columns: Ints, factors: Complexes, node: Ints
+) -> Floats:
+    """Σ_row |Σ_k factors[columns[k], node] Ψ[rows[k], row]|² of each event."""
+    total = np.zeros(psi.shape[1:], np.complex128)
+    for k in range(len(rows)):
+        own = factors[columns[k]]
+        for row in range(len(total)):
+            for e in range(len(node)):
+                total[row, e] += own[node[e]] * psi[rows[k], row, e]
+    return (total.real**2 + total.imag**2).sum(axis=0)
+
+
+def _intensity(toy: Toy, cell: ToyCell, mass: Floats, decay: Floats) -> Floats:
+    low, high = _mass_edges(toy, cell.number)
+    node = np.minimum(((mass - low) / (high - low) * NODES).astype(np.uint32), NODES - 1)
+    factors = np.ascontiguousarray(cell.amplitudes.T)
+    on = np.abs(factors).max(axis=1) > 0
+    names = list(dict.fromkeys(np.array(toy.waves)[on].tolist()))
+    rows, total = (
+        np.array([names.index(x) if x in names else 0 for x in toy.waves]),
+        np.full(len(mass), cell.flat),
+    )
+    for part in (slice(at, at + 4096) for at in range(0, len(mass) * bool(names), 4096)):
+        psi = toy.reaction.amplitudes(decay[part], names)
+        for columns in (sector[on[sector]] for sector in toy.sectors):
+            total[part] += _coherent_sum(psi, rows[columns], columns, factors, node[part])
+    return total
+
+
+def _in_lab(
+    toy: Toy, number: int, mass: Floats, decay: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Four-momenta (n, 1 + particles, 4), the beam first, and the chance to see each event."""
+    low, high = toy.grid.tprime_edges[number // toy.grid.shape[1] :][:2]
+    low, high = (0.0, 1.5) if low == ANY_TPRIME[0] else (low, high)
+    tprime = low - np.log1p(rng.random(len(mass)) * np.expm1(-_SLOPE * (high - low))) / _SLOPE
+    beam, final = toy.reaction.to_lab(Reduced(mass, tprime, decay), rng, toy.extra)
+    detector, energy = toy.acceptance, final[..., 0]
+    share = energy / energy.sum(axis=1, keepdims=True)
+    seen = -np.expm1(-energy / detector.soft_energy) * (1 - detector.forward_loss * share**2)
+    return np.concatenate([beam[:, None], final], axis=1), detector.peak * seen.prod(axis=1)
+
+
+def _phase_space(
+    toy: Toy, number: int, size: int, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    low, high = _mass_edges(toy, number)
+    mass = rng.uniform(low, high, size)
+    return mass, toy.reaction.generate(mass, rng, toy.extra)
+
+
+def pilot(toy: Toy, cell: ToyCell) -> tuple[float, float, float]:
+    """Rough means over phase space: of the intensity, the acceptance, and their product."""
+    rng = np.random.default_rng((toy.seed, 4, cell.number))
+    events = _phase_space(toy, cell.number, 2000, rng)
+    intensity, seen = _intensity(toy, cell, *events), _in_lab(toy, cell.number, *events, rng)[1]
+    return intensity.mean(), seen.mean(), (intensity * seen).mean()
+
+
+def simulate_cell(toy: Toy, cell: ToyCell) -> dict[str, Floats]:
+    """Four-momenta of each sample. The accepted Monte Carlo is a part of the generated one."""
+    rng = np.random.default_rng((toy.seed, 5, cell.number, *toy.sample))
+
+    def propose(size: int) -> tuple[Floats, Floats]:
+        low, high = _mass_edges(toy, cell.number)
+        mass, decay, chance = toy.reaction.propose(rng.uniform(low, high, size), rng, toy.extra)
+        momenta, seen = _in_lab(toy, cell.number, mass, decay, rng)
+        kept = rng.random(len(seen)) < seen
+        return momenta[kept], _intensity(toy, cell, mass[kept], decay[kept]) / chance[kept]
+
+    data = thin(propose, cell.rate, rng)
+    events = _phase_space(toy, cell.number, cell.generated, rng)
+    generated, seen = _in_lab(toy, cell.number, *events, rng)
+    return {
+        "data": data,
+        "accepted": generated[rng.random(len(seen)) < seen],
+        "generated": generated,
+    }
