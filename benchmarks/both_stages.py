@@ -17,7 +17,7 @@ from pulls import report
 import argand
 from argand.config.load import parse_override
 from argand.execution.executor import Executor, available_cores
-from argand.reporting.results import truth
+from argand.execution.toy_files import simulated_truth
 
 
 def toy(settings, seed):
@@ -26,7 +26,7 @@ def toy(settings, seed):
         analysis = argand.load(Path(folder) / "analysis.toml", settings | {"seed": seed})
         argand.simulate(analysis)
         waves = argand.fit_waves(analysis)
-        fit, true = argand.fit_resonances(analysis, waves), truth(analysis)
+        fit, true = argand.fit_resonances(analysis, waves), simulated_truth(analysis)
     part = fit.sel(parameter=list(true))
     pulls = (part["value"].values - list(true.values())) / part["error"].values
     failed = int((waves["status"] != "ok").sum())

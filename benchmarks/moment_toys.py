@@ -14,7 +14,7 @@ import numpy as np
 import argand
 from argand.examples.catalogue import write_example
 from argand.execution.executor import Executor, available_cores
-from argand.reporting.results import truth
+from argand.execution.toy_files import simulated_truth
 
 SETTINGS = {
     "eta-pi": {
@@ -31,7 +31,10 @@ def toy(name, seed):
     with tempfile.TemporaryDirectory() as folder:
         analysis = argand.load(write_example(name, Path(folder)), SETTINGS[name] | {"seed": seed})
         argand.simulate(analysis)
-        fit, true = argand.fit_resonances(analysis, argand.fit_waves(analysis)), truth(analysis)
+        fit, true = (
+            argand.fit_resonances(analysis, argand.fit_waves(analysis)),
+            simulated_truth(analysis),
+        )
     shapes = fit.sel(
         parameter=[x for x in fit["parameter"].values[fit["free"].values] if x in true]
     )

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from scipy.linalg import block_diag
 
-from argand.arrays import Complexes, Floats
+from argand.arrays import Bools, Complexes, Floats
 from argand.errors import ConfigError, suggest
 
 
@@ -32,6 +32,21 @@ class BinnedWave:
         blocks = np.stack([columns.real, columns.imag], axis=1)
         jacobian = block_diag(*(np.linalg.pinv(blocks) if polar else blocks))
         return replace(self, covariance=jacobian @ self.covariance @ jacobian.T, polar=polar)
+
+    def at(self, kept: Bools) -> "BinnedWave":
+        """The same wave with only the knots that are `kept`."""
+        parts = np.repeat(kept, 2)
+        covariance = self.covariance[np.ix_(parts, parts)]
+        return replace(self, s=self.s[kept], amplitude=self.amplitude[kept], covariance=covariance)
+
+    def magnitudes(self) -> tuple[Floats, Floats]:
+        """The magnitude at each knot, and its error."""
+        return np.abs(self.amplitude), self.errors(polar=True)[:, 0]
+
+    def phases(self) -> tuple[Floats, Floats]:
+        """The phase at each knot in degrees, with no jump of a whole turn, and its error."""
+        unwrapped = np.unwrap(np.angle(self.amplitude))
+        return np.degrees(unwrapped), np.degrees(self.errors(polar=True)[:, 1])
 
     def errors(self, *, polar: bool) -> Floats:
         """Errors (knot, 2) of the magnitude and the phase in radians, or of Re and Im."""

@@ -3,14 +3,14 @@
 import csv
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from math import floor, isfinite, log10
+from math import isfinite
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from argand.datasets.files import replacing, sha256
+from argand.datasets.result_table import Table, rounded
 
 _LATEX = {
     "\\": r"\textbackslash{}",
@@ -26,45 +26,24 @@ _LATEX = {
 } | {c: "\\" + c for c in "&%$#_{}"}
 
 
-@dataclass(frozen=True)
-class NumberTable:
-    """`labels` tell the rows apart. `columns` holds values and errors, which may be None.
-
-    A `caveat` is a few words that the numbers must not be read without. Every format shows them.
-    """
-
-    name: str
-    description: str
-    labels: Mapping[str, Sequence[Any]]
-    columns: Mapping[str, tuple[Sequence[float], Sequence[float] | None]]
-    caveat: str = ""
-
-    @property
-    def rows(self) -> range:
-        return range(len(next(iter(self.labels.values()))))
-
-
-def rounded(value: float, error: float) -> tuple[str, str]:
-    """A value and its error, to two digits of the error."""
-    if not (isfinite(error) and error > 0):
-        return f"{value:.6g}", "fixed" if error == 0 else "unknown"
-    digits = min(max(0, 1 - floor(log10(error))), 12)
-    return f"{value:.{digits}f}", f"{error:.{digits}f}"
-
-
 def _csv_field(value: Any) -> Any:
     if isinstance(value, str):  # a spreadsheet would run these as formulas
         return "'" + value if re.match(r"\s*[=+\-@]|[\t\r]", value) else value
     return repr(float(value)) if isfinite(value) else ""
 
 
-def write_csv(path: Path, table: NumberTable) -> None:
+def error_name(name: str) -> str:
+    """The name of a variable's error, in the store and in an export."""
+    return "error" if name == "value" else f"{name}_error"
+
+
+def write_csv(path: Path, table: Table) -> None:
     """All digits. A missing number is an empty field."""
-    columns: dict[str, Any] = dict(table.labels)
-    for name, (values, errors) in table.columns.items():
-        columns[name] = values
-        if errors is not None:
-            columns["error" if name == "value" else f"{name}_error"] = errors
+    columns = {column.header: column.values for column in table.labels}
+    for column in table.numbers:
+        columns[column.header] = column.values
+        if column.errors is not None:
+            columns[error_name(column.header)] = column.errors
     if table.caveat:
         columns["note"] = [table.caveat for _ in table.rows]
     with replacing(path) as temporary, temporary.open("w", newline="", encoding="utf-8") as file:
@@ -85,22 +64,22 @@ def _latex_number(value: float, error: float | None) -> str:
     return r"${} \pm {}$".format(*rounded(value, error))
 
 
-def write_latex(path: Path, table: NumberTable) -> None:
+def write_latex(path: Path, table: Table) -> None:
     """A tabular that needs no package."""
-    lines = [" & ".join(map(_latex, [*table.labels, *table.columns])) + r" \\ \hline"]
-    for i in table.rows:
-        numbers = [
-            _latex_number(x[i], None if e is None else e[i]) for x, e in table.columns.values()
-        ]
-        lines.append(
-            " & ".join([*(_latex(x[i]) for x in table.labels.values()), *numbers]) + r" \\"
-        )
+    labels, numbers = table.labels, table.numbers
+    header = [_latex(column.header) for column in labels] + [
+        _latex(column.header) for column in numbers
+    ]
+    lines = [" & ".join(header) + r" \\ \hline"]
+    for row in table.rows:
+        entries = [_latex(column.values[row]) for column in labels]
+        entries += [_latex_number(column.values[row], column.error(row)) for column in numbers]
+        lines.append(" & ".join(entries) + r" \\")
     if table.caveat:
-        width = len(table.labels) + len(table.columns)
-        lines.append(rf"\hline \multicolumn{{{width}}}{{l}}{{({_latex(table.caveat)})}} \\")
-    begin = rf"\begin{{tabular}}{{{'l' * len(table.labels)}{'r' * len(table.columns)}}}"
+        lines.append(rf"\hline \multicolumn{{{len(header)}}}{{l}}{{({_latex(table.caveat)})}} \\")
+    begin = rf"\begin{{tabular}}{{{'l' * len(labels)}{'r' * len(numbers)}}}"
     with replacing(path) as temporary:
-        note = "% " + " ".join(table.description.split())
+        note = "% " + " ".join(table.title.split())
         temporary.write_text(
             "\n".join([note, begin, *lines, r"\end{tabular}", ""]), encoding="utf-8"
         )
@@ -115,38 +94,35 @@ def _hepdata_value(value: float, error: float | None) -> dict[str, Any]:
     )
 
 
-def write_hepdata(folder: Path, tables: Sequence[NumberTable], comment: str) -> None:
-    """A submission: ``submission.yaml``, and a file for each table."""
-    documents: list[Any] = [{"comment": comment}]
-    files = {"submission.yaml": documents}
-    for table in tables:
-        labels = [
-            {
-                "header": {"name": name},
-                "values": [{"value": str(x) if isinstance(x, str) else float(x)} for x in values],
-            }
-            for name, values in table.labels.items()
-        ]
-        columns = [
-            {
-                "header": {"name": name},
-                "values": [_hepdata_value(x[i], None if e is None else e[i]) for i in table.rows],
-            }
-            for name, (x, e) in table.columns.items()
-        ]
+def _hepdata_variables(table: Table) -> dict[str, Any]:
+    """The content of a table's own file."""
+    independent = []
+    for labels in table.labels:
+        values = [{"value": str(x) if isinstance(x, str) else float(x)} for x in labels.values]
+        independent.append({"header": {"name": labels.header}, "values": values})
+    dependent = []
+    for numbers in table.numbers:
+        values = [_hepdata_value(numbers.values[row], numbers.error(row)) for row in table.rows]
+        variable: dict[str, Any] = {"header": {"name": numbers.header}, "values": values}
         if table.caveat:
-            for column in columns:
-                column["qualifiers"] = [{"name": "note", "value": table.caveat}]
-        files[f"{table.name}.yaml"] = [
-            {"independent_variables": labels, "dependent_variables": columns}
-        ]
-        keywords = [{"name": "phrases", "values": ["Partial-wave analysis"]}]
-        documents.append(
+            variable["qualifiers"] = [{"name": "note", "value": table.caveat}]
+        dependent.append(variable)
+    return {"independent_variables": independent, "dependent_variables": dependent}
+
+
+def write_hepdata(folder: Path, tables: Sequence[Table], comment: str) -> None:
+    """Write a submission: ``submission.yaml``, and a file for each table."""
+    submission: list[Any] = [{"comment": comment}]
+    files = {"submission.yaml": submission}
+    for table in tables:
+        data_file = f"{table.name}.yaml"
+        files[data_file] = [_hepdata_variables(table)]
+        submission.append(
             {
                 "name": table.name,
-                "description": table.description,
-                "keywords": keywords,
-                "data_file": f"{table.name}.yaml",
+                "description": table.title,
+                "keywords": [{"name": "phrases", "values": ["Partial-wave analysis"]}],
+                "data_file": data_file,
             }
         )
     for name, content in files.items():
@@ -165,7 +141,7 @@ def table_files(name: str) -> list[str]:
     return [f"csv/{name}.csv", f"latex/{name}.tex", f"hepdata/{name}.yaml"]
 
 
-def write_tables(folder: Path, tables: Sequence[NumberTable], comment: str) -> None:
+def write_tables(folder: Path, tables: Sequence[Table], comment: str) -> None:
     """All tables in all formats. `comment` heads the HEPData submission."""
     for table in tables:
         as_csv, as_latex, _ = table_files(table.name)

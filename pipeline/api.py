@@ -9,25 +9,22 @@ from typing import Any
 
 import xarray as xr
 
-from argand.analyses.binned import event_weights as quality
+from argand.analyses.binned.event_weights import checked_event_weights
 from argand.analyses.corrections import announced
+from argand.analyses.kind import kind
+from argand.analyses.repair import give_up_damaged
 from argand.arrays import Floats
 from argand.config.load import Analysis
 from argand.datasets.store import as_dataset, open_store, reading
 from argand.execution.executor import Executor
-from argand.execution.stored import require_whole_variants
+from argand.reporting.groups import result_tables
 from argand.reporting.render import Description
-from argand.reporting.results import give_up_damaged, kind, run_export, run_report
-from argand.reporting.summary import result_sections
+from argand.reporting.results import run_export, run_report
 from argand.stage1_massindep import branches
-from argand.studies.nominal import (
-    run_bootstrap,
-    run_model_building,
-    run_moments,
-    run_profile,
-    run_spin_scan,
-    run_variants,
-)
+from argand.studies.bootstrap import run_bootstrap
+from argand.studies.dalitz import run_model_building, run_moments, run_spin_scan
+from argand.studies.profile import run_profile
+from argand.studies.systematics import run_variants
 
 
 def _executor(client: Any) -> Executor:
@@ -39,7 +36,7 @@ def simulate(analysis: Analysis, *, client: Any = None, overwrite: bool = False)
 
     `overwrite` replaces a toy of other settings. Any other file is never touched.
     """
-    return kind(analysis).run_simulation(analysis, _executor(client), overwrite=overwrite)
+    return kind(analysis).simulate(_executor(client), overwrite=overwrite)
 
 
 def fit_waves(
@@ -53,7 +50,7 @@ def fit_waves(
     """
     if overwrite and cells is None:
         give_up_damaged(analysis, ["stage1"])
-    waves = kind(analysis).run_stage1(analysis, _executor(client), overwrite=overwrite, cells=cells)
+    waves = kind(analysis).stage1(_executor(client), overwrite=overwrite, cells=cells)
     with reading(analysis.output):
         waves = announced(analysis, "stage1", waves)
         # In memory, the result no longer follows the store. The commands need only its status.
@@ -75,7 +72,7 @@ def fit_resonances(
     waves = None if waves is None else as_dataset(waves)
     if overwrite:
         give_up_damaged(analysis, ["stage2"])
-    fit = kind(analysis).run_stage2(analysis, _executor(client), waves, overwrite=overwrite)
+    fit = kind(analysis).stage2(_executor(client), waves, overwrite=overwrite)
     return announced(analysis, "stage2", fit)
 
 
@@ -85,7 +82,7 @@ def predict(analysis: Analysis) -> xr.Dataset:
     Fractions are parts of 1.
     """
     label = analysis.config.unverified
-    return kind(analysis).predict(analysis).assign_attrs({"unverified": label} if label else {})
+    return kind(analysis).predict().assign_attrs({"unverified": label} if label else {})
 
 
 def build_model(analysis: Analysis, *, client: Any = None) -> xr.Dataset:
@@ -113,7 +110,6 @@ def bootstrap(analysis: Analysis, *, client: Any = None) -> xr.Dataset:
 
 def fit_variants(analysis: Analysis, *, client: Any = None) -> xr.Dataset:
     """Fit the ``[variants]``, and return their shifts and the totals of those."""
-    require_whole_variants(analysis)
     return run_variants(analysis, _executor(client))
 
 
@@ -148,7 +144,7 @@ def event_weights(
     """
     if analysis.config.reaction.type in ("dalitz", "fat"):
         raise analysis.error("reaction.type", "event weights are for binned analyses.")
-    return quality.event_weights(analysis, waves, beam, final, sample, extra or {})
+    return checked_event_weights(analysis, waves, beam, final, sample or "", extra or {})
 
 
 def select_branch(
@@ -169,7 +165,7 @@ def select_branch(
 
 def describe(result: xr.Dataset | xr.DataTree) -> Description:
     """The tables that the commands print of a result. In Jupyter they show as HTML."""
-    return Description(result_sections(as_dataset(result)))
+    return Description(result_tables(as_dataset(result)))
 
 
 def export(analysis: Analysis) -> Path:

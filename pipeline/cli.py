@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from json import dumps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import App, CycloptsError, Parameter
 from rich.console import Console
@@ -15,6 +15,13 @@ from rich.console import Console
 import argand
 from argand.errors import ArgandError
 from argand.examples.catalogue import list_examples, write_example
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from argand.config.load import Analysis
+    from argand.datasets.result_table import Table
+    from argand.execution.executor import Executor
 
 app = App(
     name="argand",
@@ -30,7 +37,7 @@ class Reading:
     set: Annotated[list[str], Parameter(json_list=False)] = field(default_factory=list)
     """Override a config key, as in --set stage2.starts=100. May be repeated."""
 
-    def load(self, config: Path) -> Any:
+    def load(self, config: Path) -> "Analysis":
         from argand.config.load import parse_override
 
         return argand.load(config, dict(map(parse_override, self.set)))
@@ -44,7 +51,7 @@ class Computing(Reading):
     scheduler: str | None = None
     """Address of a running Dask scheduler, to use instead of a local cluster."""
 
-    def executor(self, analysis: Any) -> Any:
+    def executor(self, analysis: "Analysis") -> "Executor":
         from argand.execution.batch_cluster import start_batch
         from argand.execution.executor import Executor, available_cores
 
@@ -80,10 +87,10 @@ def _say(*lines: str, stderr: bool = False) -> None:
         _console(stderr=stderr).print(line, soft_wrap=True)
 
 
-def _show(*sections: Any) -> None:
-    from argand.reporting.render import print_sections
+def _show(*tables: "Table") -> None:
+    from argand.reporting.render import print_tables
 
-    print_sections(_console(), sections)
+    print_tables(_console(), tables)
 
 
 def _complain(title: str, problems: Sequence[str]) -> int:
@@ -94,16 +101,17 @@ def _complain(title: str, problems: Sequence[str]) -> int:
     return int(bool(problems))
 
 
-def _remind_of_export(analysis: Any) -> None:
+def _remind_of_export(analysis: "Analysis") -> None:
     from argand.reporting.results import export_reminder
 
     _say(*export_reminder(analysis), stderr=True)
 
 
-def _show_group(group: str, result: Any, truth: dict[str, float] | None = None) -> int:
-    from argand.reporting.summary import failures, group_sections
+def _show_group(group: str, result: "xr.Dataset", truth: dict[str, float] | None = None) -> int:
+    from argand.datasets.statuses import failures
+    from argand.reporting.groups import group_tables
 
-    _show(*group_sections(group, result, truth or {}))
+    _show(*group_tables(group, result, truth or {}))
     return _complain(f"Failed in {group}", failures(result))
 
 
@@ -120,12 +128,13 @@ def example(name: str | None = None, folder: Path | None = None, /) -> None:
 @app.command
 def check(config: Path, /, *, options: Computing = COMPUTING) -> int:
     """Validate the config and its files. Print the model and the events per cell."""
+    from argand.analyses.kind import kind
+    from argand.analyses.validation import validate
     from argand.config.sources import first_data
-    from argand.reporting.results import kind, validate
 
     analysis = options.load(config)
     _show(*validate(analysis))
-    code = _complain("These fits will be undetermined", kind(analysis).degeneracies(analysis))
+    code = _complain("These fits will be undetermined", kind(analysis).degeneracies())
     if not analysis.config.fits_events:
         return code
     first = first_data(analysis)
@@ -133,8 +142,8 @@ def check(config: Path, /, *, options: Computing = COMPUTING) -> int:
         _say('\nThere are no events yet. "argand simulate" or "argand run" writes them.')
         return code
     with options.executor(analysis) as executor:
-        sections, problems = kind(analysis).check(analysis, executor)
-    _show(*sections)
+        tables, problems = kind(analysis).check(executor)
+    _show(*tables)
     return code | _complain("These cannot be fitted", problems)
 
 
@@ -156,25 +165,25 @@ def stage1(config: Path, /, *, cells: str | None = None, options: Writing = WRIT
     cells
         The share of one job of an array: 7, 0-99, or 3/20 for every 20th cell from 3 on.
     """
-    from argand.reporting.results import truth
+    from argand.execution.toy_files import simulated_truth
 
     analysis = options.load(config)
     with options.executor(analysis) as client:
         waves = argand.fit_waves(analysis, client=client, overwrite=options.overwrite, cells=cells)
     _remind_of_export(analysis)
-    return _show_group("stage1", waves, truth(analysis))
+    return _show_group("stage1", waves, simulated_truth(analysis))
 
 
 @app.command(name="stage2")
 def stage2(config: Path, /, *, options: Writing = WRITING) -> int:
     """Fit the resonance model to stage 1, or to stage2.input."""
-    from argand.reporting.results import truth
+    from argand.execution.toy_files import simulated_truth
 
     analysis = options.load(config)
     with options.executor(analysis) as client:
         fit = argand.fit_resonances(analysis, client=client, overwrite=options.overwrite)
     _remind_of_export(analysis)
-    return _show_group("stage2", fit, truth(analysis))
+    return _show_group("stage2", fit, simulated_truth(analysis))
 
 
 @app.command
@@ -186,13 +195,14 @@ def predict(config: Path, /, *, json: bool = False, options: Reading = READING) 
     json
         Print JSON, with fractions as parts of 1.
     """
-    from argand.reporting.summary import prediction_json, result_sections
+    from argand.reporting.fits import prediction_json
+    from argand.reporting.groups import result_tables
 
     result = argand.predict(options.load(config))
     if json:
         print(dumps(prediction_json(result), indent=1))
     else:
-        _show(*result_sections(result))
+        _show(*result_tables(result))
 
 
 @app.command
@@ -236,21 +246,15 @@ def moments(config: Path, /, *, options: Reading = READING) -> int:
 @app.command
 def profile(config: Path, parameter: str, /, *, options: Computing = COMPUTING) -> int:
     """Print the MINOS interval of one parameter, and its profile of χ² or −2 ln L."""
-    from argand.reporting.summary import Section
+    from argand.reporting.studies import profile_table
 
     analysis = options.load(config)
     with options.executor(analysis) as client:
         found = argand.profile(analysis, parameter, client=client)
-    value, error, lower, upper = (float(found[x]) for x in ("value", "error", "lower", "upper"))
-    rows = [
-        [f"{x:.6g}", f"{y:.2f}"]
-        for x, y in zip(found["scan"].values, found["delta_chi2"].values, strict=True)
-    ]
-    title = f"{parameter} = {value:.6g} {upper:+.3g} {lower:+.3g} (MINOS), ± {error:.3g} (Hessian)"
-    _show(Section(title, ["value", "Δχ²"], rows, found.attrs.get("warnings", [])))
-    return _complain(
-        "No MINOS interval", ["Δχ² = 1 was not reached on both sides."] * (not lower < upper)
-    )
+    _show(profile_table(found))
+    if found["lower"] < found["upper"]:
+        return 0
+    return _complain("No MINOS interval", ["Δχ² = 1 was not reached on both sides."])
 
 
 @app.command
@@ -267,7 +271,7 @@ def export(config: Path, /, *, options: Reading = READING) -> None:
     _say(f"Tables: {argand.export(options.load(config))}")
 
 
-def _remake_studies(analysis: Any, client: Any) -> int:
+def _remake_studies(analysis: "Analysis", client: "Executor") -> int:
     """Make again the studies that were given up as damaged, also those that `run` never starts."""
     from argand.datasets.store import discarded_groups, scanned_component
 
@@ -294,15 +298,19 @@ def _remake_studies(analysis: Any, client: Any) -> int:
 @app.command
 def run(config: Path, /, *, options: Writing = WRITING) -> int:
     """Do all that is missing: simulate, both stages, bootstrap and variants, and the report."""
+    from argand.analyses.kind import kind
+    from argand.analyses.repair import give_up_damaged, is_sound_fit
+    from argand.analyses.validation import validate
+    from argand.datasets.statuses import is_usable
     from argand.datasets.store_records import GROUPS
-    from argand.reporting.results import give_up_damaged, is_sound_fit, kind, truth, validate
-    from argand.reporting.summary import is_usable, result_sections
+    from argand.execution.toy_files import simulated_truth
+    from argand.reporting.groups import result_tables
 
     analysis, code, usable = options.load(config), 0, True
     validate(analysis)
-    _complain("These fits will be undetermined", kind(analysis).degeneracies(analysis))
+    _complain("These fits will be undetermined", kind(analysis).degeneracies())
     if not (analysis.config.fits_events or analysis.config.stage2):
-        _show(*result_sections(argand.predict(analysis)))
+        _show(*result_tables(argand.predict(analysis)))
         return 0
     with options.executor(analysis) as client:
         if analysis.config.fits_events and analysis.config.simulate:
@@ -312,13 +320,13 @@ def run(config: Path, /, *, options: Writing = WRITING) -> int:
             overwrite = {group: not is_sound_fit(analysis, group) for group in overwrite}
         if analysis.config.fits_events:
             waves = argand.fit_waves(analysis, client=client, overwrite=overwrite["stage1"])
-            code |= _show_group("stage1", waves, truth(analysis))
+            code |= _show_group("stage1", waves, simulated_truth(analysis))
             usable = is_usable(waves)
             if getattr(analysis.config, "moments", None):
                 code |= _show_group("moments", argand.legendre_moments(analysis))
         if analysis.config.stage2 and usable:
             fit = argand.fit_resonances(analysis, client=client, overwrite=overwrite["stage2"])
-            code |= _show_group("stage2", fit, truth(analysis))
+            code |= _show_group("stage2", fit, simulated_truth(analysis))
             usable = bool(fit["status"] == "ok")
         if analysis.config.bootstrap and usable:
             code |= _show_group("bootstrap", argand.bootstrap(analysis, client=client))
@@ -336,6 +344,7 @@ def run(config: Path, /, *, options: Writing = WRITING) -> int:
 def status(config: Path, /, *, options: Reading = READING) -> int:
     """Show what the store holds, cell by cell, and name any file that is missing or damaged."""
     from argand.analyses.corrections import marked
+    from argand.analyses.repair import unrepaired
     from argand.datasets.store import (
         DamageError,
         earlier_groups,
@@ -345,7 +354,6 @@ def status(config: Path, /, *, options: Reading = READING) -> int:
         require_whole,
     )
     from argand.datasets.store_records import GROUPS
-    from argand.reporting.results import unrepaired
 
     analysis = options.load(config)
     store, code, damage = analysis.output, 0, []

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from argand.arrays import Complexes, Floats, Ints
-from argand.config.binned import Acceptance
 from argand.datasets.cells import Grid
 from argand.datasets.spin_density import ANY_TPRIME
 from argand.jit import vector_kernel
 from argand.physics.reaction import Extra, Reaction, Reduced
+from argand.simulation.detector import ToyDetector
 from argand.simulation.unweighting import thin
 
 NODES = 64  # steps of the true amplitudes across a bin
@@ -26,7 +26,7 @@ class Toy:
     grid: Grid
     waves: list[str]
     sectors: list[Ints]
-    acceptance: Acceptance
+    detector: ToyDetector
     seed: int
     extra: Extra = field(default_factory=dict)
     sample: tuple[int, ...] = ()  # its number, if there are several
@@ -86,10 +86,7 @@ def _in_lab(
     low, high = (0.0, 1.5) if low == ANY_TPRIME[0] else (low, high)
     tprime = low - np.log1p(rng.random(len(mass)) * np.expm1(-_SLOPE * (high - low))) / _SLOPE
     beam, final = toy.reaction.to_lab(Reduced(mass, tprime, decay), rng, toy.extra)
-    detector, energy = toy.acceptance, final[..., 0]
-    share = energy / energy.sum(axis=1, keepdims=True)
-    seen = -np.expm1(-energy / detector.soft_energy) * (1 - detector.forward_loss * share**2)
-    return np.concatenate([beam[:, None], final], axis=1), detector.peak * seen.prod(axis=1)
+    return np.concatenate([beam[:, None], final], axis=1), toy.detector.acceptance(final)
 
 
 def _phase_space(

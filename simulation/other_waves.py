@@ -4,10 +4,10 @@ import zlib
 
 import numpy as np
 
-from argand.analyses.binned.build import WaveSet
 from argand.arrays import Complexes, Floats
 from argand.datasets.cells import Grid
 from argand.physics.reaction import FLAT, Reaction
+from argand.stage1_massindep.wave_set import WaveSet
 
 _SIDE_SECTOR = 0.05  # the share of each sector but the first
 

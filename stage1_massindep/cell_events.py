@@ -3,23 +3,22 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from argand.analyses.binned.events import SAMPLES, Sorted
-from argand.analyses.binned.monte_carlo import MONTE_CARLO, PhaseSpace
 from argand.arrays import Bools, Floats, Hashes, Ints
-from argand.config.sources import labelled
-from argand.datasets.cells import Slices, read_cell, read_ids
+from argand.datasets.cells import Slices, SortedFile, read_cell, read_ids
+from argand.datasets.samples import MONTE_CARLO, SAMPLES, labelled
 from argand.fitting.resampling import content_ranks, row_keys
 from argand.fitting.weights import weight_unit
 from argand.physics.reaction import Reaction
 from argand.stage1_massindep.integrals import Chunk
 from argand.stage1_massindep.memory import KEPT_BYTES
-from argand.stage1_massindep.perfect_detector import draw_monte_carlo, monte_carlo_size
+from argand.stage1_massindep.perfect_detector import PhaseSpace, draw_monte_carlo, monte_carlo_size
 from argand.stage1_massindep.preparation import EventNumbers
 
+Sorted = dict[str, list[SortedFile]]  # by label: "data", or "NAME/data" with [samples]
 Parts = dict[str, list[Slices]]  # by label
 Decays = Callable[[], Iterable[tuple[Floats, Floats]]]  # chunks of decays, with their weights
 Events = Callable[[], Iterable[tuple[Floats, Chunk]]]  # chunks of decays, with their amplitudes
@@ -28,6 +27,22 @@ _CHUNK = 8192
 
 def cell_parts(samples: Sorted, number: int) -> Parts:
     return {name: [file.slices(number) for file in files] for name, files in samples.items()}
+
+
+def cell_totals(
+    samples: Sorted, phase_space: PhaseSpace, quantity: Literal["counts", "weights"]
+) -> dict[str, Floats]:
+    """In each cell, over all samples of one role, such as "data". Phase space counts too."""
+    totals: dict[str, Any] = {}
+    for label, files in samples.items():
+        role = label.rpartition("/")[2]
+        totals[role] = totals.get(role, 0) + sum(getattr(file, quantity) for file in files)
+    for name in phase_space.samples:
+        files = samples[labelled(name, "data")] + samples.get(labelled(name, "background"), [])
+        drawn = monte_carlo_size(sum(file.counts for file in files), phase_space.factor)
+        for role in MONTE_CARLO:
+            totals[role] = totals.get(role, 0) + drawn
+    return totals
 
 
 class _Grouped(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from argand.execution.cells import TOO_LARGE
+from argand.datasets.statuses import TOO_LARGE
 from argand.stage1_massindep.integrals import Sector
 
 KEPT_BYTES = 400e6  # of one sample's decay amplitudes; more are computed again when needed

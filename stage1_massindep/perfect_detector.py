@@ -1,6 +1,7 @@
 """The Monte Carlo of a detector that sees every event: phase space at the data's own masses."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,6 +10,14 @@ from argand.physics.reaction import Reaction
 
 _FEWEST_ROWS = 2000  # a cell with less data gets as much Monte Carlo as one of this size
 _CHUNK = 8192
+
+
+@dataclass(frozen=True)
+class PhaseSpace:
+    """The samples whose Monte Carlo argand draws, and how many events for each row of data."""
+
+    samples: tuple[str, ...] = ()
+    factor: float = 0.0
 
 
 def monte_carlo_size(data_rows: Ints | int, factor: float) -> Ints:

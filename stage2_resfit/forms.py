@@ -1,35 +1,51 @@
-"""The forms of χ²: ways to turn model amplitudes V and measured T into residuals of unit error."""
+"""The χ² of measured amplitudes T against the model's V: in ρ's elements, or in T itself."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from argand.arrays import Complexes, Floats, Ints
 from argand.fitting.propagation import alignment, density_covariance, whitener
 from argand.stage2_resfit.measurement import Measurement
-
-
-class Form(Protocol):
-    """V and T have the shape (bin, wave, rank), and belong to t′ bin t.
-
-    A cell is a group of bins that are correlated. Usually each bin is one.
-    """
-
-    @property
-    def points(self) -> int:
-        """The number of residuals that count."""
-
-    def residuals(self, t: int, model: Complexes, data: Complexes) -> Floats:
-        """Shape (cell, residual)."""
-
-    def jacobian(self, t: int, model: Complexes, data: Complexes) -> Floats:
-        """∂residuals/∂as_real(V) within each cell, shape (cell, residual, real amplitude)."""
+from argand.stage2_resfit.model import Model, Points
+from argand.stage2_resfit.observation import Observation, content
+from argand.stage2_resfit.reduction import reduce_rank
+from argand.stage2_resfit.seeding import linear_couplings
 
 
 @dataclass(frozen=True)
-class ElementForm:
+class CellForm(Observation):
+    """What the `Observation`s of a stage 1 in cells share. `weights` whiten their residuals."""
+
+    measurement: Measurement
+    weights: Floats
+
+    @property
+    def points(self) -> int:
+        return int(self.weights.any(axis=-1).sum())
+
+    def visible(
+        self, model: Complexes, slopes: Complexes | None
+    ) -> tuple[Complexes, Complexes | None]:
+        """Stage 1 shows no more than its rank."""
+        return reduce_rank(model, slopes, self.measurement.sectors, self.measurement.ranks)
+
+    def first_couplings(
+        self, model: Model, basis: Complexes, rng: np.random.Generator
+    ) -> Complexes:
+        measured = self.measurement
+        variances = np.einsum("tmii->tmi", measured.covariance)
+        variance = variances.reshape(*measured.used.shape, -1).sum(axis=-1)
+        weights = measured.used / np.sqrt(np.where(variance > 0, variance, np.inf))
+        return linear_couplings(model, basis, measured.amplitudes, weights, measured.sectors)
+
+    def fingerprint(self, points: Points) -> bytes:
+        measured = self.measurement
+        return content(measured.amplitudes, measured.covariance, points.tprime, points.mass)
+
+
+@dataclass(frozen=True)
+class ElementForm(CellForm):
     """Re and Im of each ρ_ab, a ≥ b, with no correlation between elements.
 
     `weights` (t′, bin, pair, 2, 2) whitens each pair's (Re, Im).
@@ -37,20 +53,21 @@ class ElementForm:
 
     first: Ints
     second: Ints
-    weights: Floats
 
-    @property
-    def points(self) -> int:
-        return int(self.weights.any(axis=-1).sum())
+    def resampled(self, rng: np.random.Generator) -> "ElementForm":
+        """The same χ², of amplitudes that are drawn from their covariance."""
+        return replace(self, measurement=self.measurement.resample(rng))
 
     def _elements(self, amplitudes: Complexes) -> Complexes:
         return (amplitudes[:, self.first] * amplitudes[:, self.second].conj()).sum(axis=-1)
 
-    def residuals(self, t: int, model: Complexes, data: Complexes) -> Floats:
-        delta, w = (self._elements(model) - self._elements(data))[..., None], self.weights[t]
+    def residuals(self, t: int, model: Complexes) -> Floats:
+        data = self.measurement.amplitudes[t]
+        delta = (self._elements(model) - self._elements(data))[..., None]
+        w = self.weights[t]
         return (w[..., 0] * delta.real + w[..., 1] * delta.imag).reshape(len(model), -1)
 
-    def jacobian(self, t: int, model: Complexes, data: Complexes) -> Floats:
+    def jacobian(self, t: int, model: Complexes) -> Floats:
         # A residual is Re(w* δρ_ab), so its gradient is w V_b for V_a, and w* V_a for V_b.
         w = (self.weights[t] @ [1, 1j]).swapaxes(0, 1)[..., None]
         by_wave, pairs = model.swapaxes(0, 1)[:, :, None], np.arange(len(self.first))
@@ -80,37 +97,31 @@ def element_form(measurement: Measurement, *, correlated: bool) -> ElementForm:
         covariance[cell] = np.array([[real, mixed], [mixed, imag]]).transpose(2, 3, 0, 1)[
             first, second
         ]
-    return ElementForm(first, second, whitener(covariance * used[..., None, None]))
+    return ElementForm(measurement, whitener(covariance * used[..., None, None]), first, second)
 
 
 @dataclass(frozen=True)
-class AmplitudeForm:
+class AmplitudeForm(CellForm):
     """V U − T with the full covariance, where a unitary U aligns each sector's free phases.
 
     No wave serves as the anchor, so a weak one does no harm. `weights` has the shape
     (t′, bin, residual, 2 × wave × rank).
     """
 
-    sectors: Sequence[Ints]
-    ranks: Sequence[int]
-    weights: Floats
-
-    @property
-    def points(self) -> int:
-        return int(self.weights.any(axis=-1).sum())
-
-    def residuals(self, t: int, model: Complexes, data: Complexes) -> Floats:
+    def residuals(self, t: int, model: Complexes) -> Floats:
+        data = self.measurement.amplitudes[t]
         delta = np.zeros(data.shape, complex)
-        for waves, rank in zip(self.sectors, self.ranks, strict=True):
+        for waves, rank in zip(self.measurement.sectors, self.measurement.ranks, strict=True):
             v, target = model[:, waves, :rank], data[:, waves, :rank]
             delta[:, waves, :rank] = v @ alignment(v, target) - target
         return (self.weights[t] @ delta.reshape(len(delta), -1).view(float)[..., None])[..., 0]
 
-    def jacobian(self, t: int, model: Complexes, data: Complexes) -> Floats:
+    def jacobian(self, t: int, model: Complexes) -> Floats:
         """δ(V U) = δV U + V U Ω. Keeping P = U†V†T Hermitian gives PΩ + ΩP = K − K†, K = U†δV†T."""
+        data = self.measurement.amplitudes[t]
         weights = self.weights[t].view(complex).reshape(*self.weights[t].shape[:2], *data.shape[1:])
         out = np.zeros_like(weights)
-        for waves, rank in zip(self.sectors, self.ranks, strict=True):
+        for waves, rank in zip(self.measurement.sectors, self.measurement.ranks, strict=True):
             v, target, w = (
                 model[:, waves, :rank],
                 data[:, waves, :rank],
@@ -134,4 +145,4 @@ def amplitude_form(measurement: Measurement) -> AmplitudeForm:
     for cell in map(tuple, np.argwhere(measurement.used.any(axis=-1))):
         columns, whitening = measurement.whitening(cell)
         weights[cell][: len(whitening), columns] = whitening
-    return AmplitudeForm(measurement.sectors, measurement.ranks, weights)
+    return AmplitudeForm(measurement, weights)

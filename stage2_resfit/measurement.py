@@ -10,7 +10,15 @@ from scipy.linalg import block_diag
 
 from argand.arrays import Bools, Complexes, Floats, Ints
 from argand.datasets.spin_density import parameter_indices
-from argand.fitting.propagation import physical_directions, whitener
+from argand.datasets.store import CELL
+from argand.fitting.propagation import (
+    density_covariance,
+    phase_variance,
+    physical_directions,
+    whitener,
+)
+
+_ROUNDING = 1e-9  # GeV or GeV²
 
 
 @dataclass(frozen=True)
@@ -85,12 +93,15 @@ class Measurement:
         return replace(self, amplitudes=self.amplitudes + noise * self.used[..., None])
 
 
+def within(values: Floats, low: Floats | float, high: Floats | float) -> Bools:
+    """Whether each value lies in a fit range. Its ends belong to it, however they are rounded."""
+    return (values > low - _ROUNDING) & (values < high + _ROUNDING)
+
+
 def in_range(waves: xr.Dataset, names: Sequence[str], ranges: Floats) -> Bools:
     """(t′, bin, wave): the wave is on, and the bin's centre is in range."""
-    mass = waves["mass"].values[:, None]
-    inside = (mass > ranges[:, 0] - 1e-9) & (mass < ranges[:, 1] + 1e-9)
     active = waves["active"].sel(wave=list(names)).values
-    return inside & active
+    return within(waves["mass"].values[:, None], ranges[:, 0], ranges[:, 1]) & active
 
 
 def select(waves: xr.Dataset, names: Sequence[str], used: Bools) -> Measurement:
@@ -127,3 +138,23 @@ def select(waves: xr.Dataset, names: Sequence[str], used: Bools) -> Measurement:
         nominal = replace(out, amplitudes=cut("nominal_amplitude"))
         return replace(out, covariance=nominal.anchor_free_covariance, anchored=False)
     return out
+
+
+def spin_density(amplitudes: Complexes, sectors: np.ndarray) -> Complexes:
+    """ρ_ab = Σ_rank T_a T_b* of T (…, wave, rank), and 0 between waves of different `sectors`."""
+    return amplitudes @ amplitudes.conj().mT * (sectors[:, None] == sectors)
+
+
+def with_spin_density(table: xr.Dataset) -> xr.Dataset:
+    """A table of amplitudes, with the ρ and errors that a stage-1 result has."""
+    amplitudes = table["amplitude"].values
+    rho = spin_density(amplitudes, table["sector"].values)
+    intensity, phase = np.zeros(rho.shape[:3]), np.zeros(rho.shape)
+    for cell in np.ndindex(rho.shape[:2]):
+        variances = density_covariance(amplitudes[cell], table["covariance"].values[cell])
+        intensity[cell], phase[cell] = np.diag(variances[0]), phase_variance(rho[cell], *variances)
+    return table.assign(
+        rho=((*CELL, "wave", "wave_b"), rho),
+        intensity_error=((*CELL, "wave"), np.sqrt(intensity)),
+        phase_error=((*CELL, "wave", "wave_b"), np.degrees(np.sqrt(phase))),
+    )

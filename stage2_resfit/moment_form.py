@@ -8,11 +8,16 @@ import xarray as xr
 from scipy.linalg import null_space
 
 from argand.arrays import Bools, Complexes, Floats
+from argand.stage2_resfit.forms import CellForm
+from argand.stage2_resfit.measurement import select
+from argand.stage2_resfit.model import Model, Points
+from argand.stage2_resfit.observation import content
+from argand.stage2_resfit.seeding import random_couplings
 
 
 @dataclass(frozen=True)
-class MomentForm:
-    """A `Form` that sees the model's whole ρ, of any rank.
+class MomentForm(CellForm):
+    """An `Observation` that sees the model's whole ρ, of any rank.
 
     Attributes
     ----------
@@ -23,20 +28,30 @@ class MomentForm:
 
     matrix: Complexes
     values: Floats
-    weights: Floats
 
-    @property
-    def points(self) -> int:
-        return int(self.weights.any(axis=-1).sum())
+    def visible(
+        self, model: Complexes, slopes: Complexes | None
+    ) -> tuple[Complexes, Complexes | None]:
+        """Stage 1's rank does not limit its moments."""
+        return model, slopes
+
+    def first_couplings(
+        self, model: Model, basis: Complexes, rng: np.random.Generator
+    ) -> Complexes:
+        """Only the sizes are taken from stage 1, whose phases may jump between solutions."""
+        return random_couplings(model, basis, self.measurement.amplitudes, rng)
+
+    def fingerprint(self, points: Points) -> bytes:
+        return super().fingerprint(points) + content(self.values)
 
     def moments(self, model: Complexes) -> Floats:
         """Of amplitudes (…, wave, rank), shape (…, moment)."""
         return np.einsum("kab,...ab->...k", self.matrix, model @ model.conj().mT).real
 
-    def residuals(self, t: int, model: Complexes, data: Complexes) -> Floats:
+    def residuals(self, t: int, model: Complexes) -> Floats:
         return (self.weights[t] @ (self.moments(model) - self.values[t])[..., None])[..., 0]
 
-    def jacobian(self, t: int, model: Complexes, data: Complexes) -> Floats:
+    def jacobian(self, t: int, model: Complexes) -> Floats:
         pulled = np.ascontiguousarray(self.matrix.mT @ model[:, None])
         return 2 * self.weights[t] @ pulled.reshape(*pulled.shape[:2], -1).view(float)
 
@@ -62,4 +77,4 @@ def moment_form(waves: xr.Dataset, names: Sequence[str], used: Bools) -> MomentF
             whitening = null_space((whitening @ free).T, rcond=1e-8).T @ whitening
         weights[cell][: len(whitening)] = whitening
     values = np.nan_to_num(waves["free_moment"].values)
-    return MomentForm(matrix[:, places][:, :, places], values, weights)
+    return MomentForm(select(waves, names, used), weights, matrix[:, places][:, :, places], values)

@@ -1,4 +1,4 @@
-"""χ² of a model against a measurement, and its normal equations.
+"""χ² of a model against an observation, and its normal equations.
 
 The full Jacobian is never formed. χ² sees a cell only through its amplitudes, so each cell gives
 a small normal matrix, which is then chained with ∂T/∂x of its t′ bin.
@@ -11,11 +11,8 @@ import numpy as np
 
 from argand.arrays import Bools, Complexes, Floats
 from argand.fitting.levenberg import Linear, Solution, levenberg_marquardt
-from argand.stage2_resfit.forms import Form
-from argand.stage2_resfit.measurement import Measurement
 from argand.stage2_resfit.model import Model, Points
-from argand.stage2_resfit.moment_form import MomentForm
-from argand.stage2_resfit.reduction import reduce_rank
+from argand.stage2_resfit.observation import Observation
 
 
 @dataclass(frozen=True)
@@ -25,23 +22,17 @@ class Problem:
     model: Model
     points: Points
     centres: Points
-    measurement: Measurement
-    form: Form
-
-    def _reduce(self, amplitudes: Complexes, slopes: Complexes | None = None) -> tuple:
-        if isinstance(self.form, MomentForm):  # stage 1's rank does not limit its moments
-            return amplitudes, slopes
-        return reduce_rank(amplitudes, slopes, self.measurement.sectors, self.measurement.ranks)
+    observation: Observation
 
     def prediction(self, x: Floats) -> Complexes:
         """What stage 1 would find, up to each cell's phase: (t′, bin, wave, rank)."""
         amplitudes = self.model.amplitudes(x, self.model.line_shapes(x, self.points), self.points)
-        return np.array([self._reduce(part)[0] for part in amplitudes])
+        return np.array([self.observation.visible(part, None)[0] for part in amplitudes])
 
     def residuals(self, x: Floats) -> Floats:
-        """Shape (t′, bin, residual)."""
-        pairs = enumerate(zip(self.prediction(x), self.measurement.amplitudes, strict=True))
-        return np.array([self.form.residuals(t, *pair) for t, pair in pairs])
+        """The residuals of unit error, shape (t′, cell, residual)."""
+        by_tprime = enumerate(self.prediction(x))
+        return np.array([self.observation.residuals(t, model) for t, model in by_tprime])
 
     def chi2(self, x: Floats) -> float:
         return float((self.residuals(x) ** 2).sum() + self.model.parameters.penalty(x)[0])
@@ -51,16 +42,18 @@ class Problem:
         normal, residuals, chains = np.diag(penalty(x)[2]), [], []
         shapes = self.model.line_shapes(x, self.points, derivatives=True)
         for t, amplitudes in enumerate(self.model.amplitudes(x, shapes, self.points)):
-            model, slopes = self._reduce(amplitudes, self.model.slopes(x, shapes, self.points, t))
-            pair, local = (model, self.measurement.amplitudes[t]), self.model.local(t)
-            inner = self.form.jacobian(t, *pair)
-            outer = slopes.reshape(len(local), len(inner), -1).view(float)
+            slopes = self.model.slopes(x, shapes, self.points, t)
+            model, visible_slopes = self.observation.visible(amplitudes, slopes)
+            assert visible_slopes is not None
+            local = self.model.local(t)
+            inner = self.observation.jacobian(t, model)
+            outer = visible_slopes.reshape(len(local), len(inner), -1).view(float)
             pulled = np.empty_like(outer)
             np.matmul(outer.swapaxes(0, 1), inner.mT @ inner, out=pulled.swapaxes(0, 1))
-            outer = outer.reshape(len(local), -1)
-            normal[np.ix_(local, local)] += pulled.reshape(outer.shape) @ outer.T
-            residuals.append(self.form.residuals(t, *pair))
-            chains.append((local, outer, inner))
+            flat = outer.reshape(len(local), -1)
+            normal[np.ix_(local, local)] += pulled.reshape(flat.shape) @ flat.T
+            residuals.append(self.observation.residuals(t, model))
+            chains.append((local, flat, inner))
 
         def project(y: Floats, known: Sequence[Floats] = ()) -> Floats:
             total = penalty(y)[1]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from argand.fitting.redundancy import Redundancy, find_redundancy, generic_point
+from argand.physics.lineshapes import nonresonant
 from argand.stage2_resfit.model import Model, Points
 
 
@@ -30,3 +31,18 @@ def redundant_parameters(model: Model, points: Points) -> Redundancy:
                 jacobian = np.ascontiguousarray(change).reshape(len(change), -1).view(float)
                 normal[np.ix_(model.local(t), model.local(t))] += jacobian @ jacobian.T
     return find_redundancy(normal, parameters)
+
+
+def model_degeneracy(model: Model, points: Points) -> str:
+    """What no data at these points can fix in a model, with the remedy; empty if nothing."""
+    found = redundant_parameters(model, points)
+    if not found:
+        return ""
+    for component in model.components:
+        slopes = [component.parameters.get(key) for key in ("c1", "c2")]
+        if component.shape is nonresonant.full and any(p and p.name in found.names for p in slopes):
+            return (
+                f'{found}: "full" has three terms in t′, and the number of t′ bins is '
+                f'{model.tprime_bins}. Use "simple", or fix c2 = 0, and with one bin c1 = 0 too.'
+            )
+    return f"{found}. Fix {found.directions} of them, remove a component, or widen the range."

@@ -1,4 +1,4 @@
-"""One random start of a resonance fit, and the choice among many."""
+"""One random start of a resonance fit, and one refit of a replica."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +9,6 @@ import numpy as np
 from argand.arrays import Floats
 from argand.fitting.fit import Attempt
 from argand.fitting.levenberg import Solution
-from argand.fitting.parameters import Parameters
 from argand.fitting.resampling import redrawn_constraints
 from argand.stage2_resfit.model import Model
 from argand.stage2_resfit.problem import Problem
@@ -67,15 +66,3 @@ def refit(problem: Problem, x: Floats, seed: Sequence[int]) -> Attempt:
         ]
         problem = replace(problem, model=replace(model, components=components))
     return judge(model, problem.minimise(x, tolerance=0.005))
-
-
-def refit_resampled(problem: Problem, x: Floats, seed: Sequence[int]) -> Attempt:
-    """Fit again, to amplitudes drawn from the stage-1 covariance."""
-    measurement = problem.measurement.resample(np.random.default_rng(seed))
-    return refit(replace(problem, measurement=measurement), x, seed)
-
-
-def refit_part(problem: Problem, x: Floats, parameters: Parameters) -> tuple[Floats, float]:
-    """The minimum and its χ², over the free ones of `parameters`."""
-    solution = problem.minimise(x, parameters.free, tolerance=1e-5)
-    return solution.x, solution.chi2

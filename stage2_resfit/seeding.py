@@ -4,12 +4,17 @@ Each cell's overall phase is unknown. So a linear fit of every wave alternates w
 those phases.
 """
 
+from collections.abc import Sequence
+from itertools import product
+
 import numpy as np
 
 from argand.arrays import Complexes, Floats, Ints
 from argand.fitting.propagation import as_real, principal_axes
-from argand.stage2_resfit.moment_form import MomentForm
+from argand.stage2_resfit.model import Model
 from argand.stage2_resfit.problem import Problem
+
+_RANDOM_SIZES = 0.5, 1.2  # the range of a random coupling, in units of its even share
 
 
 def _fit_group(bases: list[Complexes], data: Complexes, *, free_phase: bool) -> list[Complexes]:
@@ -26,41 +31,59 @@ def _fit_group(bases: list[Complexes], data: Complexes, *, free_phase: bool) -> 
     return [inverse @ (y * phases) for inverse, y in zip(inverses, data.T, strict=True)]
 
 
+def _terms_of_waves(model: Model) -> list[list[int]]:
+    """For each wave, the places of its terms."""
+    return [
+        [i for i, term in enumerate(model.terms) if term.wave == wave]
+        for wave in range(len(model.waves))
+    ]
+
+
+def linear_couplings(
+    model: Model, basis: Complexes, amplitudes: Complexes, weights: Floats, sectors: Sequence[Ints]
+) -> Complexes:
+    """The couplings (t′, rank, term) of `basis` (term, t′, bin) that come nearest to T.
+
+    T has the shape (t′, bin, wave, rank), and its `weights` (t′, bin, wave) are inverse errors.
+    """
+    members = _terms_of_waves(model)
+    couplings = np.zeros((model.tprime_bins, model.rank, len(model.terms)), complex)
+    for t, waves in product(range(model.tprime_bins), sectors):
+        data = amplitudes[t][:, waves]
+        if data.shape[-1] > 1:
+            data = data @ principal_axes(data)
+        bases = [(basis[members[w], t] * weights[t, :, w]).T for w in waves]
+        for r in range(model.rank):
+            column = data[..., min(r, data.shape[-1] - 1)] * weights[t][:, waves]
+            fitted = _fit_group(bases, column, free_phase=bool(model.sectors))
+            for w, coefficients in zip(waves, fitted, strict=True):
+                couplings[t, r, members[w]] = coefficients
+    return couplings
+
+
+def random_couplings(
+    model: Model, basis: Complexes, amplitudes: Complexes, rng: np.random.Generator
+) -> Complexes:
+    """Couplings (t′, rank, term) of random phase, which share a wave's events among its terms."""
+    members = _terms_of_waves(model)
+    wave_of_term = [term.wave for term in model.terms]
+    events = (np.abs(amplitudes) ** 2).sum(axis=(1, 3))[:, wave_of_term]
+    sharing = [len(members[wave]) for wave in wave_of_term]
+    norms = (np.abs(basis) ** 2).sum(axis=-1).T * sharing
+    shape = model.rank, len(model.terms)
+    factors = np.exp(2j * np.pi * rng.random(shape)) * rng.uniform(*_RANDOM_SIZES, shape)
+    return np.sqrt(events / np.where(norms > 0, norms, np.inf))[:, None] * factors
+
+
 def _term_couplings(problem: Problem, x: Floats, rng: np.random.Generator) -> Complexes:
     """A free coupling for every term, shape (t′, rank, term)."""
-    model, measured, points = problem.model, problem.measurement, problem.centres
+    model, points = problem.model, problem.centres
     shapes = model.line_shapes(x, points)
-    variance = np.einsum("tmii->tmi", measured.covariance).reshape(*measured.used.shape, -1).sum(-1)
-    weights = measured.used / np.sqrt(np.where(variance > 0, variance, np.inf))
-    members = [
-        [i for i, term in enumerate(model.terms) if term.wave == w] for w in range(len(model.waves))
-    ]
-    basis = np.array(
-        [(points.factor[:, :, w] * shapes[j][0])[..., 0] for j, w, _, _ in model.terms]
-    )
-    out = np.zeros((model.tprime_bins, model.rank, len(model.terms)), complex)
-    if isinstance(problem.form, MomentForm):  # the amplitudes may jump between solutions
-        rates = (np.abs(measured.amplitudes) ** 2).sum(axis=(1, 3))[
-            :, [term.wave for term in model.terms]
-        ]
-        norms = (np.abs(basis) ** 2).sum(axis=-1).T * [
-            len(members[term.wave]) for term in model.terms
-        ]
-        turns = np.exp(2j * np.pi * rng.random(out.shape[1:])) * rng.uniform(
-            0.5, 1.2, out.shape[1:]
-        )
-        return np.sqrt(rates / np.where(norms > 0, norms, np.inf))[:, None] * turns
-    for t in range(model.tprime_bins):
-        for waves in measured.sectors:
-            data = measured.amplitudes[t][:, waves]
-            data = data @ principal_axes(data) if data.shape[-1] > 1 else data
-            bases = [(basis[members[w], t] * weights[t, :, w]).T for w in waves]
-            for r in range(model.rank):
-                column = data[..., min(r, data.shape[-1] - 1)] * weights[t][:, waves]
-                fitted = _fit_group(bases, column, free_phase=bool(model.sectors))
-                for w, coefficients in zip(waves, fitted, strict=True):
-                    out[t, r, members[w]] = coefficients
-    return out
+    basis = []
+    for term in model.terms:
+        shape, _ = shapes[term.component]
+        basis.append((points.factor[:, :, term.wave] * shape)[..., 0])
+    return problem.observation.first_couplings(model, np.array(basis), rng)
 
 
 def _fix_phases(couplings: Complexes, members: Ints, references: Ints) -> None:

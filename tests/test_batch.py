@@ -17,7 +17,7 @@ from test_binned_run import SERIAL, group
 
 import argand
 from argand.execution.cells import parse_cells
-from argand.execution.stored import writing
+from argand.execution.writing import writing
 
 BIN = Path(sys.executable).parent
 

@@ -8,7 +8,6 @@ import pytest
 import argand
 from argand.analyses.dalitz.build import make_decay, make_model
 from argand.analyses.dalitz.detector import make_detectors
-from argand.analyses.dalitz.simulate import generate_events
 from argand.examples.catalogue import write_example
 from argand.physics.dalitz.conventions import Conventions, barriers
 from argand.physics.dalitz.decay import Decay
@@ -16,6 +15,7 @@ from argand.physics.dalitz.knots import Knots
 from argand.physics.dalitz.quadrature import quadrature, resonance_edges
 from argand.physics.lineshapes.channel import Channel
 from argand.physics.lineshapes.flatte import flatte
+from argand.simulation.dalitz import generate_events
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood, Sample
 from argand.stage1_massindep.dalitz.sparse import apply
 

@@ -12,13 +12,13 @@ from argand.analyses.dalitz.build import make_decay, make_model
 from argand.analyses.dalitz.detector import make_detectors
 from argand.analyses.dalitz.stage1 import fitted_likelihood, prepare
 from argand.examples.catalogue import write_example
+from argand.execution.toy_files import simulated_truth
 from argand.physics.dalitz.quadrature import quadrature
 from argand.physics.dalitz.square import from_square, to_square
 from argand.physics.kinematics import breakup
 from argand.physics.lineshapes.breit_wigner import breit_wigner
 from argand.physics.lineshapes.channel import Channel
 from argand.physics.lineshapes.lass import glass, lass
-from argand.reporting.results import truth
 from argand.stage1_massindep.dalitz.goodness import pixel_edges
 from argand.stage1_massindep.dalitz.maps import smooth
 from argand.stage1_massindep.dalitz.region import NO_EDGES, Region
@@ -48,7 +48,7 @@ def example(folder, name, **settings):
 
 def fitted_pulls(analysis, fit):
     free = set(fit["parameter"].values[fit["free"].values])
-    return pulls(fit, {name: x for name, x in truth(analysis).items() if name in free})
+    return pulls(fit, {name: x for name, x in simulated_truth(analysis).items() if name in free})
 
 
 @pytest.fixture(scope="module")

@@ -7,8 +7,9 @@ from typing import Any
 
 import xarray as xr
 
+from argand.analyses.kind import kind
 from argand.config.load import Analysis
-from argand.config.sources import settings_of
+from argand.config.settings import settings_of
 from argand.config.variants import variant_analysis
 from argand.datasets.amplitude_table import former_table_misreadings
 from argand.datasets.revisions import is_current, outdated_warning, with_faults
@@ -19,13 +20,8 @@ from argand.errors import ArgandError, DataError
 
 def _event_faults(analysis: Analysis) -> list[str]:
     """How the first release misread those event files of the analysis that are still there."""
-    # Imported here, so that looking at a current store needs none of the fits' libraries.
-    if analysis.config.reaction.type == "dalitz":
-        from argand.analyses.dalitz.samples import misreadings
-    else:
-        from argand.analyses.binned.events import misreadings  # type: ignore[assignment]
     with suppress(ArgandError):  # the config may have changed since
-        return misreadings(analysis)
+        return kind(analysis).misreadings()
     return []
 
 
@@ -60,10 +56,10 @@ def _degeneracy_faults(analysis: Analysis, waves: xr.Dataset) -> list[str]:
     stored = {key: x for key, x in waves.attrs["settings"].items() if key in tables}
     if stored != settings_of(analysis.config, include=tables):
         return []
-    from argand.analyses.dalitz.stage1 import amplitude_degeneracy
+    from argand.analyses.dalitz.stage1 import amplitude_model_degeneracy
 
     with suppress(ArgandError):
-        if amplitude_degeneracy(analysis):
+        if amplitude_model_degeneracy(analysis):
             return ["couplings that no data can fix were given errors"]
     return []
 

@@ -1,15 +1,11 @@
-"""Systematic studies: the analysis again with a few keys changed, and the table of shifts."""
+"""A variant: the analysis again, with a few keys changed or removed."""
 
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-import xarray as xr
-
 from argand.config.load import Analysis, dotted, from_content, open_up, split_key
 from argand.errors import ConfigError, suggest
-from argand.fitting.parameters import shifts
 
 _SHARED = "output", "variants", "systematics", "bootstrap", "simulate", "cluster"
 
@@ -66,32 +62,3 @@ def variant_analysis(analysis: Analysis, name: str) -> Analysis:
         raise analysis.error(
             dotted("variants", name), str(error).replace(f"{analysis.path}: ", "")
         ) from None
-
-
-def shift_table(
-    nominal: xr.Dataset, variants: dict[str, dict[str, float]], problems: dict[str, str]
-) -> xr.Dataset:
-    """Each variant minus the `nominal` table of quantities, and three kinds of total.
-
-    A shift is NaN where a variant has failed, or lacks the parameter. The totals leave those out.
-    """
-    nominal = nominal.isel(parameter=nominal["error"].values != 0)
-    names = nominal["parameter"].values
-    values = np.array([[found.get(name, np.nan) for name in names] for found in variants.values()])
-    moved = shifts(values, nominal["value"].values, nominal["angle"].values)
-    known = np.ma.masked_invalid(moved)
-    totals = {
-        "envelope_low": np.minimum(known.min(axis=0), 0),
-        "envelope_high": np.maximum(known.max(axis=0), 0),
-        "mean": known.mean(axis=0),
-        "rms": known.std(axis=0),
-        "quadrature": (known**2).sum(axis=0) ** 0.5,
-    }
-    message = " ".join(f"{name}: {problem}" for name, problem in problems.items())
-    table = nominal.assign(
-        {"shift": (("variant", "parameter"), moved)}
-        | {name: ("parameter", np.ma.filled(total, np.nan)) for name, total in totals.items()}
-        | {"status": "failed" if problems else "ok", "message": message}
-    )
-    warnings = [f"The totals leave out the failed variant {name}." for name in problems]
-    return table.assign_coords(variant=list(variants)).assign_attrs(warnings=warnings)

@@ -1,18 +1,19 @@
-"""Stage 1 in independent cells, for any kind of analysis: the store's layout, and resuming."""
+"""Stage 1 in independent cells, for any kind of analysis: running them, and resuming."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-import numpy as np
 import xarray as xr
 
-from argand.arrays import Bools, Complexes, Ints
+from argand.arrays import Ints
 from argand.config.load import Analysis
-from argand.datasets.cells import Grid
+from argand.config.settings import Settings
 from argand.datasets.revisions import is_current, known_faults, outdated_warning
-from argand.datasets.spin_density import PENDING, coordinates, parameter_indices, variables_of
+from argand.datasets.spin_density import variables_of
+from argand.datasets.statuses import CRASHED, unfinished
 from argand.datasets.store import (
     CELL,
     clear_cells,
@@ -26,83 +27,57 @@ from argand.datasets.store import (
 )
 from argand.datasets.store_checks import find_damage
 from argand.errors import ArgandError, DataError
-from argand.execution.executor import Executor, Task
-from argand.execution.stored import in_turn, log, provenance, require_same, set_aside, writing
+from argand.execution.executor import Executor
+from argand.execution.stored import log, provenance, require_same, set_aside
+from argand.execution.writing import in_turn, writing
 from argand.stage1_massindep.cell import CellFit
+from argand.stage1_massindep.cell_results import cell_arrays
 from argand.stage1_massindep.preparation import Cell
-from argand.stage1_massindep.search import MOST_SOLUTIONS
 
 GROUP = "stage1"
-CRASHED, TOO_LARGE = "crashed", "too_large"
-_UNFINISHED = PENDING, CRASHED, TOO_LARGE  # a rerun tries these again
 
-# Reads the events. Gives their numbers in each cell by name, and cell → what its task needs.
-Plan = Callable[[], tuple[Mapping[str, Ints], Callable[[int], Any]]]
-Misreadings = Callable[[], list[str]]  # how the first release misread the event files
+Input = TypeVar("Input")  # what the task of one cell is given
 
 
-def make_layout(
-    grid: Grid,
-    sectors: Mapping[str, str],
-    ranks: Mapping[str, int],
-    active: Bools,
-    starts: int,
-    samples: Sequence[str],
-    moments: Mapping[str, Complexes],
-) -> xr.Dataset:
-    """The coordinates of the group. `active` is (bin, wave), and each moment a matrix of waves."""
-    bins = [np.column_stack([e[:-1], e[1:]]) for e in (grid.tprime_edges, grid.mass_edges)]
-    layout = xr.Dataset(
-        {"active": ((*CELL, "wave"), np.broadcast_to(active, (*grid.shape, len(sectors))))},
-        coordinates(bins[0], bins[1], sectors, ranks)
-        | {"start": np.arange(starts), "minimum": np.arange(starts)},
-    )
-    if any(samples):
-        layout = layout.assign_coords(sample=list(samples))
-    if moments:
-        labels = np.array(list(sectors.values()))
-        matrix = np.array(list(moments.values()), complex) * (labels[:, None] == labels)
-        layout = layout.assign(moment_matrix=(("moment", "wave", "wave_b"), matrix)).assign_coords(
-            moment=list(moments), moment_b=list(moments), solution=np.arange(MOST_SOLUTIONS)
-        )
-    return layout
+@dataclass(frozen=True)
+class CellPlan(Generic[Input]):
+    """What is known once the events have been read.
+
+    Attributes
+    ----------
+    layout : the group's coordinates, now with any warnings about the events.
+    counts : the rows in each cell, for each role such as "data".
+    input_of : gives the input of the cell with some number.
+    """
+
+    layout: xr.Dataset
+    counts: Mapping[str, Ints]
+    input_of: Callable[[int], Input]
 
 
-def store_fit(store: Path, layout: xr.Dataset, number: int, cell: Cell, fit: CellFit) -> None:
-    """Write a fit's arrays over all waves of the analysis. A wave that is off has zeros."""
-    owners, names = layout["parameter_wave"].values, list(layout["wave"].values)
-    waves = [names.index(name) for name in cell.waves]
-    parameters = [
-        i
-        for s in cell.sectors
-        for i in parameter_indices(owners, [cell.waves[w] for w in s.waves], s.rank)
-    ]
-    places = {"wave": waves, "wave_b": waves, "parameter": parameters, "parameter_b": parameters}
-    arrays: dict[str, Any] = {"status": fit.status, "message": fit.message}
-    for name, (dims, fill, _) in variables_of(layout).items():
-        if name in arrays:
-            continue
-        out = arrays[name] = np.full([layout.sizes[dim] for dim in dims], fill)
-        if name in fit.arrays:
-            values = np.asarray(fit.arrays[name])[tuple(map(slice, out.shape))]
-            if name == "integral":
-                out[...] = np.eye(len(out))
-            elif places.keys() & dims and name != "phase_error":
-                out[: None if dims[0] in places else len(values)] = 0
-            indices = [places.get(dim, range(n)) for dim, n in zip(dims, values.shape, strict=True)]
-            out[np.ix_(*indices)] = values
-    write_cell(store, GROUP, divmod(number, layout.sizes["mass"]), arrays)
+@dataclass(frozen=True)
+class CellRun(Generic[Input]):
+    """Stage 1 of some kind of analysis. Each function is called only if it is needed.
+
+    Attributes
+    ----------
+    settings : gives all that the result depends on.
+    plan : reads the events.
+    fit : fits the cell with some number and input. It is sent to the workers.
+    misreadings : says how the first release misread the event files.
+    """
+
+    layout: xr.Dataset
+    settings: Callable[[], Settings]
+    plan: Callable[[], CellPlan[Input]]
+    fit: Callable[[int, Input], tuple[Cell, CellFit]]
+    misreadings: Callable[[], list[str]]
 
 
-def unfinished(waves: xr.Dataset) -> list[int]:
-    """The cells that a run would fit."""
-    return [i for i, x in enumerate(waves["status"].values.ravel()) if x in _UNFINISHED]
-
-
-def _may_resume(analysis: Analysis, misreadings: Misreadings, *, overwrite: bool) -> bool:
+def _may_resume(analysis: Analysis, run: CellRun[Input], *, overwrite: bool) -> bool:
     """Whether the stored cells may stay. Those from before a correction must not get new ones."""
     waves = open_group(analysis.output, GROUP)
-    faults = [] if is_current(waves) else [*known_faults(waves), *misreadings()]
+    faults = [] if is_current(waves) else [*known_faults(waves), *run.misreadings()]
     if faults and not overwrite and unfinished(waves):
         raise DataError(f"{analysis.output}: stage 1 cannot be resumed. {outdated_warning(faults)}")
     return not (faults and overwrite)
@@ -123,36 +98,6 @@ def _clear_cells_without_status(store: Path) -> None:
         clear_cells(store, GROUP, damage.cells)
 
 
-def _prepare_store(
-    analysis: Analysis,
-    settings: dict[str, Any],
-    layout: xr.Dataset,
-    plan: Plan,
-    misreadings: Misreadings,
-    *,
-    overwrite: bool,
-) -> list[tuple[int, Any]]:
-    """Read the events and create the group, if need be. Gives the cells to fit, largest first."""
-    store, shape, variables = analysis.output, layout["active"].shape[:2], variables_of(layout)
-    resume = require_same(analysis, GROUP, settings, overwrite=overwrite)
-    if resume:
-        _clear_cells_without_status(store)
-        resume = _may_resume(analysis, misreadings, overwrite=overwrite)
-    if resume and not _cells_to_fit(store):
-        return []
-    counts, item = plan()
-    if not resume:
-        content = layout.assign(
-            {f"{k}_events": (CELL, x.reshape(shape)) for k, x in counts.items()}
-        )
-        content.attrs = provenance(analysis, settings) | {"errors": "fit"} | layout.attrs
-        restored = not has_group(store, GROUP) and restore_frame(store, GROUP, content, variables)
-        if not (restored and _may_resume(analysis, misreadings, overwrite=True)):
-            set_aside(analysis, "stage2", {})
-            write_group(store, GROUP, content, variables)
-    return [(n, item(n)) for n in sorted(_cells_to_fit(store), key=lambda n: -counts["data"][n])]
-
-
 def parse_cells(text: str, size: int) -> set[int]:
     """Cell numbers from ``7``, ``0-99``, ``3/20`` (3, 23, 43, …), or several with commas."""
     cells: set[int] = set()
@@ -168,23 +113,67 @@ def parse_cells(text: str, size: int) -> set[int]:
     return cells
 
 
+def _create_group(
+    analysis: Analysis, run: CellRun[Input], plan: CellPlan[Input], settings: Settings
+) -> None:
+    """Write the group with all cells pending, unless only its lost frame must be put back."""
+    store = analysis.output
+    shape = plan.layout["active"].shape[:2]
+    counts = {f"{role}_events": (CELL, rows.reshape(shape)) for role, rows in plan.counts.items()}
+    content = plan.layout.assign(counts)
+    content.attrs = provenance(analysis, settings) | {"errors": "fit"} | plan.layout.attrs
+    variables = variables_of(run.layout)
+    restored = not has_group(store, GROUP) and restore_frame(store, GROUP, content, variables)
+    if not (restored and _may_resume(analysis, run, overwrite=True)):
+        set_aside(analysis, "stage2", {})
+        write_group(store, GROUP, content, variables)
+
+
+def _prepare_store(
+    analysis: Analysis, run: CellRun[Input], *, overwrite: bool
+) -> list[tuple[int, Input]]:
+    """Read the events and create the group, if need be. Gives the cells to fit, largest first."""
+    store = analysis.output
+    settings = run.settings()
+    resume = require_same(analysis, GROUP, settings, overwrite=overwrite)
+    if resume:
+        _clear_cells_without_status(store)
+        resume = _may_resume(analysis, run, overwrite=overwrite)
+    if resume and not _cells_to_fit(store):
+        return []
+    plan = run.plan()
+    if not resume:
+        _create_group(analysis, run, plan, settings)
+    numbers = sorted(_cells_to_fit(store), key=lambda number: -plan.counts["data"][number])
+    return [(number, plan.input_of(number)) for number in numbers]
+
+
+def _write(store: Path, layout: xr.Dataset, number: int, arrays: dict[str, Any]) -> None:
+    write_cell(store, GROUP, divmod(number, layout.sizes["mass"]), arrays)
+
+
+def _fit_and_store(
+    shared: tuple[Path, xr.Dataset, Callable[[int, Input], tuple[Cell, CellFit]]],
+    item: tuple[int, Input],
+) -> None:
+    """The task of one cell. Each worker writes its own chunks."""
+    store, layout, fit = shared
+    number, cell_input = item
+    cell, result = fit(number, cell_input)
+    _write(store, layout, number, cell_arrays(layout, cell, result))
+
+
 def run_cells(
     analysis: Analysis,
     executor: Executor,
-    settings: Callable[[], dict[str, Any]],
-    layout: xr.Dataset,
-    plan: Plan,
-    task: tuple[Task, Any],
+    run: CellRun[Input],
     *,
-    misreadings: Misreadings,
     overwrite: bool,
     cells: str | None,
 ) -> xr.Dataset:
-    """Fit the cells that the store lacks; with `cells`, those of one job of an array.
-
-    `task` is a function of (shared, (cell, item)) that stores its fit, and what is shared.
-    """
-    store, size = analysis.output, layout.sizes["tprime"] * layout.sizes["mass"]
+    """Fit the cells that the store lacks; with `cells`, those of one job of an array."""
+    store, layout = analysis.output, run.layout
+    size = layout.sizes["tprime"] * layout.sizes["mass"]
     own = set(range(size)) if cells is None else parse_cells(cells, size)
     if cells is not None and overwrite:
         raise ArgandError(
@@ -192,14 +181,14 @@ def run_cells(
         )
     with writing(analysis, shared=cells is not None), reading(store):
         with in_turn(analysis):
-            items = _prepare_store(
-                analysis, settings(), layout, plan, misreadings, overwrite=overwrite
-            )
-        items = [item for item in items if item[0] in own]
-        for i, error in executor.each("Stage 1: cells", *task, items):
+            missing = _prepare_store(analysis, run, overwrite=overwrite)
+        items = [(number, cell_input) for number, cell_input in missing if number in own]
+        shared = store, layout, run.fit
+        for i, error in executor.each("Stage 1: cells", _fit_and_store, shared, items):
             if isinstance(error, OSError):
                 raise DataError(f"{store}: {error}. Finished cells are kept; mend this and rerun.")
             if error is not None:
+                number, _ = items[i]
                 failure = {"status": CRASHED, "message": f"{type(error).__name__}: {error}"}
-                write_cell(store, GROUP, divmod(items[i][0], layout.sizes["mass"]), failure)
+                _write(store, layout, number, failure)
         return open_group(store, GROUP)

@@ -15,6 +15,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from threadpoolctl import ThreadpoolController
 
 from argand.errors import ArgandError
+from argand.fitting.fit import Item, Result, Shared
 
 Task = Callable[[Any, Any], Any]  # (what all tasks share, one item) → result
 ONE_THREAD = {
@@ -216,7 +217,13 @@ class Executor:
                 bar.advance(line)
                 yield finished
 
-    def map(self, label: str, task: Task, shared: Any, items: Sequence[Any]) -> list[Any]:
+    def map(
+        self,
+        label: str,
+        task: Callable[[Shared, Item], Result],
+        shared: Shared,
+        items: Sequence[Item],
+    ) -> list[Result]:
         """All results in order. The first exception is raised here."""
         results = {}
         for i, result in self.each(label, task, shared, items):

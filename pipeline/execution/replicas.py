@@ -1,4 +1,4 @@
-"""What every bootstrap shares: work that survives an interruption, and the stored result."""
+"""Tasks whose results wait in files, so that a bootstrap survives an interruption."""
 
 import hashlib
 import logging
@@ -8,13 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
-from argand.arrays import Floats
 from argand.datasets.files import replacing
 from argand.errors import DataError
 from argand.execution.executor import Executor
-from argand.fitting.parameters import shifts
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
@@ -60,29 +57,3 @@ def resumable_map(
         folder = next(iter(items)).parent
         raise DataError(f"{folder}: the workers' files are not here. Use a shared file system.")
     return results
-
-
-def replica_table(nominal: xr.Dataset, replicas: Floats) -> xr.Dataset:
-    """The spread of `replicas` (replica, parameter) about the `nominal` table of quantities.
-
-    A replica that failed has NaN.
-    """
-    good = np.isfinite(replicas).all(axis=1)
-    moved = shifts(replicas[good], nominal["value"].values, nominal["angle"].values)
-    spread = bias = np.full(replicas.shape[1], np.nan)
-    if good.sum() > 1:
-        spread, bias = moved.std(axis=0, ddof=1), moved.mean(axis=0)
-    warnings = []
-    if not good.all():
-        warnings.append(
-            f"{(~good).sum()} of {len(replicas)} replicas failed or are flagged, and are left out."
-        )
-    table = nominal.assign(
-        fit_error=nominal["error"],
-        error=("parameter", spread),
-        bias=("parameter", bias),
-        replica_value=(("replica", "parameter"), replicas),
-        status="ok" if good.sum() >= max(2, 0.9 * len(replicas)) else "failed",
-        message=" ".join(warnings),
-    )
-    return table.assign_attrs(warnings=warnings)

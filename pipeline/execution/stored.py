@@ -3,18 +3,15 @@
 import json
 import logging
 import re
-import shutil
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import xarray as xr
 
 from argand.config.load import Analysis
-from argand.config.sources import differences, settings_of
-from argand.datasets.files import digest, link_or_copy, replacing
-from argand.datasets.locks import locked
+from argand.config.settings import Settings, differences, settings_of
+from argand.datasets.files import digest
 from argand.datasets.store import (
     DamageError,
     group_attributes,
@@ -23,68 +20,30 @@ from argand.datasets.store import (
     repair_advice,
     require_undamaged,
     require_whole,
+    write_group,
 )
-from argand.datasets.store_records import node_attributes, read_contents
 from argand.errors import DataError
+from argand.execution.writing import writing
 
 log = logging.getLogger("argand")
 
 
-@contextmanager
-def writing(analysis: Analysis, *, shared: bool = False) -> Iterator[None]:
-    """Holds off other runs on the same store. The jobs of one array write `shared`."""
-    read_contents(analysis.output)  # nothing is written beside a folder that is no store
-    with locked(analysis.cache / "lock", analysis.output, shared=shared):
-        if _former_folders(analysis):
-            with in_turn(analysis):
-                _take_over_former_folders(analysis)
-        yield
-
-
-def _former_folders(analysis: Analysis) -> dict[Path, Path]:
-    """The folders that a store of the first release lacks, each with the one that it used then.
-
-    That release gave `fit.v1` and `fit.v2` one `fit.cache` and one `fit-variants`.
-    """
-    output = analysis.output
-    groups = [node_attributes(output / name) for name in ("stage1", "stage2")]
-    if analysis.nominal or not any(x.get("argand_format") == 1 for x in groups):
-        return {}
-    cache = output.with_name(f"{output.stem}.cache")
-    pairs = {analysis.cache / "cells": cache / "cells"}
-    pairs[analysis.beside("variants")] = output.with_name(f"{output.stem}-variants")
-    return {new: old for new, old in pairs.items() if old.is_dir() and not new.exists()}
-
-
-def _take_over_former_folders(analysis: Analysis) -> None:
-    """The old folders stay for the other stores. What is in them is named by its settings."""
-    for new, old in _former_folders(analysis).items():
-        with replacing(new) as temporary:
-            shutil.copytree(old, temporary, copy_function=link_or_copy)
-        log.info("%s starts with the content of %s.", new, old)
-
-
-def in_turn(analysis: Analysis) -> AbstractContextManager[None]:
-    """Lets one job of an array at a time sort the events and create the store."""
-    return locked(analysis.cache / "turn", analysis.output, wait=True)
-
-
-def provenance(analysis: Analysis, settings: dict[str, Any]) -> dict[str, Any]:
+def provenance(analysis: Analysis, settings: Settings) -> dict[str, Any]:
     """The attributes of a group. `settings` is all that its result depends on."""
     config = json.loads(analysis.config.model_dump_json(exclude_none=True))
     return {"config": config, "seed": analysis.config.seed, "settings": settings}
 
 
 def require_same(
-    analysis: Analysis, group: str, settings: dict[str, Any], *, overwrite: bool = False
+    analysis: Analysis, group: str, settings: Settings, *, overwrite: bool = False
 ) -> bool:
     """Whether the group is there with these settings. Others are an error without `overwrite`."""
-    stored = group_attributes(analysis.output, group)
-    if stored is None:
+    attributes = group_attributes(analysis.output, group)
+    if attributes is None:
         return False
     if "events" in settings:  # samples that are gone cannot be compared
-        settings = settings | {"events": stored["settings"]["events"] | settings["events"]}
-    changed = list(differences(stored["settings"], settings))
+        settings = settings | {"events": attributes["settings"]["events"] | settings["events"]}
+    changed = list(differences(attributes["settings"], settings))
     if changed and not overwrite:
         remedy = {
             "stage1": "Set another output, or run stage1 with --overwrite to replace it.",
@@ -122,12 +81,17 @@ def open_stage1(analysis: Analysis, path: Path) -> xr.Dataset:
     return waves
 
 
-def bring_forward(analysis: Analysis, group: str, settings: dict[str, Any]) -> bool:
+def kept_name(group: str, settings: Settings) -> str:
+    """The name under which a result stays in the store when it is no longer the current one."""
+    return f"{group}_{digest(settings)[:8]}"
+
+
+def _make_current(analysis: Analysis, group: str, settings: Settings) -> bool:
     """Whether the store has a result for these settings, which is then the one called `group`."""
-    stored = group_attributes(analysis.output, group)
-    if stored is not None and stored["settings"] == settings:
+    attributes = group_attributes(analysis.output, group)
+    if attributes is not None and attributes["settings"] == settings:
         return True
-    earlier = f"{group}_{digest(settings)[:8]}"
+    earlier = kept_name(group, settings)
     if not (analysis.output / earlier).exists():
         return False
     try:
@@ -140,24 +104,40 @@ def bring_forward(analysis: Analysis, group: str, settings: dict[str, Any]) -> b
     return True
 
 
-def set_aside(analysis: Analysis, group: str, settings: dict[str, Any]) -> None:
+def set_aside(analysis: Analysis, group: str, settings: Settings) -> None:
     """Keep a result of other settings in the store, under a name of its own."""
-    stored = group_attributes(analysis.output, group)
-    if stored is not None and stored["settings"] != settings:
-        name = f"{group}_{digest(stored['settings'])[:8]}"
+    attributes = group_attributes(analysis.output, group)
+    if attributes is not None and attributes["settings"] != settings:
+        name = kept_name(group, attributes["settings"])
         rename_group(analysis.output, group, name)
         log.info("The earlier %s result stays in the store as %s.", group, name)
-    if group == "stage1" and (stored is None or stored["settings"] != settings):
+    if group == "stage1" and (attributes is None or attributes["settings"] != settings):
         set_aside(analysis, "stage2", {})  # it belongs to the earlier stage 1
 
 
-def retire(analysis: Analysis, group: str) -> None:
-    """Keep a result that a correction affects in the store, under a name that no run looks for."""
-    settings = open_group(analysis.output, group).attrs["settings"]
-    name = f"{group}_outdated_{digest(settings)[:8]}"
-    rename_group(analysis.output, group, name)
-    log.warning(
-        "The stored %s was made before a correction, so it is made again. It stays as %s.",
-        group,
-        name,
-    )
+def stored(
+    analysis: Analysis,
+    group: str,
+    settings: Settings,
+    compute: Callable[[], xr.Dataset],
+    *,
+    overwrite: bool = False,
+    objection: Callable[[xr.Dataset], str] | None = None,
+) -> xr.Dataset:
+    """The store's `group` for these settings, which is computed and written now if there is none.
+
+    A result of other settings stays in the store under a name of its own. So does one against
+    which `objection` gives a word, such as "outdated". The caller must be `writing`.
+    """
+    store = analysis.output
+    is_stored = _make_current(analysis, group, settings)
+    if is_stored and objection is not None:
+        word = objection(open_group(store, group))
+        if word:
+            rename_group(store, group, kept_name(f"{group}_{word}", settings))
+            is_stored = False
+    if overwrite or not is_stored:
+        result = compute().assign_attrs(provenance(analysis, settings))
+        set_aside(analysis, group, settings)
+        write_group(store, group, result)
+    return open_group(store, group).load()

@@ -45,9 +45,13 @@ def is_simulated(analysis: Analysis, path: Path) -> bool:
 
 
 def simulated_truth(analysis: Analysis) -> dict[str, float]:
-    """The parameters that the data were simulated with; none if they are not argand's."""
-    path = first_data(analysis) if analysis.config.event_tables else None
-    return read_json(_note(path)).get("truth", {}) if path and is_simulated(analysis, path) else {}
+    """The parameters that the fitted events were simulated with; none if they are not argand's."""
+    if not (analysis.config.fits_events and analysis.config.event_tables):
+        return {}
+    path = first_data(analysis)
+    if not is_simulated(analysis, path):
+        return {}
+    return read_json(_note(path)).get("truth", {})
 
 
 def _require_replaceable(analysis: Analysis, path: Path) -> None:

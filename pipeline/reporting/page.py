@@ -9,8 +9,9 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+from argand.datasets.result_table import Table
 from argand.execution.executor import Executor
-from argand.reporting.summary import Section
+from argand.reporting.render import table_html
 
 _STYLE = """
 body {font: 15px/1.45 system-ui, sans-serif; margin: 2em auto; max-width: 76em; padding: 0 1em}
@@ -42,20 +43,6 @@ def superseded_figures(folder: Path, _: Mapping[str, str]) -> list[str]:
     return []
 
 
-def _row(cells: Sequence[Any], tag: str) -> str:
-    return "<tr>" + "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
-
-
-def section_html(section: Section, heading: str = "h2") -> str:
-    rows = (
-        [_row(section.header, "th"), *(_row(row, "td") for row in section.rows)]
-        if section.rows
-        else []
-    )
-    notes = "".join(f"<p>{escape(note)}</p>" for note in section.notes)
-    return f"<{heading}>{escape(section.title)}</{heading}><table>{''.join(rows)}</table>{notes}"
-
-
 def _picture(folder: Path, name: str) -> str:
     data, title = (
         b64encode((folder / f"{name}.png").read_bytes()).decode(),
@@ -69,7 +56,7 @@ def write_page(
     folder: Path,
     title: str,
     warnings: Sequence[str],
-    sections: Sequence[Section],
+    tables: Sequence[Table],
     figures: Mapping[str, Callable[[], Any]],
     executor: Executor,
 ) -> None:
@@ -83,7 +70,7 @@ def write_page(
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(title)}</title>',
         f"<style>{_STYLE}</style><h1>{escape(title)}</h1>",
         f'<div class="warnings"><h2>Warnings</h2><ul>{items}</ul></div>',
-        *map(section_html, sections),
+        *map(table_html, tables),
         *(_picture(folder, name) for name in figures),
     ]
     (folder / "index.html").write_text("\n".join(parts) + "</html>\n", encoding="utf-8")

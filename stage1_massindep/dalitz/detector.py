@@ -30,6 +30,33 @@ class Mixture:
         return self.offset + self.matrix @ known
 
 
+def pure_signal() -> Mixture:
+    """The mixture of a sample that has no background."""
+    fixed = Parameter("signal_fraction", 1.0, free=False, role="share")
+    return Mixture([fixed], offset=np.ones(1), matrix=np.zeros((1, 1)))
+
+
+def signal_fraction_mixture(fraction: Parameter) -> Mixture:
+    """Signal with this fraction, and one background with the rest."""
+    return Mixture([fraction], offset=np.array([0.0, 1.0]), matrix=np.array([[1.0], [-1.0]]))
+
+
+def fraction_mixture(fractions: Sequence[Parameter]) -> Mixture:
+    """Mistags and backgrounds with these fractions, and signal with the rest."""
+    unit = np.eye(len(fractions) + 1)
+    return Mixture(fractions, offset=unit[0], matrix=unit[:, 1:] - unit[:, :1])
+
+
+def yield_mixture(yields: Sequence[Parameter]) -> Mixture:
+    """The signal, and then mistags and backgrounds, each with its own number of events."""
+    return Mixture(yields, offset=np.zeros(len(yields)), matrix=np.eye(len(yields)), extended=True)
+
+
+def mean_fractions(data: DalitzEvents) -> dict[str, float]:
+    """By the parameter's name, the weighted mean of each fraction that comes with every event."""
+    return {name: np.average(values, weights=data.weights) for name, values in data.extra.items()}
+
+
 @dataclass(frozen=True, eq=False)
 class Detector:
     """Of one sample. Its signal has the first of `modes`, and its mistags the second.

@@ -74,3 +74,20 @@ def redundant_shares(likelihood: DalitzLikelihood) -> Redundancy:
         return Redundancy()
     with np.errstate(all="ignore"):
         return find_redundancy(likelihood.information(parameters.start), shares)
+
+
+def amplitude_degeneracy(model: DalitzModel, region: Region) -> str:
+    """What no events can fix in the amplitude, with the remedy; empty if there is nothing."""
+    found = redundant_parameters(model, region)
+    if not found:
+        return ""
+    return (
+        f"{found}: a change of some can be undone by the others. Remove a component that another "
+        f"can imitate, or a knot outside the fitted region, or fix {found.directions} of them."
+    )
+
+
+def share_degeneracy(likelihood: DalitzLikelihood) -> str:
+    """What no events can fix among the fractions and yields, with the remedy; else empty."""
+    found = redundant_shares(likelihood)
+    return f"{found}: their shapes are alike. Fix {found.directions} of them." if found else ""

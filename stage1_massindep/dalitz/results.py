@@ -1,35 +1,34 @@
-"""What the store keeps of a Dalitz fit besides its parameters: waves, fractions and histograms."""
+"""What the store keeps of a Dalitz fit besides its parameters: waves, fractions and minima."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
 from scipy.linalg import block_diag
 
-from argand.analyses.dalitz.build import Dalitz, find_mode
 from argand.arrays import Floats
 from argand.fitting.fit import Attempt
 from argand.fitting.propagation import propagate
-from argand.physics.dalitz.decay import PAIRS, Pair
-from argand.physics.dalitz.square import to_square
+from argand.physics.dalitz.decay import Pair
 from argand.stage1_massindep.dalitz.coherence import Coherence
 from argand.stage1_massindep.dalitz.fractions import Fractions
-from argand.stage1_massindep.dalitz.goodness import (
-    BINS,
-    PIXELS,
-    pearson,
-    pixel_edges,
-    pixelate,
-    project,
-    row_variances,
-)
-from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
 from argand.stage1_massindep.dalitz.model import DalitzModel
-from argand.stage1_massindep.dalitz.region import Map
 from argand.stage1_massindep.dalitz.search import distinct_minima
-from argand.stage1_massindep.dalitz.sparse import apply
 from argand.stage1_massindep.dalitz.terms import BinnedTerm
+
+
+@dataclass(frozen=True)
+class CoherenceRequest:
+    """Which two modes to compare, and in which `region`: a pair and its mass range in GeV.
+
+    `inputs` are [value, error] of the relative phase in degrees, and then of the ratio of rates,
+    as far as they are known from elsewhere.
+    """
+
+    modes: list[int]
+    region: tuple[Pair, list[float]] | None
+    inputs: Sequence[Sequence[float]]
 
 
 def binned_waves(model: DalitzModel, x: Floats) -> xr.Dataset:
@@ -83,35 +82,31 @@ def fractions(model: DalitzModel, x: Floats, covariance: Floats) -> xr.Dataset:
     )
 
 
-def coherence(analysis: Dalitz, model: DalitzModel, x: Floats, covariance: Floats) -> xr.Dataset:
-    """What ``[coherence]`` asks for, with the errors of the fit and of the outside inputs."""
-    table = analysis.config.coherence
-    if table is None:
+def coherence(
+    model: DalitzModel, request: CoherenceRequest | None, x: Floats, covariance: Floats
+) -> xr.Dataset:
+    """The coherence of two modes, with the errors of the fit and of the outside inputs."""
+    if request is None:
         return xr.Dataset()
-    modes = [find_mode(analysis, name, "coherence.modes") for name in table.modes]
-    region = None
-    if table.region:
-        pair = table.region.pair[0] - 1, table.region.pair[1] - 1
-        region, (low, high) = (pair, table.region.mass), model.decay.mass_range(pair)
-        if table.region.mass[1] <= low or table.region.mass[0] >= high:
-            raise analysis.error(
-                "coherence.region", f"this pair covers {low:.4g} to {high:.4g} GeV."
-            )
-    if table.rate_ratio and not (table.phase and table.rate_ratio[0] > 0):
-        raise analysis.error("coherence.rate_ratio", "must be positive, and needs a phase too.")
-    function = Coherence(model, modes, region)
-    values, errors = np.reshape(
-        [pair for pair in (table.phase, table.rate_ratio) if pair], (-1, 2)
-    ).T
-    found, error = propagate(
-        lambda y: np.array(list(function(y[: len(x)], *y[len(x) :]).values())),
-        np.r_[x, values],
-        block_diag(covariance, np.diag(errors**2)),
-    )
+    function = Coherence(model, request.modes, request.region)
+    inputs, errors = np.reshape(request.inputs, (-1, 2)).T
+
+    def quantities(y: Floats) -> Floats:
+        return np.array(list(function(y[: len(x)], *y[len(x) :]).values()))
+
+    joint_covariance = block_diag(covariance, np.diag(errors**2))
+    found, error = propagate(quantities, np.r_[x, inputs], joint_covariance)
     return xr.Dataset(
         {"coherence": ("quantity", found), "coherence_error": ("quantity", error)},
-        {"quantity": list(function(x, *values))},
+        {"quantity": list(function(x, *inputs))},
     )
+
+
+def prediction(model: DalitzModel, request: CoherenceRequest | None, x: Floats) -> xr.Dataset:
+    """The fractions and any coherence at x, with no errors."""
+    exact = np.zeros((len(x), len(x)))
+    result = fractions(model, x, exact).merge(coherence(model, request, x, exact))
+    return result.drop_vars([name for name in result.data_vars if str(name).endswith("_error")])
 
 
 def minima(model: DalitzModel, attempts: Sequence[Attempt]) -> xr.Dataset:
@@ -130,95 +125,4 @@ def minima(model: DalitzModel, attempts: Sequence[Attempt]) -> xr.Dataset:
                 np.reshape([f for _, f, _ in found], (len(found), len(model.terms))),
             ),
         }
-    )
-
-
-class Expected(NamedTuple):
-    """Weighted points that follow a part of the fitted distribution. `noisy` marks Monte Carlo."""
-
-    points: Floats
-    events: Floats
-    noisy: bool = False
-
-
-def _expectation(likelihood: DalitzLikelihood, x: Floats, k: int) -> tuple[list[Expected], Floats]:
-    """The parts of sample k, its signal first, and the events (term, n) of each term alone."""
-    model, sample = likelihood.model, likelihood.samples[k]
-    edges, detector, accepted = pixel_edges(model.decay), sample.detector, sample.detector.accepted
-    edges[2] = edges[2][:: PIXELS // BINS]
-    edges = [np.union1d(*pair) for pair in zip(edges, model.edges, strict=True)]
-
-    def integrated(function: Map) -> tuple[Floats, Floats]:
-        points, areas = detector.region.nodes(edges, 2, function)
-        return points, areas * function(points)
-
-    # The kernel estimate would blur the efficiency of accepted events.
-    points, weights = (
-        (accepted.points, accepted.weights) if accepted else integrated(detector.efficiency)
-    )
-    amplitudes = [apply(model.matrix(points, i), model.term_tables(x)).T for i in detector.modes]
-    parts = [
-        Expected(points, weights * np.abs(a.sum(axis=0)) ** 2, bool(accepted)) for a in amplitudes
-    ]
-    parts += [Expected(*integrated(b)) for b in detector.backgrounds.values()]
-    shares = likelihood.shares(x, k)
-    scales = shares / shares.sum() * sample.weights.sum() / [part.events.sum() for part in parts]
-    scaled = [p._replace(events=p.events * scale) for p, scale in zip(parts, scales, strict=True)]
-    return scaled, scales[0] * weights * np.abs(amplitudes[0]) ** 2
-
-
-def _compare(likelihood: DalitzLikelihood, x: Floats, k: int) -> xr.Dataset:
-    data, decay = likelihood.samples[k], likelihood.model.decay
-    parts, terms = _expectation(likelihood, x, k)
-    variances = row_variances(decay, data.points, data.weights, data.event_id)
-    observed, squares = (pixelate(decay, data.points, y) for y in (data.weights, variances))
-    expected = np.sum([pixelate(decay, *part[:2]) for part in parts], axis=0)
-    noise = np.zeros_like(expected)
-    for part in parts:
-        if part.noisy:
-            noise += pixelate(decay, part.points, part.events**2)
-    test = pearson(observed, squares, expected, noise)
-    projected = np.array([project(decay, *part[:2]) for part in parts])
-    by_pair, by_pixel = ("pair", "bin"), ("m12_sq", "m13_sq")
-    return xr.Dataset(
-        {
-            "chi2": test.chi2,
-            "ndf": test.bins - 1 + data.detector.mixture.extended,
-            "dalitz_data": (by_pixel, observed),
-            "dalitz_model": (by_pixel, expected),
-            "dalitz_pull": (by_pixel, test.pulls),
-            "projection_data": (by_pair, project(decay, data.points, data.weights)),
-            "projection_error": (by_pair, np.sqrt(project(decay, data.points, variances))),
-            "projection_model": (by_pair, projected.sum(axis=0)),
-            "projection_background": (by_pair, projected[1:].sum(axis=0)),
-            "projection_component": (
-                ("component", *by_pair),
-                [project(decay, parts[0].points, w) for w in terms],
-            ),
-        }
-    )
-
-
-def comparison(likelihood: DalitzLikelihood, x: Floats, square_pair: Pair) -> xr.Dataset:
-    """Data and model in the projections and over the folded plot; with ``[samples]``, of each."""
-    decay, samples = likelihood.model.decay, likelihood.samples
-    parts, edges = [_compare(likelihood, x, k) for k in range(len(samples))], pixel_edges(decay)
-    for part, sample in zip(parts, samples, strict=True):
-        square = to_square(decay, square_pair, sample.points)
-        counts = np.histogramdd(square.T, BINS, [(0, 1)] * 2, weights=sample.weights)[0]
-        part["square_data"] = ("m_prime", "theta_prime"), counts
-    names = [sample.detector.name for sample in samples]
-    out = xr.concat(parts, "sample").assign_coords(sample=names) if names[0] else parts[0]
-    ndf = max(int(out["ndf"].sum() - likelihood.parameters.free.sum()), 0)
-    return out.assign(
-        chi2=float(out["chi2"].sum()) if ndf else np.nan,  # too few events make too few bins
-        ndf=ndf,
-        projection_edges=(("pair", "edge"), [e[:: PIXELS // BINS] for e in edges]),
-    ).assign_coords(
-        m12_sq=(edges[0][1:] + edges[0][:-1]) / 2,
-        m13_sq=(edges[1][1:] + edges[1][:-1]) / 2,
-        m_prime=(np.arange(BINS) + 0.5) / BINS,
-        theta_prime=(np.arange(BINS) + 0.5) / BINS,
-        pair=["12", "13", "23"],
-        pair_label=("pair", [f"{decay.names[a]} {decay.names[b]}" for a, b in PAIRS]),
     )

@@ -146,14 +146,6 @@ def without_cushion(
     return (plain, found) if found.edm < 0.01 and leverage.max() < _MOST_LEVERAGE else None
 
 
-def refit_part(
-    likelihood: DalitzLikelihood, x: Floats, parameters: Parameters
-) -> tuple[Floats, float]:
-    """The minimum and its −2 ln L, over the free ones of `parameters`."""
-    x, nll, _ = descend(likelihood, likelihood.information, parameters, x, 1e-5)
-    return x, 2 * nll
-
-
 def _settle(
     rough: DalitzLikelihood, parameters: Parameters, x: Floats, *, waves_first: bool
 ) -> tuple[Floats, float]:

@@ -107,3 +107,14 @@ def is_reference(term: Term) -> bool:
         term.parameters[: couplings(term)[0]], term.parameters[couplings(term)[0] :], strict=False
     )
     return any(not (a.free or b.free) and (a.start or b.start) for a, b in pairs)
+
+
+def from_polar(magnitude: Floats, degrees: Floats) -> Complexes:
+    """The complex numbers with these magnitudes and phases."""
+    return magnitude * np.exp(1j * np.radians(degrees))
+
+
+def interpolate_polar(s: Floats, known_s: Floats, magnitude: Floats, degrees: Floats) -> Complexes:
+    """A tabulated wave at other squared masses s, linear in its magnitude and unwrapped phase."""
+    phase = np.interp(s, known_s, np.unwrap(np.radians(degrees)))
+    return np.interp(s, known_s, magnitude) * np.exp(1j * phase)

@@ -1,19 +1,16 @@
 """From the config of a binned analysis to its grid and wave set."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from argand.analyses.binned.reactions import Binned
 from argand.analyses.binned.wave_sources import listed_waves
-from argand.arrays import Bools, Floats
 from argand.config.load import dotted
 from argand.datasets.cells import Grid
 from argand.datasets.spin_density import ANY_TPRIME
 from argand.errors import suggest
 from argand.physics.reaction import FLAT, Reaction
 from argand.physics.three_pion.wave_names import matching_name
-from argand.stage1_massindep.integrals import Sector
+from argand.stage1_massindep.wave_set import WaveSet
 
 _HIGHEST_MASS = 20  # GeV; a larger number is taken to be in MeV
 
@@ -28,33 +25,6 @@ def make_grid(analysis: Binned) -> Grid:
     if grid.mass_edges[-1] > _HIGHEST_MASS:
         raise analysis.error("stage1.mass", "reaches beyond 20 GeV. Write masses in GeV, not MeV.")
     return grid
-
-
-@dataclass(frozen=True)
-class WaveSet:
-    """The sector and threshold (GeV) of each wave, in order, and each sector's rank."""
-
-    sectors: dict[str, str]
-    thresholds: dict[str, float]
-    ranks: dict[str, int]
-    warnings: tuple[str, ...] = ()
-
-    @property
-    def names(self) -> list[str]:
-        return list(self.sectors)
-
-    def active(self, mass: Floats) -> Bools:
-        """(bin, wave). A wave is off where its threshold is at or above the bin's centre."""
-        return mass[:, None] > np.array(list(self.thresholds.values())) + 1e-9
-
-    def at(self, mass: float) -> tuple[list[str], list[Sector]]:
-        """The waves that are on in a bin, and their sectors."""
-        names = [
-            x for x, on in zip(self.names, self.active(np.array([mass]))[0], strict=True) if on
-        ]
-        labels = np.array([self.sectors[name] for name in names])
-        members = {label: np.flatnonzero(labels == label) for label in dict.fromkeys(labels)}
-        return names, [Sector(x, min(self.ranks[label], len(x))) for label, x in members.items()]
 
 
 def make_wave_set(analysis: Binned, reaction: Reaction) -> WaveSet:

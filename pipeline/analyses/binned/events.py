@@ -2,28 +2,21 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from argand.analyses.binned.build import make_grid
-from argand.analyses.binned.monte_carlo import (
-    MONTE_CARLO,
-    PhaseSpace,
-    phase_space_of,
-    require_monte_carlo,
-    table_key,
-)
+from argand.analyses.binned.monte_carlo import phase_space_of, require_monte_carlo, table_key
 from argand.analyses.binned.reactions import Binned, extra_sources, make_reaction
-from argand.arrays import Floats, Hashes
+from argand.arrays import Hashes
 from argand.config.common import Source
 from argand.config.plugins import plugin_settings
+from argand.config.settings import settings_of
 from argand.config.sources import (
     describe_events,
     event_files,
     find_source,
-    labelled,
-    settings_of,
     source_files,
     source_key,
 )
@@ -41,15 +34,13 @@ from argand.datasets.files import digest
 from argand.datasets.formats.former import former_misreadings
 from argand.datasets.formats.identity import why_ids_are_no_events
 from argand.datasets.formats.request import EventFile
+from argand.datasets.samples import SAMPLES, labelled
 from argand.errors import ArgandError, DataError
 from argand.execution.executor import Executor
 from argand.execution.stored import log
 from argand.physics.reaction import Reaction
 from argand.stage1_massindep.cell import too_many_accepted
-from argand.stage1_massindep.perfect_detector import monte_carlo_size
-
-SAMPLES = "data", "accepted", "generated"
-Sorted = dict[str, list[SortedFile]]  # by label: "data", or "NAME/data" with [samples]
+from argand.stage1_massindep.cell_events import Sorted
 
 
 def sample_extras(analysis: Binned) -> dict[str, dict[str, Any]]:
@@ -201,19 +192,3 @@ def _require_sound(analysis: Binned, name: str, samples: Sorted) -> None:
             f"{weights['accepted']:.0f} events are accepted of {weights['generated']:.0f} "
             "generated. Are the two samples swapped, or their weights on different scales?",
         )
-
-
-def cell_totals(
-    samples: Sorted, phase_space: PhaseSpace, quantity: Literal["counts", "weights"]
-) -> dict[str, Floats]:
-    """In each cell, over all samples of one role, such as "data". Phase space counts too."""
-    totals: dict[str, Any] = {}
-    for label, files in samples.items():
-        role = label.rpartition("/")[2]
-        totals[role] = totals.get(role, 0) + sum(getattr(file, quantity) for file in files)
-    for name in phase_space.samples:
-        files = samples[labelled(name, "data")] + samples.get(labelled(name, "background"), [])
-        drawn = monte_carlo_size(sum(file.counts for file in files), phase_space.factor)
-        for role in MONTE_CARLO:
-            totals[role] = totals.get(role, 0) + drawn
-    return totals

@@ -5,8 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from argand.analyses.binned.events import Sorted
-from argand.analyses.cut_flow import cut_flow_section
+from argand.analyses.check_tables import cut_flow_table
 from argand.config.sources import source_key
 from argand.datasets.cells import SortedFile, read_ids
 from argand.datasets.duplicates import (
@@ -17,8 +16,9 @@ from argand.datasets.duplicates import (
     sample_sketch,
     shared_events,
 )
+from argand.datasets.result_table import Table
 from argand.physics.uniformity import Histograms, add_histograms, strongest_ripple
-from argand.reporting.summary import Section
+from argand.stage1_massindep.cell_events import Sorted
 
 _MOST_SHARED = 0.01  # of the ids; a few events may well lie across the end of a file
 _FEWEST = 30  # events of a file, for its missing masses to count
@@ -111,10 +111,10 @@ def file_warnings(samples: Sorted) -> list[str]:
     return list(dict.fromkeys(warnings))
 
 
-def files_section(samples: Sorted) -> Section:
+def files_table(samples: Sorted) -> Table:
     """The table of each file's cut flow and weight, with those warnings."""
     flows = [(label, file.source, file.flow) for label, own in samples.items() for file in own]
     notes = [f"Warning: {line}" for line in file_warnings(samples)]
     if any(flow.recoil == "missing" for _, _, flow in flows):
         notes.append("The recoil is not a proton, so t′ takes each event's missing mass for it.")
-    return replace(cut_flow_section(flows), notes=notes)
+    return replace(cut_flow_table(flows), notes=notes)

@@ -1,178 +1,99 @@
-"""The steps of a binned analysis, as the API and the commands see them."""
+"""The steps of a binned analysis."""
 
-from collections.abc import Callable
-from functools import partial
-from itertools import product
-from typing import Any
+from pathlib import Path
 
-import numpy as np
 import xarray as xr
 
 from argand.analyses.binned.build import make_grid, make_wave_set
-from argand.analyses.binned.events import SAMPLES, cell_totals, sample_extras, sort_events
-from argand.analyses.binned.file_checks import files_section
-from argand.analyses.binned.monte_carlo import (
-    acceptance_attributes,
-    phase_space_of,
-    require_monte_carlo,
-)
-from argand.analyses.binned.reactions import Binned, extra_sources, make_reaction
-from argand.analyses.binned.resample import run_replicas
-from argand.analyses.binned.resonances import make_model, model_waves
-from argand.analyses.binned.simulate import run_simulation
-from argand.analyses.binned.stage1 import run_stage1, stage1_settings
+from argand.analyses.binned.check import check_cells, model_table, wave_table
+from argand.analyses.binned.events import misreadings, sample_extras
+from argand.analyses.binned.monte_carlo import require_monte_carlo
+from argand.analyses.binned.reactions import make_reaction
+from argand.analyses.binned.resample import resample_cells
+from argand.analyses.binned.simulate import require_generator, run_simulation
+from argand.analyses.binned.stage1 import cell_run, stage1_settings
 from argand.analyses.binned.stage2 import (
-    degeneracies,
     make_problem,
-    run_stage2,
+    model_on_grid,
+    plan_resonance_fit,
+    stage2_degeneracy,
     stage2_input,
-    stage2_settings,
 )
 from argand.analyses.binned.truth import true_model
-from argand.config.plugins import known_shapes
+from argand.analyses.kind import AnalysisKind, Checked, Figures, Replicas, Stage2
+from argand.config.binned import BinnedConfig
+from argand.config.order import with_stored_samples
+from argand.config.settings import Settings
+from argand.datasets.result_table import Table
+from argand.execution.cells import run_cells
 from argand.execution.executor import Executor
-from argand.execution.stored import writing
-from argand.reporting.summary import Section, cell_name, describe_parameters
-from argand.stage1_massindep.cell import count_parameters, shortage
-from argand.stage2_resfit.search import refit_part
-
-__all__ = [
-    "check",
-    "degeneracies",
-    "figures",
-    "predict",
-    "refitter",
-    "run_replicas",
-    "run_simulation",
-    "run_stage1",
-    "run_stage2",
-    "stage1_settings",
-    "stage2_settings",
-    "validate",
-]
+from argand.fitting.fit import Fit
+from argand.stage2_resfit.fit import ResonanceFit
 
 
-def validate(analysis: Binned) -> list[Section]:
-    """Resolve all of the config that needs no events, so that a typo costs no fit."""
-    config, reaction, sections = analysis.config, make_reaction(analysis), []
-    if config.stage2 and config.stage2.input:
-        problem = make_problem(analysis, stage2_input(analysis))[0]
-        return [_model_section(problem.model, f"{problem.form.points} points")]
-    grid, waves = make_grid(analysis), make_wave_set(analysis, reaction)
-    rows = [[x, s, waves.ranks[s], waves.thresholds[x] or ""] for x, s in waves.sectors.items()]
-    title = f"Stage 1: {len(rows)} waves in {grid.shape[1]} × {grid.shape[0]} cells"
-    warnings = [*acceptance_attributes(analysis).get("warnings", []), *waves.warnings]
-    notes = [f"Warning: {line}" for line in warnings]
-    sections.append(Section(title, ["wave", "sector", "rank", "threshold [GeV]"], rows, notes))
-    if config.stage2:
-        with analysis.blame():
-            listed = model_waves(config.stage2, reaction, waves.names, "stage1.waves", "stage2")
-            setup = make_model(
-                config.stage2,
-                reaction,
-                known_shapes(analysis),
-                listed,
-                grid.shape[0],
-                grid.mass_edges[-1],
-                "stage2",
-            )
-        sections.append(_model_section(setup.model, f"{len(listed[0])} waves"))
-    if config.event_tables:
-        sample_extras(analysis)
-        require_monte_carlo(analysis)
-    if config.simulate:
-        with analysis.blame("simulate"):
-            for name in config.event_tables:
-                reaction.generate(
-                    np.empty(0), np.random.default_rng(0), extra_sources(analysis, name)
-                )
-        true_model(analysis, reaction, grid, waves)
-    return sections
+class BinnedKind(AnalysisKind[BinnedConfig]):
+    """Waves in cells of mass and t′, and a resonance model of them."""
 
+    def validate(self) -> list[Table]:
+        analysis = self.analysis
+        config = analysis.config
+        reaction = make_reaction(analysis)
+        if config.stage2 and config.stage2.input:
+            problem = make_problem(analysis, stage2_input(analysis)).problem
+            return [model_table(problem.model, f"{problem.observation.points} points")]
+        grid = make_grid(analysis)
+        waves = make_wave_set(analysis, reaction)
+        tables = [wave_table(analysis, grid, waves)]
+        if config.stage2:
+            model = model_on_grid(analysis).model
+            tables.append(model_table(model, f"{len(model.waves)} waves"))
+        if config.event_tables:
+            sample_extras(analysis)
+            require_monte_carlo(analysis)
+        if config.simulate:
+            require_generator(analysis, config.event_tables)
+            true_model(analysis, reaction, grid, waves)
+        return tables
 
-def _model_section(model: Any, size: str) -> Section:
-    rows = [
-        [
-            c.name,
-            c.shape.__name__,
-            describe_parameters(c.parameters),
-            "\n".join(model.waves[w] for w in c.waves),
-        ]
-        for c in model.components
-    ]
-    title = f"Stage 2: {model.parameters.free.sum()} free parameters, {size}"
-    return Section(title, ["component", "shape", "parameters (≈ floats)", "waves"], rows)
+    def degeneracies(self) -> list[str]:
+        if self.analysis.config.stage2 is None:
+            return []
+        found = stage2_degeneracy(self.analysis)
+        return [f"Stage 2: {found}"] if found else []
 
+    def check(self, executor: Executor) -> Checked:
+        return check_cells(self.analysis, executor)
 
-def check(analysis: Binned, executor: Executor) -> tuple[list[Section], list[str]]:
-    """Read the events. Returns their numbers per cell, and the cells that cannot be fitted."""
-    grid, waves = make_grid(analysis), make_wave_set(analysis, make_reaction(analysis))
-    with writing(analysis):
-        samples = sort_events(analysis, executor)
-    counts_by_role = cell_totals(samples, phase_space_of(analysis), "counts")
-    weights_by_role = cell_totals(samples, phase_space_of(analysis), "weights")
-    counts = np.array([counts_by_role[x].reshape(grid.shape) for x in SAMPLES])
-    weights = np.array([weights_by_role[x].reshape(grid.shape) for x in SAMPLES])
-    totals = [
-        [
-            label,
-            sum(file.counts.sum() for file in files),
-            f"{sum(file.weights.sum() for file in files):.6g}",
-            sum(file.outside for file in files),
-        ]
-        for label, files in samples.items()
-    ]
-    rows = [
-        [f"{mass:.4g}", *("/".join(map(str, cell)) for cell in counts[:, :, m].T)]
-        for m, mass in enumerate(grid.mass)
-    ]
-    problems = [
-        f"{cell_name(grid.mass[m], grid.tprime[t])}: {short[0]}. {short[1]}"
-        for t, m in product(*map(range, grid.shape))
-        if (
-            short := shortage(
-                count_parameters(waves.at(grid.mass[m])[1]),
-                counts[:, t, m].tolist(),
-                weights[:, t, m].tolist(),
-            )
-        )
-    ]
-    return [
-        files_section(samples),
-        Section(
-            "Events per cell: data/accepted/generated",
-            [
-                "m \\ t'",
-                *(
-                    f"{t:.3g}"
-                    if analysis.config.stage1 and analysis.config.stage1.tprime
-                    else "any"
-                    for t in grid.tprime
-                ),
-            ],
-            rows,
-        ),
-        Section("Events", ["sample", "in the cells", "their weight", "outside"], totals),
-    ], problems
+    def simulate(self, executor: Executor, *, overwrite: bool = False) -> list[Path]:
+        return run_simulation(self.analysis, executor, overwrite=overwrite)
 
+    def stage1_settings(self, *, may_be_gone: bool = False) -> Settings:
+        return stage1_settings(self.analysis, may_be_gone=may_be_gone)
 
-def refitter(analysis: Binned, stage: int) -> tuple[Any, Any]:
-    """A `Refit` of stage 2, and its parameters."""
-    posed = make_problem(analysis, stage2_input(analysis))
-    if posed.form not in ("covariance", "moments"):
-        raise analysis.error(
-            "stage2.chi2", f'Δχ² = 1 of "{posed.form}" is no interval. Set "covariance".'
-        )
-    return partial(refit_part, posed.problem), posed.problem.model.parameters
+    def stage1(
+        self, executor: Executor, *, overwrite: bool = False, cells: str | None = None
+    ) -> xr.Dataset:
+        analysis = with_stored_samples(self.analysis)
+        run = cell_run(analysis, executor)
+        return run_cells(analysis, executor, run, overwrite=overwrite, cells=cells)
 
+    def plan_stage2(self, waves: xr.Dataset | None = None) -> Stage2:
+        return plan_resonance_fit(self.analysis, waves)
 
-def predict(analysis: Binned) -> xr.Dataset:
-    raise analysis.error(
-        "reaction.type", 'there is nothing to predict here. Use "argand simulate".'
-    )
+    def resample(self, waves: xr.Dataset, count: int, folder: Path, executor: Executor) -> Replicas:
+        return resample_cells(self.analysis, waves, count, folder, executor)
 
+    def misreadings(self) -> list[str]:
+        return misreadings(self.analysis)
 
-def figures(analysis: Binned, fit: xr.Dataset | None) -> dict[str, Callable[[], Any]]:
-    from argand.plot.pages import binned_figures
+    def fit_to_profile(self, stage: int) -> Fit:
+        chi2 = make_problem(self.analysis, stage2_input(self.analysis))
+        if chi2.name not in ("covariance", "moments"):
+            message = f'Δχ² = 1 of "{chi2.name}" is no interval. Set "covariance".'
+            raise self.analysis.error("stage2.chi2", message)
+        return ResonanceFit(chi2.problem)
 
-    return binned_figures(stage2_input(analysis), fit)
+    def figures(self, fit: xr.Dataset | None) -> Figures:
+        from argand.plot.pages import binned_figures
+
+        return binned_figures(stage2_input(self.analysis), fit)

@@ -1,22 +1,14 @@
 """Where each sample's Monte Carlo comes from: from files, or from argand as plain phase space."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from argand.analyses.binned.reactions import Binned, make_reaction
 from argand.config.load import dotted
 from argand.datasets.acceptance import uncorrected_attributes
+from argand.datasets.samples import MONTE_CARLO
+from argand.stage1_massindep.perfect_detector import PhaseSpace
 
-MONTE_CARLO = "accepted", "generated"
 _KEY = 'monte_carlo = "phase_space"'
-
-
-@dataclass(frozen=True)
-class PhaseSpace:
-    """The samples whose Monte Carlo argand draws, and how many events for each row of data."""
-
-    samples: tuple[str, ...] = ()
-    factor: float = 0.0
 
 
 def table_key(sample: str) -> str:

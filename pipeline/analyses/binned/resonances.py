@@ -1,7 +1,6 @@
 """From a config's resonance model to a `Model`, and the points at which it is evaluated."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
 from functools import partial
 
 import numpy as np
@@ -10,31 +9,14 @@ from argand.arrays import Floats
 from argand.config.binned import ModelWave, ResonanceModel
 from argand.config.common import Shaped
 from argand.config.load import dotted
-from argand.config.sources import make_shape
+from argand.config.parameters import make_shape
 from argand.errors import ConfigError, suggest
 from argand.fitting.parameters import Role
-from argand.physics.lineshapes.channel import Channel
 from argand.physics.lineshapes.registry import Shape, shape_keys
 from argand.physics.reaction import FLAT, Reaction
 from argand.physics.three_pion.wave_names import matching_name
-from argand.stage2_resfit.model import Component, Model, Points
-
-
-@dataclass(frozen=True)
-class ModelSetup:
-    """A model, with each wave's channel and mass range (wave, 2)."""
-
-    model: Model
-    channels: Sequence[Channel]
-    ranges: Floats
-    reaction: Reaction
-    production: Mapping[str, float]
-
-    def points(self, tprime: Floats, mass: Floats, weights: Floats) -> Points:
-        """For masses (bin, node), and weights that broadcast against (t′, bin, wave, node)."""
-        spaces = np.stack([channel.phase_space(mass) for channel in self.channels], axis=1)  # type: ignore[misc]
-        production = self.reaction.production(mass, tprime[:, None, None], **self.production)
-        return Points(tprime, mass, production[:, :, None] * np.sqrt(spaces * weights))
+from argand.stage2_resfit.binned_model import BinnedModel
+from argand.stage2_resfit.model import Component, Model
 
 
 def model_waves(
@@ -81,7 +63,7 @@ def make_model(
     tprime_bins: int,
     highest: float,
     *root: str,
-) -> ModelSetup:
+) -> BinnedModel:
     """A resonance takes its width's phase space from the first wave that it lists."""
     names, ranges = waves
     table = table.respelled(partial(matching_name, known=names))
@@ -129,4 +111,4 @@ def make_model(
     if len(set(model.parameters.names)) < len(model.parameters.names):
         key = dotted(*root, "resonances")
         raise ConfigError(f"{key}: one has the name of a nonresonant term. Choose another.")
-    return ModelSetup(model, channels, ranges, reaction, table.production)
+    return BinnedModel(model, channels, ranges, reaction, table.production)

@@ -1,30 +1,35 @@
 """Lab-frame toy events from a resonance model, and the Monte Carlo that goes with them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from math import ceil
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from argand.analyses.binned.build import WaveSet, make_grid, make_wave_set
-from argand.analyses.binned.events import SAMPLES
+from argand.analyses.binned.build import make_grid, make_wave_set
 from argand.analyses.binned.monte_carlo import phase_space_of
 from argand.analyses.binned.reactions import Binned, extra_sources, make_reaction
-from argand.analyses.binned.resonances import ModelSetup
-from argand.analyses.binned.truth import node_masses, read_truth, true_amplitudes, true_model
-from argand.arrays import Complexes, Floats
-from argand.config.sources import labelled, settings_of
+from argand.analyses.binned.truth import read_truth, true_model
+from argand.arrays import Floats
+from argand.config.settings import settings_of
 from argand.datasets.files import remove
 from argand.datasets.npz import write_npz
+from argand.datasets.samples import SAMPLES, labelled
 from argand.execution.executor import Executor
-from argand.execution.stored import writing
 from argand.execution.toy_files import must_simulate, toy_file, toy_paths
+from argand.execution.writing import writing
 from argand.physics.reaction import FLAT
-from argand.simulation.cells import NODES, Toy, ToyCell, pilot, simulate_cell
-from argand.simulation.other_waves import other_amplitudes
+from argand.simulation.cells import Toy, ToyCell, simulate_cell
+from argand.simulation.detector import ToyDetector
+from argand.simulation.toy_plan import (
+    ToySize,
+    bin_amplitudes,
+    plan_cells,
+    share_of,
+    with_other_waves,
+)
 
 
 def _write_cell(shared: tuple[Toy, Path], cell: ToyCell) -> dict[str, int]:
@@ -34,57 +39,45 @@ def _write_cell(shared: tuple[Toy, Path], cell: ToyCell) -> dict[str, int]:
     return {sample: len(momenta) for sample, momenta in samples.items()}
 
 
-def _with_other_waves(
-    toy: Toy, table: Complexes, setup: ModelSetup, waves: WaveSet, ratio: float
-) -> tuple[Toy, Complexes]:
-    """In each t′ bin, the other waves get `ratio` times the intensity of the model's."""
-    mass, others = node_masses(toy.grid, NODES), [x for x in waves.names if x not in toy.waves]
-    columns, factors = other_amplitudes(toy.reaction, toy.grid, waves, others, mass)
-    squares = np.stack([toy.reaction.mean_square(mass, x) for x in setup.channels], axis=-1)
-    scale = np.sqrt(ratio * (np.abs(table) ** 2 * squares).sum(axis=-1).mean(axis=(1, 2)))
-    columns = [*((name, 0) for name in toy.waves), *columns]
-    labels = np.array([f"{waves.sectors[name]} {rank}" for name, rank in columns])
-    sectors = [np.flatnonzero(labels == label) for label in dict.fromkeys(labels)]
-    table = np.concatenate([table, np.multiply.outer(scale, factors)], axis=-1)
-    return replace(toy, waves=[name for name, _ in columns], sectors=sectors), table
+def require_generator(analysis: Binned, samples: Iterable[str]) -> None:
+    """Refuse a reaction that cannot generate the events of these samples."""
+    reaction = make_reaction(analysis)
+    with analysis.blame("simulate"):
+        for name in samples:
+            reaction.generate(np.empty(0), np.random.default_rng(0), extra_sources(analysis, name))
 
 
 def plan_toy(analysis: Binned, executor: Executor) -> tuple[Toy, list[ToyCell]]:
     """The truth in every cell, scaled to the numbers of events that were asked for."""
     config = analysis.need(analysis.config.simulate, "simulate")
-    reaction, grid = make_reaction(analysis), make_grid(analysis)
+    reaction = make_reaction(analysis)
+    grid = make_grid(analysis)
     waves = make_wave_set(analysis, reaction)
-    setup, x = true_model(analysis, reaction, grid, waves)
-    table = (
-        true_amplitudes(setup, x, grid, waves, NODES)
-        * np.sqrt(np.diff(grid.mass_edges))[:, None, None]
-    )
-    if not (np.isfinite(table).all() and table.any()):
+    truth, x = true_model(analysis, reaction, grid, waves)
+    amplitudes = bin_amplitudes(truth, x, grid, waves)
+    if not (np.isfinite(amplitudes).all() and amplitudes.any()):
         raise analysis.error(
             "simulate.truth", "is zero or not finite over stage1.mass. Check its ranges."
         )
-    names, sectors, extra = (
-        list(setup.model.waves),
-        list(setup.model.sectors),
-        extra_sources(analysis, next(iter(analysis.config.samples), "")),
+    first_sample = next(iter(analysis.config.samples), "")
+    toy = Toy(
+        reaction=reaction,
+        grid=grid,
+        waves=list(truth.model.waves),
+        sectors=list(truth.model.sectors),
+        detector=ToyDetector(**config.acceptance.model_dump()),
+        seed=analysis.config.seed,
+        extra=extra_sources(analysis, first_sample),
     )
-    toy = Toy(reaction, grid, names, sectors, config.acceptance, analysis.config.seed, extra)
-    if config.other_waves and set(waves.names) - {FLAT, *names}:
-        toy, table = _with_other_waves(toy, table, setup, waves, config.other_waves)
-    cells = [ToyCell(n, part, 0.0) for n, part in enumerate(table.reshape(grid.size, NODES, -1))]
-    intensity, acceptance, seen = np.array(executor.map("Scaling the toy", pilot, toy, cells)).T
-    seen += config.flat * intensity * acceptance
-    # Half of the Monte Carlo is spread evenly, and half follows the data.
-    shares = (1 / grid.size + seen / seen.sum()) / 2
-    generated, rate = (
-        np.ceil(config.scale * config.generated * shares).astype(int),
-        config.scale * config.events / seen.sum(),
+    if config.other_waves and set(waves.names) - {FLAT, *toy.waves}:
+        toy, amplitudes = with_other_waves(toy, amplitudes, truth, waves, config.other_waves)
+    size = ToySize(
+        events=config.scale * config.events,
+        generated=config.scale * config.generated,
+        flat=config.flat,
+        least_events=config.least_events,
     )
-    flats = config.flat * intensity + np.maximum(config.least_events / rate - seen, 0) / acceptance
-    return toy, [
-        replace(cell, flat=flat, rate=rate, generated=size)
-        for cell, flat, size in zip(cells, flats, generated, strict=True)
-    ]
+    return toy, plan_cells(toy, amplitudes, size, executor)
 
 
 def _column(folder: Path, sample: str, cells: int, part: Any) -> Iterator[Floats]:
@@ -119,11 +112,7 @@ def run_simulation(analysis: Binned, executor: Executor, *, overwrite: bool = Fa
         "": 1.0
     }
     paths = toy_paths(analysis, [labelled(name, role) for name in shares for role in SAMPLES])
-    with analysis.blame("simulate"):
-        for name in shares:
-            make_reaction(analysis).generate(
-                np.empty(0), np.random.default_rng(0), extra_sources(analysis, name)
-            )
+    require_generator(analysis, shares)
     truth, waves = read_truth(analysis), make_wave_set(analysis, make_reaction(analysis))
     settings = {
         "reaction": settings_of(config.reaction),
@@ -145,10 +134,7 @@ def run_simulation(analysis: Binned, executor: Executor, *, overwrite: bool = Fa
             for k, (name, share) in enumerate(shares.items()):
                 share /= sum(shares.values())
                 own = replace(toy, extra=extra_sources(analysis, name), sample=(k,) * bool(name))
-                scaled = [
-                    replace(x, rate=share * x.rate, generated=ceil(share * x.generated))
-                    for x in cells
-                ]
+                scaled = share_of(cells, share)
                 files = {
                     x: toy_file(analysis, paths[labelled(name, x)], settings, values)
                     for x in SAMPLES

@@ -1,8 +1,8 @@
-"""Stage 2 of a binned analysis: from its input to the stored fit."""
+"""Stage 2 of a binned analysis: from its input to the χ² of its model."""
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -12,56 +12,35 @@ from argand.analyses.binned.reactions import Binned, make_reaction
 from argand.analyses.binned.resonances import make_model, model_waves
 from argand.analyses.binned.stage1 import stage1_settings
 from argand.analyses.binned.wave_sources import known_spelling
-from argand.analyses.stage2 import (
-    fit_once,
-    fit_settings,
-    model_curves,
-    model_degeneracy,
-    search_and_record,
-)
-from argand.arrays import Bools
+from argand.analyses.kind import Stage2
+from argand.analyses.resonance_settings import resonance_settings
+from argand.arrays import Bools, Floats
 from argand.config.plugins import known_shapes
-from argand.datasets.acceptance import inherit_caveats
 from argand.datasets.amplitude_table import read_amplitude_table
 from argand.datasets.hepdata import read_hepdata
 from argand.datasets.spin_density import FLAT_DIRECTION, OK
-from argand.datasets.store import CELL, reading
+from argand.datasets.statuses import unfinished
 from argand.datasets.store_records import is_store
 from argand.errors import DataError
-from argand.execution.cells import unfinished
-from argand.execution.executor import Executor
-from argand.execution.multistart import with_cause
-from argand.execution.stored import open_stage1, require_same, writing
-from argand.fitting.propagation import density_covariance, phase_variance
+from argand.execution.stored import open_stage1, require_same
+from argand.fitting.starts import Starts
 from argand.physics.reaction import Reaction
 from argand.stage1_massindep.branches import select_branch
 from argand.stage1_massindep.cell import FEW_EVENTS
-from argand.stage2_resfit.forms import Form, amplitude_form, element_form
-from argand.stage2_resfit.measurement import in_range, select
-from argand.stage2_resfit.model import Points
+from argand.stage2_resfit.binned_model import BinnedModel
+from argand.stage2_resfit.curves import cell_curves
+from argand.stage2_resfit.fit import Resampling, ResonanceFit
+from argand.stage2_resfit.forms import CellForm, ElementForm, amplitude_form, element_form
+from argand.stage2_resfit.measurement import in_range, select, with_spin_density, within
+from argand.stage2_resfit.model import Model, Points
 from argand.stage2_resfit.moment_form import moment_form
 from argand.stage2_resfit.problem import Problem
 from argand.stage2_resfit.rank import match_rank
+from argand.stage2_resfit.redundancy import model_degeneracy
 from argand.stage2_resfit.spectra import derived_quantities
 
-GROUP = "stage2"
-_UNCORRELATED = "lambda", "2x2"
+_HIGHEST_MASS = 20  # GeV; a larger number is taken to be in MeV
 _NODES = 3  # of the Gauss-Legendre mean over a bin
-
-
-def _with_spin_density(table: xr.Dataset) -> xr.Dataset:
-    """A table of amplitudes, with the ρ and errors that a stage-1 result has."""
-    amplitudes, sector = table["amplitude"].values, table["sector"].values
-    rho = amplitudes @ amplitudes.conj().mT * (sector[:, None] == sector)
-    intensity, phase = np.zeros(rho.shape[:3]), np.zeros(rho.shape)
-    for cell in np.ndindex(rho.shape[:2]):
-        variances = density_covariance(amplitudes[cell], table["covariance"].values[cell])
-        intensity[cell], phase[cell] = np.diag(variances[0]), phase_variance(rho[cell], *variances)
-    return table.assign(
-        rho=((*CELL, "wave", "wave_b"), rho),
-        intensity_error=((*CELL, "wave"), np.sqrt(intensity)),
-        phase_error=((*CELL, "wave", "wave_b"), np.degrees(np.sqrt(phase))),
-    )
 
 
 def stage2_input(analysis: Binned) -> xr.Dataset:
@@ -76,7 +55,7 @@ def stage2_input(analysis: Binned) -> xr.Dataset:
                 table = read_amplitude_table(path, reaction.sector, config.assumed_error, spell)
             else:
                 table = read_hepdata(path, reaction.sector, config.assumed_error)
-            return _with_spin_density(table)
+            return with_spin_density(table)
     else:
         path = analysis.output
         require_same(analysis, "stage1", stage1_settings(analysis, may_be_gone=True))
@@ -88,17 +67,22 @@ def stage2_input(analysis: Binned) -> xr.Dataset:
     return waves
 
 
-class Posed(NamedTuple):
-    """A χ², the part of the input that it covers, the name of its form, and remarks.
+class BinnedChi2(NamedTuple):
+    """The χ² of a model against some input.
 
-    `whole` are the points of all bins in range, those of failed cells too.
+    Attributes
+    ----------
+    form, name : the problem's observation, and its name in ``stage2.chi2``.
+    waves : the bins of the input that it covers.
+    whole : the points of all bins in range, those of failed cells too.
     """
 
     problem: Problem
+    form: CellForm
+    name: str
     waves: xr.Dataset
-    form: str
-    cautions: list[str]
     whole: Points
+    warnings: list[str]
 
 
 def _choose_form(
@@ -156,160 +140,147 @@ def _shortage(waves: xr.Dataset) -> str:
     )
 
 
-def degeneracies(analysis: Binned) -> list[str]:
-    """What no data can fix in the resonance model. That needs no stage 1."""
-    config = analysis.config.stage2
-    if config is None:
-        return []
-    if config.input:
-        problem = make_problem(analysis, stage2_input(analysis)).problem
-        found = model_degeneracy(problem.model, problem.centres)
-    else:
-        reaction, grid = make_reaction(analysis), make_grid(analysis)
-        waves, shapes = make_wave_set(analysis, reaction), known_shapes(analysis)
-        with analysis.blame():
-            names, ranges = model_waves(config, reaction, waves.names, "stage1.waves", "stage2")
-            setup = make_model(
-                config,
-                reaction,
-                shapes,
-                (names, ranges),
-                grid.shape[0],
-                grid.mass_edges[-1],
-                "stage2",
-            )
-        mass = grid.mass[:, None]
-        used = waves.active(grid.mass)[:, [waves.names.index(name) for name in names]]
-        used &= (mass > ranges[:, 0] - 1e-9) & (mass < ranges[:, 1] + 1e-9)
-        fitted = used.any(axis=1)
-        points = setup.points(grid.tprime, mass[fitted], used[fitted, :, None])
-        found = model_degeneracy(setup.model, points)
-    return [f"Stage 2: {found}"] if found else []
-
-
-def make_problem(analysis: Binned, waves: xr.Dataset, rank: int | None = None) -> Posed:
-    """The χ² of the config's model against `waves`."""
-    config, reaction = analysis.need(analysis.config.stage2, "stage2"), make_reaction(analysis)
-    if missing := unfinished(waves):
-        raise DataError(f'{len(missing)} cells of stage 1 are not fitted yet. Run "argand stage1".')
-    source = config.input or "stage1.waves"
+def model_on_grid(analysis: Binned) -> BinnedModel:
+    """The resonance model in the cells that stage 1 will fit."""
+    config = analysis.need(analysis.config.stage2, "stage2")
+    reaction = make_reaction(analysis)
+    grid = make_grid(analysis)
+    available = make_wave_set(analysis, reaction).names
+    shapes = known_shapes(analysis)
     with analysis.blame():
-        names, ranges = model_waves(config, reaction, list(waves["wave"].values), source, "stage2")
-    if waves["mass"].max() > 20:
-        raise analysis.error(
-            "stage2.input", "has masses beyond 20 GeV. Write them in GeV, not MeV."
+        listed = model_waves(config, reaction, available, "stage1.waves", "stage2")
+        return make_model(
+            config, reaction, shapes, listed, grid.shape[0], grid.mass_edges[-1], "stage2"
         )
-    waves, kind, cautions = _choose_form(analysis, waves, reaction)
-    good = np.isin(waves["status"].values, [OK, *[FLAT_DIRECTION] * (kind == "moments")])
-    used = in_range(waves, names, ranges) & good[..., None]
-    if failed := int((~good).sum()):
-        cautions.append(f"{failed} cells of stage 1 failed, and are left out.")
+
+
+def stage2_degeneracy(analysis: Binned) -> str:
+    """What no data can fix in the resonance model; empty if nothing. That needs no stage 1."""
+    if analysis.need(analysis.config.stage2, "stage2").input:
+        problem = make_problem(analysis, stage2_input(analysis)).problem
+        return model_degeneracy(problem.model, problem.centres)
+    binned = model_on_grid(analysis)
+    grid = make_grid(analysis)
+    waves = make_wave_set(analysis, binned.reaction)
+    columns = [waves.names.index(name) for name in binned.model.waves]
+    mass = grid.mass[:, None]
+    used = waves.active(grid.mass)[:, columns] & within(mass, *binned.ranges.T)
+    fitted = used.any(axis=1)
+    points = binned.points(grid.tprime, mass[fitted], used[fitted, :, None])
+    return model_degeneracy(binned.model, points)
+
+
+def _used_cells(
+    analysis: Binned, waves: xr.Dataset, names: list[str], ranges: Floats, good: Bools
+) -> tuple[xr.Dataset, Bools]:
+    """The bins that any wave's range covers, and where (t′, bin, wave) each wave is fitted."""
+    inside = in_range(waves, names, ranges)
+    used = inside & good[..., None]
     for name, count in zip(names, used.sum(axis=(0, 1)), strict=True):
         if not count:
             message = f'"{name}" has no fitted cell in its range, in GeV.'
             raise analysis.error("stage2.waves", f"{message} {_shortage(waves)}".strip())
     rows = np.flatnonzero(used.any(axis=(1, 2)))
-    columns = np.flatnonzero(in_range(waves, names, ranges).any(axis=(0, 2)))
-    waves, used = waves.isel(tprime=rows, mass=columns), used[np.ix_(rows, columns)]
-    measurement = select(waves, names, used)
-    low, high = waves["mass_low"].values, waves["mass_high"].values
-    with analysis.blame():
-        setup = make_model(
-            config,
-            reaction,
-            known_shapes(analysis),
-            (names, ranges),
-            len(rows),
-            high.max(),
-            "stage2",
-        )
+    columns = np.flatnonzero(inside.any(axis=(0, 2)))
+    return waves.isel(tprime=rows, mass=columns), used[np.ix_(rows, columns)]
 
-    def points(count: int, used: Bools = used) -> Points:
-        nodes, weights = np.polynomial.legendre.leggauss(count)
-        mass = (low + high)[:, None] / 2 + np.outer(high - low, nodes / 2)
-        # A cell counts events, so a wider bin holds more of them.
-        widths = np.where(high > low, high - low, 0.02)[:, None, None] / 0.02
-        return setup.points(waves["tprime"].values, mass, used[..., None] * widths * weights / 2)
 
-    form: Form
-    if kind == "moments":
-        model, form = (
-            replace(setup.model, ranks=[rank or config.rank or 1] * len(setup.model.sectors)),
-            moment_form(waves, names, used),
-        )
+def _make_form(
+    analysis: Binned, name: str, model: Model, waves: xr.Dataset, used: Bools, rank: int | None
+) -> tuple[Model, CellForm, list[str]]:
+    """The model at its rank, the form of χ² with this `name`, and remarks on the rank."""
+    form: CellForm
+    if name == "moments":
+        model = replace(model, ranks=[rank or 1] * len(model.sectors))
+        form = moment_form(waves, model.waves, used)
         if form.points < model.parameters.free.sum():
             raise analysis.error(
                 "stage2", "the waves with no model leave too few moments. Model more of them."
             )
+        return model, form, []
+    measurement = select(waves, model.waves, used)
+    measurement, ranks, remarks = match_rank(measurement, rank, lower=name == "covariance")
+    if max(ranks) < (analysis.need(analysis.config.stage2, "stage2").rank or 1):
+        raise analysis.error("stage2.rank", "exceeds the rank of stage 1. Lower it.")
+    if name == "covariance":
+        form = amplitude_form(measurement)
     else:
-        measurement, ranks, remarks = match_rank(
-            measurement, rank or config.rank, lower=kind == "covariance"
+        form = element_form(measurement, correlated=name == "2x2")
+    return replace(model, ranks=ranks), form, remarks
+
+
+def make_problem(analysis: Binned, waves: xr.Dataset, rank: int | None = None) -> BinnedChi2:
+    """The χ² of the config's model against `waves`. A `rank` replaces the config's."""
+    config = analysis.need(analysis.config.stage2, "stage2")
+    reaction = make_reaction(analysis)
+    missing = unfinished(waves)
+    if missing:
+        raise DataError(f'{len(missing)} cells of stage 1 are not fitted yet. Run "argand stage1".')
+    source = config.input or "stage1.waves"
+    with analysis.blame():
+        names, ranges = model_waves(config, reaction, list(waves["wave"].values), source, "stage2")
+    if waves["mass"].max() > _HIGHEST_MASS:
+        raise analysis.error(
+            "stage2.input", "has masses beyond 20 GeV. Write them in GeV, not MeV."
         )
-        if max(ranks) < (config.rank or 1):
-            raise analysis.error("stage2.rank", "exceeds the rank of stage 1. Lower it.")
-        model, cautions = replace(setup.model, ranks=ranks), cautions + remarks
-        form = (
-            amplitude_form(measurement)
-            if kind == "covariance"
-            else element_form(measurement, correlated=kind == "2x2")
+
+    waves, name, warnings = _choose_form(analysis, waves, reaction)
+    good = np.isin(waves["status"].values, [OK, FLAT_DIRECTION] if name == "moments" else [OK])
+    if not good.all():
+        warnings.append(f"{(~good).sum()} cells of stage 1 failed, and are left out.")
+    waves, used = _used_cells(analysis, waves, names, ranges, good)
+    low, high = waves["mass_low"].values, waves["mass_high"].values
+    with analysis.blame():
+        shapes = known_shapes(analysis)
+        binned = make_model(
+            config, reaction, shapes, (names, ranges), len(used), high.max(), "stage2"
         )
+    model, form, remarks = _make_form(
+        analysis, name, binned.model, waves, used, rank or config.rank
+    )
+
     nodes = _NODES if config.bin_average and (high > low).any() else 1
-    problem = Problem(model, points(nodes), points(1), measurement, form)
-    return Posed(problem, waves, kind, cautions, points(nodes, in_range(waves, names, ranges)))
+    points = binned.bin_points(waves, used, nodes)
+    centres = binned.bin_points(waves, used, 1)
+    whole = binned.bin_points(waves, in_range(waves, names, ranges), nodes)
+    problem = Problem(model, points, centres, form)
+    return BinnedChi2(problem, form, name, waves, whole, warnings + remarks)
 
 
-def stage2_settings(analysis: Binned) -> dict[str, Any]:
-    return fit_settings(analysis, make_problem(analysis, stage2_input(analysis))[0])
+def _derive(chi2: BinnedChi2, powers: list[int], x: Floats, covariance: Floats) -> xr.Dataset:
+    """The model's curves, and its spectra in t′. `powers` is |M| of each wave."""
+    bins = np.column_stack([chi2.waves["tprime_low"], chi2.waves["tprime_high"]])
+    spectra = derived_quantities(chi2.problem.model, x, covariance, chi2.whole, bins, powers)
+    return cell_curves(chi2.problem, chi2.form, x, chi2.waves).merge(spectra)
 
 
-def _cautions(waves: xr.Dataset, kind: str, config: Any) -> list[str]:
-    cautions = []
-    if waves.attrs.get("errors") == "assumed":
-        cautions.append(
+def plan_resonance_fit(analysis: Binned, waves: xr.Dataset | None) -> Stage2:
+    """The fit of the config's model to `waves`, or else to `stage2_input`."""
+    config = analysis.need(analysis.config.stage2, "stage2")
+    seed = analysis.config.seed
+    source = stage2_input(analysis) if waves is None else waves
+    chi2 = make_problem(analysis, source)
+    warnings = list(chi2.warnings)
+    if source.attrs.get("errors") == "assumed":
+        warnings.append(
             f"The input's errors are assumed: {config.assumed_error:g} on Re T and Im T."
         )
-    if kind in _UNCORRELATED:
-        cautions.append(f'The "{kind}" χ² ignores correlations: its value is no goodness of fit.')
-    return cautions
-
-
-def _derive(shared: tuple[Any, ...], _: None) -> xr.Dataset:
-    return derived_quantities(*shared)
-
-
-def run_stage2(
-    analysis: Binned,
-    executor: Executor,
-    waves: xr.Dataset | None = None,
-    *,
-    overwrite: bool = False,
-) -> xr.Dataset:
-    """Fit the resonance model, unless the store has this very fit."""
-    config, seed = analysis.need(analysis.config.stage2, "stage2"), analysis.config.seed
-    with writing(analysis), reading(analysis.output):
-        source = stage2_input(analysis) if waves is None else waves
-        problem, covered, kind, cautions, whole = make_problem(analysis, source)
-
-        def fit() -> xr.Dataset:
-            resamples = config.resamples if kind in _UNCORRELATED else 0
-            result = search_and_record(
-                problem, executor, seed=seed, starts=config.starts, resamples=resamples
-            )
-            result = with_cause(result, _shortage(covered))
-            result.attrs["warnings"] += cautions + _cautions(source, kind, config)
-            x, bins = (
-                result["value"].values,
-                np.column_stack([covered["tprime_low"], covered["tprime_high"]]),
-            )
-            reaction = make_reaction(analysis)
-            powers = [reaction.projection(w) for w in problem.model.waves]
-            shared = problem.model, x, result["covariance"].values, whole, bins, powers
-            (derived,) = executor.map("Stage 2: spectra", _derive, shared, [None])
-            return (
-                inherit_caveats(result, source)
-                .merge(model_curves(problem, x, covered))
-                .merge(derived)
-                .assign_attrs(chi2_form=kind)
-            )
-
-        return fit_once(analysis, fit_settings(analysis, problem), fit, overwrite=overwrite)
+    resampling = None
+    if isinstance(chi2.form, ElementForm):
+        resampling = Resampling(chi2.form, config.resamples, seed)
+        warnings.append(
+            f'The "{chi2.name}" χ² ignores correlations: its value is no goodness of fit.'
+        )
+    reaction = make_reaction(analysis)
+    powers = [reaction.projection(wave) for wave in chi2.problem.model.waves]
+    # A worker needs only the labels of the input, and may not be able to open its store.
+    labels_only = chi2._replace(waves=chi2.waves.coords.to_dataset().load())
+    return Stage2(
+        fit=ResonanceFit(chi2.problem, resampling, cause=_shortage(chi2.waves)),
+        starts=Starts(seed, stage=2, count=config.starts),
+        settings=resonance_settings(analysis, chi2.problem),
+        derive=partial(_derive, labels_only, powers),
+        source=source,
+        warnings=warnings,
+        attributes={"chi2_form": chi2.name},
+    )

@@ -10,9 +10,10 @@ from argand.arrays import Floats
 from argand.config.common import Floating, Shaped
 from argand.config.dalitz import BinnedWave, Coupling, DalitzConfig, Isobar
 from argand.config.load import Analysis, dotted
+from argand.config.parameters import make_parameter, make_shape
 from argand.config.particles import particle_masses
 from argand.config.plugins import known_shapes
-from argand.config.sources import labelled, make_parameter, make_shape
+from argand.datasets.samples import labelled
 from argand.datasets.wave_table import WAVE_TABLES, table_values
 from argand.errors import ConfigError, suggest
 from argand.fitting.parameters import Parameter
@@ -23,10 +24,13 @@ from argand.physics.dalitz.knots import Knots
 from argand.physics.lineshapes.registry import ANGLE_KEYS
 from argand.stage1_massindep.dalitz.model import DalitzModel
 from argand.stage1_massindep.dalitz.region import Region, Veto
+from argand.stage1_massindep.dalitz.results import CoherenceRequest
 from argand.stage1_massindep.dalitz.terms import (
     BinnedTerm,
     IsobarTerm,
     Term,
+    from_polar,
+    interpolate_polar,
     is_reference,
     real_pairs,
 )
@@ -215,13 +219,9 @@ def _binned(analysis: Dalitz, name: str, table: BinnedWave) -> BinnedTerm:
     if isinstance(table.start, list):
         if len(table.start) != len(s):
             raise ConfigError(f"start has {len(table.start)} entries. Give one for each knot.")
-        magnitude, degrees = np.transpose(table.start)
-        start = magnitude * np.exp(1j * np.radians(degrees))
+        start = from_polar(*np.transpose(table.start))
     elif table.start:
-        at, magnitude, degrees = table_values(table_path(analysis, table.start, ""))
-        start = np.interp(s, at, magnitude) * np.exp(
-            1j * np.interp(s, at, np.unwrap(np.radians(degrees)))
-        )
+        start = interpolate_polar(s, *table_values(table_path(analysis, table.start, "")))
     labels = [
         (part, i)
         for part in (("magnitude", "phase") if knots.polar else ("re", "im"))
@@ -295,3 +295,24 @@ def require_reference(analysis: Dalitz, model: DalitzModel) -> None:
             raise analysis.error(
                 key, "fix one coupling as the reference: magnitude = 1, phase = 0."
             )
+
+
+def coherence_request(analysis: Dalitz) -> CoherenceRequest | None:
+    """What ``[coherence]`` asks for, checked."""
+    table = analysis.config.coherence
+    if table is None:
+        return None
+    modes = [find_mode(analysis, name, "coherence.modes") for name in table.modes]
+    region = None
+    if table.region:
+        pair = table.region.pair[0] - 1, table.region.pair[1] - 1
+        low, high = make_decay(analysis).mass_range(pair)
+        if table.region.mass[1] <= low or table.region.mass[0] >= high:
+            raise analysis.error(
+                "coherence.region", f"this pair covers {low:.4g} to {high:.4g} GeV."
+            )
+        region = pair, table.region.mass
+    if table.rate_ratio and not (table.phase and table.rate_ratio[0] > 0):
+        raise analysis.error("coherence.rate_ratio", "must be positive, and needs a phase too.")
+    inputs = [known for known in (table.phase, table.rate_ratio) if known]
+    return CoherenceRequest(modes, region, inputs)

@@ -7,24 +7,28 @@ from typing import Any
 import numpy as np
 
 from argand.analyses.dalitz.build import Dalitz, find_mode, make_region
-from argand.analyses.dalitz.maps import Built, make_map, polynomial_keys
+from argand.analyses.dalitz.maps import DetectorMap, make_map, polynomial_keys
 from argand.config.common import Floating
 from argand.config.dalitz import DalitzSample, Efficiency, Share
 from argand.config.dalitz import Map as MapTable
 from argand.config.load import dotted
-from argand.config.sources import (
-    event_files,
-    find_source,
-    labelled,
-    make_parameter,
-    settings_of,
-    source_key,
-)
+from argand.config.parameters import make_parameter
+from argand.config.settings import settings_of
+from argand.config.sources import event_files, find_source, source_key
 from argand.datasets.dalitz_events import DalitzEvents, read_dalitz_events
 from argand.datasets.files import digest
+from argand.datasets.samples import labelled
 from argand.errors import ConfigError
 from argand.fitting.parameters import Parameter
-from argand.stage1_massindep.dalitz.detector import Detector, Mixture
+from argand.stage1_massindep.dalitz.detector import (
+    Detector,
+    Mixture,
+    fraction_mixture,
+    mean_fractions,
+    pure_signal,
+    signal_fraction_mixture,
+    yield_mixture,
+)
 from argand.stage1_massindep.dalitz.histogram import Histogram
 from argand.stage1_massindep.dalitz.maps import smooth
 from argand.stage1_massindep.dalitz.region import Map, Region
@@ -107,10 +111,7 @@ def _mixture_of(name: str, table: DalitzSample, means: Means) -> Mixture:
     numbers = ({"signal_events": table.signal_events} if extended else {}) | numbers
     highest = np.inf if extended else 1
     parameters = [_share(labelled(name, x), n, highest, means) for x, n in numbers.items()]
-    unit = np.eye(len(others) + 1)
-    if extended:
-        return Mixture(parameters, 0 * unit[0], unit, extended=True)
-    return Mixture(parameters, unit[0], unit[:, 1:] - unit[:, :1])
+    return yield_mixture(parameters) if extended else fraction_mixture(parameters)
 
 
 def make_mixture(analysis: Dalitz, name: str, means: Means) -> Mixture:
@@ -121,13 +122,9 @@ def make_mixture(analysis: Dalitz, name: str, means: Means) -> Mixture:
             mixture = _mixture_of(name, config.samples[name], means)
         elif config.background:
             fraction = _share("signal_fraction", config.background.signal_fraction, 1, means)
-            mixture = Mixture([fraction], np.array([0.0, 1.0]), np.array([[1.0], [-1.0]]))
+            mixture = signal_fraction_mixture(fraction)
         else:
-            mixture = Mixture(
-                [Parameter("signal_fraction", 1.0, free=False, role="share")],
-                np.ones(1),
-                np.zeros((1, 1)),
-            )
+            mixture = pure_signal()
         if not mixture.shares()[0] > 0:
             raise ConfigError("leaves no signal. Mend its shares.")
         if fraction_columns(analysis, name) and any(p.free for p in mixture.parameters):
@@ -190,9 +187,9 @@ class _Maps:
 
     def __init__(self, analysis: Dalitz, true_maps: dict[bool, Keyed] | None) -> None:
         self.analysis, self.true_maps = analysis, true_maps
-        self.built: dict[Any, Built] = {}
+        self.built: dict[Any, DetectorMap] = {}
 
-    def of_table(self, key: str, table: MapTable, region: Region, *, density: bool) -> Built:
+    def of_table(self, key: str, table: MapTable, region: Region, *, density: bool) -> DetectorMap:
         if self.true_maps and table.shape in ("kernel", "monte_carlo"):
             key, table = self.true_maps[density]
         name = digest(settings_of(table, exclude=set(Share.model_fields))), density, region.mask
@@ -200,13 +197,13 @@ class _Maps:
             self.built[name] = make_map(self.analysis, key, table, region, density=density)
         return self.built[name]
 
-    def of_accepted(self, label: str, region: Region) -> tuple[Built, DalitzEvents]:
+    def of_accepted(self, label: str, region: Region) -> tuple[DetectorMap, DalitzEvents]:
         """Beside a background, the efficiency is needed at each event: a kernel estimate."""
         name = find_source(self.analysis, label).model_dump_json()
         if name not in self.built:
             events = read_sample(self.analysis, label)
             function = smooth(region, events.points, events.weights)
-            self.built[name] = Built(function, {}, list(events.remarks), {label: events})
+            self.built[name] = DetectorMap(function, {}, list(events.remarks), {label: events})
         (events,) = self.built[name].events.values()
         return self.built[name], events
 
@@ -238,7 +235,7 @@ def make_detectors(
         others = {x: maps.of_table(*keyed, own, density=True) for x, keyed in tables.items()}
         means = {}
         if events is not None:
-            means = {x: np.average(y, weights=events.weights) for x, y in events.extra.items()}
+            means = mean_fractions(events)
         built = [efficiency, *others.values()]
         detectors.append(
             Detector(

@@ -8,9 +8,10 @@ import numpy as np
 
 from argand.analyses.dalitz.build import Dalitz
 from argand.analyses.dalitz.detector import background_tables
-from argand.config.sources import labelled, source_key
+from argand.config.sources import source_key
 from argand.datasets.dalitz_events import DalitzEvents
 from argand.datasets.duplicates import SampleSketch, repeated_events, sample_sketch, shared_events
+from argand.datasets.samples import labelled
 from argand.stage1_massindep.dalitz.detector import Detector
 
 

@@ -11,11 +11,17 @@ from argand.datasets.histograms import RASTER, Contents, read_histogram
 from argand.errors import ConfigError
 from argand.physics.dalitz.decay import PAIRS, Decay, Pair
 from argand.stage1_massindep.dalitz.histogram import Histogram
-from argand.stage1_massindep.dalitz.region import NO_EDGES, Region
+from argand.stage1_massindep.dalitz.histogram_bins import (
+    as_density,
+    cuts_through_bins,
+    require_no_holes,
+    shows_vetoes,
+    undo_vetoes,
+    unvetoed_parts,
+)
+from argand.stage1_massindep.dalitz.region import Region
 
 _AXES = dict(zip(("m12_sq", "m13_sq", "m23_sq"), PAIRS, strict=True))
-_ROUNDING = 0.01  # of a bin's area
-_LEAST_PART = 0.05  # of a bin, from which its content is scaled up to the whole
 
 
 def _contents(analysis: Dalitz, key: str, table: MapTable, limits: Floats) -> Contents:
@@ -42,42 +48,6 @@ def _require_suitable(
         raise ConfigError("the bins of a TH2Poly cannot be interpolated. Remove interpolate.")
 
 
-def _require_no_holes(histogram: Histogram, unknown: Floats, region: Region) -> None:
-    """Refuse an `unknown` bin (x, y) that lies wholly in the region, unless its mirror is known."""
-    full = np.outer(*map(np.diff, histogram.edges))
-    holes = unknown & (histogram.bin_areas(region) > 0.99 * full)
-    if not holes.any():
-        return
-    in_hole, in_known = histogram.indicator(holes), histogram.indicator(~unknown)
-    points, _ = region.nodes(NO_EDGES, 2, in_hole, in_known)
-    uncovered = points[:, (in_hole(points) > 0) & (in_known(points) == 0)]
-    if uncovered.size:
-        x, y = histogram.axes(uncovered)[:, 0]
-        raise ConfigError(
-            f"the bin at ({x:.3g}, {y:.3g}) is NaN, and lies inside the plot. Widen the bins, or "
-            "list the place in [vetoes]."
-        )
-
-
-def _bin_areas(histogram: Histogram, contents: Contents, region: Region) -> Floats:
-    """For each cell (x, y), the area in the region of the file's bin that it belongs to."""
-    return np.bincount(contents.bins.ravel(), histogram.bin_areas(region).ravel())[contents.bins]
-
-
-def _unvetoed_parts(histogram: Histogram, contents: Contents, region: Region) -> Floats:
-    """The part (x, y) of each bin that the region keeps. It is 1 for a bin beyond the plot."""
-    whole = _bin_areas(histogram, contents, Region(region.decay))
-    kept = _bin_areas(histogram, contents, region)
-    return np.divide(kept, whole, out=np.ones_like(whole), where=whole > 0)
-
-
-def _shows_vetoes(events: Floats, left: Floats) -> bool:
-    """Whether the bins that lie wholly in vetoes are all empty, and hardly by chance."""
-    vetoed = left == 0
-    chance = np.mean(events[~vetoed] == 0) ** vetoed.sum()
-    return bool(chance < 0.01 and not events[vetoed].any())
-
-
 def _region_when_filled(analysis: Dalitz, table: MapTable, region: Region) -> Region:
     """That of the nominal analysis, if this is a variant that keeps the nominal's histogram."""
     if analysis.nominal is None:
@@ -90,20 +60,6 @@ def _region_when_filled(analysis: Dalitz, table: MapTable, region: Region) -> Re
     if any(other and (other.file, other.name, other.values) == content for other in tables):
         return replace(make_region(analysis.nominal), mask=region.mask)
     return region
-
-
-def _require_same_vetoes(values: Floats, left: Floats, wanted: Floats) -> None:
-    """Refuse a vetoed histogram, if other cuts left the parts `left` of its bins than stated."""
-    if (values[left == 0] > 0).sum() > (left == 0).sum() / 2:
-        raise ConfigError(
-            "has vetoed = true, but bins that lie wholly in the vetoes are filled. Fill it with "
-            "these vetoes, or with none and set vetoed = false."
-        )
-    if ((left < _LEAST_PART) & (wanted > left + _LEAST_PART)).any():
-        raise ConfigError(
-            "was filled with the nominal vetoes, and is empty where this variant needs it. "
-            "Give the variant a histogram of its own."
-        )
 
 
 def make_histogram(
@@ -125,7 +81,7 @@ def make_histogram(
     with analysis.blame(key):
         _require_suitable(table, decay, pairs, limits, contents)
         if unknown.any():
-            _require_no_holes(histogram, unknown, region)
+            require_no_holes(histogram, unknown, region)
         if not values.any():
             raise ConfigError("has no positive bin. Name another histogram.")
 
@@ -136,17 +92,15 @@ def make_histogram(
     if contents.slanted:
         remarks.append(f"{key}: the slanted bins are drawn in steps of 1/{RASTER} of each axis.")
     if density:
-        areas = _bin_areas(histogram, contents, Region(decay))
-        histogram = histogram.per_area(areas)
+        histogram = as_density(histogram, contents)
     filled = _region_when_filled(analysis, table, region)
     if filled.selections and table.vetoed is not False and (table.vetoed or table.file):
-        left = _unvetoed_parts(histogram, contents, filled)
-        if table.vetoed or (density and _shows_vetoes(values, left)):
-            wanted = _unvetoed_parts(histogram, contents, region)
+        left = unvetoed_parts(histogram, contents, filled)
+        if table.vetoed or (density and shows_vetoes(values, left)):
+            wanted = unvetoed_parts(histogram, contents, region)
             with analysis.blame(key):
-                _require_same_vetoes(values, left, wanted)
-            histogram = replace(histogram, values=histogram.values / np.maximum(left, _LEAST_PART))
-        elif filled.vetoes and ((left > _ROUNDING) & (left < 1 - _ROUNDING)).any():
+                histogram = undo_vetoes(histogram, values, left, wanted)
+        elif filled.vetoes and cuts_through_bins(left):
             remarks.append(
                 f"{key}: the vetoes cut through bins, which are taken to be filled without them. "
                 "Set vetoed = true if they were applied, or else false."

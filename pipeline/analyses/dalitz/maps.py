@@ -8,7 +8,8 @@ import numpy as np
 from argand.analyses.dalitz.build import Dalitz
 from argand.analyses.dalitz.histograms import make_histogram
 from argand.config.dalitz import Map as MapTable
-from argand.config.sources import describe_file, make_parameter, source_files
+from argand.config.parameters import make_parameter
+from argand.config.sources import describe_file, source_files
 from argand.datasets.dalitz_events import DalitzEvents, read_dalitz_events
 from argand.datasets.files import fingerprint
 from argand.errors import suggest
@@ -21,7 +22,7 @@ from argand.stage1_massindep.dalitz.region import NO_EDGES, Map, Region
 
 
 @dataclass(frozen=True)
-class Built:
+class DetectorMap:
     """A map, with the (value, error) of each key that was fitted, remarks, and its sample."""
 
     function: Map
@@ -55,7 +56,7 @@ def _sample(analysis: Dalitz, key: str, table: MapTable, region: Region) -> Dali
     return read_dalitz_events(files, region.decay, region.selections)
 
 
-def _polynomial(analysis: Dalitz, key: str, table: MapTable, region: Region) -> Built:
+def _polynomial(analysis: Dalitz, key: str, table: MapTable, region: Region) -> DetectorMap:
     decay, keys = region.decay, polynomial_keys(analysis, key, table)
     start = Polynomial(decay, {name: p.start for name, p in keys.items()})
     if not start(quadrature(decay, NO_EDGES)[0]).min() > 0:
@@ -63,7 +64,7 @@ def _polynomial(analysis: Dalitz, key: str, table: MapTable, region: Region) -> 
             key, "the polynomial is not positive all over the plot. Check its keys."
         )
     if not table.sample:
-        return Built(start)
+        return DetectorMap(start)
     sample = _sample(analysis, key, table, region)
     found = fit_polynomial(region, keys, sample.points, sample.weights)
     if not (found.edm < 0.01 and np.isfinite(found.covariance).all()):
@@ -71,7 +72,7 @@ def _polynomial(analysis: Dalitz, key: str, table: MapTable, region: Region) -> 
             key, "the sample does not fix all floating keys. Fix some, or mend their starts."
         )
     errors = np.sqrt(np.diag(found.covariance))
-    return Built(
+    return DetectorMap(
         Polynomial(decay, dict(zip(keys, found.x, strict=True))),
         {p.name: (x, e) for p, x, e in zip(keys.values(), found.x, errors, strict=True)},
         [*sample.remarks, f"The errors leave out those of the fitted {key}."],
@@ -81,15 +82,15 @@ def _polynomial(analysis: Dalitz, key: str, table: MapTable, region: Region) -> 
 
 def make_map(
     analysis: Dalitz, key: str, table: MapTable, region: Region, *, density: bool
-) -> Built:
+) -> DetectorMap:
     """The map at the config's `key` for a `region`: an efficiency, or a background's `density`."""
     polynomial_keys(analysis, key, table)
     if table.shape == "histogram":
         histogram, remarks = make_histogram(analysis, key, table, region, density=density)
-        return Built(histogram, remarks=remarks)
+        return DetectorMap(histogram, remarks=remarks)
     if table.shape == "kernel":
         sample = _sample(analysis, key, table, region)
         function = smooth(region, sample.points, sample.weights, table.bandwidth)
         remark = f"The errors leave out the noise of the kernel estimate of {key}."
-        return Built(function, {}, [*sample.remarks, remark], {f"{key}.sample": sample})
+        return DetectorMap(function, {}, [*sample.remarks, remark], {f"{key}.sample": sample})
     return _polynomial(analysis, key, table, region)

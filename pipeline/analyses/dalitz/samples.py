@@ -5,8 +5,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from argand.analyses.dalitz.build import Dalitz, make_decay
 from argand.analyses.dalitz.detector import (
     efficiency_table,
@@ -20,26 +18,20 @@ from argand.analyses.dalitz.detector import (
 )
 from argand.analyses.dalitz.duplicates import duplicate_remarks
 from argand.analyses.dalitz.maps import describe_map
-from argand.arrays import Bools, Floats
-from argand.config.sources import (
-    describe_events,
-    find_source,
-    labelled,
-    source_files,
-    source_key,
-)
+from argand.config.sources import describe_events, find_source, source_files, source_key
 from argand.datasets.dalitz_events import DalitzEvents, former_parent, join_events
 from argand.datasets.formats.former import former_misreadings
 from argand.datasets.formats.request import Particles
+from argand.datasets.samples import labelled
 from argand.errors import ConfigError, DataError
-from argand.fitting.weights import weight_unit
+from argand.stage1_massindep.dalitz.consistency import (
+    event_factors,
+    require_match,
+    require_yields,
+    without_unknown_bins,
+)
 from argand.stage1_massindep.dalitz.detector import Detector
-from argand.stage1_massindep.dalitz.histogram import Histogram
 from argand.stage1_massindep.dalitz.likelihood import Sample
-from argand.stage1_massindep.dalitz.region import NO_EDGES
-
-_ROUNDING = 1e-6  # by which a fraction in single precision may pass 0 or 1
-_MOST_LOST = 0.1  # of the data; if more lie in a map's mended bins, it is not theirs
 
 
 def _labels(analysis: Dalitz) -> list[str]:
@@ -129,95 +121,6 @@ def _subtracted(roles: dict[str, DalitzEvents]) -> DalitzEvents:
     return join_events([roles["data"], replace(other, weights=-other.weights)])
 
 
-def _event_factors(analysis: Dalitz, detector: Detector, data: DalitzEvents) -> Floats | None:
-    """Each event's own shares over those of its sample (share, n), if the data give any."""
-    if not data.extra:
-        return None
-    mixture, ones = detector.mixture, np.ones(len(data.weights))
-    values = np.array([data.extra.get(p.name, p.start * ones) for p in mixture.parameters])
-    shares = mixture.offset[:, None] + mixture.matrix @ values
-    wrong = (shares < -_ROUNDING).any(axis=0)
-    if wrong.any():
-        example = ", ".join(f"{x:.4g}" for x in values[:, wrong.argmax()])
-        raise analysis.error(
-            source_key(labelled(detector.name, "data")),
-            f"the fractions of {wrong.sum()} events, such as {example}, are not between 0 and 1. "
-            "Give probabilities. An sWeight belongs in weight.",
-        )
-    means = mixture.shares()[:, None]
-    return np.maximum(shares, 0) / np.where(means > 0, means, np.inf)
-
-
-def _unexplained(detector: Detector, points: Floats) -> Bools:
-    """Whether the efficiency and all backgrounds vanish at each point."""
-    maps = detector.efficiency, *detector.backgrounds.values()
-    return np.all([function(points) <= 0 for function in maps], axis=0)
-
-
-def _without_unknown_bins(detector: Detector, data: DalitzEvents) -> DalitzEvents:
-    """The data less the events that nothing explains because their efficiency had to be mended."""
-    efficiency = detector.efficiency
-    if not isinstance(efficiency, Histogram) or efficiency.mended is None:
-        return data
-    lost = efficiency.indicator(efficiency.mended)(data.points) > 0
-    lost &= _unexplained(detector, data.points)
-    if not 0 < lost.mean() <= _MOST_LOST:
-        return data
-    remark = f"{lost.sum()} events lie in negative or NaN bins of the efficiency, and are dropped."
-    return replace(data.keep(~lost), remarks=[*data.remarks, remark])
-
-
-def _require_yields(analysis: Dalitz, detector: Detector, data: DalitzEvents) -> None:
-    """Refuse fixed yields that cannot be those of these events."""
-    total, noise = data.weights.sum(), 5 * np.linalg.norm(data.weights)
-    free = np.array([p.free for p in detector.mixture.parameters])
-    gap = detector.mixture.shares()[~free].sum() - total
-    if gap > noise or (gap < -noise and not free.any()):
-        raise analysis.error(
-            source_key(labelled(detector.name, "data")),
-            f"has {total:.6g} events, but fixed yields of {total + gap:.6g}. Mend them.",
-        )
-
-
-def _background_in_zeros(detector: Detector, yields: Floats) -> float:
-    """How many events the backgrounds, with these `yields`, put where the efficiency is zero."""
-    expected = 0.0
-    for events, background in zip(yields, detector.backgrounds.values(), strict=True):
-        points, areas = detector.region.nodes(NO_EDGES, 2, detector.efficiency, background)
-        weights = areas * background(points)
-        expected += events * weights[detector.efficiency(points) <= 0].sum() / weights.sum()
-    return expected
-
-
-def _require_match(analysis: Dalitz, detector: Detector, data: DalitzEvents) -> None:
-    """Refuse maps that cannot be those of these events."""
-    key, mixture = source_key(labelled(detector.name, "data")), detector.mixture
-    unit = weight_unit(data.weights)
-    events = mixture.shares() * (1 if mixture.extended else data.weights.sum())
-    yields = events[len(detector.modes) :] / unit
-    unseen = detector.efficiency(data.points) <= 0
-    if not unseen.any():
-        return
-    found, most = data.weights[unseen].sum() / unit, yields.sum() + 5 * np.sqrt(yields.sum())
-    if _unexplained(detector, data.points).any() or found > most:
-        raise analysis.error(
-            key,
-            f"{unseen.sum()} events lie where the efficiency is zero, and no background explains "
-            "them. Check the order of the map's axes, widen its bins, or list it in [vetoes].",
-        )
-    expected = _background_in_zeros(detector, yields)
-    if not any(p.free for p in mixture.parameters):
-        least = expected / 2 - 5 * np.sqrt(expected)
-    else:  # the shares are only start values
-        least = expected / 10 - 2 * np.sqrt(expected)
-    if found < least:
-        raise analysis.error(
-            key,
-            f"only {unseen.sum()} events lie where the efficiency is zero, and the backgrounds put "
-            f"{expected:.0f} there. If those places are vetoed, list them in [vetoes].",
-        )
-
-
 def read_samples(analysis: Dalitz) -> tuple[list[Sample], list[DalitzEvents]]:
     """Each sample as the likelihood takes it, and as it was read."""
     validate_samples(analysis)
@@ -228,12 +131,13 @@ def read_samples(analysis: Dalitz) -> tuple[list[Sample], list[DalitzEvents]]:
     samples, events = [], []
     for detector in detectors:
         remarks = _parent_remarks(analysis, detector, roles[detector.name]["data"])
-        data = _without_unknown_bins(detector, read[detector.name])
+        data = without_unknown_bins(detector, read[detector.name])
         data = replace(data, remarks=[*data.remarks, *remarks, *duplicates])
-        if detector.mixture.extended:
-            _require_yields(analysis, detector, data)
-        _require_match(analysis, detector, data)
-        factors = _event_factors(analysis, detector, data)
+        with analysis.blame(source_key(labelled(detector.name, "data"))):
+            if detector.mixture.extended:
+                require_yields(detector, data)
+            require_match(detector, data)
+            factors = event_factors(detector, data)
         samples.append(Sample(detector, data.points, data.weights, data.event_id, factors))
         events.append(data)
     return samples, events

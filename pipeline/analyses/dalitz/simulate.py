@@ -1,9 +1,7 @@
-"""Toy events on a Dalitz plot."""
+"""From ``[simulate]`` of a Dalitz analysis to its files of toy events."""
 
 import tomllib
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,27 +16,21 @@ from argand.analyses.dalitz.detector import (
     uses_monte_carlo,
 )
 from argand.analyses.dalitz.maps import make_map
-from argand.arrays import Floats
 from argand.config.common import Source
 from argand.config.dalitz import DalitzConfig
 from argand.config.load import dotted, from_content, load
-from argand.config.sources import find_source, labelled, settings_of
+from argand.config.settings import settings_of
+from argand.config.sources import find_source
 from argand.datasets.npz import write_npz
+from argand.datasets.samples import labelled
 from argand.examples.catalogue import example_text, list_examples
-from argand.execution.executor import Executor
-from argand.execution.stored import writing
 from argand.execution.toy_files import must_simulate, toy_file, toy_paths
-from argand.physics.dalitz.square import from_square
-from argand.simulation.unweighting import thin
+from argand.execution.writing import writing
+from argand.simulation.dalitz import draw_points, generate_events
 from argand.stage1_massindep.dalitz.detector import Detector
-from argand.stage1_massindep.dalitz.histogram import Histogram
-from argand.stage1_massindep.dalitz.model import DalitzModel
 from argand.stage1_massindep.dalitz.region import Region
-from argand.stage1_massindep.dalitz.sparse import apply
 
 _TRUE_TABLES = {"reaction", "components", "modes", "samples", "efficiency", "background"}
-
-Density = Callable[[Floats], Floats]
 
 
 def true_analysis(analysis: Dalitz) -> Dalitz:
@@ -61,43 +53,6 @@ def true_analysis(analysis: Dalitz) -> Dalitz:
             "simulate.truth", f'"{name}" describes another decay, or other samples.'
         )
     return truth
-
-
-def _draw(region: Region, density: Density, size: int, rng: np.random.Generator) -> Floats:
-    """Exactly `size` points (2, size) in the region."""
-    decay = region.decay
-
-    def propose(count: int) -> tuple[Floats, Floats]:
-        if isinstance(density, Histogram) and density.square:  # singular in the plain plot
-            points, area = from_square(decay, density.pairs[0], rng.random((2, count)))
-        else:
-            points, area = decay.generate(count, rng), np.ones(count)
-        return points.T, density(points) * area * region.contains(points)
-
-    events, mean = np.empty((0, 2)), propose(20_000)[1].mean()
-    while len(events) < size:
-        events = np.concatenate(
-            [events, thin(propose, (1.03 * (size - len(events)) + 30) / mean, rng)]
-        )
-    return rng.permutation(events)[:size].T
-
-
-def generate_events(
-    model: DalitzModel, x: Floats, detector: Detector, size: int, rng: np.random.Generator
-) -> Floats:
-    """Exactly `size` points (2, size) in the detector's region, of all parts in random order."""
-    table, shares = model.table(model.tabulate(x)), detector.mixture.shares()
-
-    def signal(mode: int, points: Floats) -> Floats:
-        return np.abs(apply(model.matrix(points, mode), table)) ** 2 * detector.efficiency(points)
-
-    densities: list[Density] = [
-        *(partial(signal, mode) for mode in detector.modes),
-        *detector.backgrounds.values(),
-    ]
-    pairs = zip(densities, rng.multinomial(size, shares / shares.sum()), strict=True)
-    parts = [_draw(detector.region, density, count, rng) for density, count in pairs]
-    return rng.permutation(np.concatenate(parts, axis=1), axis=1)
 
 
 def _size(analysis: Dalitz, detector: Detector, rng: np.random.Generator) -> int:
@@ -129,7 +84,7 @@ def _map_samples(analysis: Dalitz) -> dict[str, tuple[Source, bool]]:
     return dict(found.values())
 
 
-def run_simulation(analysis: Dalitz, executor: Executor, *, overwrite: bool = False) -> list[Path]:
+def run_simulation(analysis: Dalitz, *, overwrite: bool = False) -> list[Path]:
     """Write the data, the samples of kernel estimates, and any ``simulate.accepted`` events."""
     config, truth = analysis.need(analysis.config.simulate, "simulate"), true_analysis(analysis)
     names, maps = sample_names(analysis), _map_samples(analysis)
@@ -172,11 +127,11 @@ def run_simulation(analysis: Dalitz, executor: Executor, *, overwrite: bool = Fa
         }
         vetoed = replace(region, edge_cut=1.0)
         for label, k in accepted.values():
-            samples[label] = _draw(vetoed, detectors[k].efficiency, config.accepted or 0, rng)
+            samples[label] = draw_points(vetoed, detectors[k].efficiency, config.accepted or 0, rng)
         for key, (_, density) in maps.items():
             table = config.background if density else config.efficiency
             function = make_map(analysis, "simulate", table, vetoed, density=density).function
-            samples[key] = _draw(vetoed, function, config.map_events, rng)
+            samples[key] = draw_points(vetoed, function, config.map_events, rng)
         for label, (first, second) in samples.items():
             values = {p.name: p.start for p in parameters}
             with toy_file(analysis, paths[label], settings, values) as temporary:

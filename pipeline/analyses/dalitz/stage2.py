@@ -1,27 +1,29 @@
 """Stage 2 of a Dalitz analysis: resonances and a nonresonant term, fitted to a binned wave."""
 
-from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from argand.analyses.dalitz.build import Dalitz, make_decay, make_pair, make_radial, table_path
 from argand.analyses.dalitz.stage1 import stage1_settings
-from argand.analyses.stage2 import fit_once, fit_settings, search_and_record
+from argand.analyses.kind import Stage2
+from argand.analyses.resonance_settings import resonance_settings
 from argand.arrays import Bools, Floats
 from argand.config.common import Shaped
 from argand.config.load import dotted
-from argand.datasets.acceptance import inherit_caveats
 from argand.datasets.binned_wave import BinnedWave, binned_wave
-from argand.datasets.store import reading
 from argand.datasets.wave_table import read_wave_table
-from argand.errors import ConfigError, DataError
-from argand.execution.executor import Executor
-from argand.execution.stored import open_stage1, require_same, writing
-from argand.fitting.propagation import whitener
-from argand.stage2_resfit.knot_form import KnotForm
-from argand.stage2_resfit.measurement import Measurement
+from argand.errors import ConfigError, DataError, suggest
+from argand.execution.stored import open_stage1, require_same
+from argand.fitting.starts import Starts
+from argand.stage1_massindep.dalitz.model import DalitzModel
+from argand.stage1_massindep.dalitz.terms import BinnedTerm
+from argand.stage2_resfit.curves import knot_curves
+from argand.stage2_resfit.fit import ResonanceFit
+from argand.stage2_resfit.knot_form import knot_form, knot_model, knot_points
+from argand.stage2_resfit.measurement import within
 from argand.stage2_resfit.model import Component, Model, Points
 from argand.stage2_resfit.problem import Problem
 
@@ -99,25 +101,16 @@ def make_components(analysis: Dalitz, places: list[int], *spins: int) -> list[Co
     return components
 
 
-def _points(s: Floats) -> Points:
-    return Points(np.zeros(1), np.sqrt(s)[:, None], np.ones((1, len(s), 1, 1)))
-
-
-def knot_model(wave: str, components: list[Component], s: Floats) -> tuple[Model, Points]:
-    """The model of one binned wave, and its knots s in GeV² as points."""
-    return Model([wave], [0], [], components, 1), _points(s)
-
-
 def in_range(analysis: Dalitz, s: Floats) -> Bools:
     """Whether each knot lies in ``stage2.range``."""
     low, high = analysis.need(analysis.config.stage2, "stage2").range or (-np.inf, np.inf)
-    return (s > low - 1e-9) & (s < high + 1e-9)
+    return within(s, low, high)
 
 
 def _require_finite(analysis: Dalitz, model: Model, s: Floats) -> None:
     """Refuse a knot at which a line shape has no value, as most have none below threshold."""
     with np.errstate(all="ignore"):
-        shapes = model.line_shapes(model.parameters.start, _points(s), derivatives=True)
+        shapes = model.line_shapes(model.parameters.start, knot_points(s), derivatives=True)
     for component, (values, slopes) in zip(model.components, shapes, strict=True):
         finite = np.isfinite([values, *slopes.values()]).all(axis=(0, 1, 3))
         if not finite.all():
@@ -131,7 +124,14 @@ def _require_finite(analysis: Dalitz, model: Model, s: Floats) -> None:
             )
 
 
-def make_problem(analysis: Dalitz, waves: xr.Dataset) -> tuple[Problem, BinnedWave]:
+class KnotChi2(NamedTuple):
+    """The χ² of a model against a binned wave, and the knots that it covers."""
+
+    problem: Problem
+    wave: BinnedWave
+
+
+def make_problem(analysis: Dalitz, waves: xr.Dataset) -> KnotChi2:
     """The knots in range are selected first, and their covariance is inverted then."""
     config = analysis.need(analysis.config.stage2, "stage2")
     if waves["status"] != "ok":
@@ -150,64 +150,48 @@ def make_problem(analysis: Dalitz, waves: xr.Dataset) -> tuple[Problem, BinnedWa
             f"too few knots lie in stage2.range and in this pair's {first:.4g} to {last:.4g} GeV²."
         )
         raise analysis.error("stage2", message)
-    covariance = wave.covariance[np.ix_(np.repeat(kept, 2), np.repeat(kept, 2))]
-    wave = replace(wave, s=wave.s[kept], amplitude=wave.amplitude[kept], covariance=covariance)
-    # The diagonal errors in Re and Im serve only to find the first couplings.
-    diagonal = wave.errors(polar=False)[None, :, :, None] ** 2 * np.eye(2)
-    measurement = Measurement(
-        wave.amplitude[None, :, None, None],
-        diagonal,
-        np.ones((1, kept.sum(), 1), bool),
-        [np.arange(1)],
-        [1],
-    )
-    model, points = knot_model(wave.name, components, wave.s)
+    wave = wave.at(kept)
+    model = knot_model(wave.name, components)
     _require_finite(analysis, model, wave.s)
-    return Problem(
-        model, points, points, measurement, KnotForm(whitener(covariance), wave.polar)
-    ), wave
+    points = knot_points(wave.s)
+    return KnotChi2(Problem(model, points, points, knot_form(wave)), wave)
 
 
-def _curves(problem: Problem, x: Floats, wave: BinnedWave) -> xr.Dataset:
-    model, s = problem.model, np.linspace(wave.s[0], wave.s[-1], 200)
-    terms = model.term_amplitudes(x, model.line_shapes(x, _points(s)), _points(s))[:, 0, :, 0, 0]
-    return xr.Dataset(
-        {
-            "model_amplitude": ("s", terms.sum(axis=0)),
-            "component_amplitude": (("component", "s"), terms),
-        },
-        {"s": s, "component": [c.name for c in model.components], "wave": wave.name},
-    )
-
-
-def stage2_settings(analysis: Dalitz, waves: xr.Dataset | None = None) -> dict[str, Any]:
-    problem, wave = make_problem(analysis, stage2_input(analysis) if waves is None else waves)
-    return fit_settings(analysis, problem, wave.covariance)
-
-
-def run_stage2(
-    analysis: Dalitz,
-    executor: Executor,
-    waves: xr.Dataset | None = None,
-    *,
-    overwrite: bool = False,
-) -> xr.Dataset:
-    """Fit the wave, unless the store has this very fit."""
+def model_at_knots(analysis: Dalitz, amplitude: DalitzModel) -> tuple[Model, Points]:
+    """The model of stage 2, and the knots of the `amplitude` that stage 1 will measure."""
     config = analysis.need(analysis.config.stage2, "stage2")
-    with writing(analysis), reading(analysis.output):
-        source = stage2_input(analysis) if waves is None else waves
+    binned = {term.name: term for term in amplitude.terms if isinstance(term, BinnedTerm)}
+    name = config.wave or (next(iter(binned)) if len(binned) == 1 else "")
+    if name not in binned:
+        remedy = suggest(name, binned) if binned else "Add one, or remove [stage2]."
+        raise analysis.error("stage2.wave", f"must name a binned component. {remedy}")
+    wave = binned[name]
+    s = wave.knots.s
+    components = make_components(analysis, [i + 1 for i in wave.pair], wave.L)
+    floating = np.array([p.free for p in wave.parameters[: len(s)]])
+    return knot_model(name, components), knot_points(s[floating & in_range(analysis, s)])
 
-        def fit() -> xr.Dataset:
-            problem, wave = make_problem(analysis, source)
-            result = search_and_record(
-                problem, executor, seed=analysis.config.seed, starts=config.starts
-            )
-            if source.attrs.get("errors") == "uncorrelated":
-                result.attrs["warnings"].append(
-                    "The input gives no correlations, though knots have strong ones. "
-                    "So χ², values and errors do not hold as they stand."
-                )
-            result = inherit_caveats(result, source)
-            return result.merge(_curves(problem, result["value"].values, wave))
 
-        return fit_once(analysis, stage2_settings(analysis, source), fit, overwrite=overwrite)
+def _derive(model: Model, wave: BinnedWave, x: Floats, covariance: Floats) -> xr.Dataset:
+    return knot_curves(model, wave, x)
+
+
+def plan_wave_fit(analysis: Dalitz, waves: xr.Dataset | None) -> Stage2:
+    """The fit of the config's model to a binned wave of `waves`, or else of `stage2_input`."""
+    config = analysis.need(analysis.config.stage2, "stage2")
+    source = stage2_input(analysis) if waves is None else waves
+    problem, wave = make_problem(analysis, source)
+    warnings = []
+    if source.attrs.get("errors") == "uncorrelated":
+        warnings.append(
+            "The input gives no correlations, though knots have strong ones. "
+            "So χ², values and errors do not hold as they stand."
+        )
+    return Stage2(
+        fit=ResonanceFit(problem),
+        starts=Starts(analysis.config.seed, stage=2, count=config.starts),
+        settings=resonance_settings(analysis, problem),
+        derive=partial(_derive, problem.model, wave),
+        source=source,
+        warnings=warnings,
+    )

@@ -1,134 +1,94 @@
-"""Predicting branching fractions, and refitting the parameters to measured ones."""
+"""The steps of a FAT analysis: predicting branching fractions, and refitting to measured ones."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any, NoReturn
 
 import numpy as np
 import xarray as xr
 
-from argand.analyses.fat.measurements import evaluate, read_measured, run_start, too_few_points
-from argand.analyses.fat.modes import Fat, predictions
+from argand.analyses.check_tables import describe_parameters
+from argand.analyses.fat.measurements import read_measured, too_few_points
+from argand.analyses.fat.modes import predictions
 from argand.analyses.fat.parameters import conventions, make_parameters
-from argand.analyses.stage2 import fit_once
-from argand.arrays import Floats
-from argand.config.fat import CHI_T_UNVERIFIED
-from argand.config.sources import settings_of
+from argand.analyses.kind import AnalysisKind, Stage2
+from argand.config.fat import CHI_T_UNVERIFIED, FatConfig
+from argand.config.settings import settings_of
 from argand.datasets.files import digest
-from argand.datasets.store import reading
+from argand.datasets.result_table import Table
+from argand.datasets.statuses import unverified
 from argand.execution.executor import Executor
-from argand.execution.multistart import describe_search, parameter_table
-from argand.execution.stored import log, writing
-from argand.fitting.fit import choose
-from argand.fitting.levenberg import invert_normal
-from argand.fitting.propagation import propagate
-from argand.reporting.summary import Section, describe_parameters, unverified
+from argand.execution.stored import log
+from argand.fitting.starts import Starts
+from argand.stage2_resfit.branching_fractions import branching_fractions
+
+_FITTED = {"reaction", "mesons", "form_factors", "parameters", "modes", "decays"}
 
 
-def _fractions(analysis: Fat, x: Floats, covariance: Floats) -> xr.Dataset:
-    known = predictions(analysis)
-    function = partial(evaluate, list(known.values()), make_parameters(analysis))
-    with np.errstate(all="ignore"):
-        values, errors = propagate(function, x, covariance)
-    return xr.Dataset(
-        {"branching_fraction": ("mode", values), "branching_fraction_error": ("mode", errors)},
-        {"mode": list(known)},
-    )
+class FatKind(AnalysisKind[FatConfig]):
+    """Topological amplitudes. There are no events, and stage 2 fits a table."""
 
-
-def predict(analysis: Fat) -> xr.Dataset:
-    """The branching fractions at the config's start values, as parts of 1."""
-    x = make_parameters(analysis).start
-    result = _fractions(analysis, x, np.zeros((len(x), len(x))))
-    if not (result["branching_fraction"] <= 1).all():
-        raise analysis.error(
-            "parameters", "give a branching fraction above 1. Is Lambda too low? Raise it."
+    def predict(self) -> xr.Dataset:
+        """The branching fractions at the config's start values, as parts of 1."""
+        analysis = self.analysis
+        parameters = make_parameters(analysis)
+        x = parameters.start
+        result = branching_fractions(
+            predictions(analysis), parameters, x, np.zeros((len(x), len(x)))
         )
-    result = result.drop_vars("branching_fraction_error")
-    return result.assign_attrs(conventions=conventions(analysis))
+        if not (result["branching_fraction"] <= 1).all():
+            raise analysis.error(
+                "parameters", "give a branching fraction above 1. Is Lambda too low? Raise it."
+            )
+        result = result.drop_vars("branching_fraction_error")
+        return result.assign_attrs(conventions=conventions(analysis))
 
+    def validate(self) -> list[Table]:
+        analysis = self.analysis
+        config = analysis.config
+        unused = config.model_fields_set & {"events", "bootstrap"}
+        if unused:
+            raise analysis.error(min(unused), "this analysis has no events. Remove the table.")
+        notes = [describe_parameters({p.name: p for p in make_parameters(analysis).members})]
+        notes += unverified(config.unverified)
+        if config.stage2:
+            read_measured(analysis)
+        return [
+            Table(f"{self.predict().sizes['mode']} modes", notes=notes),
+            Table("Conventions", notes=conventions(analysis)),
+        ]
 
-def validate(analysis: Fat) -> list[Section]:
-    config = analysis.config
-    if unused := config.model_fields_set & {"events", "bootstrap"}:
-        raise analysis.error(min(unused), "this analysis has no events. Remove the table.")
-    notes = [describe_parameters({p.name: p for p in make_parameters(analysis).members})]
-    notes += unverified(config.unverified)
-    if config.stage2:
-        read_measured(analysis)
-    return [
-        Section(f"{predict(analysis).sizes['mode']} modes", notes=notes),
-        Section("Conventions", notes=conventions(analysis)),
-    ]
+    def degeneracies(self) -> list[str]:
+        if self.analysis.config.stage2 is None:
+            return []
+        return too_few_points(read_measured(self.analysis))
 
-
-def degeneracies(analysis: Fat) -> list[str]:
-    """What the measured modes cannot fix."""
-    return too_few_points(read_measured(analysis)) if analysis.config.stage2 else []
-
-
-def stage2_settings(analysis: Fat) -> dict[str, Any]:
-    table, config = read_measured(analysis), analysis.config
-    fitted = {"reaction", "mesons", "form_factors", "parameters", "modes", "decays"}
-    content = digest([table.names, table.values.tolist(), table.errors.tolist()])
-    starts = analysis.need(config.stage2, "stage2").starts
-    return settings_of(config, include=fitted) | {
-        "seed": config.seed,
-        "starts": starts,
-        "input": content,
-    }
-
-
-def run_stage2(
-    analysis: Fat, executor: Executor, waves: None = None, *, overwrite: bool = False
-) -> xr.Dataset:
-    """Refit the floating parameters to ``stage2.input``. The first start is the config's."""
-    validate(analysis)
-    table, config = read_measured(analysis), analysis.need(analysis.config.stage2, "stage2")
-    parameters = table.parameters
-
-    def fit() -> xr.Dataset:
-        warnings = too_few_points(table)
-        for line in warnings:
-            log.warning("%s: %s", analysis.path, line)
-        if CHI_T_UNVERIFIED in (analysis.config.unverified or ""):
-            warnings.append(CHI_T_UNVERIFIED)  # as a warning, it reaches the table of variants
-        seeds = [None, *((analysis.config.seed, 2, i) for i in range(1, config.starts))]
-        attempts = executor.map("Refit: starts", run_start, table, seeds)
-        best, constraints = (
-            choose(attempts),
-            np.count_nonzero(parameters.constraints[1][parameters.free]),
-        )
-        covariance = invert_normal(table.linearise(best.x).normal, parameters.free)
-        result = parameter_table(parameters, best.x, covariance)
-        points = len(table.names)
-        result = result.assign(
-            chi2=best.value, points=points, ndf=points + constraints - parameters.free.sum()
-        )
-        result = result.merge(_fractions(analysis, best.x, covariance))
-        result = describe_search(result, parameters, attempts, "chi2", "stage2")
-        return result.assign_attrs(
-            error_method="hessian",
-            conventions=conventions(analysis),
-            warnings=[*warnings, *result.attrs["warnings"]],
+    def plan_stage2(self, waves: xr.Dataset | None = None) -> Stage2:
+        analysis = self.analysis
+        config = analysis.config
+        fit = read_measured(analysis)
+        starts = analysis.need(config.stage2, "stage2").starts
+        measured = digest([fit.names, fit.values.tolist(), fit.errors.tolist()])
+        settings = settings_of(config, include=_FITTED)
+        settings |= {"seed": config.seed, "starts": starts, "input": measured}
+        return Stage2(
+            fit=fit,
+            starts=Starts(config.seed, stage=2, count=starts, first_from_config=True),
+            settings=settings,
+            derive=partial(branching_fractions, predictions(analysis), fit.parameters),
+            attributes={"conventions": conventions(analysis)},
         )
 
-    with writing(analysis), reading(analysis.output):
-        return fit_once(analysis, stage2_settings(analysis), fit, overwrite=overwrite)
+    def stage2(
+        self, executor: Executor, waves: xr.Dataset | None = None, *, overwrite: bool = False
+    ) -> xr.Dataset:
+        self.validate()
+        return super().stage2(executor, waves, overwrite=overwrite)
 
-
-def refitter(analysis: Fat, stage: int) -> tuple[Any, Any]:
-    """A `Refit`, and its parameters."""
-    table = read_measured(analysis)
-    return table.refit, table.parameters
-
-
-def run_stage1(analysis: Fat, *_: Any, **__: Any) -> NoReturn:
-    raise analysis.error("reaction.type", 'this analysis has no events. Use "argand predict".')
-
-
-run_simulation = run_stage1
-
-
-def figures(analysis: Fat, fit: xr.Dataset | None) -> dict[str, Callable[[], Any]]:
-    return {}
+    def _fit_stage2(self, plan: Stage2, executor: Executor) -> xr.Dataset:
+        """What is known to be wrong before the fit is told at once, and heads the warnings."""
+        known = self.degeneracies()
+        for line in known:
+            log.warning("%s: %s", self.analysis.path, line)
+        if CHI_T_UNVERIFIED in (self.analysis.config.unverified or ""):
+            known.append(CHI_T_UNVERIFIED)  # as a warning, it reaches the table of variants
+        result = super()._fit_stage2(plan, executor)
+        return result.assign_attrs(warnings=[*known, *result.attrs["warnings"]])

@@ -1,17 +1,15 @@
 """From the config to branching fractions as functions of the parameters."""
 
 import re
-from collections.abc import Callable
 from functools import partial
 
-from argand.arrays import Value
 from argand.config.fat import FatConfig
 from argand.config.load import Analysis, dotted
 from argand.errors import ConfigError, suggest
 from argand.physics import fat
+from argand.stage2_resfit.branching_fractions import Prediction
 
 Fat = Analysis[FatConfig]
-Prediction = Callable[[fat.Hadronic], Value]
 
 
 def _mesons(analysis: Fat, name: str) -> tuple[list[str], list[fat.Meson]]:

@@ -1,39 +1,12 @@
 """The table ``[parameters]`` as the parameters of a fit, and what its keys mean."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-
-import numpy as np
-
 from argand.analyses.fat.modes import Fat
-from argand.arrays import Floats
 from argand.config.common import Floating
 from argand.config.fat import BY_EMITTED
-from argand.config.sources import make_parameter
-from argand.fitting.parameters import Parameter, Parameters
+from argand.config.parameters import make_parameter
+from argand.fitting.parameters import Parameter
 from argand.physics import fat
-
-
-@dataclass(frozen=True, kw_only=True)
-class FatParameters(Parameters):
-    """Parameters, with the place of each physical quantity in a vector of their values.
-
-    `polar` has the places of χ and its phase for each topology. `chi_t` is None without χ^T.
-    """
-
-    scale: int
-    glauber_phase: int
-    polar: Mapping[str, tuple[int, int]]
-    chi_t: int | None
-
-    def hadronic(self, x: Floats) -> fat.Hadronic:
-        """The physical quantities at the values x."""
-        chi = {
-            topology: x[size] * np.exp(1j * np.deg2rad(x[phase]))
-            for topology, (size, phase) in self.polar.items()
-        }
-        chi_t = 0.0 if self.chi_t is None else x[self.chi_t]
-        return fat.Hadronic(x[self.scale], x[self.glauber_phase], chi, chi_t)
+from argand.stage2_resfit.branching_fractions import FatParameters
 
 
 def _scattered(number: Floating, reach: float) -> Floating:

@@ -1,0 +1,66 @@
+"""The starts of a fit: their seeds, and the one place where they are run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Protocol, TypeVar
+
+from argand.fitting.fit import Attempt, Fit, Seed, Tasks, starts_at_best
+
+Ending = TypeVar("Ending", bound=Attempt, covariant=True)
+
+
+class Startable(Protocol[Ending]):
+    """The part of a `Fit` that a search needs."""
+
+    def run_start(self, seed: Seed) -> Ending:
+        """Go from one start to its minimum."""
+
+
+@dataclass(frozen=True)
+class Starts:
+    """How many starts a fit gets. Start i has the seed (seed, stage, i), wherever it runs.
+
+    Attributes
+    ----------
+    first_from_config : whether start 0 begins at the config's values, and is not random.
+    most : while only one start has found the best minimum, `count` more follow, up to so many.
+    """
+
+    seed: int
+    stage: int
+    count: int
+    first_from_config: bool = False
+    most: int = 0
+
+    def seeds(self, first: int = 0) -> list[Seed]:
+        """The seeds of `count` starts, from the start with the number `first` on."""
+        seeds: list[Seed] = [(self.seed, self.stage, i) for i in range(first, first + self.count)]
+        if first == 0 and self.first_from_config:
+            seeds[0] = None
+        return seeds
+
+
+def _run_start(fits: Sequence[Startable[Ending]], item: tuple[int, Seed]) -> Ending:
+    index, seed = item
+    return fits[index].run_start(seed)
+
+
+def run_starts(
+    fits: Sequence[Startable[Ending]], seeds: Sequence[Seed], tasks: Tasks, label: str
+) -> list[list[Ending]]:
+    """For each fit, where each seed ends. Every start of every fit is a task of its own."""
+    items = list(product(range(len(fits)), seeds))
+    endings = tasks.map(label, _run_start, fits, items)
+    return [endings[first : first + len(seeds)] for first in range(0, len(endings), len(seeds))]
+
+
+def search(fit: Fit, starts: Starts, tasks: Tasks) -> list[Attempt]:
+    """Run the starts of one fit, and further rounds of them while its best is not confirmed."""
+    attempts: list[Attempt] = []
+    while True:
+        seeds = starts.seeds(first=len(attempts))
+        (found,) = run_starts([fit], seeds, tasks, f"Stage {starts.stage}: starts")
+        attempts += found
+        if starts_at_best(attempts) != 1 or len(attempts) >= starts.most:
+            return attempts

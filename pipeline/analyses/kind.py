@@ -1,0 +1,185 @@
+"""What the API and the commands ask of any kind of analysis, and which kind a config is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple
+
+import xarray as xr
+
+from argand.arrays import Floats
+from argand.config.load import Analysis, Config
+from argand.config.settings import Settings
+from argand.datasets.acceptance import inherit_caveats
+from argand.datasets.result_table import Table
+from argand.datasets.store import reading
+from argand.errors import ConfigError
+from argand.execution.executor import Executor
+from argand.execution.multistart import multistart
+from argand.execution.stored import stored
+from argand.execution.writing import writing
+from argand.fitting.fit import Fit
+from argand.fitting.starts import Starts
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from argand.stage2_resfit.problem import Problem
+
+Figures = dict[str, Callable[[], "Figure"]]  # what draws each figure of the report, by file name
+
+
+class Checked(NamedTuple):
+    """What ``argand check`` found in the events: tables to print, and what cannot be fitted."""
+
+    tables: list[Table]
+    problems: list[str]
+
+
+@dataclass(frozen=True)
+class Stage2:
+    """A fit of stage 2 that is ready to run.
+
+    Attributes
+    ----------
+    settings : all that its result depends on.
+    derive : gives curves and spectra from the best parameters and their covariance, on a worker.
+    source : the input, whose caveats the result inherits.
+    """
+
+    fit: Fit
+    starts: Starts
+    settings: Settings
+    derive: Callable[[Floats, Floats], xr.Dataset]
+    source: xr.Dataset | None = None
+    warnings: Sequence[str] = ()
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Replicas:
+    """Stage 1, fitted again to resampled events.
+
+    Attributes
+    ----------
+    values : (replica, quantity), in the order of the nominal stage 1's `quantities`; NaN if failed.
+    inputs : for each replica, what stage 2 needs of it.
+    problem_of : makes the χ² of stage 2 from one such input, on a worker.
+    variables : what else is stored of the replicas.
+    """
+
+    values: Floats
+    inputs: Sequence[Any]
+    problem_of: Callable[[Any], "Problem"]
+    variables: xr.Dataset = field(default_factory=xr.Dataset)
+    warnings: Sequence[str] = ()
+
+
+def _derive(
+    derive: Callable[[Floats, Floats], xr.Dataset], best: tuple[Floats, Floats]
+) -> xr.Dataset:
+    return derive(*best)
+
+
+@dataclass(frozen=True)
+class AnalysisKind(ABC, Generic[Config]):
+    """The steps of one analysis. A step that a kind lacks raises a `ConfigError`."""
+
+    analysis: Analysis[Config]
+
+    @abstractmethod
+    def validate(self) -> list[Table]:
+        """Resolve all of the config that needs no events, and describe the model."""
+
+    @abstractmethod
+    def degeneracies(self) -> list[str]:
+        """What no data can fix in the model. That needs no events."""
+
+    @abstractmethod
+    def plan_stage2(self, waves: xr.Dataset | None = None) -> Stage2:
+        """The fit to `waves`; by default to ``stage2.input``, or else to the stored stage 1."""
+
+    def _without_events(self) -> ConfigError:
+        return self.analysis.error(
+            "reaction.type", 'this analysis has no events. Use "argand predict".'
+        )
+
+    def check(self, executor: Executor) -> Checked:
+        """Read the events, and count them."""
+        raise self._without_events()
+
+    def simulate(self, executor: Executor, *, overwrite: bool = False) -> list[Path]:
+        """Write the toy events of ``[simulate]``, unless they are there, and return their files."""
+        raise self._without_events()
+
+    def stage1_settings(self, *, may_be_gone: bool = False) -> Settings:
+        """All that the result of stage 1 depends on. Once fitted, event files `may_be_gone`."""
+        raise self._without_events()
+
+    def stage1(
+        self, executor: Executor, *, overwrite: bool = False, cells: str | None = None
+    ) -> xr.Dataset:
+        """Fit what the store lacks of stage 1; with `cells`, the share of one job of an array."""
+        raise self._without_events()
+
+    def resample(self, waves: xr.Dataset, count: int, folder: Path, executor: Executor) -> Replicas:
+        """`count` replicas of the stage 1 `waves`. Finished ones wait in `folder`."""
+        raise self._without_events()
+
+    def misreadings(self) -> list[str]:
+        """How the first release misread those event files that are still there."""
+        return []
+
+    def fit_to_profile(self, stage: int) -> Fit:
+        """The fit of a stage, if a rise of its χ² or −2 ln L by 1 marks an interval."""
+        return self.plan_stage2().fit
+
+    def predict(self) -> xr.Dataset:
+        """What the model gives at the config's start values."""
+        raise self.analysis.error(
+            "reaction.type", 'there is nothing to predict here. Use "argand simulate".'
+        )
+
+    def figures(self, fit: xr.Dataset | None) -> Figures:
+        """The figures of the report, with the stored stage 2 `fit` if there is one."""
+        return {}
+
+    def stage2(
+        self, executor: Executor, waves: xr.Dataset | None = None, *, overwrite: bool = False
+    ) -> xr.Dataset:
+        """Run the fit of `plan_stage2`, unless the store has this very fit."""
+        analysis = self.analysis
+        with writing(analysis), reading(analysis.output):
+            plan = self.plan_stage2(waves)
+            compute = partial(self._fit_stage2, plan, executor)
+            return stored(analysis, "stage2", plan.settings, compute, overwrite=overwrite)
+
+    def _fit_stage2(self, plan: Stage2, executor: Executor) -> xr.Dataset:
+        """The best minimum, with all that follows from it."""
+        result = multistart(plan.fit, plan.starts, executor)
+        result.attrs["warnings"] += plan.warnings
+        best = result["value"].values, result["covariance"].values
+        (derived,) = executor.map("Stage 2: curves", _derive, plan.derive, [best])
+        return inherit_caveats(result, plan.source).merge(derived).assign_attrs(plan.attributes)
+
+
+def kind(analysis: Analysis) -> AnalysisKind:
+    """The kind of this analysis. Each is imported on demand, since its kernels are slow to load."""
+    config = analysis.config
+    if config.reaction.type == "fat":
+        from argand.analyses.fat.kind import FatKind
+
+        return FatKind(analysis)
+    if config.reaction.type != "dalitz":
+        from argand.analyses.binned.kind import BinnedKind
+
+        return BinnedKind(analysis)
+    if config.stage1.bins:
+        from argand.analyses.dalitz_bins import DalitzBinsKind
+
+        return DalitzBinsKind(analysis)
+    from argand.analyses.dalitz.kind import DalitzKind
+
+    return DalitzKind(analysis)

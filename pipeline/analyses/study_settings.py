@@ -1,0 +1,49 @@
+"""All that a stored study depends on. A study and the report must agree on it."""
+
+import xarray as xr
+
+from argand.analyses.kind import kind
+from argand.config.load import Analysis
+from argand.config.settings import Settings, settings_of
+from argand.config.variants import variant_analysis
+from argand.datasets.files import digest
+from argand.errors import ArgandError
+
+
+def result_key(result: xr.Dataset | None) -> str:
+    """A short name for all that a stored result depends on, the corrections it has included."""
+    if result is None:
+        return ""
+    if "revision" not in result.attrs:
+        return digest(result.attrs["settings"])
+    # A search that may go on has the settings of one that may not.
+    return digest([result.attrs["settings"], result.attrs["revision"], result.sizes.get("start")])
+
+
+def study_settings(
+    analysis: Analysis, group: str, waves: xr.Dataset | None, fit: xr.Dataset | None
+) -> Settings:
+    """The settings of the study that is stored as `group`, on top of these two stages."""
+    config = analysis.config
+    if group == "moments":
+        events = digest(kind(analysis).stage1_settings(may_be_gone=True))
+        return settings_of(config, include={group}) | {"fits": [result_key(waves), events]}
+    if group == "spin_scan":  # it rests on the settings of stage 1, and not on its result
+        return {"fits": ["" if waves is None else digest(waves.attrs["settings"])]}
+    if group == "model_building":
+        return settings_of(config, include={group}) | {"fits": [result_key(waves)]}
+    fits = {"fits": [result_key(waves), result_key(fit)]}
+    if group == "bootstrap":
+        return settings_of(config, include={group}) | fits
+    inputs = [_input_key(variant_analysis(analysis, name)) for name in config.variants]
+    return settings_of(config, include={"variants"}) | fits | {"inputs": inputs}
+
+
+def _input_key(variant: Analysis) -> str:
+    """A short name for the content of a variant's files."""
+    try:
+        if variant.config.fits_events:
+            return digest(kind(variant).stage1_settings())
+        return digest(kind(variant).plan_stage2().settings)
+    except ArgandError:
+        return "missing"

@@ -1,0 +1,131 @@
+"""The tables of any fit from many starts, and of what a model predicts."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from argand.arrays import Floats
+from argand.datasets.exports import error_name
+from argand.datasets.result_table import Labels, Numbers, Table
+from argand.datasets.roles import is_headline
+from argand.fitting.spread import pulls
+from argand.reporting.variables import exported, listed
+from argand.stage1_massindep.summaries import mode_sums, of_all_combinations
+
+Truth = Mapping[str, float]  # the simulated parameters by name; empty for measured events
+
+
+def fit_table(fit: xr.Dataset, truth: Truth, stage: int) -> Table:
+    """The headline parameters, beside the truth if the data are simulated."""
+    headline = is_headline(fit)
+    names = fit["parameter"].values[headline]
+    values, errors = fit["value"].values[headline], fit["error"].values[headline]
+    columns: list[Labels | Numbers] = [
+        Labels("parameter [GeV, degrees]", names),
+        Numbers("fitted", values, errors, error_header="error"),
+    ]
+    if truth:
+        true = np.array([truth.get(name, np.nan) for name in names], float)
+        columns.append(Numbers("true (simulated)", true, rounded_like=errors, missing=""))
+        columns.append(Numbers("pull", pulls(values, errors, true), style="+.1f", missing=""))
+    if fit["ndf"] > 0:
+        quality = f"χ² = {float(fit['chi2']):.1f} for {int(fit['ndf'])} degrees of freedom"
+    else:
+        quality = f"with too few {'events' if stage == 1 else 'points'} for a χ²"
+    method = "the Hessian" if fit.attrs["error_method"] == "hessian" else "resampling"
+    search = (
+        f"{int(fit['starts_at_best'])} of {fit.sizes['start']} starts found this minimum. "
+        f"Errors are statistical, from {method}."
+    )
+    title = f"Stage {stage}: {fit['status'].item()}, {quality}"
+    return Table(title, columns, [search, *fit.attrs["warnings"]])
+
+
+def exported_parameters(fit: xr.Dataset, stage: int) -> Iterator[Table]:
+    """All parameters, and the covariance of the free ones; in stage 2, of the headline ones."""
+    remarks = [*fit.attrs["warnings"], *fit.attrs.get("conventions", [])]
+    about = f"Status: {fit['status'].item()}. " + " ".join(remarks)
+    title = f"Parameters in GeV and degrees, with statistical errors. {about}"
+    yield exported(f"stage{stage}_parameters", title, fit, "value")
+    chosen = fit["free"].values
+    if stage == 2:
+        chosen = chosen & is_headline(fit)
+    names = list(fit["parameter"].values[chosen])
+    if names:
+        part = fit[["covariance"]].sel(parameter=names, parameter_b=names)
+        title = f"Statistical covariance. {about}"
+        yield exported(f"stage{stage}_covariance", title, part, "covariance")
+
+
+def _fractions_table(result: xr.Dataset) -> Table:
+    """The fit fractions in per cent, with errors if they are fitted, and their sum in each mode."""
+    sum_labels = [f"{mode} sum".strip() for mode in dict.fromkeys(result["mode"].values)]
+
+    def column(
+        header: str, name: str, *, all_combinations: bool = False, summed: bool = True
+    ) -> Numbers:
+        def read(variable: str) -> Floats:
+            if all_combinations:
+                return of_all_combinations(result, variable)
+            return result[variable].values
+
+        fractions = read(name)
+        sums = (
+            list(mode_sums(result, fractions).values()) if summed else [np.nan for _ in sum_labels]
+        )
+        errors = None
+        if error_name(name) in result:
+            errors = [*100 * read(error_name(name)), *(None for _ in sums)]
+        return Numbers(header, 100 * np.append(fractions, sums), errors, missing="")
+
+    columns: list[Labels | Numbers] = [
+        Labels("component", [*result["component"].values, *sum_labels])
+    ]
+    if result["combinations"].max() == 1:
+        columns.append(column("fraction", "fit_fraction"))
+    else:
+        single = "fit_fraction_per_combination"
+        columns.append(column("symmetrised", "fit_fraction"))
+        columns.append(column("one combination", single, summed=False))
+        columns.append(column("all combinations", single, all_combinations=True))
+    return Table("Fit fractions [%]", columns)
+
+
+def prediction_tables(result: xr.Dataset) -> list[Table]:
+    """The fit fractions, coherence and branching fractions of a result, as far as it has them."""
+    tables = []
+    if "fit_fraction" in result:
+        tables.append(_fractions_table(result))
+    tables += listed(result, "coherence", "Coherence (phases in degrees)")
+    tables += listed(result, "branching_fraction", "Branching fractions [%]", 100)
+    if result.attrs.get("conventions"):
+        tables.append(Table("Conventions", notes=result.attrs["conventions"]))
+    return tables
+
+
+def prediction_json(result: xr.Dataset) -> dict[str, Any]:
+    """A prediction as plain data, with fractions as parts of 1."""
+    content = dict(result.attrs)
+    for key, name in (("coherence", "coherence"), ("branching_fractions", "branching_fraction")):
+        if name in result:
+            (dim,) = result[name].dims
+            content[key] = dict(zip(result[dim].values, result[name].values.tolist(), strict=True))
+    if "fit_fraction" not in result:
+        return content
+    names = list(result["component"].values)
+    forms = {
+        "symmetrised": result["fit_fraction"].values,
+        "per_combination": result["fit_fraction_per_combination"].values,
+        "all_combinations": of_all_combinations(result, "fit_fraction_per_combination"),
+    }
+    content["fit_fractions"] = {
+        form: dict(zip(names, fractions.tolist(), strict=True)) for form, fractions in forms.items()
+    }
+    matrix = result["interference_fraction"].values
+    content["interference_fractions"] = {
+        name: dict(zip(names[i + 1 :], matrix[i, i + 1 :].tolist(), strict=True))
+        for i, name in enumerate(names[:-1])
+    }
+    return content

@@ -1,0 +1,43 @@
+"""The tables of stage 2: those to show, and those to export."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import xarray as xr
+
+from argand.datasets.exports import error_name
+from argand.datasets.result_table import Labels, Numbers, Table
+from argand.reporting.fits import Truth, exported_parameters, fit_table, prediction_tables
+from argand.reporting.variables import exported
+
+
+def _known(fit: xr.Dataset, name: str, title: str) -> list[Table]:
+    """The table of the finite entries of a derived variable; none if it has no such entry."""
+    (dim,) = fit[name].dims
+    known = np.isfinite(fit[name].values)
+    if not known.any():
+        return []
+    values = Numbers("value", fit[name].values[known], fit[error_name(name)].values[known], "error")
+    return [Table(title, [Labels("component", fit[dim].values[known]), values])]
+
+
+def shown(fit: xr.Dataset, truth: Truth, *, full: bool) -> list[Table]:
+    """The tables that the commands show. The report asks for the `full` set."""
+    tables = [fit_table(fit, truth, stage=2), *prediction_tables(fit)]
+    if full and "term" in fit.coords:
+        tables += _known(fit, "slope", "Slopes in t' [1/GeV²]")
+        tables += _known(fit, "branching_ratio", "Ratios of yields")
+    return tables
+
+
+def to_export(fit: xr.Dataset) -> Iterator[Table]:
+    """The tables that ``argand export`` writes."""
+    yield from exported_parameters(fit, stage=2)
+    if "branching_fraction" in fit:
+        yield exported("branching_fractions", "As parts of 1.", fit, "branching_fraction")
+    if "term" in fit.coords:
+        title = "Events in the fit range, and coupling phases in degrees."
+        yield exported("tprime_spectra", title, fit, "term_yield", "coupling_phase")
+        yield exported("tprime_slopes", "b of t'^|M| exp(-b t'), in 1/GeV^2.", fit, "slope")
+        title = "Ratios of yields, with no isospin correction."
+        yield exported("branching_ratios", title, fit, "branching_ratio")

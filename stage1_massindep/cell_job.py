@@ -1,0 +1,162 @@
+"""The fit of one cell of a binned analysis, from its sorted events."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import xarray as xr
+
+from argand.arrays import Floats
+from argand.datasets.cells import Grid
+from argand.datasets.samples import SAMPLES
+from argand.physics.reaction import Reaction
+from argand.stage1_massindep.cell import CellFit, count_parameters, fit_cell, shortage
+from argand.stage1_massindep.cell_events import CellEvents, Events, Parts
+from argand.stage1_massindep.cell_results import make_layout
+from argand.stage1_massindep.fit_quality import BINS, KINDS, fitted_weights, histograms
+from argand.stage1_massindep.integrals import Chunk
+from argand.stage1_massindep.memory import cell_bytes, grouping_bytes, too_large
+from argand.stage1_massindep.perfect_detector import PhaseSpace
+from argand.stage1_massindep.preparation import Cell, EventNumbers
+from argand.stage1_massindep.wave_set import WaveSet
+
+
+@dataclass(frozen=True)
+class CellJob:
+    """What all cells share.
+
+    Attributes
+    ----------
+    layout : the coordinates of the stored group.
+    raised_starts : how many of the `starts` begin at a higher rank.
+    luminosities : of the `samples`, or None if their Monte Carlo gives them.
+    """
+
+    reaction: Reaction
+    grid: Grid
+    waves: WaveSet
+    layout: xr.Dataset
+    seed: int
+    starts: int
+    raised_starts: int
+    monte_carlo_errors: bool | str
+    samples: Sequence[str]
+    luminosities: Floats | None
+    phase_space: PhaseSpace
+
+    def events(self, number: int, parts: Parts) -> CellEvents:
+        """Where the events of a cell come from."""
+        seed = self.seed, 9, number
+        return CellEvents(self.reaction, self.samples, parts, self.phase_space, seed)
+
+    def empty_cell(self, number: int) -> Cell:
+        """The waves of a cell, with no events yet."""
+        names, sectors = self.waves.at(self.grid.mass[number % self.grid.shape[1]])
+        moments = None
+        if "moment_matrix" in self.layout:
+            moments = self.layout["moment_matrix"].sel(wave=names, wave_b=names).values
+        return Cell(names, sectors, data=list, accepted=list, generated=list, moments=moments)
+
+
+def reaction_layout(
+    reaction: Reaction, grid: Grid, waves: WaveSet, starts: int, samples: Sequence[str]
+) -> xr.Dataset:
+    """The coordinates of a reaction's stored group, with those of its histograms if it has any."""
+    active, moments = waves.active(grid.mass), reaction.moments(waves.names)
+    layout = make_layout(grid, waves.sectors, waves.ranks, active, starts, samples, moments)
+    if not (variables := reaction.variables(grid.mass_edges[-1])):
+        return layout
+    low, high = np.array(list(variables.values())).T
+    return layout.assign_coords(
+        sum=list(KINDS),
+        bin=np.arange(BINS),
+        variable=list(variables),
+        variable_low=("variable", low),
+        variable_high=("variable", high),
+    )
+
+
+def with_events(
+    cell: Cell, sample: Sequence[Callable[[], Iterable[Chunk]]], numbers: EventNumbers
+) -> Cell:
+    """The cell with the data, accepted and generated events of one sample."""
+    data, accepted, generated = sample
+    return replace(cell, data=data, accepted=accepted, generated=generated, event_numbers=numbers)
+
+
+def _bytes(job: CellJob, cell: Cell, events: CellEvents) -> float:
+    """Against negative weights, the accepted events join the data."""
+    held = events.count("data") + events.count("background")
+    cushioned = events.count("background") > 0
+    if job.phase_space.samples:
+        cushioned = any(weights.min() < 0 for _, weights in events.all_data())
+    if cushioned:
+        held += events.count("accepted")
+    decays = next(events.all_data())[0]
+    rows = job.reaction.amplitudes(decays[:1], cell.waves).shape[1]
+    fit = cell_bytes(cell.sectors, rows, held, events.count("accepted"), job.starts)
+    return fit + grouping_bytes(events.grouped_rows(), decays.shape[1])
+
+
+def _chunks(events: Events) -> Iterator[Chunk]:
+    return (chunk for _, chunk in events())
+
+
+def _histograms(
+    job: CellJob, cells: Sequence[Cell], fit: CellFit, samples: Sequence[Sequence[Events]]
+) -> Floats:
+    """The histograms of fit quality, summed over the samples. `cells` has one for each."""
+    sectors, arrays = [s.waves for s in cells[0].sectors], fit.arrays
+    fitted = arrays["amplitude"], arrays["normalisation"] * arrays["generated_weight"]
+
+    def data(events: Events) -> Iterator[tuple[Floats, Floats]]:
+        for decay, (_, weights) in events():
+            yield decay, weights
+
+    def model(events: Events, scale: float) -> Iterator[tuple[Floats, Floats]]:
+        for decay, (psi, weights) in events():
+            yield decay, scale * weights * fitted_weights(psi, sectors, *fitted)
+
+    ranges = np.column_stack([job.layout["variable_low"], job.layout["variable_high"]])
+    of_data, of_model = [], []
+    for cell, sample, scale in zip(cells, samples, arrays["monte_carlo_scale"], strict=True):
+        of_data.append((data(sample[0]), cell.event_numbers.data))
+        of_model.append((model(sample[1], scale), cell.event_numbers.accepted))
+    return np.concatenate([histograms(job.reaction, ranges, x) for x in (of_data, of_model)])
+
+
+def fit_sorted_cell(job: CellJob, number: int, parts: Parts, memory: float) -> tuple[Cell, CellFit]:
+    """The waves of one cell and their fit, unless that needs more than `memory` bytes.
+
+    The result depends on the cell's events, the seed and its number, and on no other cell.
+    """
+    cell = job.empty_cell(number)
+    events = job.events(number, parts)
+    if not cell.waves:
+        return cell, CellFit("no_waves", "Every wave is below its threshold. Lower one.", {})
+    counts = [events.count(role) for role in SAMPLES]
+    weights = [events.weight(role) for role in SAMPLES]
+    refusal = shortage(count_parameters(cell.sectors), counts, weights)
+    refusal = refusal or too_large(_bytes(job, cell, events), memory)
+    if refusal:
+        status, reason = refusal
+        return cell, CellFit(status, reason, {})
+
+    samples = [events.load(name, cell.waves) for name in job.samples]
+    cells = []
+    for name, sample in zip(job.samples, samples, strict=True):
+        chunks = [partial(_chunks, of_role) for of_role in sample]
+        cells.append(with_events(cell, chunks, events.event_numbers(name)))
+    fit = fit_cell(
+        *cells,
+        seed=(job.seed, 1, number),
+        starts=job.starts,
+        raised_starts=job.raised_starts,
+        monte_carlo_errors=job.monte_carlo_errors,
+        luminosities=job.luminosities,
+        unit=events.unit,
+    )
+    if fit.arrays and "variable" in job.layout.dims:
+        fit.arrays["histogram"] = _histograms(job, cells, fit, samples)
+    return cell, fit

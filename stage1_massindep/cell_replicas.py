@@ -1,0 +1,100 @@
+"""One cell, fitted again to Poisson replicas of its data and Monte Carlo."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from argand.arrays import Complexes, Floats, Ints
+from argand.datasets.samples import SAMPLES, labelled
+from argand.fitting.resampling import content_ranks, multiplicities
+from argand.stage1_massindep.cell import refit_cell
+from argand.stage1_massindep.cell_events import CellEvents, Parts, Sorted, cell_parts, cell_totals
+from argand.stage1_massindep.cell_job import CellJob, with_events
+from argand.stage1_massindep.integrals import Chunk
+from argand.stage1_massindep.preparation import Cell, EventNumbers
+
+
+class _Rows(NamedTuple):
+    """The data, accepted or generated rows of one sample, and what tells their events apart."""
+
+    chunks: list[Chunk]
+    keys: list[np.ndarray]  # for each chunk
+    numbers: Ints | None
+
+
+def _load_rows(source: CellEvents, sample: str, waves: Sequence[str], number: int) -> list[_Rows]:
+    found = []
+    loaded = zip(SAMPLES, source.load(sample, waves), source.event_numbers(sample), strict=True)
+    for role, events, numbers in loaded:
+        chunks = [chunk for _, chunk in events()]
+        ends = np.cumsum([len(weights) for _, weights in chunks], dtype=int)
+        keys = np.split(source.event_keys(sample, role, salt=number), ends[:-1])
+        found.append(_Rows(chunks, keys, numbers))
+    return found
+
+
+def sample_seeds(job: CellJob, samples: Sorted) -> list[tuple[int, int]]:
+    """For each sample, the seed of its data and of its Monte Carlo, as its fullest cell gives them.
+
+    Samples that share their Monte Carlo get the same seed for it.
+    """
+    if len(job.samples) == 1:
+        return [(0, 0)]
+    data = []
+    for name in job.samples:
+        fullest = int(np.argmax(sum(file.counts for file in samples[labelled(name, "data")])))
+        data.append(job.events(fullest, cell_parts(samples, fullest)).event_keys(name, "data"))
+    common = int(np.argmax(cell_totals(samples, job.phase_space, "counts")["generated"]))
+    source = job.events(common, cell_parts(samples, common))
+    generated = [source.event_keys(name, "generated") for name in job.samples]
+    ranks = content_ranks(data, distinct=True), content_ranks(generated, distinct=False)
+    return list(zip(*ranks, strict=True))
+
+
+def _resampled(cell: Cell, sample: Sequence[_Rows], seeds: Sequence[Sequence[int] | None]) -> Cell:
+    """The cell with a replica of one sample. A role that has no seed stays as it is."""
+    chunks_by_role, numbers_by_role = [], []
+    for (chunks, keys, numbers), seed in zip(sample, seeds, strict=True):
+        if seed is not None and chunks:
+            counts = [multiplicities(own, seed) for own in keys]
+            chunks = [
+                (psi[..., k > 0], (weights * k)[k > 0])
+                for (psi, weights), k in zip(chunks, counts, strict=True)
+            ]
+            if numbers is not None:
+                numbers = numbers[np.concatenate(counts) > 0]
+        chunks_by_role.append(chunks.copy)
+        numbers_by_role.append(numbers)
+    return with_events(cell, chunks_by_role, EventNumbers(*numbers_by_role))
+
+
+def refit_replicas(
+    shared: tuple[CellJob, list[tuple[int, int]]], item: tuple[int, Parts, Complexes, range]
+) -> Complexes:
+    """A row for each replica: T (wave, rank) over all waves, and then any free moments."""
+    job, seeds_of_samples = shared
+    number, parts, nominal, replicas = item
+    cell, source = job.empty_cell(number), job.events(number, parts)
+    samples = [_load_rows(source, sample, cell.waves, number) for sample in job.samples]
+    active, rank = np.isin(job.waves.names, cell.waves), max(s.rank for s in cell.sectors)
+    amplitudes = np.zeros((len(replicas), *nominal.shape), complex)
+    moments = np.zeros((len(replicas), job.layout.sizes.get("moment", 0)))
+    for i, replica in enumerate(replicas):
+        cells = []
+        for sample, (of_data, of_monte_carlo) in zip(samples, seeds_of_samples, strict=True):
+            # Accepted and generated events share their seed, so that their common events agree.
+            mc_seed = (job.seed, 7, replica, of_monte_carlo) if job.monte_carlo_errors else None
+            seeds = (job.seed, 6, replica, of_data), mc_seed, mc_seed
+            cells.append(_resampled(cell, sample, seeds))
+        seed = job.seed, 8, number, replica
+        amplitudes[i, active, :rank], moments[i] = refit_cell(
+            cells, nominal[active], seed, job.luminosities, source.unit
+        )
+    return np.hstack([amplitudes.reshape(len(replicas), -1), moments])
+
+
+def intensity_spread(amplitudes: Complexes) -> Floats:
+    """The standard deviation of ρ_aa over replicas of T (replica, …, rank), less failed ones."""
+    intensities = np.ma.masked_invalid((np.abs(amplitudes) ** 2).sum(axis=-1))
+    return intensities.std(axis=0, ddof=1).filled(np.nan)

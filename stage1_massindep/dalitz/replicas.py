@@ -1,0 +1,92 @@
+"""A Dalitz plot, fitted again to Poisson replicas of its data and accepted events."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from argand.arrays import Floats, Hashes
+from argand.datasets.dalitz_events import DalitzEvents
+from argand.fitting.resampling import content_ranks, event_keys, multiplicities, redrawn_constraints
+from argand.stage1_massindep.dalitz.fit import DalitzFit
+from argand.stage1_massindep.dalitz.fractions import Fractions
+from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood, Sample
+from argand.stage1_massindep.dalitz.results import coherence
+from argand.stage1_massindep.dalitz.search import minimise
+
+_TOLERANCE = 1e-3  # in NLL
+
+
+class _Keys(NamedTuple):
+    """What tells the events of one sample apart, and the seeds that tell it from the others."""
+
+    data: Hashes
+    accepted: Hashes
+    data_seed: int
+    accepted_seed: int
+
+
+def _event_keys(events: Sample | DalitzEvents | None) -> Hashes:
+    if events is None:
+        return np.empty(0, np.uint64)
+    return event_keys(events.points.T, events.weights, events.event_id)
+
+
+def _sample_keys(samples: Sequence[Sample]) -> list[_Keys]:
+    """Samples that share their accepted events get the same seed for them."""
+    data = [_event_keys(sample) for sample in samples]
+    accepted = [_event_keys(sample.detector.accepted) for sample in samples]
+    seeds = content_ranks(data, distinct=True), content_ranks(accepted, distinct=False)
+    return [_Keys(*own) for own in zip(data, accepted, *seeds, strict=True)]
+
+
+@dataclass(frozen=True)
+class Resampler:
+    """Makes the replicas of a fit whose minimum is x, each from the `seed` and its number."""
+
+    fit: DalitzFit
+    x: Floats
+    seed: int
+    keys: Sequence[_Keys]
+
+    def likelihood(self, number: int) -> DalitzLikelihood:
+        """The likelihood of one replica, with its constraints drawn anew as well."""
+        nominal = self.fit.likelihood
+        samples = []
+        drawn: dict[int, DalitzEvents] = {}  # samples that share accepted events share the replica
+        for sample, keys in zip(nominal.samples, self.keys, strict=True):
+            detector, accepted = sample.detector, sample.detector.accepted
+            if self.fit.monte_carlo_errors and accepted:
+                if id(accepted) not in drawn:
+                    times = multiplicities(
+                        keys.accepted, (self.seed, 7, number, keys.accepted_seed)
+                    )
+                    drawn[id(accepted)] = replace(accepted, weights=accepted.weights * times)
+                detector = replace(detector, accepted=drawn[id(accepted)])
+            times = multiplicities(keys.data, (self.seed, 6, number, keys.data_seed))
+            replica = replace(sample, detector=detector, weights=sample.weights * times)
+            samples.append(replica.take(times > 0))
+        redrawn = redrawn_constraints(nominal.parameters.members, self.x, (self.seed, 10, number))
+        return replace(nominal, samples=samples, nominal_unit=nominal.unit, redrawn=redrawn)
+
+
+def make_resampler(fit: DalitzFit, x: Floats, seed: int) -> Resampler:
+    """The resampler of a fit, which knows each event by its content."""
+    return Resampler(fit, x, seed, _sample_keys(fit.likelihood.samples))
+
+
+def refit_plot(resampler: Resampler, number: int) -> Floats:
+    """A replica's parameters, fit fractions and any coherence, in one row; NaN if it is flagged."""
+    model = resampler.fit.likelihood.model
+    likelihood = resampler.likelihood(number)
+    with np.errstate(all="ignore"):
+        found = minimise(likelihood, resampler.x, _TOLERANCE)
+        parts = [found.x, np.diag(Fractions(model)(found.x))]
+        if resampler.fit.coherence:
+            exact = np.zeros((len(found.x), len(found.x)))
+            parts.append(
+                coherence(model, resampler.fit.coherence, found.x, exact)["coherence"].values
+            )
+    row = np.concatenate(parts)
+    return np.full(len(row), np.nan) if found.flags else row

@@ -1,0 +1,74 @@
+"""The few numbers that the tables of a stored stage 1 need beyond what is stored."""
+
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from argand.arrays import Floats, Ints
+from argand.datasets.spin_density import OK
+from argand.fitting.verdict import RIVAL
+
+
+class ListedWaves(NamedTuple):
+    """One entry for each wave that is on in a good cell: its place, and what was measured there.
+
+    `phase` is in degrees against the wave `reference`, and NaN where it has no error.
+    """
+
+    tprime: Ints
+    mass: Ints
+    wave: Ints
+    reference: Ints
+    intensity: Floats
+    intensity_error: Floats
+    phase: Floats
+    phase_error: Floats
+
+
+def list_waves(waves: xr.Dataset) -> ListedWaves:
+    """The intensities, and the phases against the strongest wave of each sector."""
+    rho, sectors = waves["rho"].values, waves["sector"].values
+    good = waves["active"].values & (waves["status"].values == OK)[..., None]
+    totals = np.where(good, np.einsum("tmaa->tma", rho).real, 0).sum(axis=(0, 1))
+    strongest = np.array([np.argmax(np.where(sectors == own, totals, -1)) for own in sectors])
+    t, m, wave = np.nonzero(good)
+    reference = strongest[wave]
+    phase_error = np.where(wave == reference, 0, waves["phase_error"].values[t, m, wave, reference])
+    phase = np.angle(rho[t, m, wave, reference], deg=True)
+    return ListedWaves(
+        tprime=t,
+        mass=m,
+        wave=wave,
+        reference=reference,
+        intensity=rho[t, m, wave, wave].real,
+        intensity_error=waves["intensity_error"].values[t, m, wave],
+        phase=np.where(np.isfinite(phase_error), phase, np.nan),
+        phase_error=phase_error,
+    )
+
+
+def contested_cells(waves: xr.Dataset) -> int:
+    """How many good cells have a second minimum close to the best, that is no equal solution."""
+    if waves.sizes["minimum"] < 2:
+        return 0
+    nll = waves["minimum_nll"].values
+    close = 2 * (nll[..., 1] - nll[..., 0]) < RIVAL * np.asarray(waves.get("weight_unit", 1.0))
+    return int((close & (waves["status"].values == OK) & (waves["solutions"].values == 1)).sum())
+
+
+def minimum_heights(fit: xr.Dataset) -> Floats:
+    """−2 ln L of each minimum of a Dalitz fit, above that of the best."""
+    nll = fit["minimum_nll"].values / float(fit.get("weight_unit", 1.0))
+    return 2 * (nll - nll[0])
+
+
+def of_all_combinations(result: xr.Dataset, name: str) -> Floats:
+    """A variable that holds for one combination of identical daughters, times their number."""
+    return result[name].values * result["combinations"].values
+
+
+def mode_sums(result: xr.Dataset, fractions: Floats) -> dict[str, float]:
+    """For each mode of a Dalitz result, the sum of the `fractions` of its components."""
+    modes = result["mode"].values
+    return {mode: fractions @ (modes == mode) for mode in dict.fromkeys(modes)}

@@ -1,0 +1,96 @@
+"""The fit of a resonance model, as the driver of the starts sees it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from argand.arrays import Floats
+from argand.fitting.fit import Attempt, Conclusion, Seed, Tasks, chi2_statistics, choose
+from argand.fitting.levenberg import invert_normal
+from argand.fitting.parameters import Parameters
+from argand.stage2_resfit.forms import ElementForm
+from argand.stage2_resfit.problem import Problem
+from argand.stage2_resfit.redundancy import model_degeneracy
+from argand.stage2_resfit.search import refit, run_start
+
+_PROFILE_TOLERANCE = 1e-5  # in χ²
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """Errors for a χ² that ignores correlations: the spread of `count` fits to resampled input."""
+
+    form: ElementForm
+    count: int
+    seed: int
+
+
+def _refit_resampled(shared: tuple[Problem, ElementForm, Floats], seed: Sequence[int]) -> Attempt:
+    """Fit again from the nominal solution, to amplitudes drawn from the stage-1 covariance."""
+    problem, form, x = shared
+    resampled = form.resampled(np.random.default_rng(seed))
+    return refit(replace(problem, observation=resampled), x, seed)
+
+
+@dataclass(frozen=True)
+class ResonanceFit:
+    """A `Fit` whose starts are all random. Its errors come from the normal matrix, or `resampling`.
+
+    `cause` is a sentence to add if it fails.
+    """
+
+    problem: Problem
+    resampling: Resampling | None = None
+    cause: str = ""
+    objective: ClassVar[Literal["chi2"]] = "chi2"
+
+    @property
+    def parameters(self) -> Parameters:
+        return self.problem.model.parameters
+
+    @cached_property
+    def degeneracy(self) -> str:
+        return model_degeneracy(self.problem.model, self.problem.centres)
+
+    def run_start(self, seed: Seed) -> Attempt:
+        assert seed is not None, "a config gives the couplings no start values"
+        return run_start(self.problem, seed)
+
+    def refit(self, x: Floats, parameters: Parameters) -> tuple[Floats, float]:
+        solution = self.problem.minimise(x, parameters.free, tolerance=_PROFILE_TOLERANCE)
+        return solution.x, solution.chi2
+
+    def conclude(self, attempts: Sequence[Attempt], tasks: Tasks) -> Conclusion:
+        best = choose(attempts)
+        if np.isfinite(best.value):
+            covariance = invert_normal(self.problem.linearise(best.x).normal, self.parameters.free)
+        else:
+            covariance = np.full((len(best.x), len(best.x)), np.nan)
+        statistics = chi2_statistics(self.parameters, best.value, self.problem.observation.points)
+        minimum = Conclusion(attempts, best.x, covariance, statistics, cause=self.cause)
+        if self.resampling is None:
+            return minimum
+        return _with_resampled_errors(minimum, self.problem, self.resampling, tasks)
+
+
+def _with_resampled_errors(
+    minimum: Conclusion, problem: Problem, resampling: Resampling, tasks: Tasks
+) -> Conclusion:
+    """The minimum with the covariance of the refits. One that has no errors at all gets none."""
+    minimum = replace(minimum, error_method="resampling")
+    if np.isnan(minimum.covariance).any():
+        return minimum
+    seeds = [(resampling.seed, 3, i) for i in range(resampling.count)]
+    shared = problem, resampling.form, minimum.x
+    replicas = tasks.map("Stage 2: resampling", _refit_resampled, shared, seeds)
+    covariance = np.cov([replica.x - minimum.x for replica in replicas], rowvar=False)
+    flagged = sum(bool(replica.flags) for replica in replicas)
+    warnings = []
+    if flagged:
+        warnings.append(
+            f"{flagged} of {resampling.count} resampled fits are flagged; the errors include them."
+        )
+    return replace(minimum, covariance=covariance, warnings=warnings)
