@@ -3,6 +3,7 @@
 import logging
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 import zarr
+from zarr.abc.store import ByteRequest
 from zarr.codecs import Crc32cCodec, ZstdCodec
+from zarr.core.buffer import Buffer, BufferPrototype
 from zarr.storage import LocalStore
 
 from argand.datasets.files import (
@@ -169,17 +172,45 @@ def stored_state(path: Path) -> str:
     return digest(state)
 
 
-def _create(
-    group: zarr.Group, name: str, dims: Any, shape: Any, chunks: Any, dtype: Any, **more: Any
-) -> Any:
-    return group.create_array(
-        name,
+class _DirectStore(LocalStore):
+    """A folder whose files zarr reads and writes with no detour through another thread.
+
+    Most files are so small that the detour takes longer than the access itself.
+    """
+
+    async def get(
+        self,
+        key: str,
+        prototype: BufferPrototype | None = None,
+        byte_range: ByteRequest | None = None,
+    ) -> Buffer | None:
+        return self.get_sync(key, prototype=prototype, byte_range=byte_range)
+
+    async def set(self, key: str, value: Buffer) -> None:
+        self.set_sync(key, value)
+
+
+@cache
+def _library_versions() -> dict[str, str]:
+    """The versions of the libraries with which this process runs."""
+    return {library: version(library) for library in _LIBRARIES}
+
+
+def _create(folder: Path, dims: Any, shape: Any, chunks: Any, dtype: Any, **more: Any) -> Any:
+    """Create an array in a folder of its own.
+
+    If it were created through its group, zarr would write the group's attributes once more.
+    """
+    return zarr.create_array(
+        _DirectStore(folder),
         shape=shape,
         chunks=tuple(max(size, 1) for size in chunks),
         dtype=str if np.dtype(dtype).kind in "UOT" else dtype,
         dimension_names=dims,
         compressors=[ZstdCodec(level=1), Crc32cCodec()],
         chunk_key_encoding={"name": "default", "separator": "."},
+        zarr_format=3,
+        config={"write_empty_chunks": True},
         **more,
     )
 
@@ -192,21 +223,28 @@ def _new_group(
     provenance = {
         "argand_format": FORMAT_VERSION,
         "revision": REVISION,
-        "versions": {library: version(library) for library in _LIBRARIES},
+        "versions": _library_versions(),
         "coordinates": " ".join(str(x) for x in content.coords if x not in content.dims),
     }
     stem = path.resolve().with_name(f".{path.name}.{name}")
     remove_partial(stem)
     with temporary_beside(stem) as folder:
-        group = zarr.create_group(str(folder), attributes=content.attrs | provenance)
+        zarr.create_group(str(folder), attributes=content.attrs | provenance)
         for key, x in content.variables.items():
-            array = _create(group, str(key), x.dims, x.shape, x.shape, x.dtype, attributes=x.attrs)
-            array.with_config({"write_empty_chunks": True})[...] = x.values
+            array = _create(
+                folder / str(key), x.dims, x.shape, x.shape, x.dtype, attributes=x.attrs
+            )
+            array[...] = x.values
         for key, (dims, fill, description) in per_cell.items():
             shape = tuple(content.sizes[dim] for dim in (*CELL, *dims))
             more = {"fill_value": fill, "attributes": {"description": description}}
             _create(
-                group, key, (*CELL, *dims), shape, (1, 1, *shape[2:]), np.array(fill).dtype, **more
+                folder / key,
+                (*CELL, *dims),
+                shape,
+                (1, 1, *shape[2:]),
+                np.array(fill).dtype,
+                **more,
             )
         seal(folder, per_cell)
         yield folder
@@ -358,7 +396,7 @@ def reading(path: Path) -> Iterator[None]:
         raise DamageError(f"{path}: a chunk is damaged.", repair_advice("run")) from None
 
 
-class _OwnArrays(LocalStore):
+class _OwnArrays(_DirectStore):
     """A group's folder that lists only the arrays which argand wrote."""
 
     async def list_dir(self, prefix: str) -> AsyncIterator[str]:
@@ -371,7 +409,7 @@ class _OwnArrays(LocalStore):
 def _open_own(path: Path, group: str) -> xr.Dataset:
     with reading(path):
         return xr.open_zarr(
-            _OwnArrays(path / group, read_only=True), consolidated=False, chunks=None
+            _OwnArrays(path / group, read_only=True), consolidated=False, chunks=None, zarr_format=3
         )
 
 
