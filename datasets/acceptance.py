@@ -16,7 +16,7 @@ def uncorrected_attributes() -> dict[str, Any]:
 
 
 def is_corrected(result: xr.Dataset | None) -> bool:
-    """False for a result that has the mark, and True for any other, or for none."""
+    """Whether a result lacks the mark of plain phase space. None counts as corrected."""
     return result is None or bool(result.attrs.get("acceptance_corrected", True))
 
 
@@ -30,8 +30,11 @@ def inherit_acceptance(result: xr.Dataset, *sources: xr.Dataset | None) -> xr.Da
 
 
 def inherit_caveats(result: xr.Dataset, *sources: xr.Dataset | None) -> xr.Dataset:
-    """`inherit_acceptance`, and the warnings about the events behind the sources as well."""
-    lines = [line for x in sources if x is not None for line in x.attrs.get("event_warnings", [])]
+    """`result`, with the sources' warnings about their events, and with `inherit_acceptance`."""
+    lines = []
+    for source in sources:
+        if source is not None:
+            lines += source.attrs.get("event_warnings", [])
     if lines:
         warnings = [*result.attrs.get("warnings", []), *lines]
         result = result.assign_attrs(

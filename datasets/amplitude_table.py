@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from argand.arrays import Complexes, Floats
+from argand.arrays import Complexes, Floats, Ints
 from argand.datasets.numbers import AmbiguousNumber
 from argand.datasets.spin_density import OK, coordinates
 from argand.datasets.store import CELL
@@ -38,7 +38,25 @@ def former_table_misreadings(path: Path) -> list[str]:
         return []  # not a table of amplitudes, or one that was refused then too
     if edges in (("mass", "mass"), ("mass_lo", "mass_hi")):
         return []
-    return [f"the columns {edges[0]} and {edges[1]} were ignored, so the bins had no width"]
+    low, high = edges
+    return [f"the columns {low} and {high} were ignored, so the bins had no width"]
+
+
+def _bins(table: TextTable, low: str, high: str) -> tuple[Floats, Ints]:
+    """The distinct bins (bin, 2) in these two columns in rising order, and the bin of each row."""
+    edges = np.column_stack([table.numbers(low), table.numbers(high)])
+    return np.unique(edges, axis=0, return_inverse=True)
+
+
+def _sectors(table: TextTable, names: list[str], sector: Callable[[str], str]) -> dict[str, str]:
+    """The sector of each distinct wave, from the waves' `names` in the table's rows."""
+    sectors = {}
+    for row, wave in enumerate(names):
+        try:
+            sectors[wave] = sector(wave)
+        except ConfigError as error:
+            raise table.error(row, str(error)) from None
+    return sectors
 
 
 def read_amplitude_table(
@@ -47,37 +65,28 @@ def read_amplitude_table(
     assumed_error: float | None,
     spell: Callable[[str], str] = standard_name,
 ) -> xr.Dataset:
-    """One row for each wave and cell. An amplitude of exactly zero marks a wave that is off.
+    """Read a table with one row for each wave and cell.
 
-    The optional columns are re_error and im_error, which count as independent, and mass_low and
-    mass_high, or mass_lo and mass_hi. Without the latter, the bins have no width. `spell` gives
-    each wave the name that its reaction knows it by.
+    An amplitude of exactly zero marks a wave that is off. The optional columns are re_error and
+    im_error, which count as independent, and mass_low and mass_high, or mass_lo and mass_hi.
+    Without the latter, the bins have no width. `spell` gives each wave the name that its reaction
+    knows it by.
     """
     table = read_table(path, _COLUMNS)
     has_errors = {"re_error", "im_error"} <= table.columns.keys()
-    if has_errors == (assumed_error is not None):
-        raise ConfigError(
-            f"{path} has errors of its own. Remove stage2.assumed_error."
-            if has_errors
-            else f"{path} has no columns re_error and im_error. Set stage2.assumed_error."
-        )
-    edges = _mass_edges(table)
-    (tprime, t), (mass, m) = (
-        np.unique(np.column_stack([table.numbers(x) for x in pair]), axis=0, return_inverse=True)
-        for pair in (("tprime_lo", "tprime_hi"), edges)
-    )
+    if has_errors and assumed_error is not None:
+        raise ConfigError(f"{path} has errors of its own. Remove stage2.assumed_error.")
+    if not has_errors and assumed_error is None:
+        raise ConfigError(f"{path} has no columns re_error and im_error. Set stage2.assumed_error.")
+    tprime, t = _bins(table, "tprime_lo", "tprime_hi")
+    mass, m = _bins(table, *_mass_edges(table))
     values = table.numbers("re") + 1j * table.numbers("im")
     errors = np.full((len(values), 2), assumed_error, float)
     if has_errors:
         errors = np.column_stack([table.numbers("re_error"), table.numbers("im_error")])
 
     names = [spell(name) for name in table.columns["wave"]]
-    sectors: dict[str, str] = {}
-    for row, wave in enumerate(names):
-        try:
-            sectors[wave] = sector(wave)
-        except ConfigError as error:
-            raise table.error(row, str(error)) from None
+    sectors = _sectors(table, names, sector)
     waves = list(sectors)
     amplitude = np.full((len(tprime), len(mass), len(waves)), np.nan, complex)
     variance = np.zeros((*amplitude.shape, 2))
@@ -87,7 +96,9 @@ def read_amplitude_table(
             raise table.error(row, f'"{wave}" appears twice in this cell. Remove one row.')
         if values[row] and (errors[row].min() < 0 or not errors[row].any()):
             raise table.error(row, "the errors must be positive. Mend the row.")
-        amplitude[at], variance[at] = values[row], errors[row] ** 2 * bool(values[row])
+        amplitude[at] = values[row]
+        if values[row]:
+            variance[at] = errors[row] ** 2
     amplitude = np.nan_to_num(amplitude)
     covariance = variance.reshape(len(tprime), len(mass), -1, 1) * np.eye(2 * len(waves))
     kind = "uncorrelated" if has_errors else "assumed"
@@ -102,7 +113,11 @@ def rank_one_result(
     covariance: Floats,
     errors: str,
 ) -> xr.Dataset:
-    """From bins as (low, high) rows, and T (t′, mass, wave). `errors` says where they come from."""
+    """A stage-1 result of rank 1, from its amplitudes T (t′, mass, wave).
+
+    `tprime` and `mass` are bins as (low, high) rows, in GeV² and GeV. The `covariance` is that of
+    Re T and Im T of each wave in turn, and `errors` says where it comes from.
+    """
     return xr.Dataset(
         {
             "amplitude": ((*CELL, "wave", "rank"), amplitude[..., None]),

@@ -22,7 +22,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from argand.arrays import Floats, Ints
+from argand.arrays import Floats, Hashes, Ints
 from argand.datasets.cut_flow import CutFlow
 from argand.datasets.event_checks import reduced_events
 from argand.datasets.events import require_finite
@@ -37,37 +37,49 @@ _ANY_FILE = "<file>"
 _SUFFIXES = ".f64", ".ids", ".npy", ".crc", ".survey", ".seen", ".json"
 _PARTIAL = re.compile(rf"\.[0-9a-f]{{16}}({'|'.join(_SUFFIXES)})\.[0-9a-f]{{8}}\.partial")
 _BLOCK = 2**24  # bytes that are compared at a time
+_VALUE_BYTES = 8  # of a float64, and of an event id
+_RELATIVE_ROUNDING = 1e-11  # by which two processors may differ in a decay variable
+_ABSOLUTE_ROUNDING = 1e-13
+_CENTRE_DECIMALS = 10  # so that a bin's centre is 1.1, and not 1.1000000000000001
 
 
 @dataclass(frozen=True)
 class Grid:
-    """Bin edges in GeV² and GeV. Bins are [low, high); cells count through the masses first."""
+    """The cells, given by their bin edges in GeV² and GeV.
+
+    Bins are [low, high). Cells are numbered through the masses first.
+    """
 
     tprime_edges: Floats
     mass_edges: Floats
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The numbers of t′ bins and of mass bins."""
         return len(self.tprime_edges) - 1, len(self.mass_edges) - 1
 
     @property
     def size(self) -> int:
+        """The number of cells."""
         return self.shape[0] * self.shape[1]
 
     @property
     def tprime(self) -> Floats:
-        return np.round((self.tprime_edges[1:] + self.tprime_edges[:-1]) / 2, 10)
+        """The centres of the t′ bins in GeV²."""
+        return np.round((self.tprime_edges[1:] + self.tprime_edges[:-1]) / 2, _CENTRE_DECIMALS)
 
     @property
     def mass(self) -> Floats:
-        return np.round((self.mass_edges[1:] + self.mass_edges[:-1]) / 2, 10)
+        """The centres of the mass bins in GeV."""
+        return np.round((self.mass_edges[1:] + self.mass_edges[:-1]) / 2, _CENTRE_DECIMALS)
 
     def locate(self, tprime: Floats, mass: Floats) -> Ints:
         """The cell of each event, or `size` for one outside the grid."""
         t = np.searchsorted(self.tprime_edges, tprime, side="right") - 1
         m = np.searchsorted(self.mass_edges, mass, side="right") - 1
-        inside = (t >= 0) & (t < self.shape[0]) & (m >= 0) & (m < self.shape[1])
-        return np.where(inside, t * self.shape[1] + m, self.size)
+        tprime_bins, mass_bins = self.shape
+        inside = (t >= 0) & (t < tprime_bins) & (m >= 0) & (m < mass_bins)
+        return np.where(inside, t * mass_bins + m, self.size)
 
 
 @dataclass(frozen=True)
@@ -88,9 +100,10 @@ class Slices:
 
 @dataclass(frozen=True)
 class SortedFile:
-    """`offsets` (chunk, cell + 1) are row numbers; `outside` events fell into no cell.
+    """The sorted events of one of the user's files, which is its `source`.
 
-    `weights` (cell,) are sums, `checksums` are (2, chunk, cell), and `source` is the user's file.
+    `offsets` (chunk, cell + 1) are row numbers, and `outside` events fell into no cell. `weights`
+    (cell,) are sums, and `checksums` (2, chunk, cell) are those of the rows and of the ids.
     """
 
     path: Path
@@ -105,18 +118,21 @@ class SortedFile:
 
     @property
     def counts(self) -> Ints:
+        """The number of events (cell,) in each cell."""
         return np.diff(self.offsets, axis=1).sum(axis=0)
 
     def slices(self, cell: int) -> Slices:
+        """Where this cell's events lie: one slice for each chunk that has any."""
         starts, ends = self.offsets[:, cell], self.offsets[:, cell + 1]
+        filled = ends > starts
         return Slices(
             self.path,
             self.columns,
-            starts[ends > starts],
-            (ends - starts)[ends > starts],
+            starts[filled],
+            (ends - starts)[filled],
             self.weights[cell],
             self.has_ids,
-            self.checksums[:, ends > starts, cell],
+            self.checksums[:, filled, cell],
         )
 
     def survey(self, rows: float = np.inf) -> Survey:
@@ -127,6 +143,33 @@ class SortedFile:
             raise _damaged(self.path.with_suffix(".survey")) from None
 
 
+@dataclass(frozen=True)
+class _Index:
+    """What the .npy file holds, with the names of `SortedFile`.
+
+    It is one float64 array of cell + 1 columns. Row 0 begins with `columns` and `outside`, row 1
+    has the `weights` and then that of the events outside, and the others are the `offsets`.
+    """
+
+    array: Floats
+
+    @property
+    def columns(self) -> int:
+        return int(self.array[0, 0])
+
+    @property
+    def outside(self) -> int:
+        return int(self.array[0, 1])
+
+    @property
+    def weights(self) -> Floats:
+        return self.array[1, :-1]
+
+    @property
+    def offsets(self) -> Ints:
+        return self.array[2:].astype(int)
+
+
 def _damaged(path: Path) -> DataError:
     """The error for damage that left no trace in a file's times. The next run will look for it."""
     with suppress(OSError):
@@ -135,6 +178,7 @@ def _damaged(path: Path) -> DataError:
 
 
 def _rename(flow: CutFlow, old: str, new: str) -> CutFlow:
+    """The cut flow with another name for the file in its warnings."""
     return replace(flow, warnings=[line.replace(old, new) for line in flow.warnings])
 
 
@@ -146,17 +190,27 @@ def _slice_checksums(path: Path, columns: int, offsets: Ints, *, has_ids: bool) 
     """The checksums (2, chunk, cell) of the rows and ids as they are on disk."""
     sizes = np.diff(offsets, axis=1)
     checksums = np.zeros((2, *sizes.shape), np.uint32)
-    widths = {".f64": 8 * columns, ".ids": 8} if has_ids else {".f64": 8 * columns}
-    for sums, (suffix, width) in zip(checksums, widths.items(), strict=False):
-        with path.with_suffix(suffix).open("rb") as file:
-            sums[sizes > 0] = [zlib.crc32(file.read(width * n)) for n in sizes[sizes > 0].tolist()]
-            if file.read(1):
-                raise ValueError("the file is longer than its index says")
+    row_sums, id_sums = checksums
+    filled = sizes > 0
+    row_sums[filled] = _checksums_in_turn(
+        path.with_suffix(".f64"), _VALUE_BYTES * columns * sizes[filled]
+    )
+    if has_ids:
+        id_sums[filled] = _checksums_in_turn(path.with_suffix(".ids"), _VALUE_BYTES * sizes[filled])
+    return checksums
+
+
+def _checksums_in_turn(path: Path, lengths: Ints) -> list[int]:
+    """The CRC-32 of consecutive slices of these `lengths` in bytes, which must fill the file."""
+    with path.open("rb") as file:
+        checksums = [zlib.crc32(file.read(length)) for length in lengths.tolist()]
+        if file.read(1):
+            raise ValueError("the file is longer than its index says")
     return checksums
 
 
 def _stamps(path: Path, record: dict[str, Any]) -> dict[str, Any]:
-    """What any writing to the large files changes."""
+    """The sizes and times of the large files, which any writing to them changes."""
     suffixes = [".f64", ".survey", ".ids"] if record["has_ids"] else [".f64", ".survey"]
     stats = [path.with_suffix(suffix).stat() for suffix in suffixes]
     files = [[x.st_size, x.st_mtime_ns, x.st_ctime_ns] for x in stats]
@@ -174,7 +228,8 @@ def _read_record(path: Path) -> dict[str, Any]:
 
 def _require_whole(found: SortedFile, record: dict[str, Any]) -> None:
     """Raise ValueError unless the large files match their checksums, now or when last touched."""
-    path, stamps = found.path, _stamps(found.path, record)
+    path = found.path
+    stamps = _stamps(path, record)
     if read_json(path.with_suffix(".seen")) == stamps:
         return
     checksums = _slice_checksums(path, found.columns, found.offsets, has_ids=found.has_ids)
@@ -192,13 +247,13 @@ def open_sorted(file: EventFile, path: Path) -> SortedFile | None:
         for suffix in (".npy", ".crc"):
             if _checksum(path.with_suffix(suffix)) != record["checksums"][suffix]:
                 return None
-        index = np.load(path.with_suffix(".npy"))
+        index = _Index(np.load(path.with_suffix(".npy")))
         found = SortedFile(
             path,
-            columns=int(index[0, 0]),
-            offsets=index[2:].astype(int),
-            outside=int(index[0, 1]),
-            weights=index[1, :-1],
+            columns=index.columns,
+            offsets=index.offsets,
+            outside=index.outside,
+            weights=index.weights,
             flow=_rename(CutFlow(**record["flow"]), _ANY_FILE, str(file.path)),
             has_ids=record["has_ids"],
             checksums=np.load(path.with_suffix(".crc")),
@@ -221,8 +276,8 @@ def _same_numbers(first: Path, second: Path) -> bool:
         return False
     with first.open("rb") as one, second.open("rb") as other, np.errstate(all="ignore"):
         while block := one.read(_BLOCK):
-            numbers = np.frombuffer(block), np.frombuffer(other.read(_BLOCK))
-            if not np.allclose(*numbers, rtol=1e-11, atol=1e-13):
+            own, others = np.frombuffer(block), np.frombuffer(other.read(_BLOCK))
+            if not np.allclose(own, others, rtol=_RELATIVE_ROUNDING, atol=_ABSOLUTE_ROUNDING):
                 return False
     return True
 
@@ -234,10 +289,11 @@ def _save(path: Path, array: Floats | Ints) -> None:
 
 def _write_rows(
     file: EventFile, path: Path, reaction: Reaction, grid: Grid, flow: CutFlow, survey: Survey
-) -> tuple[Floats, list[Any]]:
+) -> tuple[_Index, list[Hashes]]:
     """Write the events inside the grid to `path`. Gives the index, and any ids of each chunk."""
-    index: list[Floats] = [np.zeros(grid.size + 1), np.zeros(grid.size + 1)]  # header, weights
-    written = 0
+    weights = np.zeros(grid.size + 1)
+    offsets = []
+    columns = outside = written = 0
     ids = []
     with path.open("wb") as out:
         for events, reduced in reduced_events(file, reaction, flow):
@@ -247,18 +303,22 @@ def _write_rows(
                 file.path, events.rows, {"the decay": np.where(inside[:, None], reduced.decay, 0)}
             )
             survey.add(reaction, events, reduced, inside, grid.mass_edges)
+            # NumPy sorts small integers by radix, which is faster. The events outside come last.
             order = np.argsort(cells.astype(np.min_scalar_type(grid.size)), kind="stable")
             order = order[: inside.sum()]
             rows = np.column_stack([events.weight, reduced.decay])[order]
             out.write(rows.tobytes())
             if events.event_id is not None:
                 ids.append(events.event_id[order])
-            index.append(written + np.searchsorted(cells[order], np.arange(grid.size + 1)))
-            index[0][:2] = rows.shape[1], index[0][1] + len(cells) - len(order)
-            index[1] += np.bincount(cells, events.weight, grid.size + 1)
+            offsets.append(written + np.searchsorted(cells[order], np.arange(grid.size + 1)))
+            weights += np.bincount(cells, events.weight, grid.size + 1)
+            columns = rows.shape[1]
+            outside += len(cells) - len(order)
             written += len(order)
     flow.count(_INSIDE, written)
-    return np.array(index), ids
+    header = np.zeros(grid.size + 1)
+    header[:2] = columns, outside
+    return _Index(np.array([header, weights, *offsets])), ids
 
 
 class _AlreadyThere(Exception):
@@ -271,7 +331,9 @@ def sort_file(file: EventFile, path: Path, reaction: Reaction, grid: Grid) -> bo
     Rows that are there with no checksums stay if they prove to be right, so that a resumed fit
     sees the same bits. Returns whether they did.
     """
-    flow, survey, may_stay = CutFlow(), Survey(), not has_checksums(path)
+    flow = CutFlow()
+    survey = Survey()
+    may_stay = not has_checksums(path)
     stayed = False
     try:
         with replacing(path) as temporary:
@@ -285,19 +347,24 @@ def sort_file(file: EventFile, path: Path, reaction: Reaction, grid: Grid) -> bo
             out.writelines(chunk.tobytes() for chunk in ids)
     with replacing(path.with_suffix(".survey")) as temporary:
         write_survey(temporary, survey)
-    _save(path.with_suffix(".npy"), index)
-    checksums = _slice_checksums(path, int(index[0, 0]), index[2:].astype(int), has_ids=bool(ids))
+    _save(path.with_suffix(".npy"), index.array)
+    checksums = _slice_checksums(path, index.columns, index.offsets, has_ids=bool(ids))
     _save(path.with_suffix(".crc"), checksums)
+    _write_record(file, path, flow, has_ids=bool(ids))
+    return stayed
+
+
+def _write_record(file: EventFile, path: Path, flow: CutFlow, *, has_ids: bool) -> None:
+    """Write the record, which comes last: it says that all other files are there."""
     record = {
         # Sorted events outlive a file's name and serve all its copies, so the record has no name.
         "flow": asdict(_rename(flow, str(file.path), _ANY_FILE)),
-        "has_ids": bool(ids),
+        "has_ids": has_ids,
         "checksums": {x: _checksum(path.with_suffix(x)) for x in (".npy", ".crc", ".survey")},
     }
     write_json(path.with_suffix(".seen"), _stamps(path, record))
     content = {"record": record, "checksum": digest([path.stem, record])}
     write_json(path.with_suffix(".json"), content)
-    return stayed
 
 
 def _is_sorted_file(path: Path) -> bool:
@@ -307,8 +374,11 @@ def _is_sorted_file(path: Path) -> bool:
     with suppress(OSError, ValueError):
         return bool(_read_record(path))
     try:
+        # The file may be a user's and hold anything, so nothing is rounded as in `_Index`.
         index = np.load(path.with_suffix(".npy"))
-        return bool(path.stat().st_size == 8 * index[0, 0] * index[2:].max(initial=0))
+        columns = index[0, 0]
+        rows = index[2:].max(initial=0)
+        return bool(path.stat().st_size == _VALUE_BYTES * columns * rows)
     except (OSError, ValueError, EOFError, IndexError, TypeError):
         return False
 
@@ -323,7 +393,7 @@ def remove_others(folder: Path, wanted: Collection[Path]) -> None:
                 path.with_suffix(suffix).unlink(missing_ok=True)
 
 
-def _checked(path: Path, width: int, part: Slices, checksums: Ints) -> Iterator[bytes]:
+def _read_slices(path: Path, width: int, part: Slices, checksums: Ints) -> Iterator[bytes]:
     """Each slice of a file whose rows have `width` bytes, once it has matched its checksum."""
     with path.open("rb") as file:
         for start, rows, checksum in zip(part.starts, part.sizes, checksums, strict=True):
@@ -336,13 +406,16 @@ def _checked(path: Path, width: int, part: Slices, checksums: Ints) -> Iterator[
 
 def read_ids(part: Slices) -> Ints:
     """The event ids (n,), as uint64, of the rows that `read_cell` gives of a part that has any."""
-    slices = _checked(part.path.with_suffix(".ids"), 8, part, part.checksums[1])
+    _, checksums = part.checksums
+    slices = _read_slices(part.path.with_suffix(".ids"), _VALUE_BYTES, part, checksums)
     return np.concatenate([np.empty(0, np.uint64), *(np.frombuffer(x, np.uint64) for x in slices)])
 
 
 def _pieces(parts: Sequence[Slices], size: int) -> Iterator[Floats]:
+    """The rows (n, columns) of all parts, in pieces of at most `size` rows."""
     for part in parts:
-        for raw in _checked(part.path, 8 * part.columns, part, part.checksums[0]):
+        checksums, _ = part.checksums
+        for raw in _read_slices(part.path, _VALUE_BYTES * part.columns, part, checksums):
             rows = np.frombuffer(raw).reshape(-1, part.columns)
             for at in range(0, len(rows), size):
                 yield rows[at : at + size]
@@ -354,9 +427,11 @@ def read_cell(parts: Sequence[Slices], size: int = 8192) -> Iterator[tuple[Float
     count = 0
     for piece in _pieces(parts, size):
         held.append(piece)
-        if (count := count + len(piece)) >= size:
+        count += len(piece)
+        if count >= size:
             events = np.concatenate(held)
-            held, count = [events[size:]], count - size
+            held = [events[size:]]
+            count -= size
             yield events[:size, 1:], events[:size, 0]
     if count:
         events = np.concatenate(held)

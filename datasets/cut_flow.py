@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 @dataclass
 class CutFlow:
-    """It is filled while the file is read.
+    """How many rows each step has left, and what was noticed. It is filled as the file is read.
 
     Attributes
     ----------

@@ -14,7 +14,7 @@ from argand.datasets.duplicates import Sketch, make_sketch
 from argand.datasets.events import require_finite, require_masses
 from argand.datasets.formats.identity import why_ids_are_no_events
 from argand.datasets.formats.read import read_arrays
-from argand.datasets.formats.request import TO_GEV, Arrays, EventFile, Particles
+from argand.datasets.formats.request import METRIC, SQUARES, TO_GEV, Arrays, EventFile, Particles
 from argand.datasets.parents import other_parent
 from argand.errors import DataError
 from argand.physics.dalitz.constraint import candidate_mass, constrain_mass
@@ -22,7 +22,8 @@ from argand.physics.dalitz.decay import PAIRS, Decay
 
 _EDGE = 0.02  # of the plot's extent: how far resolution may carry an event out
 _FEW = 0.02  # of a file's events
-_SQUARES = "m12_sq", "m13_sq", "m23_sq"
+_ALWAYS_FEW = 3  # events outside the plot, however small the file is
+_ENOUGH_TO_JUDGE = 50  # events; fewer may lie inside the plot by chance, also when squared
 _OFF_MASS = 5e-4  # of the parent's mass: candidates that scatter more are not constrained
 _FARTHEST = 1.5  # the largest factor between a candidate's mass and the parent's
 _STEP = 1e-5  # of the sum of the squared masses: events that differ less are the same
@@ -54,7 +55,7 @@ class DalitzEvents:
     sketches: Sequence[Sketch] = ()
 
     def keep(self, rows: Bools) -> "DalitzEvents":
-        """These rows alone. The others count as outside."""
+        """The events in these rows alone. The others count as outside."""
         return replace(
             self,
             points=self.points[:, rows],
@@ -70,7 +71,8 @@ def join_events(parts: Sequence[DalitzEvents]) -> DalitzEvents:
     weights = np.concatenate([part.weights for part in parts])
     event_id = None
     if any(part.event_id is not None for part in parts):
-        event_id, first = np.arange(len(weights), dtype=np.uint64), 0
+        event_id = np.arange(len(weights), dtype=np.uint64)
+        first = 0
         for part in parts:
             if part.event_id is not None:
                 event_id[first : first + len(part.weights)] = part.event_id
@@ -88,11 +90,12 @@ def join_events(parts: Sequence[DalitzEvents]) -> DalitzEvents:
 
 
 def _from_vectors(file: EventFile, decay: Decay, final: Floats) -> Floats:
+    """m12², m13² and m23² (3, n) in GeV², from the momenta and the daughters' own masses."""
     if final.shape[1:] != (3, 4):
         raise file.error(f"final has the shape {final.shape}, but needs (n, 3, 4).")
     final = TO_GEV[file.units] * final
     final[..., 0] = np.sqrt((final[..., 1:] ** 2).sum(axis=-1) + np.square(decay.masses))
-    return np.array([(final[:, a] + final[:, b]) ** 2 @ [1, -1, -1, -1] for a, b in PAIRS])
+    return np.array([(final[:, a] + final[:, b]) ** 2 @ METRIC for a, b in PAIRS])
 
 
 def _squares(file: EventFile, decay: Decay, arrays: Arrays) -> Floats:
@@ -102,20 +105,22 @@ def _squares(file: EventFile, decay: Decay, arrays: Arrays) -> Floats:
     if any(values.ndim != 1 for values in arrays.values()):
         raise file.error("m12_sq, m13_sq and weight need the shape (n,).")
     scale = TO_GEV[file.units]
-    given = {name: scale**2 * arrays[name] for name in _SQUARES if name in arrays}
+    given = {name: scale**2 * arrays[name] for name in SQUARES if name in arrays}
     total: Floats | float = decay.total
     if file.constrain_mass and "parent_mass" in arrays:
         given = dict(list(given.items())[:2])
         total = (scale * arrays["parent_mass"]) ** 2 + np.square(decay.masses).sum()
-    elif file.constrain_mass and len(given) < len(_SQUARES):
+    elif file.constrain_mass and len(given) < len(SQUARES):
         raise file.error(
             "constrain_mass needs each candidate's mass. Name its column in columns.parent_mass."
         )
     third = total - sum(given.values())
-    return np.array([given.get(name, third) for name in _SQUARES])
+    return np.array([given.get(name, third) for name in SQUARES])
 
 
-def _constrained(file: EventFile, decay: Decay, squares: Floats, rows: Ints, slip: str) -> Floats:
+def _constrained(
+    file: EventFile, decay: Decay, squares: Floats, rows: Ints, parent_warning: str
+) -> Floats:
     """The points at the parent's mass. A slip of the units must not be constrained away."""
     mass = candidate_mass(decay, squares)
     lowest = max(decay.parent / _FARTHEST, sum(decay.masses))
@@ -125,7 +130,7 @@ def _constrained(file: EventFile, decay: Decay, squares: Floats, rows: Ints, sli
         raise file.error(
             f"row {rows[first]} (counted from 0) has a mass of {mass[first]:.4g} GeV, too far from "
             f"the parent's {decay.parent:.4g} to be constrained. Check units and "
-            f"columns.parent_mass, or remove such rows with a cut. {slip}".rstrip()
+            f"columns.parent_mass, or remove such rows with a cut. {parent_warning}".rstrip()
         )
     return constrain_mass(decay, squares)
 
@@ -148,11 +153,12 @@ def _mistakes(decay: Decay, points: Floats) -> Iterator[tuple[str, Floats]]:
     yield 'The values look like MeV². Set units = "MeV".', points * 1e-6
     yield 'The values look like GeV². Set units = "GeV".', points * 1e6
     yield "The values look like masses in MeV that were not squared. Square them.", points**2 * 1e-6
-    for p in list(permutations(range(3)))[1:]:
-        order = ", ".join(decay.names[p.index(i)] for i in range(3))
+    _unchanged, *exchanges = permutations(range(3))
+    for exchange in exchanges:
+        order = ", ".join(decay.names[exchange.index(i)] for i in range(3))
         yield (
             f"The particles seem to be in the order {order}. Mend reaction.final_state.",
-            decay.exchange(points, p),
+            decay.exchange(points, exchange),
         )
 
 
@@ -162,11 +168,11 @@ def _require_on_plot(
     """Refuse points of which more than a few lie outside the plot, or any far outside."""
     inside = decay.inside(points)
     # Plain masses near 1 GeV can all lie inside. Their squares then do too, which true m² never do.
-    if len(inside) > 50 and decay.inside(points**2).mean() > 1 - _FEW:
+    if len(inside) > _ENOUGH_TO_JUDGE and decay.inside(points**2).mean() > 1 - _FEW:
         raise file.error("the values look like masses that were not squared. Square them.")
     outside = int((~inside).sum())
     far = ~decay.inside(points, _EDGE * np.ptp(decay.limits((0, 1))))
-    if outside <= max(_FEW * len(inside), 3) and not far.any():
+    if outside <= max(_FEW * len(inside), _ALWAYS_FEW) and not far.any():
         return
     causes = [off_mass] if off_mass else []
     for cause, mended in _mistakes(decay, points):
@@ -183,8 +189,12 @@ def _require_on_plot(
     raise file.error(f"{count}. {causes[0] if causes else general}")
 
 
-def _read_file(file: EventFile, decay: Decay, selections: Selections) -> DalitzEvents:
-    flow = CutFlow()
+def _read_columns(file: EventFile, decay: Decay, flow: CutFlow) -> tuple[Arrays, Floats | None]:
+    """All kept rows of a file, and any four-vectors (k, 3, 4) of its first chunk in GeV.
+
+    The columns are "squares" (n, 3) in GeV², and the other numbers (n,) of `read_arrays`. There
+    are none if no row is kept.
+    """
     chunks: list[Arrays] = []
     final = None
     for arrays in read_arrays(file, Particles(decay.names, decay.masses, dalitz=True), flow):
@@ -193,38 +203,76 @@ def _read_file(file: EventFile, decay: Decay, selections: Selections) -> DalitzE
         if "final" in arrays and not chunks:
             final = TO_GEV[file.units] * arrays["final"]
             require_masses(file.path, final, decay.masses)
-        chunk = {name: x for name, x in arrays.items() if x.ndim == 1 and name not in _SQUARES}
+        chunk = {name: x for name, x in arrays.items() if x.ndim == 1 and name not in SQUARES}
         chunks.append(chunk | {"squares": squares.T})
-    flows, sources = [(file.path, flow)], file.extra or {}
     if not chunks:
-        nothing = dict.fromkeys(sources, np.empty(0))
-        sketches = [make_sketch(np.empty((0, 3)), _STEP, np.empty(0))]
-        points = np.empty((2, 0))
-        return DalitzEvents(points, np.empty(0), 0, flow.warnings, None, nothing, flows, sketches)
+        return {}, None
+    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}, final
 
-    columns = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
-    squares, rows = columns["squares"].T, columns["row"]
-    slip, flow.is_other_decay = other_parent(decay, squares, columns["weight"], final)
-    flow.other_parent = slip
-    points = _constrained(file, decay, squares, rows, slip) if file.constrain_mass else squares[:2]
+
+def _no_events(file: EventFile, flow: CutFlow) -> DalitzEvents:
+    """What a file gives of which no row is kept."""
+    return DalitzEvents(
+        points=np.empty((2, 0)),
+        weights=np.empty(0),
+        outside=0,
+        remarks=flow.warnings,
+        extra=dict.fromkeys(file.extra or {}, np.empty(0)),
+        flows=[(file.path, flow)],
+        sketches=[make_sketch(np.empty((0, 3)), _STEP, np.empty(0))],
+    )
+
+
+def _checked_points(
+    file: EventFile, decay: Decay, columns: Arrays, final: Floats | None, flow: CutFlow
+) -> Floats:
+    """The points (2, n) in GeV², once they fit the decay. Doubts are noted in the `flow`."""
+    squares = columns["squares"].T
+    rows = columns["row"]
+    parent_warning, flow.is_other_decay = other_parent(decay, squares, columns["weight"], final)
+    flow.other_parent = parent_warning
+    points = (
+        _constrained(file, decay, squares, rows, parent_warning)
+        if file.constrain_mass
+        else squares[:2]
+    )
     off_mass = _off_mass(file, decay, squares)
-    if off_mass and slip:
-        off_mass = f"{slip} If they are a sideband: {off_mass}"
+    if off_mass and parent_warning:
+        off_mass = f"{parent_warning} If they are a sideband: {off_mass}"
     _require_on_plot(file, decay, points, rows, off_mass)
-
     if off_mass:
         flow.warnings.append(f"{file.path}: {off_mass}")
-    inside, remarks = decay.inside(points), list(flow.warnings)
+    return points
+
+
+def _read_file(file: EventFile, decay: Decay, selections: Selections) -> DalitzEvents:
+    """The events of one file that lie inside the plot and pass the `selections`."""
+    flow = CutFlow()
+    columns, final = _read_columns(file, decay, flow)
+    if not columns:
+        return _no_events(file, flow)
+    points = _checked_points(file, decay, columns, final, flow)
+    inside = decay.inside(points)
+    remarks = list(flow.warnings)
     if not inside.all():
         remarks.append(
             f"{file.path}: {(~inside).sum()} of {len(inside)} events lie outside the Dalitz plot, "
             "at its edge, and are dropped."
         )
-    extra = {name: columns[f"extra:{source}"] for name, source in sources.items()}
+    extra = {name: columns[f"extra:{source}"] for name, source in (file.extra or {}).items()}
     ids = columns.get("event_id")
     # Constraining would hide the rounding of the file's numbers, which explains chance matches.
-    sketch = make_sketch(squares.T, _STEP * decay.total, columns["weight"], ids)
-    events = DalitzEvents(points, columns["weight"], 0, remarks, ids, extra, flows, [sketch])
+    sketch = make_sketch(columns["squares"], _STEP * decay.total, columns["weight"], ids)
+    events = DalitzEvents(
+        points,
+        columns["weight"],
+        outside=0,
+        remarks=remarks,
+        event_id=ids,
+        extra=extra,
+        flows=[(file.path, flow)],
+        sketches=[sketch],
+    )
     events = events.keep(inside)
     flow.count("inside the plot", len(events.weights))
     for step, passes in selections.items():
@@ -238,7 +286,10 @@ def former_parent(file: EventFile, decay: Decay) -> list[str]:
     with suppress(DataError):  # any other refusal is that release's too, or `former.py` knows it
         for arrays in read_arrays(file, Particles(decay.names, decay.masses, dalitz=True)):
             final = TO_GEV[file.units] * arrays["final"] if "final" in arrays else None
-            if other_parent(decay, _squares(file, decay, arrays), arrays["weight"], final)[0]:
+            parent_warning, _ = other_parent(
+                decay, _squares(file, decay, arrays), arrays["weight"], final
+            )
+            if parent_warning:
                 return ["candidates of another mass were taken for the parent's decays"]
             break
     return []
@@ -253,12 +304,15 @@ def read_dalitz_events(
     """
     events = join_events([_read_file(file, decay, selections or {}) for file in files])
     if not len(events.weights):
-        steps = ", ".join(f"{step}: {left}" for step, left in events.flows[0][1].rows.items())
+        _, flow = events.flows[0]
+        steps = ", ".join(f"{step}: {left}" for step, left in flow.rows.items())
         raise DataError(f"{files[0].path}: no events are left ({steps}). Check the cuts.")
     if not events.weights.sum() > 0:
         raise DataError(
             f"{files[0].path}: the weights sum to zero or less. Mend them, or set weight = false."
         )
-    if events.event_id is not None and (reason := why_ids_are_no_events(events.event_id)):
-        raise files[0].error(f"{files[0].full_key('event_id')}: {reason}")
+    if events.event_id is not None:
+        reason = why_ids_are_no_events(events.event_id)
+        if reason:
+            raise files[0].error(f"{files[0].full_key('event_id')}: {reason}")
     return events

@@ -17,15 +17,19 @@ from scipy.special import bdtrc
 from argand.arrays import Bools, Floats, Hashes, Ints
 from argand.datasets.formats.identity import row_hashes
 
-FALSE_ALARMS = 1e-6
+FALSE_ALARMS = 1e-6  # the probability that chance alone gives a warning
 _LEAST_SHARE = 1e-3  # of the events; fewer copies change no result
 _MOST_CANDIDATES = 0.005  # of the rows, that repeat one within `_NEAR_ROWS` before them
 _MOST_SUBTRACTED = 0.03  # the same, where a background is subtracted
 _NEAR_ROWS = 20
-_MOST_OF_A_FILE = 50_000
-MOST_OF_A_SAMPLE = 200_000
+_MOST_OF_A_FILE = 50_000  # events in its sketch
+MOST_OF_A_SAMPLE = 200_000  # events in its sketch
 _PERIOD = 0.0161803399  # of the windows; no multiple of a decimal step
+_WINDOW_OFFSET = 0.37  # of a period; it keeps round numbers away from a window's edge
+_ROUNDING_OFFSET = 0.318  # of a step; it keeps round numbers away from the edges of rounding
 _STEPS = 8  # the near misses that are counted
+_ALL_BUT_SIGN = 0x7FFFFFFF  # the bits of a float32
+_MOST_NAMED = 3  # files in one message
 
 
 @dataclass(frozen=True)
@@ -68,18 +72,20 @@ def _further_candidates(keys: Ints, weights: Floats, rows: Ints) -> Bools:
 def make_sketch(
     values: Floats, step: float | None, weights: Floats, ids: Hashes | None = None
 ) -> Sketch:
-    """Of events with these `values` (n, k), rounded to `step`, or else to single precision.
+    """The sketch of events with these `values` (n, k).
 
-    Those with a weight of zero do not count.
+    They are rounded to `step`, or else to single precision. Events with a weight of zero do not
+    count.
     """
-    phase = (values[:, 0] / _PERIOD + 0.37) % 1
+    phase = (values[:, 0] / _PERIOD + _WINDOW_OFFSET) % 1
     share = _share(phase, 1.0)
     rows = np.flatnonzero((phase < share) & (weights != 0))
     if step is None:
+        # Neighbouring floats become neighbouring integers.
         bits = values[rows].astype(np.float32).view(np.int32)
-        keys = np.where(bits < 0, -(bits & 0x7FFFFFFF), bits).astype(np.int64)
-    else:  # the offset keeps round numbers away from the edges
-        keys = np.floor(values[rows] / step + 0.318).astype(np.int64)
+        keys = np.where(bits < 0, -(bits & _ALL_BUT_SIGN), bits).astype(np.int64)
+    else:
+        keys = np.floor(values[rows] / step + _ROUNDING_OFFSET).astype(np.int64)
     counted = ~_further_candidates(keys, weights, rows)
     rows, keys = rows[counted], keys[counted]
     own_ids = np.zeros(len(keys), np.uint64) if ids is None else ids[rows]
@@ -93,14 +99,21 @@ def _share(phase: Floats, share: float) -> float:
     return min(share, float(np.partition(phase, _MOST_OF_A_FILE)[_MOST_OF_A_FILE]))
 
 
+def _concatenate(parts: Sequence[Sketch], share: float) -> Sketch:
+    """The rows of all parts in turn, as one sketch that claims this share."""
+    return Sketch(
+        phase=np.concatenate([part.phase for part in parts]),
+        keys=np.concatenate([part.keys for part in parts]),
+        ids=np.concatenate([part.ids for part in parts]),
+        share=share,
+        events=sum(part.events for part in parts),
+    )
+
+
 def join_sketches(first: Sketch, second: Sketch) -> Sketch:
     """The sketch of two parts of one file."""
-    phase, keys, ids = (
-        np.concatenate([getattr(first, name), getattr(second, name)])
-        for name in ("phase", "keys", "ids")
-    )
-    share = _share(phase, min(first.share, second.share))
-    return Sketch(phase, keys, ids, share, first.events + second.events).below(share)
+    both = _concatenate([first, second], min(first.share, second.share))
+    return both.below(_share(both.phase, both.share))
 
 
 @dataclass(frozen=True)
@@ -118,7 +131,7 @@ class SampleSketch:
     derived: bool = False
 
     def keep(self, rows: Bools | Ints) -> "SampleSketch":
-        """These rows alone."""
+        """The sketch of these rows alone."""
         old = self.sketch
         new = replace(old, phase=old.phase[rows], keys=old.keys[rows], ids=old.ids[rows])
         return replace(self, sketch=new, files=self.files[rows])
@@ -129,7 +142,8 @@ def sample_sketch(
 ) -> SampleSketch:
     """Join the sketches of a sample's files, with a share that keeps few enough events."""
     parts: list[Sketch] = []
-    share, held = 1.0, 0
+    share = 1.0
+    held = 0
     for sketch in sketches:
         share = min(share, sketch.share)
         parts.append(sketch.below(share))
@@ -139,18 +153,20 @@ def sample_sketch(
             parts = [part.below(share) for part in parts]
             held = sum(len(part.phase) for part in parts)
     parts = [part.below(share) for part in parts]
-    phase, keys, ids = (
-        np.concatenate([getattr(part, name) for part in parts]) for name in ("phase", "keys", "ids")
-    )
     files = np.repeat(np.arange(len(parts)), [len(part.phase) for part in parts])
-    whole = Sketch(phase, keys, ids, share, sum(part.events for part in parts))
-    return SampleSketch(key, whole, files, paths, derived)
+    return SampleSketch(key, _concatenate(parts, share), files, paths, derived)
 
 
 def mean_repeats(sample: SampleSketch) -> float:
     """How often a row's event occurs, on average over the rows."""
-    counts = np.unique(row_hashes(sample.sketch.keys), return_counts=True)[1]
+    _, counts = np.unique(row_hashes(sample.sketch.keys), return_counts=True)
     return float((counts**2).sum() / counts.sum()) if len(counts) else 1.0
+
+
+def _first_occurrences(hashes: Hashes) -> Ints:
+    """The row in which each distinct hash first occurs."""
+    _, rows = np.unique(hashes, return_index=True)
+    return rows
 
 
 def _near_misses(first: Ints, second: Ints, *, derived: bool) -> tuple[int, int]:
@@ -158,13 +174,15 @@ def _near_misses(first: Ints, second: Ints, *, derived: bool) -> tuple[int, int]
 
     Gives those that are one value away, and the sum over one to `_STEPS` values.
     """
-    first, second = (x[np.unique(row_hashes(x), return_index=True)[1]] for x in (first, second))
+    first = first[_first_occurrences(row_hashes(first))]
+    second = second[_first_occurrences(row_hashes(second))]
     if derived:
         both = np.unique(np.concatenate([first, second]), axis=0)
-        counts = np.unique(both[:, 0], return_counts=True)[1]
+        _, counts = np.unique(both[:, 0], return_counts=True)
         shared = int(counts[counts > 1].sum())
         return shared, _STEPS * shared
-    occupied, hits = row_hashes(second), np.zeros((first.shape[1], _STEPS), int)
+    occupied = row_hashes(second)
+    hits = np.zeros((first.shape[1], _STEPS), int)
     for column in range(first.shape[1]):
         values = np.union1d(first[:, column], second[:, column])
         rank = np.searchsorted(values, first[:, column])
@@ -181,38 +199,44 @@ def _beyond_chance(matches: int, first: SampleSketch, second: SampleSketch, leas
     """Whether so many matches are above the `least` share, and far above what chance gives."""
 
     def chance(misses: int) -> float:
+        """The binomial probability that chance gives this many matches beside these misses."""
         return float(bdtrc(matches - 1, matches + misses, 2 / (2 + _STEPS)))
 
-    keys = first.sketch.keys, second.sketch.keys
-    if matches <= least * min(map(len, keys)) or chance(0) > FALSE_ALARMS:
+    smaller = min(len(first.sketch.keys), len(second.sketch.keys))
+    if matches <= least * smaller or chance(0) > FALSE_ALARMS:
         return False
-    nearest, misses = _near_misses(*keys, derived=first.derived)
+    nearest, misses = _near_misses(first.sketch.keys, second.sketch.keys, derived=first.derived)
     return matches > 2 * nearest and chance(misses) < FALSE_ALARMS
 
 
-def _names(sample: SampleSketch, rows: Bools) -> str:
+def _file_names(sample: SampleSketch, rows: Bools) -> str:
+    """The names of the files that hold these rows, for a message."""
     names = [str(sample.paths[i]) for i in np.unique(sample.files[rows])]
-    more = f" and {len(names) - 3} more files" if len(names) > 3 else ""
-    return ", ".join(names[:3]) + more
+    listed = ", ".join(names[:_MOST_NAMED])
+    if len(names) > _MOST_NAMED:
+        listed += f" and {len(names) - _MOST_NAMED} more files"
+    return listed
 
 
 def _with_ids(sketch: Sketch) -> Hashes:
+    """A hash (n,) of each row's keys together with its event id."""
     return row_hashes(np.column_stack([sketch.keys, sketch.ids.view(np.int64)]))
 
 
 def repeated_events(sample: SampleSketch) -> list[str]:
     """A warning if the sample has events more than once that no event id ties together."""
     is_first = sample.sketch.ids == 0
-    is_first[np.unique(_with_ids(sample.sketch), return_index=True)[1]] = True
+    is_first[_first_occurrences(_with_ids(sample.sketch))] = True
     sample = sample.keep(is_first)
     _, event, counts = np.unique(
         row_hashes(sample.sketch.keys), return_inverse=True, return_counts=True
     )
     if not _beyond_chance(int((counts > 1).sum()), sample, sample, _LEAST_SHARE):
         return []
+    files = _file_names(sample, counts[event] > 1)
     return [
         f"{sample.key}: about {100 * (1 - len(counts) / len(event)):.2g} % of the rows are "
-        f"duplicates of other events, in {_names(sample, counts[event] > 1)}. They count twice, "
+        f"duplicates of other events, in {files}. They count twice, "
         "which makes yields wrong and errors too small. Remove the copies, or give event_id if "
         "they are candidates of one event."
     ]
@@ -224,7 +248,8 @@ def shared_events(first: SampleSketch, second: SampleSketch, *, subtracted: bool
     If one is `subtracted` from the other, they may share a few, and any with the same id.
     """
     share = min(first.sketch.share, second.sketch.share)
-    first, second = (x.keep(x.sketch.phase < share) for x in (first, second))
+    first = first.keep(first.sketch.phase < share)
+    second = second.keep(second.sketch.phase < share)
     if first.sketch.keys.shape[1] != second.sketch.keys.shape[1]:
         return []
     hashes = row_hashes(first.sketch.keys)
@@ -237,6 +262,6 @@ def shared_events(first: SampleSketch, second: SampleSketch, *, subtracted: bool
         return []
     return [
         f"{first.key}: about {100 * shared.mean():.3g} % of the events have duplicates in "
-        f"{second.key}. They are in {_names(first, shared)}. The fit takes the two samples as "
+        f"{second.key}. They are in {_file_names(first, shared)}. The fit takes the two samples as "
         "independent. Mend the paths or the cuts."
     ]

@@ -17,6 +17,7 @@ from argand.physics.reaction import Reaction, Reduced
 _LOOKED_AT = 2000  # events of a chunk, for the frame
 _FEWEST = 100  # events of a later chunk, for their medians to count
 _MOST_TILT = 0.1  # radians; the polarisation's azimuth is then good to 0.15°
+_ANGLE_DECIMALS = 3  # polarisation angles that agree in these count as one
 _TO_THE_LAB = "Boost them to the lab frame, where the target proton is at rest."
 
 
@@ -34,7 +35,10 @@ def particles_of(reaction: Reaction) -> Particles:
 
 
 def _require_kinematics(file: EventFile, reaction: Reaction, events: Events) -> None:
-    """A frame that can be named comes first, because it makes the beam's momentum wrong too."""
+    """Refuse four-vectors with the wrong masses, units or frame.
+
+    A frame that can be named comes first, because it makes the beam's momentum wrong too.
+    """
     if reaction.masses:
         require_masses(file.path, events.final, reaction.masses)
     rows = slice(None, None, len(events.weight) // _LOOKED_AT + 1)
@@ -64,10 +68,11 @@ def _with_angles(known: Floats, events: Events) -> Floats:
         return known
     angles = np.append(known, events.extra["angle"][events.extra["polarisation"] != 0])
     large = angles[np.abs(angles) > FULL_TURN]
-    return large[:1] if len(large) else np.unique(angles.round(3))
+    return large[:1] if len(large) else np.unique(angles.round(_ANGLE_DECIMALS))
 
 
 def _require_degrees(file: EventFile, angles: Floats, flow: CutFlow) -> None:
+    """Refuse polarisation angles that are surely in radians, and warn if they may be."""
     verdict = look_like_radians(angles)
     if verdict == "no":
         return

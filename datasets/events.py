@@ -10,13 +10,39 @@ from numpy.typing import NDArray
 from argand.arrays import Floats
 from argand.datasets.cut_flow import CutFlow
 from argand.datasets.formats.read import read_arrays
-from argand.datasets.formats.request import BEAM_VECTOR, TO_GEV, Arrays, EventFile, Particles
+from argand.datasets.formats.request import (
+    BEAM_DEGREE,
+    BEAM_VECTOR,
+    METRIC,
+    TO_GEV,
+    Arrays,
+    EventFile,
+    Particles,
+    mass_square_tolerance,
+)
 from argand.errors import DataError
+
+_LOOKED_AT = 2000  # events of a chunk, for a median
+
+# How a photon's px and py show that they are no momentum.
+_SAME_AS_ENERGY = 1e-5  # relative, for pz
+_LEAST_TILT = 0.01  # pT/E, which leaves pz further below E than that
+_ALL_ACROSS = 1e-4  # relative; a pT this close to E is the whole momentum
+_LARGEST_DEGREE = 1  # of a polarisation
+
+# What four-vectors may be, given the beam momentum of the config.
+_MEDIAN_BEAM_FACTOR = 2  # by which the median beam may be off
+_BEAM_DECADES = 2  # powers of ten by which a single beam may be off
+_NO_ZERO = 1e-9  # keeps the logarithm of a beam at rest finite
+_CARRIED_FACTOR = 1.5  # the sum of the particles' momenta over the beam's
+_CARRIED_SLACK = 3  # GeV, in addition
+_ENERGY_SLACK = 2  # GeV between the beam and the final state, for the target and the recoil
+_RELATIVE_ENERGY_SLACK = 0.05  # of the beam momentum, in addition
 
 
 @dataclass(frozen=True)
 class Events:
-    """beam (n, 4) and final (n, k, 4) as (E, px, py, pz), and weight (n,).
+    """A chunk of events: beam (n, 4) and final (n, k, 4) as (E, px, py, pz), and weight (n,).
 
     `first` counts the events that were kept before these, and `rows` are their rows in the file,
     from 0. `extra` holds what else the reaction asked for. `beam` has no columns if the reaction
@@ -50,11 +76,12 @@ def holds_polarisation(file: EventFile, beam: Floats) -> NDArray[np.bool_]:
     All are, if the config takes the polarisation from there. Else those are whose pz is 0 or E,
     which it cannot be for a photon that is tilted, unless its whole momentum is across z.
     """
-    if BEAM_VECTOR[0] in (file.extra or {}).values():
+    if BEAM_DEGREE in (file.extra or {}).values():
         return np.ones(len(beam), bool)
     energy, px, py, pz = beam.T
-    too_tilted = (np.abs(pz - energy) < 1e-5 * energy) & (np.hypot(px, py) > 0.01 * energy)
-    across_z = (energy > 1) & (np.abs(np.hypot(px, py) - energy) < 1e-4 * energy)
+    pt = np.hypot(px, py)
+    too_tilted = (np.abs(pz - energy) < _SAME_AS_ENERGY * energy) & (pt > _LEAST_TILT * energy)
+    across_z = (energy > _LARGEST_DEGREE) & (np.abs(pt - energy) < _ALL_ACROSS * energy)
     return np.asarray((pz == energy) | ((pz == 0) & ~across_z) | too_tilted)
 
 
@@ -67,8 +94,9 @@ def _take_polarisation(file: EventFile, beam: Floats) -> dict[str, Floats]:
 
 
 def _extras(file: EventFile, arrays: Arrays, particles: Particles) -> dict[str, Floats]:
+    """The further values (n, …) that the reaction asks for, by the reaction's names."""
     columns = {name: arrays[f"extra:{name}"] for name in file.extra_columns}
-    if particles.beam == 0:
+    if particles.has_photon_beam:
         columns |= _take_polarisation(file, arrays["beam"])
     size = len(arrays["weight"])
     return {
@@ -81,22 +109,25 @@ def read_events(
     file: EventFile, particles: Particles, flow: CutFlow | None = None
 ) -> Iterator[Events]:
     """The events of a reaction that is fitted in cells. `flow` is filled as they are read."""
-    first, scale = 0, TO_GEV[file.units]
+    first = 0
+    scale = TO_GEV[file.units]
     if scale != 1 and not particles.names:
         raise file.error("units converts four-vectors, and this reaction has none. Write GeV.")
-    from_beam = [name for name, source in (file.extra or {}).items() if source == BEAM_VECTOR[0]]
+    from_beam = [name for name, source in (file.extra or {}).items() if source == BEAM_DEGREE]
     largest_degree = 0.0
     for arrays in read_arrays(file, particles, flow):
         require_finite(file.path, arrays["row"], arrays)
-        extra, size = _extras(file, arrays, particles), len(arrays["weight"])
+        extra = _extras(file, arrays, particles)
+        size = len(arrays["weight"])
         beam = arrays.get("beam", np.empty((size, 0)))
         final = arrays.get("final", np.empty((size, 0, 4)))
         if scale != 1:
             beam, final = beam * scale, final * scale
         if from_beam:
             largest_degree = max(largest_degree, extra[from_beam[0]].max())
-        weight, rows = arrays["weight"], arrays["row"]
-        yield Events(beam, final, weight, first, extra, rows, arrays.get("event_id"))
+        yield Events(
+            beam, final, arrays["weight"], first, extra, arrays["row"], arrays.get("event_id")
+        )
         first += size
     if from_beam and first and not largest_degree:
         raise file.error("its beam's px and py hold no polarisation. Give that another way.")
@@ -104,12 +135,13 @@ def read_events(
 
 def require_masses(path: Path, final: Floats, masses: Sequence[float]) -> None:
     """Refuse four-vectors (n, k, 4) in GeV whose layout or order cannot be that of the reaction."""
-    final = final[:2000]
-    squares = np.median(final**2 @ [1, -1, -1, -1], axis=0)
-    if (np.abs(final).argmax(axis=2) == 0).mean() < 0.5 and squares.max() < 0:
+    final = final[:_LOOKED_AT]
+    squares = np.median(final**2 @ METRIC, axis=0)
+    first_is_largest = np.abs(final).argmax(axis=2) == 0
+    if first_is_largest.mean() < 0.5 and squares.max() < 0:
         raise DataError(f"{path}: the first component is not the energy. Write (E, px, py, pz).")
     for i, (square, mass) in enumerate(zip(squares, masses, strict=True)):
-        if abs(square - mass**2) > 0.01 + 0.2 * mass**2:
+        if abs(square - mass**2) > mass_square_tolerance(mass**2):
             raise DataError(
                 f"{path}: final-state particle {i + 1} has a mass of {np.sqrt(abs(square)):.3f} "
                 f'GeV, not {mass:.3f}. Check the order of reaction.final_state, units = "MeV", '
@@ -119,9 +151,9 @@ def require_masses(path: Path, final: Floats, masses: Sequence[float]) -> None:
 
 def require_plausible(path: Path, events: Events, beam_momentum: float) -> None:
     """Refuse four-vectors whose units or columns cannot be those of a beam of this momentum."""
-    beam, final = events.beam[:2000], events.final[:2000]
+    beam, final = events.beam[:_LOOKED_AT], events.final[:_LOOKED_AT]
     momentum = np.median(np.linalg.norm(beam[:, 1:], axis=1))
-    if not 0.5 < momentum / beam_momentum < 2:
+    if not 1 / _MEDIAN_BEAM_FACTOR < momentum / beam_momentum < _MEDIAN_BEAM_FACTOR:
         raise DataError(
             f"{path}: the beam has {momentum:.4g} GeV, but reaction.beam_momentum is "
             f"{beam_momentum:g}. The events must be in the lab frame, with the target at rest. "
@@ -129,17 +161,17 @@ def require_plausible(path: Path, events: Events, beam_momentum: float) -> None:
         )
     momenta = np.linalg.norm(events.beam[:, 1:], axis=1)
     carried = np.linalg.norm(events.final[..., 1:], axis=2).sum(axis=1)
-    if (
-        wild := (np.abs(np.log10(momenta / beam_momentum + 1e-9)) > 2)
-        | (carried > 1.5 * momenta + 3)
-    ).any():
+    wild_beam = np.abs(np.log10(momenta / beam_momentum + _NO_ZERO)) > _BEAM_DECADES
+    wild = wild_beam | (carried > _CARRIED_FACTOR * momenta + _CARRIED_SLACK)
+    if wild.any():
         row = int(wild.argmax())
         raise DataError(
             f"{path}: row {events.rows[row]} (counted from 0) has a beam of {momenta[row]:.4g} "
             f"GeV and particles of {carried[row]:.4g} GeV. Remove placeholders, and use one unit "
             "and the lab frame."
         )
-    if abs(np.median(final[..., 0].sum(axis=1) - beam[:, 0])) > 2 + 0.05 * beam_momentum:
+    excess = np.median(final[..., 0].sum(axis=1) - beam[:, 0])
+    if abs(excess) > _ENERGY_SLACK + _RELATIVE_ENERGY_SLACK * beam_momentum:
         raise DataError(
             f"{path}: the final state does not have the beam's energy. Check the columns, and "
             "that the events are in the lab frame, with the target at rest."

@@ -10,6 +10,9 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+_DIGEST_LENGTH = 16  # hexadecimal digits
+_TAG_LENGTH = 8  # random hexadecimal digits in a temporary name
+
 
 def remove(path: Path) -> None:
     """Delete a file or folder, if it is there."""
@@ -22,7 +25,7 @@ def remove(path: Path) -> None:
 def temporary_beside(path: Path) -> Iterator[Path]:
     """A free name beside `path`. What has it when the block ends is deleted."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{path.name}.{uuid4().hex[:8]}.partial")
+    temporary = path.with_name(f".{path.name}.{uuid4().hex[:_TAG_LENGTH]}.partial")
     try:
         yield temporary
     finally:
@@ -39,7 +42,8 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def remove_partial(path: Path) -> None:
     """Delete what killed writers of `path` left behind. No other run may be writing it."""
-    for stray in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.partial"):
+    any_tag = "[0-9a-f]" * _TAG_LENGTH
+    for stray in path.parent.glob(f".{glob.escape(path.name)}.{any_tag}.partial"):
         remove(stray)
 
 
@@ -60,7 +64,8 @@ def read_json(path: Path) -> Any:
 
 def digest(content: Any) -> str:
     """A short name for settings that JSON can hold."""
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+    text = json.dumps(content, sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:_DIGEST_LENGTH]
 
 
 def sha256(path: Path) -> str:

@@ -13,6 +13,9 @@ from argand.datasets.npz import read_npz
 from argand.errors import DataError, suggest
 
 RASTER = 200  # cells along each axis, in which slanted polygons are drawn
+_SAME_PLACE = 1e-9  # of an axis' range: coordinates that differ less are equal
+_NEAR_CORNERS = (0.01, 0.01), (0.01, 0.99), (0.99, 0.01), (0.99, 0.99)  # as shares of a cell
+_MOST_ROWS = 10**6  # of an array in an .npz file
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Contents:
 
 
 def _plain(histogram: Any) -> Contents:
+    """The contents of a TH2 or a TProfile2D."""
     edges = [np.asarray(histogram.axis(i).edges(), float) for i in (0, 1)]
     return Contents(np.asarray(histogram.values(), float), edges)
 
@@ -64,40 +68,53 @@ def _locate(outlines: Sequence[tuple[int, Floats]], x: Floats, y: Floats) -> Int
     numbers = np.zeros((len(x), len(y)), int)
     for number, corners in reversed(outlines):
         low, high = corners.min(axis=0), corners.max(axis=0)
-        i, k = np.nonzero(np.outer((x >= low[0]) & (x <= high[0]), (y >= low[1]) & (y <= high[1])))
+        near_x = (x >= low[0]) & (x <= high[0])
+        near_y = (y >= low[1]) & (y <= high[1])
+        i, k = np.nonzero(np.outer(near_x, near_y))
         inside = Outline(corners).contains_points(np.column_stack([x[i], y[k]]))
         numbers[i[inside], k[inside]] = number
     return numbers
 
 
+def _grid_of(outlines: Sequence[Floats]) -> tuple[list[Floats], bool]:
+    """The edges in x and y of a grid for these outlines (n, 2), and whether any side is slanted.
+
+    Each side along an axis lies on an edge. Slanted sides add a fine regular grid.
+    """
+    corners = np.concatenate(outlines)
+    sides = np.concatenate([np.roll(own, -1, axis=0) - own for own in outlines])
+    constant = np.abs(sides) <= _SAME_PLACE * np.ptp(corners, axis=0)  # (side, axis)
+    slanted = not constant.any(axis=1).all()
+    edges = []
+    for axis, other in ((0, 1), (1, 0)):
+        places = corners[constant[:, axis] & ~constant[:, other], axis]
+        if slanted:
+            raster = np.linspace(corners[:, axis].min(), corners[:, axis].max(), RASTER + 1)
+            places = np.concatenate([places, raster])
+        places = np.sort(places)
+        is_new = np.diff(places, prepend=-np.inf) > _SAME_PLACE * np.ptp(places)
+        edges.append(places[is_new])
+    return edges, slanted
+
+
 def _polygons(histogram: Any) -> Contents:
-    """Rectangles are kept exactly. Other polygons are drawn on a fine grid."""
+    """The contents of a TH2Poly. Rectangles are kept exactly, and others drawn on a fine grid."""
     bins = list(histogram.member("fBins"))
     outlines = [
         (number, corners)
         for number, own in enumerate(bins, 1)
         for corners in _outlines(own.member("fPoly"))
     ]
-    corners = np.concatenate([own for _, own in outlines])
-    sides = np.concatenate([np.roll(own, -1, axis=0) - own for _, own in outlines])
-    straight = np.abs(sides) <= 1e-9 * np.ptp(corners, axis=0)
-    slanted = not straight.any(axis=1).all()
-    edges = []
-    for axis in (0, 1):
-        places = corners[straight[:, axis] & ~straight[:, 1 - axis], axis]
-        if slanted:
-            whole = corners[:, axis].min(), corners[:, axis].max()
-            places = np.r_[places, np.linspace(*whole, RASTER + 1)]
-        places = np.sort(places)
-        edges.append(places[np.diff(places, prepend=-np.inf) > 1e-9 * np.ptp(places)])
+    edges, slanted = _grid_of([corners for _, corners in outlines])
 
     def at(x_share: float, y_share: float) -> Ints:
+        """The polygon (x, y) at this place in each cell."""
         x, y = edges
         return _locate(outlines, x[:-1] + x_share * np.diff(x), y[:-1] + y_share * np.diff(y))
 
     numbers = at(0.5, 0.5)
     if slanted:  # a cell that the outermost polygons cut belongs to them
-        for shares in ((0.01, 0.01), (0.01, 0.99), (0.99, 0.01), (0.99, 0.99)):
+        for shares in _NEAR_CORNERS:
             numbers = np.where(numbers > 0, numbers, at(*shares))
     values = np.array([0.0, *(own.member("fContent") for own in bins)])
     return Contents(values[numbers], edges, numbers, slanted)
@@ -112,6 +129,7 @@ _READERS: dict[str, Callable[[Any], Contents]] = {
 
 
 def _from_root(path: Path, name: str | None) -> Contents:
+    """The histogram of this `name` in a ROOT file, or its only one."""
     with open_root(path) as folder:
         known = {}
         for key, kind in folder.classnames(cycle=False).items():
@@ -131,16 +149,20 @@ def _from_root(path: Path, name: str | None) -> Contents:
         return _READERS[known[name]](folder[name])
 
 
+def _npz_array(path: Path, name: str) -> Floats:
+    """One array of an .npz file, which is empty if it has no rows."""
+    arrays = next(read_npz(path, [name], [], _MOST_ROWS), None)
+    return np.empty(0) if arrays is None else arrays[name]
+
+
 def read_histogram(path: Path, name: str | None) -> Contents:
     """The histogram of this `name` in a ROOT file, or the only one of a file."""
     if path.suffix.lower() == ".root":
         return _from_root(path, name)
     if name:
         raise DataError(f"{path}: only a ROOT file's histogram has a name. Remove the key.")
-    values, *edges = (
-        next(read_npz(path, [key], [], 10**6), {key: np.empty(0)})[key]
-        for key in ("values", "x_edges", "y_edges")
-    )
+    values = _npz_array(path, "values")
+    edges = [_npz_array(path, "x_edges"), _npz_array(path, "y_edges")]
     rising = all(e.ndim == 1 and (np.diff(e) > 0).all() for e in edges)
     if not rising or values.shape != tuple(len(e) - 1 for e in edges):
         raise DataError(

@@ -14,8 +14,8 @@ from argand.errors import DataError
 _PAUSE = 0.1  # seconds between two attempts
 
 
-def _take(file: IO[bytes], path: Path, *, shared: bool) -> bool:
-    """Whether the lock was free, and is now ours."""
+def _try_lock(file: IO[bytes], path: Path, *, shared: bool) -> bool:
+    """Take the lock if it is free, and return whether it was."""
     kind = portalocker.LockFlags.SHARED if shared else portalocker.LockFlags.EXCLUSIVE
     try:
         portalocker.lock(file, kind | portalocker.LockFlags.NON_BLOCKING)
@@ -44,7 +44,7 @@ def locked(path: Path, what: Path, *, shared: bool = False, wait: bool = False) 
             f"{path.parent}: cannot write here ({error.strerror}). Mend it, or set another output."
         ) from None
     with os.fdopen(descriptor, "r+b") as file:
-        while not _take(file, path, shared=shared):
+        while not _try_lock(file, path, shared=shared):
             if not wait:
                 raise DataError(f"{what}: another run is writing here. Wait for it.")
             time.sleep(_PAUSE)

@@ -17,17 +17,18 @@ from argand.arrays import Floats
 from argand.datasets.files import replacing
 from argand.errors import DataError
 
+_MOST_QUOTED = 120  # characters of a library's error in a message
 _NOT_NUMBERS = "must be an array of real numbers, with one row for each event."
 
 
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
-    """Damage that shows inside the block becomes a message."""
+    """Turn damage that shows inside the block into a message."""
     try:
         yield
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, KeyError) as error:
         kind = ".npy" if path.suffix.lower() == ".npy" else ".npz"
-        reason = str(error).split(";")[0][:120]
+        reason = str(error).split(";")[0][:_MOST_QUOTED]
         raise DataError(
             f"{path}: this is no complete {kind} file ({reason}). Copy or write it again."
         ) from None
@@ -46,6 +47,7 @@ def _members(path: Path) -> Iterator[dict[str, Callable[[], IO[bytes]]]]:
 
 
 def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """Read an array's shape, whether it is in Fortran order, and its type."""
     if npy.read_magic(file) == (1, 0):
         return npy.read_array_header_1_0(file)
     return npy.read_array_header_2_0(file)
@@ -57,11 +59,12 @@ def array_shapes(path: Path) -> dict[str, tuple[int, ...]]:
     with _members(path) as members:
         for name, open_member in members.items():
             with open_member() as file:
-                shapes[name] = _header(file)[0]
+                shapes[name], _, _ = _header(file)
     return shapes
 
 
 def _rows(file: IO[bytes], where: str, size: int) -> Iterator[NDArray[Any]]:
+    """One array, `size` rows at a time. `where` names it in a message."""
     shape, fortran, dtype = _header(file)
     if dtype.kind not in "fiubc" or not shape:
         raise DataError(f"{where} {_NOT_NUMBERS}")

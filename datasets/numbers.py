@@ -22,7 +22,8 @@ _NOT_FINITE = r"(?i)^[+-]?(nan|inf|infinity)$"
 _NO_VALUE = r"(?i)^(|na|n/a|#n/a|null|none)$"
 _WITH_MARK = r"^[+-]?[0-9]*[{mark}][0-9]+([eE][+-]?[0-9]+)?$"
 _LIKE_THOUSANDS = r"^[+-]?[1-9][0-9]?[0-9]?[{mark}][0-9][0-9][0-9]$"
-_LINES = 100_000
+_LINES = 100_000  # that are parsed at a time
+_MOST_QUOTED = 40  # characters of a field in a message
 
 Texts = Any  # pyarrow strings, without blanks around them
 
@@ -77,14 +78,15 @@ def _any(flags: Any) -> bool:
 
 
 def _has_decimal_mark(texts: Texts, mark: str) -> bool:
+    """Whether a field has this mark where it cannot separate thousands."""
     marked = texts.filter(_matches(texts, _WITH_MARK.format(mark=mark)))
     return _any(pc.invert(_matches(marked, _LIKE_THOUSANDS.format(mark=mark))))
 
 
 def parse_numbers(texts: Texts, marks: Marks, place: Callable[[int], str]) -> NDArray[Any]:
-    """Integers if all fields are such, and else float64, with NaN for a field without a value.
+    """The numbers in the fields: integers if all are such, and else float64.
 
-    `place` gives the words that a message puts before field i.
+    A field without a value gives NaN. `place` gives the words that a message puts before field i.
     """
     _require_clear_marks(texts, marks, place)
     plain = pc.utf8_ltrim(pc.replace_substring(texts, ",", "."), "+")
@@ -97,15 +99,17 @@ def parse_numbers(texts: Texts, marks: Marks, place: Callable[[int], str]) -> ND
 
     absent = _matches(texts, _NO_VALUE)
     readable = pc.or_(absent, pc.or_(_matches(texts, _NUMBER), _matches(texts, _NOT_FINITE)))
-    if (i := pc.index(readable, False).as_py()) >= 0:
+    i = pc.index(readable, False).as_py()
+    if i >= 0:
         raise DataError(
-            f'{place(i)} is "{texts[i].as_py()[:40]}", which is no number. '
+            f'{place(i)} is "{texts[i].as_py()[:_MOST_QUOTED]}", which is no number. '
             "Mend the row. Numbers take no unit, and no separator of thousands."
         )
     return np.asarray(pc.if_else(absent, "nan", plain).cast(pa.float64()))
 
 
 def _require_clear_marks(texts: Texts, marks: Marks, place: Callable[[int], str]) -> None:
+    """Refuse a number like 1,481, unless the file shows that its mark is a decimal one."""
     unclear = []
     if marks.any_point or not (marks.comma or marks.semicolons):
         unclear.append(",")
@@ -138,7 +142,8 @@ def split_numbers(line: str) -> list[str]:
     line = line.split("#")[0].replace('"', "").replace("\x1a", "").strip()
     if "," not in line:
         return line.replace(";", " ").replace("|", " ").split()
-    if re.search(r"[^,][;\t|]", line) or ("." not in line and re.search(r"[^,\s]\s", line)):
+    has_other_separator = re.search(r"[^,][;\t|]", line)
+    if has_other_separator or ("." not in line and re.search(r"[^,\s]\s", line)):
         fields = re.split(r",?[\s;|]+", line)
     else:
         fields = re.split(r"[\s;,]+", line)
@@ -152,7 +157,10 @@ def number_rows(
     lines = islice(enumerate(text_lines(path), 1), skip, None)
     marks = Marks()
     while block := list(islice(lines, _LINES)):
-        rows = {number: fields for number, line in block if (fields := split(line))}
+        rows = {}
+        for number, line in block:
+            if fields := split(line):
+                rows[number] = fields
         if not rows:
             continue
         texts = as_texts([field for fields in rows.values() for field in fields])
@@ -161,6 +169,7 @@ def number_rows(
 
 
 def _parse_rows(path: Path, rows: dict[int, list[str]], texts: Texts, marks: Marks) -> NumberRows:
+    """The numbers of the `rows`, which are fields by line. `texts` are all of these in turn."""
     lines = np.array(list(rows))
     sizes = np.array([len(fields) for fields in rows.values()])
 

@@ -21,7 +21,7 @@ Superseded = Callable[[Path, Mapping[str, str]], Collection[str]]
 log = logging.getLogger("argand")
 
 
-def _content(path: Path) -> str | None:
+def _checksum_at(path: Path) -> str | None:
     """The SHA-256 of a file, None if there is none, and "" for a link or a folder."""
     if path.is_symlink() or path.is_dir():
         return ""
@@ -47,7 +47,8 @@ def _move(source: Path, target: Path) -> None:
 
 def _move_to_earlier(folder: Path, names: Collection[str]) -> None:
     """Move files into a new subfolder."""
-    target, number = folder / EARLIER, 1
+    target = folder / EARLIER
+    number = 1
     while target.exists():
         number += 1
         target = folder / f"{EARLIER}-{number}"
@@ -60,17 +61,14 @@ def _move_to_earlier(folder: Path, names: Collection[str]) -> None:
     )
 
 
-def _install(folder: Path, new: Path, about: Mapping[str, str], superseded: Superseded) -> None:
-    sources = {x.relative_to(new).as_posix(): x for x in sorted(new.rglob("*")) if x.is_file()}
-    checksums = {name: sha256(path) for name, path in sources.items()}
-    written = _written(folder)
-    if not written and (names := superseded(folder, checksums)):
-        _move_to_earlier(folder, names)
-
+def _choose_places(
+    folder: Path, checksums: Mapping[str, str], written: Mapping[str, list[str]]
+) -> dict[str, str]:
+    """The name of each new file by its place, which is one where it replaces none of the user's."""
     places = {}
     for name, checksum in checksums.items():
         place = name
-        while _content(folder / place) not in (None, checksum, *written.get(place, [])):
+        while _checksum_at(folder / place) not in (None, checksum, *written.get(place, [])):
             place = f"{UNEDITED}/{place}"
         places[place] = name
         if place != name:
@@ -80,14 +78,29 @@ def _install(folder: Path, new: Path, about: Mapping[str, str], superseded: Supe
                 folder / name,
                 folder / place,
             )
+    return places
+
+
+def _install(folder: Path, new: Path, about: Mapping[str, str], superseded: Superseded) -> None:
+    """Move the files of `new` into `folder`, and delete the unchanged ones of earlier results."""
+    sources = {x.relative_to(new).as_posix(): x for x in sorted(new.rglob("*")) if x.is_file()}
+    checksums = {name: sha256(path) for name, path in sources.items()}
+    written = _written(folder)
+    if not written:
+        earlier = superseded(folder, checksums)
+        if earlier:
+            _move_to_earlier(folder, earlier)
+
+    places = _choose_places(folder, checksums, written)
     current = {place: [checksums[name]] for place, name in places.items()}
+    # Until all files have moved, the note accepts both the old and the new content of each.
     either = {name: [*written.get(name, []), *current.get(name, [])] for name in written | current}
     write_json(folder / NOTE, {"store": about["store"], "files": either})
     for place, name in places.items():
         _move(sources[name], folder / place)
 
     for name in sorted(written.keys() - current.keys()):
-        content = _content(folder / name)
+        content = _checksum_at(folder / name)
         if content in written[name]:
             (folder / name).unlink()
         elif content is not None:

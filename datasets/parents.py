@@ -10,8 +10,11 @@ from argand.physics.dalitz.decay import Decay
 from argand.physics.dalitz.parent_mass import SAME_MASS, better_daughters, peak_mass
 from argand.physics.recoil import invariant_square, on_shell
 
-_LOOKED_AT = 50_000
-_FOR_DAUGHTERS = 2000
+_LOOKED_AT = 50_000  # candidates, in the search for their peak
+_FOR_DAUGHTERS = 2000  # candidates, on which other daughters are tried
+_NARROW = 0.5  # MeV: the largest width of a meson that has one Dalitz plot
+_MEV_PER_GEV = 1000
+_UNIT_SLIP = 4  # a mass that is off by this factor shows wrong units, and no other parent
 
 
 @cache
@@ -19,21 +22,25 @@ def _narrow_mesons() -> dict[str, float]:
     """The masses in GeV of the mesons whose decays fill one Dalitz plot."""
     from particle import Particle
 
-    return {
-        x.name: x.mass / 1000
-        for x in Particle.all()
-        if x.pdgid > 0 and x.pdgid.is_meson and x.mass and x.width is not None and x.width < 0.5
-    }
+    masses = {}
+    for particle in Particle.all():
+        is_meson = particle.pdgid > 0 and particle.pdgid.is_meson
+        is_narrow = particle.width is not None and particle.width < _NARROW
+        if is_meson and is_narrow and particle.mass:
+            masses[particle.name] = particle.mass / _MEV_PER_GEV
+    return masses
 
 
 def _mesons_at(mass: float) -> str:
     """The names of the narrow mesons of this mass, the nearest first."""
     distances = {name: abs(own - mass) for name, own in _narrow_mesons().items()}
     near = [name for name, distance in distances.items() if distance < SAME_MASS * mass]
-    return " or ".join(sorted(near, key=distances.__getitem__))
+    return " or ".join(sorted(near, key=lambda name: distances[name]))
 
 
 def _daughters(decay: Decay, squares: Floats, final: Floats | None) -> str:
+    """The names of daughters with which the candidates have the parent's mass; or empty."""
+
     def masses_with(daughters: Floats) -> Floats:
         if final is None:
             other = Decay(decay.parent, tuple(daughters), decay.names)
@@ -55,7 +62,8 @@ def other_parent(
     mass = candidate_mass(decay, squares[:, rows])
     median = float(np.median(mass))
     peak = peak_mass(mass, weights[rows], decay.parent)
-    if peak == decay.parent or not 0.25 < median / decay.parent < 4:  # the latter are units
+    has_plausible_units = 1 / _UNIT_SLIP < median / decay.parent < _UNIT_SLIP
+    if peak == decay.parent or not has_plausible_units:
         return "", False
     daughters = _daughters(decay, squares, final)
     if not (peak or daughters):

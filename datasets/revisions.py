@@ -18,6 +18,7 @@ _WEIGHT_SCALE = "the result depended on the scale of the weights"
 _FIXED_CONSTRAINTS = "resampling left out the errors of constraints"
 _NEARLY_ONE = 0.05  # Σw²/Σw this close to 1 moved neither χ² nor a constraint by much
 _LEAST_MEAN_WEIGHT = 0.05  # below which the search of a cell stopped early
+_FORMER_DEFAULT_STARTS = 8  # of a Dalitz fit
 
 
 def is_current(result: xr.Dataset) -> bool:
@@ -34,7 +35,13 @@ def _leaves(table: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
             yield key.rpartition(".")[2], value
 
 
+def _has_key(table: Mapping[str, Any], wanted: str) -> bool:
+    """Whether a nested table has a value under this key, at any depth."""
+    return any(key == wanted for key, _ in _leaves(table))
+
+
 def _has_rough_maps(tables: Mapping[str, Any]) -> bool:
+    """Whether these config tables have a map with steps or narrow peaks, or an edge cut."""
     return any(
         (key == "shape" and value in ("histogram", "kernel")) or (key == "edge_cut" and value != 1)
         for key, value in _leaves(tables)
@@ -42,10 +49,12 @@ def _has_rough_maps(tables: Mapping[str, Any]) -> bool:
 
 
 def _has_constraints(config: Mapping[str, Any], *tables: str) -> bool:
-    return any(key == "constraint" for name in tables for key, _ in _leaves(config.get(name, {})))
+    """Whether any of these tables of the config constrains a parameter."""
+    return any(_has_key(config.get(name, {}), "constraint") for name in tables)
 
 
 def _integration_faults(result: xr.Dataset, config: Mapping[str, Any]) -> Iterator[str]:
+    """The faults in the integrals over a Dalitz plot."""
     tables = {name: config.get(name, {}) for name in _MAP_TABLES}
     if config.get("stage2", {}).get("input"):
         tables = {}
@@ -56,19 +65,19 @@ def _integration_faults(result: xr.Dataset, config: Mapping[str, Any]) -> Iterat
 
 
 def _plot_faults(result: xr.Dataset) -> Iterator[str]:
-    """Those of a fit to a whole Dalitz plot."""
+    """The faults of a fit to a whole Dalitz plot."""
     if any("a spike" in flags for flags in result["start_flags"].values):
         yield "negative weights had no cushion"
-    unit = float((result["projection_error"] ** 2).sum() / result["projection_data"].sum())
-    if abs(unit - 1) > _NEARLY_ONE:
+    weight_scale = float((result["projection_error"] ** 2).sum() / result["projection_data"].sum())
+    if abs(weight_scale - 1) > _NEARLY_ONE:
         yield _WEIGHT_SCALE
-    is_default = result.sizes["start"] == 8
+    is_default = result.sizes["start"] == _FORMER_DEFAULT_STARTS
     if result.sizes["knot"] and is_default and result["starts_at_best"] == 1:
         yield "the search often missed the best minimum of a binned wave"
 
 
 def _cell_faults(result: xr.Dataset) -> Iterator[str]:
-    """Those of a stage 1 in cells, as its fullest good cell shows them."""
+    """The faults of a stage 1 in cells, as its fullest good cell shows them."""
     events = np.where(result["status"].values == "ok", result["data_events"].values, 0)
     if not events.any():
         return
@@ -80,21 +89,22 @@ def _cell_faults(result: xr.Dataset) -> Iterator[str]:
 
 
 def _pole_faults(result: xr.Dataset, config: Mapping[str, Any]) -> Iterator[str]:
+    """The fault of a fit in which a free pole has ended in the upper half-plane."""
     tables = config.get("stage2", {}).get("resonances", {})
     if "start_nll" in result:
         tables = config["components"]
     values = dict(zip(result["parameter"].values, result["value"].values, strict=True))
     for name, table in tables.items():
-        floats = not table.get("imag", {}).get("fixed", True)
-        if table["shape"] == "pole" and floats and values.get(f"{name}.imag", 0) > 0:
+        is_free = not table.get("imag", {}).get("fixed", True)
+        if table["shape"] == "pole" and is_free and values.get(f"{name}.imag", 0) > 0:
             yield "a pole could end with a positive imaginary part"
 
 
 def _study_faults(result: xr.Dataset, config: Mapping[str, Any]) -> Iterator[str]:
-    """Those of a bootstrap or of a table of systematic shifts."""
+    """The faults of a bootstrap or of a table of systematic shifts."""
     if "shift" in result:
         moved = result["shift"].values
-        if any(key == "knots" for key, _ in _leaves(config["variants"])):
+        if _has_key(config["variants"], "knots"):
             yield "knots were compared by their number, even where a variant moves them"
     else:
         moved = result["replica_value"].values - result["value"].values

@@ -21,8 +21,11 @@ _FORMER_ANGLES = r"S_pi|.*\.(phase(\[\d+\]|_[FS])?)|coherence\.(model_)?phase\w*
 
 
 def _former_role(name: str) -> str:
-    roles = (role for role, pattern in _FORMER_NAMES.items() if re.fullmatch(pattern, name))
-    return next(roles, "shape")
+    """The role that the first release's name of a parameter shows."""
+    for role, pattern in _FORMER_NAMES.items():
+        if re.fullmatch(pattern, name):
+            return role
+    return "shape"
 
 
 def roles_of(result: xr.Dataset) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The zarr store: sibling groups that xarray opens by itself, and that prove to be whole."""
 
 import logging
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import version
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 import zarr
+from numpy.typing import DTypeLike
 from zarr.abc.store import ByteRequest
 from zarr.codecs import Crc32cCodec, ZstdCodec
 from zarr.core.buffer import Buffer, BufferPrototype
@@ -25,13 +26,17 @@ from argand.datasets.files import (
     write_json,
 )
 from argand.datasets.revisions import REVISION, known_faults, outdated_warning, with_faults
-from argand.datasets.store_checks import Damage, decoded, find_damage, per_cell_arrays
+from argand.datasets.store_checks import (
+    Damage,
+    decoded,
+    find_damage,
+    metadata_fault,
+    per_cell_arrays,
+)
 from argand.datasets.store_records import (
-    BROKEN,
     FORMAT_VERSION,
     GROUPS,
     METADATA,
-    MISSING,
     WRITING,
     Index,
     cell_chunk,
@@ -55,7 +60,8 @@ from argand.errors import DataError
 log = logging.getLogger("argand")
 
 CELL = ("tprime", "mass")
-STUDIES = GROUPS[2:]
+STAGES = "stage1", "stage2"
+STUDIES = tuple(group for group in GROUPS if group not in STAGES)
 _MOST_NAMED = 8  # files in one message
 _LIBRARIES = "argand", "numpy", "scipy", "numba", "zarr", "xarray", "dask", "iminuit"
 
@@ -73,14 +79,15 @@ class DamageError(DataError):
 
     def __init__(self, finding: str, remedy: str) -> None:
         super().__init__(finding, remedy)
-        self.finding, self.remedy = finding, remedy
+        self.finding = finding
+        self.remedy = remedy
 
     def __str__(self) -> str:
         return f"{self.finding} {self.remedy}"
 
 
 def repair_advice(command: str) -> str:
-    """The remedy for damage that this command can repair."""
+    """The sentence that tells the user how to repair damage with this command."""
     return (
         f'Restore it from a copy, or run "argand {command} --overwrite" on the analysis that '
         "wrote it, which makes again only what is lost."
@@ -88,25 +95,29 @@ def repair_advice(command: str) -> str:
 
 
 def _damage_error(path: Path, group: str, faults: Mapping[str, str]) -> DamageError:
-    """`faults` says what is wrong with each file of the group, or of the root if that is ""."""
+    """The error for a damaged group, or for the damaged root if `group` is "".
+
+    `faults` says what is wrong with each of its files.
+    """
     named = [f"{Path(group, file).as_posix()} is {fault}" for file, fault in faults.items()]
     if len(named) > _MOST_NAMED:
         named[_MOST_NAMED:] = [f"and {len(named) - _MOST_NAMED} more files"]
-    remedy = repair_advice(group if group in ("stage1", "stage2") else "run")
+    remedy = repair_advice(group if group in STAGES else "run")
     if is_earlier_group(group):
         remedy = "This is an earlier result, which is not in use. Restore or delete its folder."
     return DamageError(f"{path}: the store is damaged: {', '.join(named)}.", remedy)
 
 
 def _contents(path: Path) -> dict[str, list[str]]:
+    """The root's lists `groups` and `discarded`. A damaged root is refused."""
     contents = read_contents(path)
     if contents is None:
-        raise _damage_error(path, "", {METADATA: BROKEN if (path / METADATA).exists() else MISSING})
+        raise _damage_error(path, "", metadata_fault(path))
     return contents
 
 
 def _list_group(path: Path, name: str, state: str | None) -> None:
-    """Put a group into the root's `groups` or its `discarded`, or else into neither."""
+    """Put a group into the root's list "groups" or "discarded", or with None into neither."""
     contents = _contents(path)
     lists = {key: set(names) - {name} for key, names in contents.items()}
     if node_attributes(path).get("argand_format") == 1:
@@ -132,7 +143,7 @@ def has_group(path: Path, group: str) -> bool:
 
 
 def discarded_groups(path: Path) -> list[str]:
-    """The groups that were given up, and are not made again yet."""
+    """The names of the groups that were given up as damaged, and are not made again yet."""
     return _contents(path)["discarded"]
 
 
@@ -167,7 +178,8 @@ def stored_state(path: Path) -> str:
     for group in GROUPS:
         attributes = sound_attributes(path / group) or {}
         files = attributes.get("checksums", {}).get("files")
-        statuses = sorted((x.name, chunk_checksum(x)) for x in (path / group).glob("status/c.*"))
+        status_chunks = (path / group).glob("status/c.*")
+        statuses = sorted((chunk.name, chunk_checksum(chunk)) for chunk in status_chunks)
         state.append([attributes.get("settings"), attributes.get("revision"), files, statuses])
     return digest(state)
 
@@ -196,22 +208,59 @@ def _library_versions() -> dict[str, str]:
     return {library: version(library) for library in _LIBRARIES}
 
 
-def _create(folder: Path, dims: Any, shape: Any, chunks: Any, dtype: Any, **more: Any) -> Any:
+def _create_array(
+    folder: Path,
+    dims: Sequence[Hashable],
+    dtype: DTypeLike,
+    *,
+    shape: tuple[int, ...],
+    chunks: tuple[int, ...],
+    **options: Any,
+) -> zarr.Array[Any]:
     """Create an array in a folder of its own.
 
     If it were created through its group, zarr would write the group's attributes once more.
     """
+    is_text = np.dtype(dtype).kind in "UOT"
     return zarr.create_array(
         _DirectStore(folder),
         shape=shape,
         chunks=tuple(max(size, 1) for size in chunks),
-        dtype=str if np.dtype(dtype).kind in "UOT" else dtype,
-        dimension_names=dims,
+        dtype=str if is_text else np.dtype(dtype),
+        dimension_names=[str(dim) for dim in dims],
         compressors=[ZstdCodec(level=1), Crc32cCodec()],
         chunk_key_encoding={"name": "default", "separator": "."},
         zarr_format=3,
         config={"write_empty_chunks": True},
-        **more,
+        **options,
+    )
+
+
+def _write_whole_array(folder: Path, variable: xr.Variable) -> None:
+    """Write a variable as an array of one chunk."""
+    array = _create_array(
+        folder,
+        variable.dims,
+        variable.dtype,
+        shape=variable.shape,
+        chunks=variable.shape,
+        attributes=variable.attrs,
+    )
+    array[...] = variable.values
+
+
+def _create_per_cell_array(folder: Path, variable: Variable, sizes: Mapping[Hashable, int]) -> None:
+    """Create an empty array with one chunk for each cell. `sizes` are those of the dimensions."""
+    grid = tuple(sizes[dim] for dim in CELL)
+    one_cell = tuple(sizes[dim] for dim in variable.dims)
+    _create_array(
+        folder,
+        (*CELL, *variable.dims),
+        np.array(variable.fill).dtype,
+        shape=(*grid, *one_cell),
+        chunks=(1, 1, *one_cell),
+        fill_value=variable.fill,
+        attributes={"description": variable.description},
     )
 
 
@@ -219,7 +268,10 @@ def _create(folder: Path, dims: Any, shape: Any, chunks: Any, dtype: Any, **more
 def _new_group(
     path: Path, name: str, content: xr.Dataset, per_cell: Mapping[str, Variable]
 ) -> Iterator[Path]:
-    """A group, built beside the store, where a killed run leaves nothing that a reader sees."""
+    """Build a group beside the store, and give its folder.
+
+    There, a killed run leaves nothing that a reader sees.
+    """
     provenance = {
         "argand_format": FORMAT_VERSION,
         "revision": REVISION,
@@ -230,22 +282,10 @@ def _new_group(
     remove_partial(stem)
     with temporary_beside(stem) as folder:
         zarr.create_group(str(folder), attributes=content.attrs | provenance)
-        for key, x in content.variables.items():
-            array = _create(
-                folder / str(key), x.dims, x.shape, x.shape, x.dtype, attributes=x.attrs
-            )
-            array[...] = x.values
-        for key, (dims, fill, description) in per_cell.items():
-            shape = tuple(content.sizes[dim] for dim in (*CELL, *dims))
-            more = {"fill_value": fill, "attributes": {"description": description}}
-            _create(
-                folder / key,
-                (*CELL, *dims),
-                shape,
-                (1, 1, *shape[2:]),
-                np.array(fill).dtype,
-                **more,
-            )
+        for key, whole in content.variables.items():
+            _write_whole_array(folder / str(key), whole)
+        for key, variable in per_cell.items():
+            _create_per_cell_array(folder / key, variable, content.sizes)
         seal(folder, per_cell)
         yield folder
 
@@ -268,7 +308,8 @@ def _empty_into(old: Path, new: Path) -> None:
 
 def _install(path: Path, folder: Path, name: str) -> None:
     """Make a folder the group `name`. A run that is killed meanwhile leaves it whole or absent."""
-    target, trash = path / name, path.resolve().with_name(f".{path.name}.{name}.deleted")
+    target = path / name
+    trash = path.resolve().with_name(f".{path.name}.{name}.deleted")
     if trash.exists():
         _empty_into(trash, folder)
     _list_group(path, name, "discarded")
@@ -284,7 +325,7 @@ def write_group(
     path: Path, name: str, content: xr.Dataset, per_cell: Mapping[str, Variable] | None = None
 ) -> None:
     """Create a group in one step: `content` whole, and the empty arrays that cells will fill."""
-    _contents(path)
+    _contents(path)  # refuses a damaged root before any work is done
     with _new_group(path, name, content, per_cell or {}) as folder:
         _install(path, folder, name)
 
@@ -297,13 +338,16 @@ def rename_group(path: Path, name: str, new_name: str) -> None:
 
 def write_cell(path: Path, group: str, index: Index, arrays: Mapping[str, Any]) -> None:
     """Write one cell's chunk of each array. `status` goes last: it says that the rest is there."""
-    folder, index = path / group, (int(index[0]), int(index[1]))
+    folder = path / group
+    t, m = index
+    index = int(t), int(m)  # JSON cannot hold NumPy's integers
     attributes = group_attributes(path, group) or {}
     write_json(record_path(folder, index), WRITING)
     if "status" in arrays:
-        (folder / "status" / cell_chunk(index, 2)).unlink(missing_ok=True)
+        (folder / "status" / cell_chunk(index, len(CELL))).unlink(missing_ok=True)
     stored = per_cell_arrays(folder, attributes)  # a group of an earlier release has fewer
-    for name in sorted(arrays.keys() & stored.keys(), key="status".__eq__):
+    status_last = sorted(arrays.keys() & stored.keys(), key=lambda name: name == "status")
+    for name in status_last:
         array = zarr.open_array(str(folder / name), mode="r+", zarr_format=3)
         chunk = tuple(slice(i, i + 1) for i in index)
         values = np.asarray(arrays[name])[None, None]
@@ -316,7 +360,7 @@ def write_cell(path: Path, group: str, index: Index, arrays: Mapping[str, Any]) 
 
 
 def clear_cells(path: Path, group: str, cells: Iterable[Index]) -> None:
-    """Make cells pending again."""
+    """Make cells pending again, by deleting their chunks and their records."""
     folder = path / group
     arrays = per_cell_arrays(folder, group_attributes(path, group) or {})
     for index in cells:
@@ -332,9 +376,9 @@ def discard_damage(path: Path, groups: Iterable[str]) -> list[str]:
     A damaged cell becomes pending. Any other damaged group counts as absent from now on, though
     its files stay until they are replaced. A damaged root is written again.
     """
-    hit = []
+    damaged = []
     if read_contents(path) is None:
-        hit.append(METADATA)
+        damaged.append(METADATA)
         log.warning("%s: %s was damaged, and is written again.", path, METADATA)
         write_contents(path, [name for name in GROUPS if (path / name).exists()], [])
     for group in groups:
@@ -345,31 +389,44 @@ def discard_damage(path: Path, groups: Iterable[str]) -> list[str]:
             clear_cells(path, group, damage.cells)
         if damage.files:
             log.warning("%s: what is damaged in %s has to be made again.", path, group)
-            hit.append(group)
-    return hit
+            damaged.append(group)
+    return damaged
+
+
+def _has_cell_of_fit(folder: Path, identity: str, shape: Sequence[int]) -> bool:
+    """Whether the record of any cell of a grid of this `shape` has this `fit_identity`."""
+    return any(
+        is_record_of(read_json(record_path(folder, (t, m))), identity, (t, m))
+        for t, m in np.ndindex(*shape)
+    )
+
+
+def _replacements_in_format1(folder: Path, new: Path) -> list[Path]:
+    """The files of the `new` group for the damaged arrays of a group that has no checksums."""
+    arrays = {file.partition("/")[0] for file in find_damage(folder).frame}
+    return [file for array in sorted(arrays) for file in new.glob(f"{array}/*")]
 
 
 def restore_frame(
     path: Path, name: str, content: xr.Dataset, per_cell: Mapping[str, Variable]
 ) -> bool:
-    """Whether a discarded group could get a new frame, as from `write_group`, and keep its cells.
+    """Give a discarded group a new frame, as from `write_group`, and keep its cells.
 
-    They must prove that they were fitted with the settings in the attributes of `content`.
+    The frame is all but the cells' chunks. The cells must prove that they were fitted with the
+    settings in the attributes of `content`. Returns whether the group is restored.
     """
-    folder, old = path / name, sound_attributes(path / name)
+    folder = path / name
     if not folder.is_dir():
         return False
+    old_attributes = sound_attributes(folder)
     with _new_group(path, name, content, per_cell) as new:
-        if old is not None and "checksums" not in old:
-            is_same_fit = old["settings"] == node_attributes(new)["settings"]
-            arrays = {file.partition("/")[0] for file in find_damage(folder).frame}
-            files = [file for array in sorted(arrays) for file in new.glob(f"{array}/*")]
+        new_attributes = node_attributes(new)
+        if old_attributes is not None and "checksums" not in old_attributes:
+            is_same_fit = old_attributes["settings"] == new_attributes["settings"]
+            files = _replacements_in_format1(folder, new)
         else:
-            identity = fit_identity(node_attributes(new))
-            is_same_fit = any(
-                is_record_of(read_json(record_path(folder, (t, m))), identity, (t, m))
-                for t, m in np.ndindex(*(content.sizes[dim] for dim in CELL))
-            )
+            shape = [content.sizes[dim] for dim in CELL]
+            is_same_fit = _has_cell_of_fit(folder, fit_identity(new_attributes), shape)
             files = [*new.glob("*/*"), new / METADATA]
         if not is_same_fit:
             return False
@@ -402,11 +459,13 @@ class _OwnArrays(_DirectStore):
     async def list_dir(self, prefix: str) -> AsyncIterator[str]:
         own = own_arrays(self.root)
         async for name in super().list_dir(prefix):
-            if prefix or (name in own and (self.root / name / METADATA).exists()):
+            is_inside_array = bool(prefix)
+            if is_inside_array or (name in own and (self.root / name / METADATA).exists()):
                 yield name
 
 
 def _open_own(path: Path, group: str) -> xr.Dataset:
+    """The arrays that argand wrote in a group, each to be read when it is first used."""
     with reading(path):
         return xr.open_zarr(
             _OwnArrays(path / group, read_only=True), consolidated=False, chunks=None, zarr_format=3
@@ -462,9 +521,10 @@ def earlier_groups(path: Path) -> list[str]:
 
 
 def open_store(path: Path) -> xr.DataTree:
-    """All groups. Those that a later correction affects are named in the log.
+    """All groups of a store, as a tree.
 
-    A damaged one is refused; or left out with a warning, if it is a result of earlier settings.
+    Those that a later correction affects are named in the log. A damaged one is refused; or left
+    out with a warning, if it is a result of earlier settings.
     """
     require_store(path)
     groups = {name: open_group(path, name) for name in GROUPS if has_group(path, name)}
@@ -478,7 +538,6 @@ def open_store(path: Path) -> xr.DataTree:
             log.warning("%s: %s: %s", path, name, outdated_warning(faults))
     groups.update(_users_groups(path))
     attributes = node_attributes(path)
-    root = xr.Dataset(
-        attrs={k: attributes[k] for k in attributes.keys() - {"contents", "checksum"}}
-    )
+    shown = attributes.keys() - {"contents", "checksum"}
+    root = xr.Dataset(attrs={key: attributes[key] for key in shown})
     return xr.DataTree.from_dict({"/": root} | dict(sorted(groups.items())))

@@ -1,10 +1,11 @@
 """Finding the files of a group that are missing, damaged, or not its own."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ from argand.datasets.store_records import (
 )
 
 _FOREIGN = "not what was written"
-_SAME_NLL = 1e-4
+_SAME_NLL = 1e-4  # a start that ends this close to the best NLL has found the best minimum
 Faults = dict[str, str]  # by a file's path inside its group: what is wrong with it
 
 
@@ -46,7 +47,11 @@ class Damage:
 
     @property
     def files(self) -> Faults:
-        return self.frame | {k: x for faults in self.cells.values() for k, x in faults.items()}
+        """What is wrong with each faulty file, of the frame and of the cells."""
+        files = dict(self.frame)
+        for faults in self.cells.values():
+            files |= faults
+        return files
 
     @property
     def without_status(self) -> list[Index]:
@@ -59,11 +64,17 @@ class Damage:
 
 
 def _fault(checksum: str) -> str:
+    """What is wrong with a file in which this checksum was found, and not the right one."""
     return checksum if checksum in (MISSING, BROKEN) else _FOREIGN
 
 
+def metadata_fault(folder: Path) -> Faults:
+    """The fault of a group or root whose own metadata have proved to be unusable."""
+    return {METADATA: BROKEN if (folder / METADATA).exists() else MISSING}
+
+
 def decoded(folder: Path, name: str, index: Any = ...) -> Any:
-    """Part of an array, or None if zarr cannot decode it."""
+    """The part of an array at this `index`, or None if zarr cannot decode it."""
     try:
         return zarr.open_array(str(folder / name), mode="r", zarr_format=3)[index]
     except (OSError, ValueError, RuntimeError, LookupError, TypeError, AttributeError):
@@ -77,12 +88,16 @@ def _decodes(folder: Path, name: str, *checksums: str) -> bool:
 
 
 def _frame_faults(folder: Path, listed: Mapping[str, str]) -> Faults:
+    """The faults of the files that are `listed` with their checksums."""
     found = {name: file_checksum(folder / name) for name in listed}
     return {name: _fault(found[name]) for name in listed if found[name] != listed[name]}
 
 
 def _format1_frame_faults(folder: Path, attributes: Mapping[str, Any]) -> Faults:
-    """What can be told with no list of files: from the kind of group, and its arrays' shapes."""
+    """The faults of a frame that has no list of its files.
+
+    They are told from the kind of group, and from its arrays' shapes.
+    """
     present = {path.parent.name for path in own_files(folder)}
     has_cells = format1.has_cells(folder.name, attributes)
     faults: Faults = {}
@@ -102,9 +117,17 @@ def _format1_frame_faults(folder: Path, attributes: Mapping[str, Any]) -> Faults
         checksum = chunk_checksum(folder / chunk)
         if checksum in (MISSING, BROKEN) or not _decodes(folder, name, checksum, digest(metadata)):
             faults[chunk] = _fault(checksum)
+    return faults | _size_faults(sizes)
+
+
+def _size_faults(sizes: Mapping[str, Mapping[str, int]]) -> Faults:
+    """The arrays that give a dimension another size than most do. `sizes` are by dimension."""
+    faults = {}
     for by_array in sizes.values():
-        usual = Counter(by_array.values()).most_common(1)[0][0]
-        faults |= {f"{name}/{METADATA}": BROKEN for name, x in by_array.items() if x != usual}
+        usual = mode(by_array.values())
+        for name, size in by_array.items():
+            if size != usual:
+                faults[f"{name}/{METADATA}"] = BROKEN
     return faults
 
 
@@ -116,13 +139,17 @@ def per_cell_arrays(folder: Path, attributes: Mapping[str, Any]) -> dict[str, in
         names = sorted(name for name in format1.PER_CELL if (folder / name).is_dir())
     else:
         names = []
-    names = sorted(names, key="status".__ne__)
+    names = sorted(names, key=lambda name: name != "status")
     return {name: len(read_json(folder / name / METADATA)["shape"]) for name in names}
 
 
 def _start_found_best(folder: Path, index: Index) -> bool:
-    starts, best = decoded(folder, "start_nll", index), decoded(folder, "nll", index)
-    return starts is not None and best is not None and bool((starts < best + _SAME_NLL).any())
+    """Whether any start of a cell ended at its best minimum."""
+    starts = decoded(folder, "start_nll", index)
+    best = decoded(folder, "nll", index)
+    if starts is None or best is None:
+        return False
+    return bool((starts < best + _SAME_NLL).any())
 
 
 @dataclass(frozen=True)
@@ -155,6 +182,7 @@ def _implied_missing(cells: _Cells, index: Index, found: Mapping[str, str]) -> s
 
 
 def _cell_faults(cells: _Cells, index: Index, record: Mapping[str, Any] | None) -> Faults:
+    """The faults of one cell's files. `record` is None if the cell has none."""
     chunks = {name: f"{name}/{cell_chunk(index, x)}" for name, x in cells.arrays.items()}
     found = {name: chunk_checksum(cells.folder / chunk) for name, chunk in chunks.items()}
     record_name = record_path(Path(), index).as_posix()
@@ -173,7 +201,8 @@ def _cell_faults(cells: _Cells, index: Index, record: Mapping[str, Any] | None) 
     return {chunks[name]: _fault(found[name]) for name in sorted(wrong)}
 
 
-def _record(folder: Path, index: Index) -> dict[str, Any] | None:
+def _read_record(folder: Path, index: Index) -> dict[str, Any] | None:
+    """A cell's record: None if it is missing, and empty if it is damaged."""
     path = record_path(folder, index)
     return read_json(path) if path.exists() else None
 
@@ -182,19 +211,28 @@ def find_damage(folder: Path) -> Damage:
     """Check every file of a group. Cells are checked only in a sound frame."""
     attributes = sound_attributes(folder)
     if attributes is None:
-        return Damage({METADATA: BROKEN if (folder / METADATA).exists() else MISSING})
+        return Damage(metadata_fault(folder))
     is_listed = "checksums" in attributes
     if is_listed:
         frame = _frame_faults(folder, attributes["checksums"]["files"])
     else:
         frame = _format1_frame_faults(folder, attributes)
-    if frame or not (arrays := per_cell_arrays(folder, attributes)):
+    if frame:
         return Damage(frame)
-    damage, cells = Damage(), _Cells(folder, arrays, fit_identity(attributes), is_listed)
+    arrays = per_cell_arrays(folder, attributes)
+    if not arrays:
+        return Damage()
+    return _cell_damage(_Cells(folder, arrays, fit_identity(attributes), all_recorded=is_listed))
+
+
+def _cell_damage(cells: _Cells) -> Damage:
+    """The damaged and the interrupted cells of a group with a sound frame."""
+    folder = cells.folder
+    damage = Damage()
     for t, m in np.ndindex(*read_json(folder / "status" / METADATA)["shape"]):
-        record = _record(folder, (t, m))
+        record = _read_record(folder, (t, m))
         faults = _cell_faults(cells, (t, m), record)
-        if faults and _record(folder, (t, m)) == record:  # or else another job is writing it
+        if faults and _read_record(folder, (t, m)) == record:  # or else another job is writing it
             damage.cells[t, m] = faults
         elif record == WRITING:
             damage.interrupted.append((t, m))

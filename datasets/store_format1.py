@@ -30,6 +30,7 @@ _STAGE2 = (
     branching_ratio branching_ratio_error""",
     "model_moment moment",
 )
+# The arrays that each kind of group has in any case.
 _ALWAYS = {
     "cells": f"""{_PER_CELL} active data_events tprime mass wave wave_b rank parameter parameter_b
         start minimum""",
@@ -56,6 +57,7 @@ _TOGETHER = {
     "moments": ("model_moment",),
     "bootstrap": ("replica_amplitude intensity_error tprime mass wave",),
 }
+# The codecs that follow the first, which turns values into bytes.
 _CODECS = [{"name": "zstd", "configuration": {"level": 1, "checksum": False}}, {"name": "crc32c"}]
 _COMPLEX = "rho amplitude integral accepted_integral minimum_amplitude solution_amplitude"
 # The type of each per-cell array that holds no real numbers, and what an unwritten cell reads as.
@@ -98,13 +100,15 @@ def is_foreign(metadata: Mapping[str, Any]) -> bool:
     """Whether the metadata of a member of a group are whole, and such as another program writes."""
     if metadata.get("node_type") == "group":
         return True
-    return isinstance(codecs := metadata.get("codecs"), list) and codecs[1:] != _CODECS
+    codecs = metadata.get("codecs")
+    return isinstance(codecs, list) and codecs[1:] != _CODECS
 
 
 def is_as_written(name: str, metadata: Mapping[str, Any], *, per_cell: bool) -> bool:
     """Whether the metadata of an array are such as argand gave it."""
     try:
-        shape, codecs = metadata["shape"], metadata["codecs"]
+        shape = metadata["shape"]
+        codecs = metadata["codecs"]
         chunk = [max(size, 1) for size in shape]
         if per_cell:
             chunk[:2] = 1, 1

@@ -23,22 +23,26 @@ METADATA = "zarr.json"
 MISSING, BROKEN = "missing", "damaged"  # in place of a checksum
 WRITING = {"writing": True}  # the record of a cell until all of its chunks are there
 _SETTLED = 2.0  # seconds after which any change of a file also changes its time stamps
+_CRC_BYTES = 4  # at the end of each chunk
 _OWN_FILE = re.compile(r"zarr\.json|c(\.\d+)*|checksums\.\d+\.\d+|.*\.partial")
 
 Index = tuple[int, int]  # of a cell: its t′ bin and its mass bin
 
 
 def _read_checksum(path: str) -> str:
+    """The CRC-32C of a chunk in hexadecimal, or `BROKEN` if the chunk ends with another."""
     with open(path, "rb") as file:  # noqa: PTH123  (a large store has 30000 chunks)
         content = file.read()
-    checksum = google_crc32c.value(content[:-4])
-    if len(content) <= 4 or checksum != int.from_bytes(content[-4:], "little"):
+    payload, stored = content[:-_CRC_BYTES], content[-_CRC_BYTES:]
+    checksum = google_crc32c.value(payload)
+    if not payload or checksum != int.from_bytes(stored, "little"):
         return BROKEN
     return f"{checksum:08x}"
 
 
 @lru_cache(maxsize=2**18)
 def _remembered_checksum(path: str, *stamp: int) -> str:
+    """A chunk's checksum, which is read again only when the file's `stamp` has changed."""
     return _read_checksum(path)
 
 
@@ -129,12 +133,14 @@ def own_files(folder: Path) -> list[Path]:
 
 def cell_chunk(index: Index, dimensions: int) -> str:
     """The name of a cell's file in an array of that many dimensions."""
-    return f"c.{index[0]}.{index[1]}" + ".0" * (dimensions - 2)
+    t, m = index
+    return f"c.{t}.{m}" + ".0" * (dimensions - len(index))
 
 
 def record_path(folder: Path, index: Index) -> Path:
     """Where a cell's record lies: inside an array, since zarr warns of other files in a group."""
-    return folder / "status" / f"checksums.{index[0]}.{index[1]}"
+    t, m = index
+    return folder / "status" / f"checksums.{t}.{m}"
 
 
 def fit_identity(attributes: Mapping[str, Any]) -> str:
@@ -165,6 +171,7 @@ def is_earlier_group(name: str) -> bool:
 
 
 def _holds_results(store: Path) -> bool:
+    """Whether a folder has a group that argand wrote, whatever became of its root."""
     for folder in store.iterdir():
         if folder.name in GROUPS or is_earlier_group(folder.name):
             has_arrays = (folder / "status").is_dir() and (folder / "message").is_dir()
@@ -187,7 +194,8 @@ def read_contents(store: Path) -> dict[str, list[str]] | None:
     if is_absent(store):
         return {"groups": [], "discarded": []}
     attributes = node_attributes(store)
-    version, contents = attributes.get("argand_format"), attributes.get("contents")
+    version = attributes.get("argand_format")
+    contents = attributes.get("contents")
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise DataError(f"{store}: format {version} is newer than this argand. Upgrade argand.")
     if version == 1 and not attributes.keys() & {"contents", "checksum"}:

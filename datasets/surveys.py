@@ -1,5 +1,6 @@
 """What is noted of a file's events while they are sorted, for the checks that span all files."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,32 +14,45 @@ from argand.physics.reaction import Reaction, Reduced
 from argand.physics.uniformity import MASS_RANGES, Histograms, add_histograms, fill_histograms
 
 _MOMENTUM_STEP = 2e-3  # GeV; far more than single precision or a text file changes
-_MOST_COLUMNS = 6
+_BEAM_SCALE = 10  # of the logarithm of its energy, so that one step is about 0.02 % of it
+_MOST_COLUMNS = 6  # numbers that stand for an event without four-vectors
 _ALL_UP_TO = 200_000  # events of a file; of later ones, the histograms get every `_STRIDE`th
 _STRIDE = 10
 _PARTS = 200, 1000, 5000, 20_000  # the rows at which a saved sketch is cut
-_ROWS = "phase", "keys", "ids"
 
 
 def _identity(events: Events, mass: Floats) -> tuple[list[Floats], float | None]:
-    """Numbers (n,) that tell events apart, and the step to which `make_sketch` rounds them.
+    """Numbers (n,) that tell events apart, and the step to which `make_sketch` rounds them."""
+    has_vectors = events.final.shape[1] > 0
+    if has_vectors:
+        return _identity_from_vectors(events, mass), _MOMENTUM_STEP
+    return _identity_from_extras(events, mass), None
+
+
+def _identity_from_vectors(events: Events, mass: Floats) -> list[Floats]:
+    """px and py of the first and of the last particle, any beam's energy, and the mass.
 
     The beam is among them, because a final state may be listed with several tagged photons.
     """
-    if events.final.shape[1]:
-        columns = [events.final[:, particle, axis] for particle in (0, -1) for axis in (1, 2)]
-        if events.beam.shape[1]:
-            columns.append(10 * np.log1p(np.abs(events.beam[:, 0])))
-        return [*columns, mass], _MOMENTUM_STEP
-    columns = [mass]
+    first, last = events.final[:, 0], events.final[:, -1]
+    columns = [first[:, 1], first[:, 2], last[:, 1], last[:, 2]]
+    if events.beam.shape[1]:
+        columns.append(_BEAM_SCALE * np.log1p(np.abs(events.beam[:, 0])))
+    return [*columns, mass]
+
+
+def _identity_from_extras(events: Events, mass: Floats) -> list[Floats]:
+    """The mass, and a weighted sum over each real array that the reaction has asked for."""
+    sums = []
     for values in events.extra.values():
         flat = values.reshape(len(values), -1)
+        factors = np.sqrt(np.arange(1, flat.shape[1] + 1))
+        parts = [flat.real, flat.imag] if np.iscomplexobj(flat) else [flat]
         # Rounding first makes a copy in single precision give the same sums.
-        for part in (flat.real, flat.imag) if np.iscomplexobj(flat) else (flat,):
-            columns.append(part.astype(np.float32) @ np.sqrt(np.arange(1, flat.shape[1] + 1)))
-    distinct = [x for x in columns[1:] if not np.array_equal(x, mass.astype(np.float32))]
+        sums += [part.astype(np.float32) @ factors for part in parts]
+    distinct = [x for x in sums if not np.array_equal(x, mass.astype(np.float32))]
     padding = [0 * mass] * _MOST_COLUMNS
-    return [mass, *distinct, *padding][:_MOST_COLUMNS], None
+    return [mass, *distinct, *padding][:_MOST_COLUMNS]
 
 
 @dataclass
@@ -75,7 +89,7 @@ class Survey:
 
 
 def write_survey(path: Path, survey: Survey) -> None:
-    """Save it as an npz file, whatever the suffix of `path`.
+    """Save a survey as an npz file, whatever the suffix of `path`.
 
     The sketch is saved in parts of rising phase, so that a smaller one is quick to read.
     """
@@ -90,21 +104,28 @@ def write_survey(path: Path, survey: Survey) -> None:
         arrays["shares"] = [*sketch.phase[order[ends]], sketch.share]
         arrays["events"] = sketch.events
         for i, rows in enumerate(np.split(order, ends)):
-            arrays |= {f"{name}{i}": getattr(sketch, name)[rows] for name in _ROWS}
+            arrays[f"phase{i}"] = sketch.phase[rows]
+            arrays[f"keys{i}"] = sketch.keys[rows]
+            arrays[f"ids{i}"] = sketch.ids[rows]
     with path.open("wb") as out:
         np.savez(out, **arrays)
+
+
+def _read_sketch(saved: Mapping[str, Floats], rows: float) -> Sketch:
+    """The sketch of as many saved parts as it takes to have this many `rows`."""
+    shares = saved["shares"]
+    parts = min(int(np.searchsorted(_PARTS, rows)) + 1, len(shares))
+
+    def joined(name: str) -> Floats:
+        return np.concatenate([saved[f"{name}{i}"] for i in range(parts)])
+
+    share = float(shares[parts - 1])
+    return Sketch(joined("phase"), joined("keys"), joined("ids"), share, int(saved["events"]))
 
 
 def read_survey(path: Path, rows: float = np.inf) -> Survey:
     """What `write_survey` saved, with a sketch that may end after this many `rows`."""
     with np.load(path) as saved:
-        sketch = None
-        if "shares" in saved:
-            shares = saved["shares"]
-            parts = min(int(np.searchsorted(_PARTS, rows)) + 1, len(shares))
-            phase, keys, ids = (
-                np.concatenate([saved[f"{name}{i}"] for i in range(parts)]) for name in _ROWS
-            )
-            sketch = Sketch(phase, keys, ids, float(shares[parts - 1]), int(saved["events"]))
+        sketch = _read_sketch(saved, rows) if "shares" in saved else None
         histograms = dict(zip(saved["names"].tolist(), saved["histograms"], strict=True))
         return Survey(sketch, histograms, bool(saved["derived"]))

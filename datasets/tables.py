@@ -36,6 +36,7 @@ class Header:
         return Marks(semicolons=self.separator == ";")
 
     def require_distinct_names(self) -> None:
+        """Refuse a header in which a name occurs twice."""
         for name in filter(None, self.names):
             if self.names.count(name) > 1:
                 raise DataError(
@@ -84,11 +85,12 @@ class TextTable:
         return values
 
     def error(self, row: int, message: str) -> DataError:
+        """The error for a row, counted from 0, which names its line in the file."""
         return DataError(f"{self.path}: line {self.lines[row]}: {message}")
 
 
 def is_row(line: str) -> bool:
-    """False for a comment, and for a line with nothing but separators."""
+    """Whether a line holds data, and is neither a comment nor nothing but separators."""
     return not (_BLANK.match(line) or _COMMENT.match(line))
 
 
@@ -117,19 +119,23 @@ def read_table(path: Path, required: Sequence[str]) -> TextTable:
 
     An entry "a|b" accepts either name, and the column is then called "a".
     """
-    aliases = {name: entry.split("|")[0] for entry in required for name in entry.split("|")}
+    aliases: dict[str, str] = {}
+    for entry in required:
+        spellings = entry.split("|")
+        aliases |= dict.fromkeys(spellings, spellings[0])
     lines = list(text_lines(path))
     for header in possible_headers(path, lines):
         names = [aliases.get(name.lower(), name.lower()) for name in header.names]
         if set(aliases.values()) <= set(names):
-            return _below(Header(path, names, header.line, header.separator), lines)
+            return _table_below(Header(path, names, header.line, header.separator), lines)
     needed = ", ".join(dict.fromkeys(aliases.values()))
     raise DataError(
         f"{path}: no header line names all of the columns {needed}. Add or rename them."
     )
 
 
-def _below(header: Header, lines: list[str]) -> TextTable:
+def _table_below(header: Header, lines: list[str]) -> TextTable:
+    """The table of the rows below the header, among all `lines` of the file."""
     header.require_distinct_names()
     below = enumerate(lines[header.line :], header.line + 1)
     rows = {number: line for number, line in below if is_row(line)}

@@ -10,16 +10,19 @@ from argand.errors import DataError
 
 _ENCODINGS = ["utf-8", "cp1252", "latin-1"]  # for a file without a byte order mark
 _PLAIN = {"\u2212": "-", "\u2013": "-", "\u00a0": " ", "\ufeff": ""}
+_ENCODING_BYTES = 1 << 20  # from which the encoding is told
+_BINARY_CHARACTERS = 4096  # among which a binary file has a zero byte
 
 
 def open_text(path: Path) -> TextIO:
     """The file, open for reading in the encoding of its first megabyte."""
     try:
         with path.open("rb") as file:
-            start = b"".join(file.readlines(1 << 20))
+            start = b"".join(file.readlines(_ENCODING_BYTES))
     except FileNotFoundError:
         raise DataError(f"{path}: there is no such file.") from None
-    start += b"\0" * (len(start) % 2)  # UTF-16 ends a line with two bytes
+    if len(start) % 2:  # UTF-16 ends a line with two bytes
+        start += b"\0"
     encoding = UnicodeDammit(start, user_encodings=_ENCODINGS).original_encoding
     return path.open(encoding=encoding or "utf-8", errors="replace")
 
@@ -42,4 +45,4 @@ def text_lines(path: Path) -> Iterator[str]:
 def is_binary(path: Path) -> bool:
     """Whether the file begins with something other than text."""
     with open_text(path) as file:
-        return "\0" in file.read(4096)
+        return "\0" in file.read(_BINARY_CHARACTERS)

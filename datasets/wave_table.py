@@ -23,25 +23,30 @@ WAVE_TABLES = {
         "cleo-table10-d",
     )
 }
+_CENTRE_DECIMALS = 10  # so that a bin's centre is 1.1, and not 1.1000000000000001
+_ASYMMETRY = 1e-3  # relative; the rounding of a printed matrix may leave so much
 
 
 def _column(table: TextTable, *names: str) -> Floats | None:
+    """The numbers in the first of these columns that the table has, or None."""
     return next((table.numbers(name) for name in names if name in table.columns), None)
 
 
 def _knots(table: TextTable) -> Floats:
+    """The rising m² of the knots in GeV²: as given, or else the centres of their bins."""
     s = _column(table, "s", "u")
     if s is None:
         low, high = _column(table, "s_lo", "u_lo"), _column(table, "s_hi", "u_hi")
         if low is None or high is None:
             raise DataError(f"{table.path}: add the column s, or s_lo and s_hi, in GeV².")
-        s = np.round((low + high) / 2, 10)
+        s = np.round((low + high) / 2, _CENTRE_DECIMALS)
     if not (np.diff(s) > 0).all():
         raise table.error(int(np.argmin(np.diff(s) > 0)) + 1, "s must rise. Sort the rows.")
     return s
 
 
 def _read(path: Path) -> TextTable:
+    """The table, with an underscore for each blank in the names of its columns."""
     table = read_table(path, ["magnitude|mag", "phase|phase_deg"])
     return replace(table, columns={name.replace(" ", "_"): x for name, x in table.columns.items()})
 
@@ -52,8 +57,8 @@ def table_values(path: Path) -> tuple[Floats, Floats, Floats]:
     return _knots(table), table.numbers("magnitude"), table.numbers("phase")
 
 
-def read_matrix(path: Path, size: int) -> Floats:
-    """A covariance or correlation matrix: rows of numbers, below an optional header."""
+def _header_lines(path: Path, size: int) -> int:
+    """The number of lines above the first that is mostly a row of a matrix of this size."""
     header = 0
     for line in text_lines(path):
         fields = split_numbers(line)
@@ -61,7 +66,12 @@ def read_matrix(path: Path, size: int) -> Floats:
         if fields and (numbers == len(fields) or numbers > size / 2):
             break
         header += 1
-    blocks = list(number_rows(path, skip=header))
+    return header
+
+
+def read_matrix(path: Path, size: int) -> Floats:
+    """Read a covariance or correlation matrix (size, size), below an optional header."""
+    blocks = list(number_rows(path, skip=_header_lines(path, size)))
     sizes = [row for block in blocks for row in block.sizes]
     if sizes != [size] * size:
         raise DataError(
@@ -71,49 +81,52 @@ def read_matrix(path: Path, size: int) -> Floats:
     if not np.isfinite(matrix).all():
         row = np.argmin(np.isfinite(matrix).all(axis=1))
         raise DataError(f"{path}: row {row + 1} of the matrix is not finite. Mend it.")
-    if not (np.allclose(matrix, matrix.T, rtol=1e-3) and np.linalg.eigvalsh(matrix)[0] > 0):
+    is_symmetric = np.allclose(matrix, matrix.T, rtol=_ASYMMETRY)
+    if not (is_symmetric and np.linalg.eigvalsh(matrix).min() > 0):
         raise DataError(
             f"{path}: the matrix is not symmetric and positive. Give it with more digits."
         )
     return (matrix + matrix.T) / 2
 
 
+def _errors(table: TextTable, suffix: str, *other_suffixes: str) -> Floats:
+    """The errors of all magnitudes and then of all phases, from columns like phase_SUFFIX."""
+    suffixes = suffix, *other_suffixes
+    magnitude_names = [f"{name}_{end}" for name in ("magnitude", "mag") for end in suffixes]
+    of_magnitude = _column(table, *magnitude_names)
+    of_phase = _column(table, *(f"phase_{end}" for end in suffixes))
+    if of_magnitude is None or of_phase is None:
+        raise DataError(f"{table.path}: add the columns magnitude_{suffix} and phase_{suffix}.")
+    errors = np.concatenate([of_magnitude, of_phase])
+    if (errors < 0).any():
+        row = int(np.argmax(errors < 0)) % len(of_phase)
+        raise table.error(row, "an error is negative. Mend the row.")
+    return errors
+
+
 def read_wave_table(
     path: Path, *, systematic: bool = False, matrix: Path | None = None
 ) -> xr.Dataset:
-    """Magnitudes, and phases in degrees, at knots in m².
+    """Read magnitudes, and phases in degrees, at knots in m².
 
     Errors are independent, unless `matrix` names a file with their covariance or, if its diagonal
     is 1, their correlation. With `systematic`, those errors are added in quadrature, uncorrelated.
     """
     table = _read(path)
-    s, values = _knots(table), np.concatenate([table.numbers("magnitude"), table.numbers("phase")])
-
-    def errors(*suffixes: str) -> Floats:
-        found = [
-            _column(table, *(f"{x}_{suffix}" for x in names for suffix in suffixes))
-            for names in (("magnitude", "mag"), ("phase",))
-        ]
-        if found[0] is None or found[1] is None:
-            raise DataError(
-                f"{path}: add the columns magnitude_{suffixes[0]} and phase_{suffixes[0]}."
-            )
-        both = np.concatenate([found[0], found[1]])
-        if (both < 0).any():
-            raise table.error(
-                int(np.argmax(both < 0)) % len(s), "an error is negative. Mend the row."
-            )
-        return both
-
+    s = _knots(table)
+    magnitude = table.numbers("magnitude")
+    phase = table.numbers("phase")
+    values = np.concatenate([magnitude, phase])
     covariance = read_matrix(matrix, len(values)) if matrix else np.eye(len(values))
     if np.allclose(np.diag(covariance), 1):
-        covariance = covariance * np.outer(errors("error", "stat"), errors("error", "stat"))
+        errors = _errors(table, "error", "stat")
+        covariance = covariance * np.outer(errors, errors)
     if systematic:
-        covariance = covariance + np.diag(errors("syst") ** 2)
+        covariance = covariance + np.diag(_errors(table, "syst") ** 2)
     names = [f"wave.{part}[{i}]" for part in ("magnitude", "phase") for i in range(len(s))]
     return xr.Dataset(
         {
-            "amplitude": ("knot", values[: len(s)] * np.exp(1j * np.radians(values[len(s) :]))),
+            "amplitude": ("knot", magnitude * np.exp(1j * np.radians(phase))),
             "value": ("parameter", values),
             "covariance": (("parameter", "parameter_b"), covariance),
             "status": "ok",

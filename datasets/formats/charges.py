@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from argand.arrays import Floats
+from argand.arrays import Bools, Floats
 from argand.datasets.formats.expressions import Expression
 from argand.datasets.formats.request import Particles
 from argand.datasets.formats.table import Chunk, Integers
@@ -26,13 +26,15 @@ def charge_of(name: str) -> int:
     return signs.count("+") - signs.count("-")
 
 
-def _wanted(particles: Particles) -> Integers:
+def _wanted_charges(particles: Particles) -> Integers:
+    """The charges (k,) of the final state, in the config's order."""
     return np.array([charge_of(name) for name in particles.names])
 
 
 def why_charge_cannot_sort(particles: Particles) -> str | None:
     """The reason, if an event's charges do not settle which track is which particle."""
-    wanted, names = _wanted(particles), particles.names
+    wanted = _wanted_charges(particles)
+    names = particles.names
     for i, j in combinations(range(len(names)), 2):
         if wanted[i] == wanted[j] and names[i] != names[j]:
             return f"{names[i]} and {names[j]} have the same charge"
@@ -45,25 +47,28 @@ def why_charge_cannot_sort(particles: Particles) -> str | None:
 
 def _as_written(charges: Floats, particles: Particles) -> Floats:
     """The charges (n, k), conjugated in the decays of a parent of the other charge."""
-    total = _wanted(particles).sum()
+    total = _wanted_charges(particles).sum()
     if not particles.dalitz or total == 0:
         return charges
     return np.where(charges.sum(axis=1, keepdims=True) == -total, -charges, charges)
 
 
-def _read(columns: Sequence[Expression], chunk: Chunk) -> Floats:
+def _read_charges(columns: Sequence[Expression], chunk: Chunk) -> Floats:
+    """The charges (n, k) of the tracks, as the file has them."""
     return np.column_stack([column.numbers(chunk) for column in columns])
 
 
-def _fit(charges: Floats, wanted: Integers) -> np.ndarray:
+def _have_charges(charges: Floats, wanted: Integers) -> Bools:
+    """Whether each event has the `wanted` charges, in any order."""
     return np.asarray((np.sort(charges, axis=1) == np.sort(wanted)).all(axis=1))
 
 
 def track_order(columns: Sequence[Expression], particles: Particles, chunk: Chunk) -> Integers:
-    """(n, k): which track is each particle of the final state. Equal charges keep their order."""
-    wanted, found = _wanted(particles), _read(columns, chunk)
+    """The track (n, k) that is each particle of the final state. Equal charges keep their order."""
+    wanted = _wanted_charges(particles)
+    found = _read_charges(columns, chunk)
     charges = _as_written(found, particles)
-    fit = _fit(charges, wanted)
+    fit = _have_charges(charges, wanted)
     if not fit.all():
         listed = ", ".join(f"{charge:g}" for charge in found[np.argmin(fit)])
         conjugate = " or its conjugate" if particles.dalitz else ""
@@ -83,16 +88,17 @@ class OrderWatch:
     first: list[float] = field(default_factory=list)
 
     def check(self, chunk: Chunk) -> None:
-        wanted = _wanted(self.particles)
+        """Refuse a chunk with tracks in another order than the `first` event that fits had."""
+        wanted = _wanted_charges(self.particles)
         try:
-            charges = _read(self.columns, chunk)
+            charges = _read_charges(self.columns, chunk)
         except DataError:
             return  # columns that the config does not ask for need not hold charges
         charges = _as_written(charges, self.particles)
         if self.particles.dalitz and wanted.sum() == 0:  # either flavour may be written
             conjugate = (charges == -wanted).all(axis=1)
             charges[conjugate] = wanted
-        fit = _fit(charges, wanted)
+        fit = _have_charges(charges, wanted)
         if not fit.any():
             return
         self.first = self.first or charges[fit][0].tolist()
@@ -102,8 +108,11 @@ class OrderWatch:
             raise UnsortedTracks(str(error))
 
     def warnings(self) -> list[str]:
-        """One order throughout may be meant, as in a wrong-sign sample, even if it is not ours."""
-        if not self.first or self.first == _wanted(self.particles).tolist():
+        """A sentence if all tracks come in one order that is not the config's.
+
+        That is no error, since it may be meant, as in a wrong-sign sample.
+        """
+        if not self.first or self.first == _wanted_charges(self.particles).tolist():
             return []
         listed = ", ".join(f"{charge:g}" for charge in self.first)
         return [

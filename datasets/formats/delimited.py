@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from argand.arrays import Floats, Ints
 from argand.datasets.formats.table import Chunk, EmptyFile, Table, in_chunks
 from argand.datasets.numbers import Marks, Texts, as_texts, is_number, parse_numbers
 from argand.datasets.tables import HEADER_LINES, Header, is_row, possible_headers, split_fields
@@ -24,6 +25,7 @@ BLOCK = 1 << 23  # bytes
 _LINE = re.compile(rb"[^\r\n]*(\r\n?|\n)?")
 _TRUTH = {"true": "1", "false": "0"}
 _POINTS = Marks(point=True, any_point=True)
+_ROWS_TRIED = 5  # below a possible header, of which one must fit it
 
 
 def open_delimited(path: Path, hints: Collection[str]) -> Table:
@@ -42,13 +44,15 @@ def _find_header(path: Path, hints: Collection[str]) -> Header:
     """The first line of several expected names above rows of its size, or else the likeliest."""
     lines = list(islice(text_lines(path), 2 * HEADER_LINES))
     rows = [(number, line) for number, line in enumerate(lines, 1) if is_row(line)]
-    best, best_score = None, (False, False, 0, 0)
+    best = None
+    best_score = (False, False, 0, 0)
     for header in possible_headers(path, lines):
-        words = [name.lower() for name in header.names if name and not is_number(name)]
-        if 2 * len(words) <= len(list(filter(None, header.names))):
+        names = [name for name in header.names if name]
+        words = [name.lower() for name in names if not is_number(name)]
+        if 2 * len(words) <= len(names):
             continue
         expected = sum(any(hint in word for hint in hints) for word in words)
-        below = [line for number, line in rows if number > header.line][:5]
+        below = [line for number, line in rows if number > header.line][:_ROWS_TRIED]
         fits = any(_fits(header, line) for line in below)
         if fits and expected >= 2:
             return header
@@ -63,16 +67,21 @@ def _find_header(path: Path, hints: Collection[str]) -> Header:
 
 
 def _fits(header: Header, line: str) -> bool:
-    fields, size = split_fields(line, header.separator), len(header.names)
+    """Whether a line has a field for each name of the header, and a number among them."""
+    fields = split_fields(line, header.separator)
+    size = len(header.names)
     return len(fields) >= size and not any(fields[size:]) and any(map(is_number, fields))
 
 
 def _chunks(header: Header, names: Sequence[str], size: int) -> Iterator[Chunk]:
-    """The next chunk is parsed while the caller works on this one."""
+    """The named columns in chunks. The next is parsed while the caller works on this one."""
     chunks = in_chunks(_blocks(header, names), size)
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(next, chunks, None)
-        while (chunk := coming.result()) is not None:
+        while True:
+            chunk = coming.result()
+            if chunk is None:
+                return
             coming = thread.submit(next, chunks, None)
             yield chunk
 
@@ -89,19 +98,26 @@ def _utf8_blocks(path: Path) -> Iterator[bytes]:
 
 
 def _below_header(header: Header) -> Iterator[bytes]:
+    """The lines below the header in UTF-8, in blocks of whole lines."""
     skipped = 0
     for block in _utf8_blocks(header.path):
         start = 0
         for line in islice(_LINE.finditer(block), header.line - skipped):
             if line.end() > start:
-                start, skipped = line.end(), skipped + 1
+                start = line.end()
+                skipped += 1
         if start < len(block):
             yield block[start:]
 
 
 def _blocks(header: Header, names: Sequence[str]) -> Iterator[Chunk]:
-    """A block of plain numbers is converted by pyarrow, and any other field by field."""
-    line, row, marks = header.line + 1, 0, header.marks
+    """The named columns of each block of the file.
+
+    A block of plain numbers is converted by pyarrow, and any other field by field.
+    """
+    line = header.line + 1
+    row = 0
+    marks = header.marks
     for block in _below_header(header):
         columns = None if marks.comma else _plain_numbers(header, names, block)
         if columns is None:
@@ -115,7 +131,8 @@ def _blocks(header: Header, names: Sequence[str]) -> Iterator[Chunk]:
         else:
             lines = line + np.arange(len(columns[names[0]]))
             line += len(lines)
-            marks = _POINTS if b"." in block else marks
+            if b"." in block:
+                marks = _POINTS
         yield Chunk(header.path, columns, row + np.arange(len(lines)), lines)
         row += len(lines)
 
@@ -130,7 +147,7 @@ def _read(header: Header, block: bytes, convert: Any) -> Any:
     )
 
 
-def _plain_numbers(header: Header, names: Sequence[str], block: bytes) -> dict[str, Any] | None:
+def _plain_numbers(header: Header, names: Sequence[str], block: bytes) -> dict[str, Floats] | None:
     """The named columns, if each line of the block is a row and they need no interpretation."""
     if b"#" in block or (header.separator != "," and b"," in block):
         return None
@@ -151,7 +168,7 @@ def _plain_numbers(header: Header, names: Sequence[str], block: bytes) -> dict[s
     return columns
 
 
-def _fields(header: Header, text: str, first: int) -> tuple[Any, list[Texts]]:
+def _fields(header: Header, text: str, first: int) -> tuple[Ints, list[Texts]]:
     """The line of each row in the block, and the fields of each column."""
     rows = {number: line for number, line in enumerate(text.split("\n"), first) if is_row(line)}
     lines = np.fromiter(rows, np.int64, len(rows))
@@ -168,7 +185,8 @@ def _fields(header: Header, text: str, first: int) -> tuple[Any, list[Texts]]:
     return lines, [as_texts(column) for column in header.split(rows.items())]
 
 
-def _numbers(header: Header, name: str, texts: list[Texts], marks: Marks, lines: Any) -> Any:
+def _numbers(header: Header, name: str, texts: list[Texts], marks: Marks, lines: Ints) -> Floats:
+    """The numbers in the named column, in which "true" and "false" are 1 and 0."""
     column = texts[header.names.index(name)]
     if pc.any(pc.ascii_is_alpha(column)).as_py():
         for word, digit in _TRUTH.items():

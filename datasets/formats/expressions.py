@@ -5,7 +5,7 @@ condition settles an "and" even in a row where the other side is NaN or lacks an
 """
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from argand.arrays import Floats
+from argand.arrays import Bools, Floats, Ints
 from argand.datasets.formats.functions import CONSTANTS, FUNCTIONS
 from argand.datasets.formats.syntax import BadExpression, Node, parse
 from argand.datasets.formats.table import Chunk, Column, Jagged, Table
@@ -62,10 +62,11 @@ class Expression:
 
     @property
     def columns(self) -> list[str]:
+        """The distinct columns that the expression reads."""
         return list(dict.fromkeys(_columns(self.node)))
 
     @property
-    def signature(self) -> Any:
+    def signature(self) -> Hashable:
         """What two expressions share if they compute the same, however they are written."""
         return _signature(self.node)
 
@@ -116,6 +117,7 @@ class Expression:
         return gaps == _NAN
 
     def _values(self, chunk: Chunk) -> _Values:
+        """The value and any gap of each row of the chunk."""
         try:
             with np.errstate(all="ignore"):
                 values = _scalar(self.node, chunk)
@@ -125,10 +127,13 @@ class Expression:
         return _Values(np.broadcast_to(values.numbers, shape), np.broadcast_to(values.gaps, shape))
 
     def _require_defined(self, chunk: Chunk, gaps: NDArray[np.int8]) -> None:
-        if (negative := gaps == _NEGATIVE_MODULO).any():
+        """Refuse rows that lack a value for another reason than NaN."""
+        negative = gaps == _NEGATIVE_MODULO
+        if negative.any():
             fault = f'{self.key} = "{self.text}" takes "%" of a negative number'
             raise chunk.error(negative, fault, "ROOT and Python differ on that. Take abs() first.")
-        if (lacking := gaps == _NO_ENTRY).any():
+        lacking = gaps == _NO_ENTRY
+        if lacking.any():
             fault = f'{self.key} = "{self.text}" asks for an entry that its array lacks'
             remedy = 'Entries count from 0. Remove such rows with a cut like "len(x) > 0".'
             raise chunk.error(lacking, fault, remedy)
@@ -161,6 +166,7 @@ def compile_expression(text: str, key: str, table: Table) -> Expression:
 
 
 def _resolve(node: Node, key: str, table: Table) -> Node:
+    """The tree with each name replaced by the table's column, or by a constant's value."""
     if node.operator != "column":
         operands = tuple(_resolve(operand, key, table) for operand in node.operands)
         return replace(node, operands=operands)
@@ -177,12 +183,14 @@ def _columns(node: Node) -> Iterator[str]:
         yield from _columns(operand)
 
 
-def _signature(node: Node) -> Any:
+def _signature(node: Node) -> Hashable:
+    """The tree as nested tuples, without its places in the text."""
     value = None if node.operator == "index" else node.value
     return node.operator, value, *map(_signature, node.operands)
 
 
 def _terms(node: Node) -> Iterator[Node]:
+    """The conditions that the outermost "and" joins."""
     if node.operator == "both":
         for operand in node.operands:
             yield from _terms(operand)
@@ -202,22 +210,25 @@ def _scalar(node: Node, chunk: Chunk) -> _Values:
     if numbers.dtype.kind not in "fiub":
         raise BadExpression(node.start, "this column does not hold real numbers. Name another.")
     if np.ma.isMaskedArray(numbers):
-        gaps = np.maximum(gaps, np.ma.getmaskarray(numbers) * _NAN)
+        gaps = np.maximum(gaps, _nan_gaps(np.ma.getmaskarray(numbers)))
         numbers = numbers.filled(0)
     return _Values(numbers, gaps)
 
 
 def _is_array(column: Column) -> bool:
+    """Whether each row holds an array, and not one number."""
     return isinstance(column, Jagged) or column.ndim > 1
 
 
 def _lengths(column: Column) -> NDArray[np.int64]:
+    """The length (n,) of each row's array."""
     if isinstance(column, Jagged):
         return column.counts
     return np.full(len(column), column.shape[1])
 
 
 def _entry(array: _Values, index: _Values) -> _Values:
+    """The entry at `index` of each row's array, with a gap where the array lacks it."""
     column = array.numbers
     if not isinstance(column, Jagged):
         flat = column.reshape(column.shape[0] * column.shape[1], *column.shape[2:])
@@ -234,28 +245,40 @@ def _entry(array: _Values, index: _Values) -> _Values:
 
 
 def _array(node: Node, chunk: Chunk) -> _Values:
+    """The values of a node that must give an array for each row."""
     values = _evaluate(node, chunk)
     if not _is_array(values.numbers):
         raise BadExpression(node.start, "this is a number for each event, and not an array.")
     return values
 
 
+def _indexed(node: Node, chunk: Chunk) -> _Values:
+    """The values of ``array[index]``."""
+    array, index = node.operands
+    is_optional = node.value  # see `of_column`
+    if is_optional and not _is_array(chunk.columns[array.value]):
+        return _evaluate(array, chunk)
+    places = _whole(_scalar(index, chunk), index)
+    places = replace(places, numbers=places.numbers.astype(np.int64))
+    return _entry(_array(array, chunk), places)
+
+
 def _evaluate(node: Node, chunk: Chunk) -> _Values:
+    """The values of a node in the chunk's rows, which may be arrays."""
     if node.operator == "number":
         return _Values(np.asarray(node.value))
     if node.operator == "column":
         return _Values(chunk.columns[node.value])
     if node.operator == "index":
-        if node.value and not _is_array(chunk.columns[node.operands[0].value]):
-            return _evaluate(node.operands[0], chunk)  # the entry is optional
-        index = _whole(_scalar(node.operands[1], chunk), node.operands[1])
-        index = replace(index, numbers=index.numbers.astype(np.int64))
-        return _entry(_array(node.operands[0], chunk), index)
+        return _indexed(node, chunk)
     if node.operator == "call" and node.value == "len":
         array = _array(node.operands[0], chunk)
         return _Values(_lengths(array.numbers), array.gaps)
+    return _apply(node, [_scalar(operand, chunk) for operand in node.operands])
 
-    operands = [_scalar(operand, chunk) for operand in node.operands]
+
+def _apply(node: Node, operands: list[_Values]) -> _Values:
+    """The result of a node's operator or function on the values of its operands."""
     match node.operator:
         case "call":
             return _call(node.value, operands)
@@ -268,7 +291,8 @@ def _evaluate(node: Node, chunk: Chunk) -> _Values:
         case "~":
             return _not(_condition(operands[0], node.operands[0]))
         case "question":
-            return _choose(_truth(operands[0]), operands[1], operands[2])
+            condition, chosen, otherwise = operands
+            return _choose(_truth(condition), chosen, otherwise)
         case "positive":
             return operands[0]
         case "negative" if operands[0].numbers.dtype.kind == "f":
@@ -282,17 +306,23 @@ def _evaluate(node: Node, chunk: Chunk) -> _Values:
     return _arithmetic(node, *operands)
 
 
+def _nan_gaps(is_nan: Bools) -> Ints:
+    """`_NAN` in these rows, and `_KNOWN`, which is 0, in the others."""
+    return is_nan * _NAN
+
+
 def _gaps(*operands: _Values) -> Any:
     """The rows in which an operand has no value, or is NaN."""
     gaps: Any = _KNOWN
     for operand in operands:
         gaps = np.maximum(gaps, operand.gaps)
         if operand.numbers.dtype.kind == "f":
-            gaps = np.maximum(gaps, np.isnan(operand.numbers) * _NAN)
+            gaps = np.maximum(gaps, _nan_gaps(np.isnan(operand.numbers)))
     return gaps
 
 
 def _truth(values: _Values) -> _Values:
+    """Numbers as a condition: true unless they are zero, and undecided where they are NaN."""
     return _Values(values.numbers != 0, _gaps(values))
 
 
@@ -301,6 +331,7 @@ def _not(truth: _Values) -> _Values:
 
 
 def _both(left: _Values, right: _Values) -> _Values:
+    """The "and" of two conditions, which one that is surely false decides alone."""
     left_false = ~left.numbers & (left.gaps == _KNOWN)
     right_false = ~right.numbers & (right.gaps == _KNOWN)
     gaps = np.where(left_false | right_false, _KNOWN, _gaps(left, right))
@@ -308,17 +339,22 @@ def _both(left: _Values, right: _Values) -> _Values:
 
 
 def _either(left: _Values, right: _Values) -> _Values:
+    """The "or" of two conditions, which one that is surely true decides alone."""
     return _not(_both(_not(left), _not(right)))
 
 
 def _choose(condition: _Values, chosen: _Values, otherwise: _Values) -> _Values:
+    """The values of ``condition ? chosen : otherwise``. A gap on the unused side does no harm."""
     numbers = np.where(condition.numbers, chosen.numbers, otherwise.numbers)
     gaps = np.where(condition.numbers, chosen.gaps, otherwise.gaps)
     return _Values(numbers, np.where(condition.gaps == _KNOWN, gaps, condition.gaps))
 
 
 def _compare(sign: str, left: _Values, right: _Values) -> _Values:
-    """A constant is rounded like the float32 it is compared with, so that 0.35 equals 0.35."""
+    """The truth of a comparison.
+
+    A constant is rounded like the float32 it is compared with, so that 0.35 equals 0.35.
+    """
     a, b = left.numbers, right.numbers
     if a.dtype.kind == "f" and b.ndim == 0:
         b = b.astype(a.dtype)
@@ -337,6 +373,7 @@ def _condition(values: _Values, node: Node) -> _Values:
 
 
 def _whole(values: _Values, node: Node) -> _Values:
+    """The values as integers. A fraction is refused."""
     if values.numbers.dtype.kind != "f":
         return values
     gaps = _gaps(values)
@@ -348,20 +385,27 @@ def _whole(values: _Values, node: Node) -> _Values:
 
 
 def _bits(node: Node, left: _Values, right: _Values) -> _Values:
-    """Between conditions & and | are "and" and "or". Between integers they work on the bits."""
-    sides = list(zip((left, right), node.operands, strict=True))
-    has_condition = any(values.numbers.dtype.kind == "b" for values, _ in sides)
+    """The result of &, |, << or >>.
+
+    Between conditions & and | are "and" and "or". Between integers they work on the bits.
+    """
+    left_node, right_node = node.operands
+    has_condition = "b" in (left.numbers.dtype.kind, right.numbers.dtype.kind)
     if node.operator in ("&", "|") and has_condition:
         combine = _both if node.operator == "&" else _either
-        return combine(*(_condition(*side) for side in sides))
-    left, right = (_whole(*side) for side in sides)
-    unsigned = np.uint64 in (left.numbers.dtype, right.numbers.dtype)
-    a, b = (side.numbers.astype(np.uint64 if unsigned else np.int64) for side in (left, right))
+        return combine(_condition(left, left_node), _condition(right, right_node))
+    left = _whole(left, left_node)
+    right = _whole(right, right_node)
+    is_unsigned = np.uint64 in (left.numbers.dtype, right.numbers.dtype)
+    integer = np.uint64 if is_unsigned else np.int64
+    a, b = left.numbers.astype(integer), right.numbers.astype(integer)
     return _Values(_BITS[node.operator](a, b), _gaps(left, right))
 
 
 def _arithmetic(node: Node, left: _Values, right: _Values) -> _Values:
-    compute, gaps = _ARITHMETIC[node.operator], _gaps(left, right)
+    """The result of an arithmetic operator: exact if 64-bit integers hold it, else float64."""
+    compute = _ARITHMETIC[node.operator]
+    gaps = _gaps(left, right)
     a, b = left.numbers, right.numbers
     if node.operator == "%":
         gaps = np.where(((a < 0) | (b < 0)) & (gaps == _KNOWN), _NEGATIVE_MODULO, gaps)
@@ -369,7 +413,7 @@ def _arithmetic(node: Node, left: _Values, right: _Values) -> _Values:
     if "f" in (a.dtype.kind, b.dtype.kind) or node.operator in ("/", "^", "**"):
         return _Values(rounded, gaps)
 
-    gaps = np.maximum(gaps, ~np.isfinite(rounded) * _NAN)  # a division by zero
+    gaps = np.maximum(gaps, _nan_gaps(~np.isfinite(rounded)))  # a division by zero
     rounded = np.where(gaps == _KNOWN, rounded, 0)
     largest = max(int(np.abs(x).max(initial=0)) for x in (a, b, rounded))
     if largest < 2**63:
@@ -381,7 +425,9 @@ def _arithmetic(node: Node, left: _Values, right: _Values) -> _Values:
 
 
 def _call(name: str, operands: list[_Values]) -> _Values:
-    function, gaps = FUNCTIONS[name], _gaps(*operands)
+    """The result of a function. Only isnan and isfinite close a gap that NaN has left."""
+    function = FUNCTIONS[name]
+    gaps = _gaps(*operands)
     arguments = [operand.numbers for operand in operands]
     if name in ("isnan", "isfinite"):
         numbers = np.where(gaps == _NAN, np.nan, arguments[0])

@@ -29,6 +29,7 @@ from argand.errors import DataError
 
 __all__ = ["former_misreadings", "former_table_misreadings"]
 
+_LOOKED_AT = 1000  # events, for the masses of the listed particles
 _NOW_REFUSED: dict[type, str] = {
     AmbiguousNumber: "an ambiguous comma or point was taken for a decimal mark",
     AmbiguousName: "a name that fits several columns was taken for the last of them",
@@ -49,6 +50,7 @@ def former_misreadings(file: EventFile, particles: Particles) -> list[str]:
     try:
         table = open_table(file, particles)
         layout = find_layout(file, table)
+        # The phrases that come before a refusal are kept.
         for phrase in _misreadings(file, particles, table, layout):
             phrases.append(phrase)
     except DataError as error:
@@ -60,6 +62,7 @@ def former_misreadings(file: EventFile, particles: Particles) -> list[str]:
 def _misreadings(
     file: EventFile, particles: Particles, table: Table, layout: Layout | None
 ) -> Iterator[str]:
+    """Each phrase in turn. What is now refused raises its error."""
     is_tree_of_lists = layout is not None and layout.name in ("amptools", "rootpwa")
     if file.select and (is_tree_of_lists or file_kind(file) not in ("root", "parquet", "csv")):
         return  # select was refused there
@@ -75,7 +78,7 @@ def _misreadings(
 
     has_charges = isinstance(kinematics, Vectors) and kinematics.watch is not None
     has_text = file_kind(file) in TEXT_KINDS or file.weight_file is not None
-    if particles.beam == 0 or has_charges or has_text or table.find("iExpt"):
+    if particles.has_photon_beam or has_charges or has_text or table.find("iExpt"):
         yield from _events(file, particles)
 
 
@@ -87,29 +90,33 @@ def _has_names(file: EventFile) -> bool:
 
 
 def _weights(file: EventFile, table: Table, is_tree_of_lists: bool) -> Iterator[str]:
+    """A phrase if the release overlooked the column that now gives the weights by default."""
     if isinstance(file.weight, str) or file.weight == 0:
         return
     columns = list(dict.fromkeys(table.names.values()))
-    former: list[str]
+    candidates: list[str]
     if file_kind(file) == "npz":
-        former = [name for name in ("weights", "weight") if name in columns]
+        candidates = [name for name in ("weights", "weight") if name in columns]
+        former = candidates[-1] if candidates else None
     elif is_tree_of_lists:
-        former = [name for name in columns if name.lower() == "weight"]
+        candidates = [name for name in columns if name.lower() == "weight"]
+        former = candidates[-1] if candidates else None
     else:
-        own = replace(table, names={column: column for column in columns})
-        former = list(filter(None, [own.find(*DEFAULT_NAMES)]))
+        without_aliases = replace(table, names={column: column for column in columns})
+        former = without_aliases.find(*DEFAULT_NAMES)
     now = table.find(*DEFAULT_NAMES)
-    if now is None or former[-1:] == [now]:
+    if now is None or former == now:
         return
-    for chunk in table.chunks([now, *former[-1:]], CHUNK):
-        before = of_column(former[-1], "weight").numbers(chunk) if former else 1.0
+    compared = [now, former] if former else [now]
+    for chunk in table.chunks(compared, CHUNK):
+        before = of_column(former, "weight").numbers(chunk) if former else 1.0
         if np.any(chunk.columns[now] != before):
             yield f'the weights in the column "{now}" were ignored'
             return
 
 
 def _select(file: EventFile, table: Table) -> Iterator[str]:
-    """The release compared in float64."""
+    """A phrase for each entry of `select` that kept other rows when compared in float64."""
     for name, value in (file.select or {}).items():
         column = table.need(name, "select")
         condition = of_column(column, "select").equal_to(value)
@@ -121,10 +128,15 @@ def _select(file: EventFile, table: Table) -> Iterator[str]:
 
 
 def _recoil(file: EventFile, particles: Particles, table: Table, layout: Layout) -> Iterator[str]:
-    """The release dropped the heavier of the first and the last particle, and kept the order."""
-    chunk = next(table.chunks(layout.particle(0).columns, 1000))
-    masses, wanted = listed_masses(file, layout, chunk), len(particles.names)
-    first = int(len(masses) > wanted and masses[0] > masses[-1])
+    """A phrase if the release picked other particles as the final state.
+
+    It dropped the heavier of the first and the last particle, and kept the order.
+    """
+    chunk = next(table.chunks(layout.particle(0).columns, _LOOKED_AT))
+    masses = listed_masses(file, layout, chunk)
+    wanted = len(particles.names)
+    dropped_first = len(masses) > wanted and masses[0] > masses[-1]
+    first = 1 if dropped_first else 0
     former = list(range(first, first + wanted))
     if len(masses) - wanted not in (0, 1) or not masses_agree(masses[former], particles.masses):
         return
@@ -133,9 +145,13 @@ def _recoil(file: EventFile, particles: Particles, table: Table, layout: Layout)
 
 
 def _letter_case(file: EventFile, table: Table, vectors: Vectors) -> Iterator[str]:
-    """Of columns that differ in letter case alone, the release took the last."""
+    """A phrase if the release took another of the columns that differ in letter case alone.
+
+    It took the last of them.
+    """
     written = str(file.columns)
-    for column in (column for part in vectors.parts for column in part.columns):
+    columns = [column for part in vectors.parts for column in part.columns]
+    for column in columns:
         exact = f"'{column}'" in written or column[-2:] in ("px", "py", "pz", "_e")
         if not exact and table.spellings(column)[-1] != column:
             yield f'the column "{table.spellings(column)[-1]}" was taken for "{column}"'
@@ -143,12 +159,15 @@ def _letter_case(file: EventFile, table: Table, vectors: Vectors) -> Iterator[st
 
 
 def _events(file: EventFile, particles: Particles) -> Iterator[str]:
-    """Read all events, which raises what is now refused."""
-    lost = False
+    """A phrase if the release misread a photon's px and py.
+
+    All events are read, which raises what is now refused.
+    """
+    mixed_up = False
     for arrays in read_arrays(file, particles):
-        if particles.beam == 0 and not lost:
+        if particles.has_photon_beam and not mixed_up:
             energy, pz = arrays["beam"][:, 0], arrays["beam"][:, 3]
             former = (pz == energy) | (pz == 0)
-            lost = bool((holds_polarisation(file, arrays["beam"]) != former).any())
-            if lost:
+            mixed_up = bool((holds_polarisation(file, arrays["beam"]) != former).any())
+            if mixed_up:
                 yield "a polarisation and a momentum in the beam's px and py were mixed up"

@@ -13,6 +13,7 @@ from argand.errors import DataError
 
 _MAIN, _FRIEND = "main.", "friend."
 _MOST_TRIED = 20  # shared columns, of which the first rows are looked at
+_ROWS_TRIED = 1000
 _MOST_WITNESSES = 3  # shared columns that are read whole, to check the order of the rows
 
 Origin = tuple[str | None, str | None]  # a column's name in the main table, and in the friend
@@ -29,7 +30,12 @@ def with_friend(main: Table, friend: Table) -> Table:
 
     def add(name: str, origin: Origin) -> None:
         own, other = origin
-        column = f"{own} in both files" if own and other else own or f"{_FRIEND}{other}"
+        if own and other:
+            column = f"{own} in both files"
+        elif own:
+            column = own
+        else:
+            column = f"{_FRIEND}{other}"
         origins[column] = origin
         names.setdefault(name, column)
 
@@ -57,7 +63,7 @@ def _twin(name: str, there: Table, here: Table) -> str | None:
 def _varies(table: Table, column: str) -> bool:
     """Whether a column holds one number for each row, and more values than a flag has."""
     try:
-        values = next(table.chunks([column], 1000)).columns[column]
+        values = next(table.chunks([column], _ROWS_TRIED)).columns[column]
     except (DataError, StopIteration):
         return False
     if isinstance(values, Jagged) or values.ndim > 1 or values.dtype.kind not in "iuf":
@@ -68,9 +74,12 @@ def _varies(table: Table, column: str) -> bool:
 def _require_same_order(main: Table, friend: Table, origins: dict[str, Origin]) -> None:
     """Refuse a friend that has the values of a column of the main table in another order."""
     shared = [(own, other) for own, other in origins.values() if own and other][:_MOST_TRIED]
-    witnesses = (pair for pair in shared if _varies(main, pair[0]) and _varies(friend, pair[1]))
+    witnesses = (
+        (own, other) for own, other in shared if _varies(main, own) and _varies(friend, other)
+    )
     for here, there in islice(witnesses, _MOST_WITNESSES):
-        in_order, difference = True, 0
+        in_order = True
+        difference = 0
         pairs = zip(main.chunks([here], CHUNK), friend.chunks([there], CHUNK), strict=False)
         for own, other in pairs:
             first, second = own.columns[here], other.columns[there]
@@ -87,10 +96,12 @@ def _require_same_order(main: Table, friend: Table, origins: dict[str, Origin]) 
 def _chunks(
     main: Table, friend: Table, origins: dict[str, Origin], names: Sequence[str], size: int
 ) -> Iterator[Chunk]:
+    """The named columns of both tables side by side, `size` rows at a time."""
     _require_same_order(main, friend, origins)
     streams = []
     for side, table in enumerate((main, friend)):
-        columns = [column for name in names if (column := origins[name][side])]
+        on_this_side = [origins[name][side] for name in names]
+        columns = [column for column in on_this_side if column]
         # Some column is read in any case, so that the rows are counted.
         columns = columns or [next(iter(table.names.values()))]
         streams.append(table.chunks(list(dict.fromkeys(columns)), size))
@@ -106,6 +117,7 @@ def _chunks(
 
 
 def _column(origin: Origin, own: Chunk, other: Chunk) -> Column:
+    """A column from the chunk that has it. If both do, they must agree."""
     here, there = origin
     if here is None:
         return other.columns[str(there)]
@@ -119,6 +131,7 @@ def _column(origin: Origin, own: Chunk, other: Chunk) -> Column:
 
 
 def _equal(a: Column, b: Column) -> bool:
+    """Whether two columns have the same values. NaN equals NaN."""
     if isinstance(a, Jagged) and isinstance(b, Jagged):
         return _equal(a.counts, b.counts) and _equal(a.values, b.values)
     if isinstance(a, Jagged) or isinstance(b, Jagged):

@@ -11,14 +11,19 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Function:
-    """`keeps_type` says that the result is one of its arguments, up to the sign."""
+    """A function of columns, and the numbers of `arguments` that it takes.
+
+    `keeps_type` says that the result is one of its arguments, up to the sign.
+    """
 
     compute: Callable[..., Any]
     arguments: range = range(1, 2)
     keeps_type: bool = False
 
 
-_NONE, _TWO, _SEVERAL = range(1), range(2, 3), range(2, 100)
+_NONE = range(1)
+_TWO = range(2, 3)
+_SEVERAL = range(2, 100)
 
 FUNCTIONS = {
     "abs": Function(np.abs, keeps_type=True),

@@ -10,7 +10,8 @@ from argand.arrays import Hashes, mix
 from argand.datasets.formats.expressions import Expression
 from argand.datasets.formats.table import Chunk
 
-_MOST_ROWS = 100  # of one event; more are suspect, unless the sample is a hundred times as large
+_MOST_ROWS = 100  # of one event; more are suspect,
+_EVENTS_AT_LEAST = 100  # unless the sample could hold this many such events
 _FEW_ROWS = 20  # of a sample, which tell nothing
 
 
@@ -41,8 +42,9 @@ def why_ids_are_no_events(ids: Hashes) -> str | None:
     """A sentence if one id covers so many rows that no errors can be computed from such events."""
     if len(ids) < _FEW_ROWS:
         return None
-    rows = np.unique(ids, return_counts=True)[1].max()
-    if rows <= len(ids) / 2 and rows <= max(_MOST_ROWS, len(ids) / 100):
+    _, counts = np.unique(ids, return_counts=True)
+    rows = counts.max()
+    if rows <= len(ids) / 2 and rows <= max(_MOST_ROWS, len(ids) / _EVENTS_AT_LEAST):
         return None
     return (
         f"{rows} of {len(ids)} rows have one and the same id, so the errors would be wrong. "
@@ -56,7 +58,8 @@ def event_ids(expressions: Sequence[Expression], chunk: Chunk) -> Hashes:
     for expression in expressions:
         values = expression.exact(chunk)
         if values.dtype.kind == "f":
-            rounded = np.abs(values) > 2.0 ** (np.finfo(values.dtype).nmant + 1)
+            largest_exact = 2.0 ** (np.finfo(values.dtype).nmant + 1)
+            rounded = np.abs(values) > largest_exact
             if rounded.any():
                 fault = f"event_id = {expression.text} is too large for a {values.dtype.name}"
                 remedy = "Different events may share it. Store it as an integer, or list its parts."

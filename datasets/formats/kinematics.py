@@ -1,6 +1,6 @@
 """Which columns give the kinematics of an event: four-vectors, or a Dalitz plot's variables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from argand.datasets.formats.charges import (
 )
 from argand.datasets.formats.expressions import Expression, compile_expression, of_column
 from argand.datasets.formats.layouts import Layout, default_places, find_layout
-from argand.datasets.formats.request import TO_GEV, Arrays, EventFile, Particles
+from argand.datasets.formats.request import SQUARES, TO_GEV, Arrays, EventFile, Particles
 from argand.datasets.formats.table import Chunk, Table
 from argand.datasets.formats.vectors import (
     Part,
@@ -27,7 +27,7 @@ from argand.datasets.formats.vectors import (
 )
 from argand.errors import DataError
 
-_PAIRS = "12", "13", "23"
+_MOST_NAMED = 12  # columns in one message
 
 
 @dataclass(frozen=True)
@@ -42,12 +42,15 @@ class Squares:
 
     @property
     def columns(self) -> list[str]:
+        """The columns that the squared masses read."""
         return [column for square in self.squares.values() for column in square.columns]
 
     def settled(self, chunk: Chunk) -> "Squares":
+        """The same squares, which unlike `Vectors` learn nothing from the first events."""
         return self
 
     def read(self, chunk: Chunk) -> Arrays:
+        """The squared masses (n,) in the file's units, by their names."""
         arrays = {}
         for name, square in self.squares.items():
             try:
@@ -58,6 +61,7 @@ class Squares:
         return arrays
 
     def warnings(self) -> list[str]:
+        """No sentences, since squared masses have no order of tracks to doubt."""
         return []
 
 
@@ -80,11 +84,18 @@ class Vectors:
     count: int = 0
 
     @property
+    def _sums(self) -> list[Sum]:
+        """The beam, which is empty if there is none, and the known particles of the final state."""
+        return [self.beam or [], *(self.final or [])]
+
+    @property
     def parts(self) -> list[Part]:
-        return [part for particle in (self.beam or [], *(self.final or [])) for _, part in particle]
+        """The parts of the beam and of all particles whose places are known."""
+        return [part for particle in self._sums for _, part in particle]
 
     @property
     def columns(self) -> list[str]:
+        """The columns that the four-vectors and any charges read."""
         parts = self.parts
         if self.final is None and self.layout:
             parts.append(self.layout.particle(0))
@@ -93,7 +104,8 @@ class Vectors:
 
     def settled(self, chunk: Chunk) -> "Vectors":
         """The same, once these events have shown the final state's places and any array's order."""
-        final, count = self.final, 0
+        final = self.final
+        count = 0
         if self.layout and (final is None or self.places):
             count = self.layout.count(chunk)
             if self.places > count:
@@ -111,14 +123,17 @@ class Vectors:
         return settled
 
     def _require_distinct(self) -> None:
-        """A missing particle may be built from the others, but none may be given twice."""
-        particles = [self.beam or [], *(self.final or [])]
-        plain = [x for x in particles if all(sign > 0 for sign, _ in x)]
-        sources = [source for x in plain for _, part in x for source in part.sources]
+        """Refuse a particle that is given twice. A missing one may be built from the others."""
+        sources: list[Hashable] = []
+        for particle in self._sums:
+            if all(sign > 0 for sign, _ in particle):
+                for _, part in particle:
+                    sources += part.sources
         if len(set(sources)) < len(sources):
             raise self.file.error("columns names one particle or column twice. Mend it.")
 
     def read(self, chunk: Chunk) -> Arrays:
+        """`final` (n, k, 4) and any `beam` (n, 4), as E, px, py, pz in the file's units."""
         if self.layout and self.count and self.layout.count(chunk) != self.count:
             raise self.file.error(
                 "its events differ in their number of particles. Select one final state with a cut."
@@ -138,6 +153,7 @@ class Vectors:
         return arrays
 
     def warnings(self) -> list[str]:
+        """The sentences about the order of the tracks read so far."""
         return self.watch.warnings() if self.watch else []
 
     def _with_energies(self, vectors: Floats, masses: Sequence[float] | float) -> Floats:
@@ -158,28 +174,30 @@ def find_kinematics(file: EventFile, particles: Particles, table: Table) -> Squa
         return Squares({})
     if particles.dalitz and file.column("final") is None:
         squares = _find_squares(file, table)
-        named = any(file.column(f"m{pair}_sq") for pair in _PAIRS)
+        named = any(file.column(name) for name in SQUARES)
         if not layout or named or (layout.name == "arrays" and len(squares) > 1):
-            return _two_or_three(file, table, squares)
+            return _checked_squares(file, table, squares)
     return _find_vectors(file, particles, table, layout)
 
 
 def _find_squares(file: EventFile, table: Table) -> dict[str, Expression]:
-    names = [f"m{pair}_sq" for pair in _PAIRS]
-    given = {name: file.column(name) for name in names if file.column(name)}
+    """The squared masses that the config names, or else those with the usual names."""
+    given = {name: file.column(name) for name in SQUARES if file.column(name)}
     if given:
         return {
             name: compile_expression(text, f"columns.{name}", table) for name, text in given.items()
         }
-    patterns = ["m{}"] if file.format == "goofit" else ["m{}_sq", "m{}sq"]
     squares = {}
-    for pair in _PAIRS:
-        if column := table.find(*(pattern.format(pair) for pattern in patterns)):
-            squares[f"m{pair}_sq"] = of_column(column, f"columns.m{pair}_sq")
+    for name in SQUARES:
+        mass = name.removesuffix("_sq")
+        spellings = [mass] if file.format == "goofit" else [name, f"{mass}sq"]
+        if column := table.find(*spellings):
+            squares[name] = of_column(column, f"columns.{name}")
     return squares
 
 
-def _two_or_three(file: EventFile, table: Table, squares: dict[str, Expression]) -> Squares:
+def _checked_squares(file: EventFile, table: Table, squares: dict[str, Expression]) -> Squares:
+    """The kinematics of these squared masses, of which there must be two or three."""
     if file.column("charge"):
         raise file.error("columns.charge sorts the tracks of columns.final. Give both, or neither.")
     if not squares and table.find("m12") and table.find("m13"):
@@ -188,10 +206,11 @@ def _two_or_three(file: EventFile, table: Table, squares: dict[str, Expression])
             'If they are masses, set columns = {m12_sq = "m12^2", m13_sq = "m13^2"}.'
         )
     if len(squares) < 2:
-        known = ", ".join(list(table.names)[:12])
+        known = ", ".join(list(table.names)[:_MOST_NAMED])
+        end = ", …" if len(table.names) > _MOST_NAMED else "."
         raise file.error(
             "needs two of m12_sq, m13_sq and m23_sq. Name them, or the daughters, in columns. "
-            f"It has {known}{', …' if len(table.names) > 12 else '.'}"
+            f"It has {known}{end}"
         )
     return Squares(squares, is_spare=len(squares) == 3 and not file.constrain_mass)
 
@@ -199,7 +218,8 @@ def _two_or_three(file: EventFile, table: Table, squares: dict[str, Expression])
 def _find_vectors(
     file: EventFile, particles: Particles, table: Table, layout: Layout | None
 ) -> Vectors:
-    places = [0]
+    """The four-vectors that the config names, or else those of the layout."""
+    places: list[int] = []  # those that the config names
 
     def at_place(place: int) -> Part:
         if layout is None:
@@ -209,7 +229,8 @@ def _find_vectors(
         places.append(place)
         return layout.particle(place - 1)
 
-    given, wanted = file.column("final"), len(particles.names)
+    given = file.column("final")
+    wanted = len(particles.names)
     remedy = f'Name its {wanted} particles, as in columns.final = ["p1", …].'
     if given is None and layout is None:
         raise file.error(f'there is no array "final" of four-vectors. {remedy}')
@@ -230,10 +251,11 @@ def _find_vectors(
 
     charges = _find_charges(file, particles, table)
     watch = None if charges else _find_watch(file, particles, table)
-    return Vectors(file, particles, layout, beam, final, charges, watch, max(places))
+    return Vectors(file, particles, layout, beam, final, charges, watch, max(places, default=0))
 
 
 def _find_charges(file: EventFile, particles: Particles, table: Table) -> list[Expression]:
+    """The expression of each track's charge, if the config asks for tracks to be sorted."""
     given = file.column("charge")
     if given is None:
         return []
@@ -260,10 +282,10 @@ def _find_watch(file: EventFile, particles: Particles, table: Table) -> OrderWat
         return None
     if not all(column for column, needed in zip(columns, charged, strict=True) if needed):
         return None
-    charges = [
-        first_or_entry(column, "columns.charge", None)
-        if column
-        else compile_expression("0", "columns.charge", table)
-        for column in columns
-    ]
+    charges = []
+    for column in columns:
+        if column:
+            charges.append(first_or_entry(column, "columns.charge", None))
+        else:  # a neutral particle needs no column
+            charges.append(compile_expression("0", "columns.charge", table))
     return OrderWatch(file.path, particles, charges)

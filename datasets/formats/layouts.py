@@ -7,13 +7,21 @@ import numpy as np
 
 from argand.arrays import Floats
 from argand.datasets.formats.expressions import of_column
-from argand.datasets.formats.request import TO_GEV, EventFile, Particles
+from argand.datasets.formats.request import (
+    METRIC,
+    TO_GEV,
+    EventFile,
+    Particles,
+    mass_square_tolerance,
+)
 from argand.datasets.formats.root import unsupported
 from argand.datasets.formats.table import LISTED, Chunk, Table
 from argand.datasets.formats.vectors import Components, Packed, Part, named_part, regular_array
 from argand.errors import DataError
 
 _SAME_MASS = 0.01  # GeV: masses cannot tell particles apart that are closer than this
+_LIGHTEST_BARYON = 0.9  # GeV, a little below the proton
+_LOOKED_AT = 1000  # events, for a median mass
 
 
 class UnclearRecoil(DataError):
@@ -60,6 +68,8 @@ def find_layout(file: EventFile, table: Table) -> Layout | None:
 
 
 def _arrays(table: Table, final: str) -> Layout:
+    """The layout in which the column `final` (n, k, 4) holds all particles but the beam."""
+
     def beam() -> Part:
         if column := table.find("beam"):
             return Packed(column)
@@ -71,6 +81,8 @@ def _arrays(table: Table, final: str) -> Layout:
 
 
 def _amptools(table: Table) -> Layout:
+    """The layout of AmpTools' kin tree."""
+
     def vector(group: str, entry: int | None) -> Part:
         energy, *momentum = (
             of_column(table.need(f"{name}_{group}", "a kin tree"), "columns", entry)
@@ -84,6 +96,8 @@ def _amptools(table: Table) -> Layout:
 
 
 def _rootpwa(table: Table) -> Layout:
+    """The layout of ROOTPWA's tree, which has momenta and no energies."""
+
     def vector(group: str, entry: int) -> Part:
         columns = [table.need(f"{group}KinMomenta.f{axis}", "a ROOTPWA tree") for axis in "XYZ"]
         return Components([of_column(column, "columns", entry) for column in columns])
@@ -95,7 +109,8 @@ def default_places(
     file: EventFile, particles: Particles, layout: Layout, chunk: Chunk
 ) -> Sequence[int]:
     """The places of the final state, counted from 0, where the config does not give them."""
-    count, wanted = layout.count(chunk), len(particles.names)
+    count = layout.count(chunk)
+    wanted = len(particles.names)
     if layout.name == "tfpwa":
         return range(count - wanted, count)
     if layout.name == "amptools" and count >= wanted:
@@ -111,16 +126,16 @@ def default_places(
 
 def listed_masses(file: EventFile, layout: Layout, chunk: Chunk) -> Floats:
     """The median mass in GeV at each place, with the sign of its square."""
-    sample = chunk.take(slice(1000))
+    sample = chunk.take(slice(_LOOKED_AT))
     vectors = [layout.particle(place).read(sample) for place in range(layout.count(chunk))]
-    squares = np.array([np.median([1, -1, -1, -1] @ vector**2) for vector in vectors])
+    squares = np.array([np.median(METRIC @ vector**2) for vector in vectors])
     return np.sign(squares) * np.sqrt(np.abs(squares)) * TO_GEV[file.units]
 
 
 def masses_agree(found: Floats, wanted: Sequence[float]) -> bool:
     """Whether measured masses in GeV, which may be negative, could be the wanted ones."""
     squares = np.square(wanted)
-    return bool((np.abs(found * np.abs(found) - squares) <= 0.01 + 0.2 * squares).all())
+    return bool((np.abs(found * np.abs(found) - squares) <= mass_square_tolerance(squares)).all())
 
 
 def _by_mass(file: EventFile, particles: Particles, masses: Floats) -> Sequence[int]:
@@ -129,7 +144,7 @@ def _by_mass(file: EventFile, particles: Particles, masses: Floats) -> Sequence[
 
     wanted = np.array(particles.masses)
     distance = np.abs(wanted[:, None] - masses)
-    places = linear_sum_assignment(distance**2)[1]
+    _, places = linear_sum_assignment(distance**2)
     alike = np.abs(wanted[:, None] - wanted) < _SAME_MASS
     for group in alike:
         places[group] = np.sort(places[group])
@@ -139,10 +154,9 @@ def _by_mass(file: EventFile, particles: Particles, masses: Floats) -> Sequence[
     guessed = reordered and (alike & (names[:, None] != names)).any()
     recoil = np.delete(masses, places)
     rivals = np.abs(recoil[:, None] - masses[places]) < _SAME_MASS
-    recoil_is_meson = len(recoil) > 1 and recoil.max() < 0.9
-    if masses_agree(masses[places], particles.masses) and not (
-        guessed or rivals.any() or recoil_is_meson
-    ):
+    recoil_is_meson = len(recoil) > 1 and recoil.max() < _LIGHTEST_BARYON
+    is_unclear = guessed or rivals.any() or recoil_is_meson
+    if masses_agree(masses[places], particles.masses) and not is_unclear:
         return places.tolist()
     if not len(recoil):
         return range(len(masses))  # the check of the masses says what is wrong

@@ -25,6 +25,7 @@ def open_numpy(path: Path, particles: int) -> Table:
 
 
 def _listed(path: Path, shape: tuple[int, ...], particles: int) -> Table:
+    """The table of tf-pwa's single array, which lists each event's `particles` in turn."""
     in_one_list = len(shape) == 2 and shape[1] == 4 and shape[0] % particles == 0
     if not in_one_list and shape[1:] != (particles, 4):
         raise DataError(
@@ -38,5 +39,6 @@ def _listed(path: Path, shape: tuple[int, ...], particles: int) -> Table:
 def _listed_chunks(
     path: Path, particles: int, rows_per_event: int, names: Sequence[str], size: int
 ) -> Iterator[Chunk]:
+    """The one column (n, particles, 4), `size` events at a time."""
     parts = array_chunks(path, ["arr_0"], size * rows_per_event)
     return numbered(path, ({LISTED: part["arr_0"].reshape(-1, particles, 4)} for part in parts))

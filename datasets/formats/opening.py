@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from argand.datasets.formats import text
 from argand.datasets.formats.delimited import open_delimited
@@ -60,11 +59,20 @@ def open_table(file: EventFile, particles: Particles) -> Table:
     friend = file.friend
     if file_kind(friend) == "tfpwa":  # a friend has columns, whatever its suffix
         friend = replace(friend, format="csv")
-    reasons = [why_empty(file), why_empty(friend)]
-    if any(reasons) and not all(reasons):
-        reason, full = (reasons[0], friend) if reasons[0] else (reasons[1], file)
-        raise DataError(f"{reason} But {full.path.name}, which is paired with it, has rows.")
+    _require_both_or_neither_empty(file, friend)
     return with_friend(_open(file, particles, hints), _open(friend, Particles([], []), hints))
+
+
+def _require_both_or_neither_empty(file: EventFile, friend: EventFile) -> None:
+    """Refuse a file and its friend if only one of them has rows."""
+    own_reason = why_empty(file)
+    friends_reason = why_empty(friend)
+    if own_reason and not friends_reason:
+        raise DataError(f"{own_reason} But {friend.path.name}, which is paired with it, has rows.")
+    if friends_reason and not own_reason:
+        raise DataError(
+            f"{friends_reason} But {file.path.name}, which is paired with it, has rows."
+        )
 
 
 def why_empty(file: EventFile) -> str | None:
@@ -79,6 +87,7 @@ def why_empty(file: EventFile) -> str | None:
 
 
 def _open(file: EventFile, particles: Particles, hints: set[str]) -> Table:
+    """The table of one file, from the reader of its kind."""
     if not file.path.is_file():
         raise file.error("is no file. For the files of a folder, write a glob like run/*.root.")
     if not file.path.stat().st_size:
@@ -88,7 +97,9 @@ def _open(file: EventFile, particles: Particles, hints: set[str]) -> Table:
         raise file.error(f'the format "{kind}" has no use for this tree. Remove the key.')
     if kind in TEXT_KINDS:
         text.require_whole_text(file.path)
-    listed = len(particles.names) + (particles.beam is not None)
+    listed = len(particles.names)
+    if particles.beam is not None:
+        listed += 1
     match kind:
         case "root":
             return open_tree(file.path, file.tree)
@@ -117,7 +128,8 @@ def _hints(file: EventFile) -> set[str]:
     return _USUAL_WORDS | set(re.findall(r"[^\W\d]\w*", written.lower()))
 
 
-def _strings(value: Any) -> Iterator[str]:
+def _strings(value: object) -> Iterator[str]:
+    """All strings in a nested value of the config."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict):

@@ -13,13 +13,16 @@ import pyarrow.compute as pc
 from argand.datasets.formats.table import Chunk, Column, EmptyFile, Jagged, Table, numbered
 from argand.errors import DataError
 
+_BUFFER_BYTES = 1 << 20  # that are read at a time
+
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
+    """Open the file. Damage that shows inside the block becomes a message."""
     from pyarrow import parquet
 
     try:
-        with parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+        with parquet.ParquetFile(path, buffer_size=_BUFFER_BYTES, pre_buffer=False) as file:
             yield file
     except (pa.ArrowException, OSError) as error:
         raise DataError(
@@ -45,6 +48,7 @@ def _is_list(kind: Any) -> bool:
 
 
 def _leaves(kind: Any, place: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    """The way through the structs to each number of a column of pyarrow's type `kind`."""
     if pa.types.is_struct(kind):
         for field in kind:
             yield from _leaves(field.type, (*place, field.name))
@@ -57,11 +61,14 @@ def _leaves(kind: Any, place: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
 def _chunks(
     path: Path, places: dict[str, tuple[str, ...]], names: Sequence[str], size: int
 ) -> Iterator[Chunk]:
+    """The named columns, `size` rows at a time. `places` has the way to each."""
+
     def columns(table: Any) -> dict[str, Column]:
-        return {
-            name: _column(table[places[name][0]].combine_chunks(), places[name][1:])
-            for name in names
-        }
+        found = {}
+        for name in names:
+            outer, *fields = places[name]
+            found[name] = _column(table[outer].combine_chunks(), fields)
+        return found
 
     outermost = list(dict.fromkeys(places[name][0] for name in names))
     with _opened(path) as file:
@@ -82,7 +89,8 @@ def _of_size(batches: Iterator[Any], size: int) -> Iterator[Any]:
         yield waiting
 
 
-def _column(array: Any, fields: tuple[str, ...]) -> Any:
+def _column(array: Any, fields: Sequence[str]) -> Any:
+    """The `Column` that lies down these `fields` of the structs in pyarrow's array."""
     if pa.types.is_struct(array.type):
         return _column(pc.struct_field(array, [fields[0]]), fields[1:])
     if pa.types.is_dictionary(array.type):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from argand.datasets.cut_flow import CutFlow
 from argand.datasets.formats.expressions import Expression, compile_expression
@@ -17,9 +18,11 @@ from argand.datasets.formats.table import Chunk, EmptyFile, Table
 from argand.datasets.formats.vectors import regular_array
 from argand.datasets.formats.weights import find_weights, overlooked
 
+_WIDE_ROWS = 20  # a row with arrays of amplitudes counts as so many with four-vectors
+
 
 @dataclass(frozen=True)
-class _Further:
+class _OtherColumns:
     """What is read beside the kinematics and the weight."""
 
     extras: Mapping[str, Expression]
@@ -33,6 +36,7 @@ class _Further:
         return [column for expression in expressions for column in expression.columns]
 
     def read(self, chunk: Chunk) -> Arrays:
+        """The extras, and any parent's mass and event id, by their names in a chunk."""
         arrays = {f"extra:{name}": self._extra(x, chunk) for name, x in self.extras.items()}
         if self.parent_mass:
             arrays["parent_mass"] = self.parent_mass.numbers(chunk)
@@ -40,8 +44,8 @@ class _Further:
             arrays["event_id"] = event_ids(self.event_id, chunk)
         return arrays
 
-    def _extra(self, expression: Expression, chunk: Chunk) -> Any:
-        """A whole column may be complex or hold arrays, as amplitudes do."""
+    def _extra(self, expression: Expression, chunk: Chunk) -> NDArray[Any]:
+        """The values of one extra. A whole column may be complex, or hold arrays."""
         if self.takes_arrays and expression.node.operator == "column":
             values = regular_array(chunk, expression.columns[0])
             if values.ndim > 1 or values.dtype.kind == "c":
@@ -49,14 +53,15 @@ class _Further:
         return expression.numbers(chunk)
 
 
-def _find_further(file: EventFile, particles: Particles, table: Table) -> _Further:
+def _find_other_columns(file: EventFile, particles: Particles, table: Table) -> _OtherColumns:
+    """The expressions of the file's keys for extras, the parent's mass and the event id."""
     extras = {name: compile_expression(name, "the reaction", table) for name in file.extra_columns}
     parent_mass = None
     if text := file.column("parent_mass"):
         parent_mass = compile_expression(text, file.full_key("columns.parent_mass"), table)
     parts = [file.event_id] if isinstance(file.event_id, str) else file.event_id or []
     event_id = [compile_expression(part, file.full_key("event_id"), table) for part in parts]
-    return _Further(extras, parent_mass, event_id, takes_arrays=not particles.dalitz)
+    return _OtherColumns(extras, parent_mass, event_id, takes_arrays=not particles.dalitz)
 
 
 def read_arrays(
@@ -79,15 +84,17 @@ def read_arrays(
     kinematics = find_kinematics(file, particles, table)
     selection = find_selection(file, table)
     weights = find_weights(file, table, selection)
-    further = _find_further(file, particles, table)
-    readers = kinematics, selection, weights, further
+    others = _find_other_columns(file, particles, table)
+    readers = kinematics, selection, weights, others
     columns = list(dict.fromkeys(column for reader in readers for column in reader.columns))
     flow.weight = weights.describe()
     flow.warnings.extend(overlooked(weights, table, columns))
 
-    size = CHUNK if particles.names else CHUNK // 20  # arrays of amplitudes are wide
+    size = CHUNK if particles.names else CHUNK // _WIDE_ROWS
+    if not columns:  # some column is read in any case, so that the rows are counted
+        columns = list(table.names.values())[:1]
     rows = kept = 0
-    for whole in table.chunks(columns or list(table.names.values())[:1], size):
+    for whole in table.chunks(columns, size):
         rows += len(whole)
         chunk = selection.apply(whole, flow)
         if not len(chunk):
@@ -95,7 +102,7 @@ def read_arrays(
         if not kept:
             kinematics = kinematics.settled(chunk)
         kept += len(chunk)
-        arrays = kinematics.read(chunk) | further.read(chunk)
+        arrays = kinematics.read(chunk) | others.read(chunk)
         yield arrays | {"weight": weights.read(chunk), "row": chunk.rows.astype(np.int64)}
     weights.require_rows(rows)
     flow.warnings.extend(selection.warnings() + kinematics.warnings())

@@ -17,6 +17,7 @@ from argand.datasets.formats.table import Chunk, Column, EmptyFile, Jagged, Tabl
 from argand.errors import DataError, suggest
 
 _TREES = "TTree", "TNtuple", "TNtupleD", "RNTuple"
+_MOST_QUOTED = 120  # characters of uproot's error in a message
 _INNER_MEMBERS = "fP", "fCoordinates"  # of ROOT's four-vectors: K.fX is short for K.fP.fX
 
 
@@ -47,7 +48,7 @@ def open_root(path: Path) -> Iterator[Any]:
         with path.open("rb") as stream, uproot.open(stream, array_cache=None) as folder:
             yield folder
     except damage as error:
-        reason = " ".join(str(error).split())[:120]
+        reason = " ".join(str(error).split())[:_MOST_QUOTED]
         raise DataError(
             f"{path}: this is no complete ROOT file ({reason}). Copy it again."
         ) from None
@@ -66,7 +67,7 @@ def open_tree(path: Path, name: str | None) -> Table:
 
 
 def _require_whole(path: Path, folder: Any) -> None:
-    """A file that was cut short, or never closed, only seems to be empty."""
+    """Refuse a file that was cut short or never closed, and so only seems to be empty."""
     if folder.file.fEND > path.stat().st_size or not folder.fSeekKeys:
         raise DataError(
             f"{path}: this is no complete ROOT file. Was it closed when it was written? "
@@ -75,6 +76,7 @@ def _require_whole(path: Path, folder: Any) -> None:
 
 
 def _tree_name(path: Path, folder: Any, name: str | None) -> str:
+    """The `name` if the file has such a tree, or with none given that of its only tree."""
     classes = folder.classnames(cycle=False)
     trees = [key for key, kind in classes.items() if kind.split("::")[-1] in _TREES]
     if name in trees:
@@ -91,6 +93,7 @@ def _tree_name(path: Path, folder: Any, name: str | None) -> str:
 
 
 def _leaves(tree: Any) -> Iterator[_Leaf]:
+    """Each number in the branches that have no branches below them."""
     keys = list(tree.keys())
     parents = {key.rpartition("/")[0] for key in keys}
     for key in keys:
@@ -123,6 +126,7 @@ def _members(branch: Any) -> list[tuple[str, ...]]:
 
 
 def _layout_errors() -> tuple[type[Exception], ...]:
+    """What uproot raises for a branch whose objects it cannot read."""
     import uproot
     from uproot.interpretation.identify import UnknownInterpretation
 
@@ -134,7 +138,8 @@ def dotted_name(key: str) -> list[str]:
     name: list[str] = []
     for level in key.split("/"):
         parts = [part for part in level.split(".") if part]
-        repeated = max(n for n in range(len(parts) + 1) if n == 0 or name[-n:] == parts[:n])
+        overlaps = [n for n in range(1, len(parts) + 1) if name[-n:] == parts[:n]]
+        repeated = max(overlaps, default=0)
         name += parts[repeated:]
     return name
 
@@ -155,6 +160,7 @@ def _names(leaves: dict[str, _Leaf]) -> dict[str, str]:
 def _chunks(
     path: Path, tree_name: str, leaves: dict[str, _Leaf], names: Sequence[str], size: int
 ) -> Iterator[Chunk]:
+    """The named columns of a tree, `size` rows at a time."""
     wanted = {name: leaves[name] for name in names}
     with open_root(path) as folder:
         tree = folder[tree_name]
@@ -166,6 +172,7 @@ def _chunks(
 def _part(
     path: Path, tree: Any, leaves: dict[str, _Leaf], start: int, stop: int
 ) -> dict[str, Column]:
+    """The columns in the rows from `start` up to `stop`. Each branch is read once."""
     stop = min(stop, tree.num_entries)
     keys = {leaf.branch for leaf in leaves.values()}
     arrays = {key: _array(path, tree[key], start, stop) for key in keys}
@@ -179,6 +186,7 @@ def _part(
 
 
 def _array(path: Path, branch: Any, start: int, stop: int) -> Any:
+    """The awkward array of a branch in the rows from `start` up to `stop`."""
     try:
         return branch.array(entry_start=start, entry_stop=stop)
     except _layout_errors():
@@ -196,6 +204,7 @@ def unsupported(path: Path, layout: str) -> DataError:
 
 
 def _column(array: Any) -> Any:
+    """An awkward array as a `Column`."""
     import awkward
 
     kind = array.type.content

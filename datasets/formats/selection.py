@@ -38,6 +38,7 @@ class Selection:
 
     @property
     def columns(self) -> list[str]:
+        """The columns that the conditions read."""
         conditions = filter(None, [*self.select, self.cut, self.toy])
         return [column for condition in conditions for column in condition.columns]
 
@@ -66,7 +67,10 @@ class Selection:
         return chunk
 
     def _cut(self, cut: Expression, chunk: Chunk, flow: CutFlow) -> Chunk:
-        """A row that one term leaves open stays until the end, since a later one may remove it."""
+        """The rows that pass the cut, with each of its terms counted in the `flow`.
+
+        A row that one term leaves open stays until the end, since a later one may remove it.
+        """
         terms = {f"cut: {term.written}": term for term in cut.terms()}
         left = {}
         for step, term in terms.items():
@@ -74,22 +78,26 @@ class Selection:
             left[step] = len(chunk)
         undecided = cut.undecided(chunk)
         self.undecided += int(undecided.sum())
-        left[list(terms)[-1]] -= int(undecided.sum())
+        last_step = list(terms)[-1]
+        left[last_step] -= int(undecided.sum())
         for step, count in left.items():
             flow.count(step, count)
         return chunk.keep(~undecided)
 
     def terms_of(self, columns: Collection[str], flow: CutFlow) -> list[str]:
         """The terms of the cut that read these `columns` alone, and that have removed rows."""
+        if not self.cut:
+            return []
         steps = list(flow.rows)
-        removing = [b for a, b in pairwise(steps) if flow.rows[b] < flow.rows[a]]
+        removing = [step for before, step in pairwise(steps) if flow.rows[step] < flow.rows[before]]
         return [
             term.written
-            for term in (self.cut.terms() if self.cut else [])
+            for term in self.cut.terms()
             if set(term.columns) <= set(columns) and f"cut: {term.written}" in removing
         ]
 
     def warnings(self) -> list[str]:
+        """A sentence if NaN has removed rows."""
         if not self.undecided:
             return []
         return [

@@ -38,9 +38,9 @@ QUOTED: /`[^`]+`/
 %ignore /\s+/
 """
 COMPARISONS = "<", "<=", ">", ">=", "==", "!="
-_CHAINS = {"<", "<="}, {">", ">="}
+_CHAINS = {"<", "<="}, {">", ">="}  # the signs that may follow each other, as in 1 < x <= 2
 _TRUTH = {"true": 1, "True": 1, "kTRUE": 1, "false": 0, "False": 0, "kFALSE": 0}
-_DEPTH = 150
+_DEPTH = 150  # of nesting; deeper trees could exhaust Python's stack
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,7 @@ class BadExpression(ArgandError):
 
 @cache
 def _parser() -> Any:
+    """Lark's parser of the grammar, which is built when it is first needed."""
     from lark import Lark
 
     return Lark(_GRAMMAR, start="choice", parser="lalr", lexer="basic", propagate_positions=True)
@@ -148,6 +149,7 @@ def _node(tree: Any, depth: int) -> Node:
 
 
 def _number(text: str) -> int | float:
+    """The value of a literal: an integer if it is written as one and fits into 64 bits."""
     if text.lower().startswith("0x"):
         value = int(text, 16)
     elif text.isdigit():
@@ -158,6 +160,7 @@ def _number(text: str) -> int | float:
 
 
 def _call(node: Node, written: str) -> Node:
+    """The call of the function that is `written` so, checked for its number of arguments."""
     name = function_name(written)
     if name not in FUNCTIONS:
         reason = f'there is no function "{written}". {suggest(name, FUNCTIONS)}'
@@ -171,6 +174,7 @@ def _call(node: Node, written: str) -> Node:
 
 
 def _is_constant(node: Node) -> bool:
+    """Whether no column enters this value."""
     return node.operator != "column" and all(map(_is_constant, node.operands))
 
 
@@ -184,6 +188,7 @@ def _is_condition(node: Node) -> bool:
 
 
 def _binary(node: Node) -> Node:
+    """The node of a binary operator, unless ROOT and Python would group it differently."""
     left, right = node.operands
     if node.operator in ("^", "**") and right.is_bare("^", "**"):
         if "^" in (node.operator, right.operator):

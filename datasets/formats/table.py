@@ -153,9 +153,12 @@ def in_chunks(blocks: Iterator[Chunk], size: int) -> Iterator[Chunk]:
     """The rows of a text file's blocks, in chunks of exactly `size` rows but for the last."""
     waiting: list[Chunk] = []
     for block in filter(len, blocks):
-        while (missing := size - sum(map(len, waiting))) <= len(block):
+        missing = size - sum(map(len, waiting))
+        while missing <= len(block):
             yield _joined([*waiting, block.take(slice(missing))])
-            waiting, block = [], block.take(slice(missing, None))
+            block = block.take(slice(missing, None))
+            waiting = []
+            missing = size
         if len(block):
             waiting.append(block)
     if waiting:
@@ -163,6 +166,7 @@ def in_chunks(blocks: Iterator[Chunk], size: int) -> Iterator[Chunk]:
 
 
 def _joined(parts: list[Chunk]) -> Chunk:
+    """One chunk of the rows of all parts, which come from a text file."""
     columns = {
         name: _concatenate([part.columns[name] for part in parts]) for name in parts[0].columns
     }
@@ -171,7 +175,7 @@ def _joined(parts: list[Chunk]) -> Chunk:
 
 
 def _concatenate(arrays: list[Any]) -> NDArray[Any]:
-    """NumPy would join signed and unsigned integers as floats, which lose bits."""
+    """Join arrays. NumPy alone would make floats of signed and unsigned integers, and lose bits."""
     if {array.dtype.kind for array in arrays} == {"i", "u"} and min(map(np.min, arrays)) >= 0:
         arrays = [array.astype(np.uint64) for array in arrays]
     return np.concatenate(arrays)

@@ -11,6 +11,7 @@ import numpy as np
 from argand.datasets.formats.request import Particles
 from argand.datasets.formats.table import LISTED, Chunk, EmptyFile, Table, in_chunks
 from argand.datasets.numbers import number_rows, split_numbers
+from argand.datasets.tables import HEADER_LINES
 from argand.datasets.text_files import is_binary, text_lines
 from argand.errors import DataError
 
@@ -39,21 +40,31 @@ _GEANT = {
 }
 _NUCLEONS = {13, 14}
 _NO_RECOIL = {*range(1, 13), 16, 17, *_ETA_PRIME}  # photons, leptons and mesons
-_EVENTS = 20_000
+_EVENTS = 20_000  # that are converted at a time
+_TOO_MANY_PARTICLES = 100  # for one event; such a count is some other number
+_GOOFIT_COLUMNS = 4  # at least
+# What gzip, bzip2, xz, zip and zstd write first.
+_COMPRESSED = b"\x1f\x8b", b"BZh", b"\xfd7z", b"PK\x03", b"(\xb5/"
+_TAIL_BYTES = 20_000  # in which the last lines are sought
+_LONGEST_NUMBER = 40  # characters
+_LINES_COMPARED = 10  # whose last numbers show how long the file's last one should be
 
 Row = tuple[int, list[float]]  # a line's number, and its numbers
 Event = tuple[int, list[list[float]] | list[float]]  # its first line, and its numbers
 
 
 def _rows(path: Path, skip: int = 0) -> Iterator[Row]:
+    """Each line of numbers below the first `skip` lines."""
     for block in number_rows(path, skip=skip):
-        values, start = block.values.tolist(), 0
+        values = block.values.tolist()
+        start = 0
         for line, size in zip(block.lines.tolist(), block.sizes.tolist(), strict=True):
             yield line, values[start : start + size]
             start += size
 
 
-def _sized(path: Path, row: Row, size: int, meaning: str) -> list[float]:
+def _numbers_of(path: Path, row: Row, size: int, meaning: str) -> list[float]:
+    """The numbers of a row, which must have `size` of them. `meaning` says what they are."""
     line, values = row
     if len(values) != size:
         raise DataError(
@@ -75,7 +86,8 @@ def _table(
         raise EmptyFile(f"{path}: has no events.")
 
     def blocks(names: Sequence[str]) -> Iterator[Chunk]:
-        stream, first = events(), 0
+        stream = events()
+        first = 0
         while block := list(islice(stream, _EVENTS)):
             lines = np.array([line for line, _ in block])
             numbers = np.array([values for _, values in block])
@@ -88,7 +100,10 @@ def _table(
 
 
 def open_evt(path: Path, particles: Particles) -> Table:
-    """The beam or parent comes first. The others are matched by their id, in each event anew."""
+    """The table of a ROOTPWA .evt or a GAMP file.
+
+    The beam or parent comes first. The others are matched by their id, in each event anew.
+    """
     if unknown := [name for name in particles.names if name not in _GEANT]:
         raise DataError(
             f'{path}: argand knows no GEANT number for "{unknown[0]}". Use another format.'
@@ -98,32 +113,40 @@ def open_evt(path: Path, particles: Particles) -> Table:
 
 
 def _evt_events(path: Path, particles: Particles) -> Iterator[Event]:
+    """Each event as four-vectors (E, px, py, pz): the beam, and then the final state."""
     rows = _rows(path)
     for row in rows:
-        (count,) = _sized(path, row, 1, "the number of particles")
-        size = int(count) if 0 < count < 100 else 0
-        listed = [_sized(path, x, 6, "id, charge, px, py, pz and E") for x in islice(rows, size)]
-        where = f"{path}: the event at line {row[0]}"
+        line, _ = row
+        (count,) = _numbers_of(path, row, 1, "the number of particles")
+        size = int(count) if 0 < count < _TOO_MANY_PARTICLES else 0
+        listed = [
+            _numbers_of(path, x, 6, "id, charge, px, py, pz and E") for x in islice(rows, size)
+        ]
+        where = f"{path}: the event at line {line}"
         if len(listed) != count or not listed:
             raise DataError(f"{where} lacks particles. Is the file cut short?")
-        event = [listed[0], *_final_state(listed[1:], particles, where)]
-        yield row[0], [[energy, px, py, pz] for _, _, px, py, pz, energy in event]
+        beam, *others = listed
+        event = [beam, *_final_state(others, particles, where)]
+        yield line, [[energy, px, py, pz] for _, _, px, py, pz, energy in event]
 
 
 def _final_state(listed: list[list[float]], particles: Particles, where: str) -> list[list[float]]:
     """The wanted particles in their order. What is left over must be a recoil."""
     final = []
+    taken = set()
+    ids = [geant_id for geant_id, *_ in listed]
     for name in particles.names:
-        match = next((i for i, x in enumerate(listed) if x[0] in _GEANT[name]), None)
+        match = next((i for i, geant_id in enumerate(ids) if geant_id in _GEANT[name]), None)
         if match is None:
             raise DataError(
                 f"{where} lacks a {name} (id {_GEANT[name][0]}). Check reaction.final_state."
             )
         final.append(listed.pop(match))
-    left = {particle[0] for particle in listed}
+        taken.add(ids.pop(match))
+    left = set(ids)
     if left <= _NUCLEONS:
         return final
-    if particles.dalitz or left <= _NO_RECOIL or left & {particle[0] for particle in final}:
+    if particles.dalitz or left <= _NO_RECOIL or left & taken:
         raise DataError(
             f"{where} has more than the final state and a recoil. Check reaction.final_state."
         )
@@ -131,50 +154,63 @@ def _final_state(listed: list[list[float]], particles: Particles, where: str) ->
 
 
 def open_tfpwa(path: Path, particles: int) -> Table:
-    """Each line is one of an event's `particles`: any beam, and then the final state."""
+    """The table of a tf-pwa .dat file.
+
+    Each line is one of an event's `particles`: any beam, and then the final state.
+    """
 
     def events() -> Iterator[Event]:
         rows = _rows(path)
         while event := list(islice(rows, particles)):
-            vectors = [_sized(path, row, 4, "E, px, py and pz") for row in event]
+            vectors = [_numbers_of(path, row, 4, "E, px, py and pz") for row in event]
             if len(event) < particles:
                 raise DataError(
                     f"{path}: its lines do not make whole events of {particles} particles. "
                     "Is the file cut short?"
                 )
-            yield event[0][0], vectors
+            first_line, _ = event[0]
+            yield first_line, vectors
 
     return _table(path, {LISTED: ()}, events)
 
 
 def goofit_header(path: Path) -> int:
     """The number of lines up to the ``====`` that ends GooFit's header; 0 if there is none."""
-    lines = enumerate(islice(text_lines(path), 200), 1)
+    lines = enumerate(islice(text_lines(path), HEADER_LINES), 1)
     return next((number for number, line in lines if line.rstrip().endswith("====")), 0)
 
 
 def open_goofit(path: Path) -> Table:
-    """The third and the fourth number of each line are m12² and m13²."""
+    """The table of a GooFit file, whose third and fourth columns are m12² and m13²."""
     skip = goofit_header(path)
 
     def events() -> Iterator[Event]:
         size = 0
         for row in _rows(path, skip):
-            size = size or max(len(row[1]), 4)
-            yield row[0], _sized(path, row, size, f"{size}, like the first")
+            line, values = row
+            size = size or max(len(values), _GOOFIT_COLUMNS)
+            yield line, _numbers_of(path, row, size, f"{size}, like the first")
 
     return _table(path, {"m12": (2,), "m13": (3,)}, events, skip)
+
+
+def _last_number_length(line: bytes) -> int:
+    """The number of characters of the number that ends a line, with any carriage return."""
+    return len(re.findall(rb"[\d.eE+-]*\r?$", line[-_LONGEST_NUMBER:])[0])
 
 
 def require_whole_text(path: Path) -> None:
     """Refuse a compressed file, and one that seems to stop inside its last number."""
     with path.open("rb") as stream:
-        if stream.read(3).startswith((b"\x1f\x8b", b"BZh", b"\xfd7z", b"PK\x03", b"(\xb5/")):
+        if stream.read(3).startswith(_COMPRESSED):
             raise DataError(f"{path}: is compressed. Unpack it.")
-        stream.seek(max(path.stat().st_size - 20_000, 0))
+        stream.seek(max(path.stat().st_size - _TAIL_BYTES, 0))
         lines = stream.read().split(b"\n")
-    *others, last = (re.findall(rb"[\d.eE+-]*\r?$", line[-40:])[0] for line in lines)
-    if len(others) > 10 and 0 < 2 * len(last) < min(map(len, others[-10:])) - 1:
+    *others, last = [_last_number_length(line) for line in lines]
+    if len(others) <= _LINES_COMPARED or not last:
+        return
+    shortest = min(others[-_LINES_COMPARED:])
+    if 2 * last < shortest - 1:
         raise DataError(
             f"{path}: ends inside a number. Is it cut short? If not, end its last line."
         )

@@ -1,10 +1,11 @@
 """Where a table has a particle's four-vector, from the entry that `columns` has for it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from argand.arrays import Floats
 from argand.datasets.formats.expressions import Expression, compile_expression, of_column
@@ -17,6 +18,8 @@ _CARTESIAN = ("px", "fPx", "fX"), ("py", "fPy", "fY"), ("pz", "fPz", "fZ")
 _CYLINDRICAL = ("pt", "fPt"), ("eta", "fEta"), ("phi", "fPhi")
 _ENERGY = "e", "pe", "en", "energy", "fE", "fT"
 _MASS = "m", "mass", "fM"
+_SPACELIKE_SLACK = 0.01  # of E²: how far rounding and resolution may carry m² below zero
+_LEAST_PHYSICAL = 0.95  # the share of the events that must have a real mass
 
 
 @dataclass(frozen=True)
@@ -30,19 +33,21 @@ class Components:
 
     @property
     def expressions(self) -> list[Expression]:
+        """The expressions of all components that the file has."""
         return [x for x in (*self.momentum, self.energy, self.mass) if x]
 
     @property
     def columns(self) -> list[str]:
+        """The columns that the components read."""
         return [column for expression in self.expressions for column in expression.columns]
 
     @property
-    def sources(self) -> list[Any]:
+    def sources(self) -> list[Hashable]:
         """What no other particle may be read from. A beam's pz may be its energy."""
         return [x.signature for x in self.momentum if x.columns]
 
     def read(self, chunk: Chunk) -> Floats:
-        """(4, n) as E, px, py, pz. The energy is NaN if the file has none."""
+        """The four-vectors (4, n) as E, px, py, pz. The energy is NaN if the file has none."""
         vector = np.empty((4, len(chunk)))
         for row, component in zip(vector[1:], self.momentum, strict=True):
             row[:] = component.exact(chunk)
@@ -72,23 +77,28 @@ class Packed:
 
     @property
     def columns(self) -> list[str]:
+        """The one column that is read."""
         return [self.column]
 
     @property
-    def sources(self) -> list[Any]:
+    def sources(self) -> list[Hashable]:
+        """What no other particle may be read from."""
         return [(self.column, self.entry)]
 
     def read(self, chunk: Chunk) -> Floats:
-        """(4, n) as E, px, py, pz."""
+        """The four-vectors (4, n) as E, px, py, pz."""
         values = regular_array(chunk, self.column)
         has_entry = values.ndim == 3 and (self.entry or 0) < values.shape[1]
-        if values.shape[-1] != 4 or not (has_entry or (values.ndim == 2 and self.entry is None)):
+        is_single = values.ndim == 2 and self.entry is None
+        if values.shape[-1] != 4 or not (has_entry or is_single):
             shape = ", ".join(map(str, ("n", *values.shape[1:])))
             raise DataError(
                 f"{chunk.path}: {self.column} has the shape ({shape}), and is no four-vector. "
                 'Name the components, as in ["E", "px", "py", "pz"] or ["p[0]", "p[1]", "p[2]"].'
             )
-        vector = (values[:, self.entry or 0] if has_entry else values).astype(float).T
+        if has_entry:
+            values = values[:, self.entry or 0]
+        vector = values.astype(float).T
         if not np.isfinite(vector).all():
             faulty = ~np.isfinite(vector).all(axis=0)
             fault = f"{self.column} is NaN or infinite"
@@ -96,13 +106,14 @@ class Packed:
         return vector[[3, 0, 1, 2]] if self.energy_first is False else vector
 
     def with_order(self, chunk: Chunk) -> "Packed":
-        """The energy is at the end that makes the mass real."""
+        """The same part, with the energy at the end that makes the mass real in these events."""
         numbers = self.read(chunk)
         squares = numbers**2
         energy_first = bool(np.median(squares[0] - squares[3]) >= 0)
         energy = numbers[0 if energy_first else 3]
         mass_squared = 2 * energy**2 - squares.sum(axis=0)
-        if np.mean((energy >= 0) & (mass_squared >= -0.01 * energy**2)) < 0.95:
+        physical = (energy >= 0) & (mass_squared >= -_SPACELIKE_SLACK * energy**2)
+        if physical.mean() < _LEAST_PHYSICAL:
             name = self.column
             raise DataError(
                 f"{chunk.path}: {name} is neither (E, px, py, pz) nor (px, py, pz, E). "
@@ -115,8 +126,8 @@ Part = Components | Packed
 Sum = Sequence[tuple[int, Part]]  # a particle: the parts that add up to it, each with its sign
 
 
-def regular_array(chunk: Chunk, column: str) -> Any:
-    """A column whose rows all have one shape."""
+def regular_array(chunk: Chunk, column: str) -> NDArray[Any]:
+    """A column as one array (n, …), with NaN for null. Its rows must all have one shape."""
 
     def regular(values: Any) -> Any:
         if not isinstance(values, Jagged):
@@ -139,7 +150,7 @@ def regular_array(chunk: Chunk, column: str) -> Any:
 
 
 def read_sum(particle: Sum, chunk: Chunk) -> Floats:
-    """(4, n) as E, px, py, pz. The energy is NaN if a part has none."""
+    """A particle's four-vectors (4, n) as E, px, py, pz. The energy is NaN if a part has none."""
     (sign, first), *others = particle
     total = first.read(chunk) if sign > 0 else -first.read(chunk)
     for sign, part in others:
@@ -180,6 +191,7 @@ def named_part(table: Table, name: str, key: str, entry: int | None = None) -> P
 
 
 def _spelled(table: Table, pattern: str, name: str, words: Sequence[str]) -> str | None:
+    """The column that joins a particle's name and one of the `words` in this `pattern`."""
     return table.find(*(pattern.format(name, word) for word in words), part=name)
 
 
@@ -191,6 +203,8 @@ def _components(
     key: str,
     entry: int | None,
 ) -> Components:
+    """The particle whose columns have this `pattern`, in Cartesian or cylindrical `coordinates`."""
+
     def component(words: Sequence[str]) -> Expression | None:
         column = _spelled(table, pattern, name, words)
         return first_or_entry(column, key, entry) if column else None
@@ -201,12 +215,15 @@ def _components(
         if found is None:
             raise table.no_column(pattern.format(name, words[0]), key)
         momentum.append(found)
-    energy, cylindrical = component(_ENERGY), coordinates is _CYLINDRICAL
+    energy = component(_ENERGY)
+    cylindrical = coordinates is _CYLINDRICAL
     mass = component(_MASS) if cylindrical and not energy else None
     return Components(momentum, energy, mass, cylindrical)
 
 
-def find_particle(table: Table, given: Any, key: str, at_place: Callable[[int], Part]) -> Sum:
+def find_particle(
+    table: Table, given: int | str | list[Any], key: str, at_place: Callable[[int], Part]
+) -> Sum:
     """The particle of an entry of `columns`: a name, a place, a sum of those, or its components.
 
     `at_place` gives the particle at a place, counted from 1, of a file that lists them.
@@ -231,19 +248,25 @@ def find_particle(table: Table, given: Any, key: str, at_place: Callable[[int], 
 
 
 def _terms(node: Node, sign: int) -> Iterator[tuple[int, Node]]:
+    """The terms of a sum, each with its sign. `sign` is that of the whole sum."""
     if node.operator in ("+", "-"):
-        yield from _terms(node.operands[0], sign)
-        yield from _terms(node.operands[1], sign if node.operator == "+" else -sign)
+        left, right = node.operands
+        yield from _terms(left, sign)
+        yield from _terms(right, sign if node.operator == "+" else -sign)
     else:
         yield sign, node
 
 
 def _term(table: Table, node: Node, key: str, at_place: Callable[[int], Part]) -> Part:
+    """The particle of one term of a sum: a place, a name, or a name with an entry."""
     if node.operator == "number" and isinstance(node.value, int):
         return at_place(node.value)
     entry = None
-    if node.operator == "index" and isinstance(node.operands[1].value, int):
-        node, entry = node.operands[0], node.operands[1].value
+    if node.operator == "index":
+        array, index = node.operands
+        if isinstance(index.value, int):
+            node = array
+            entry = index.value
     if node.operator != "column":
         reason = 'this is no particle. Add up names or places, as in "g1 + g2" or "2 + 3".'
         raise BadExpression(node.start, reason)

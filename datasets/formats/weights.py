@@ -17,6 +17,7 @@ from argand.datasets.text_files import is_binary
 from argand.errors import DataError
 
 DEFAULT_NAMES = "weight", "weights", "evtWeight"
+_MOST_NAMED = 5  # columns in one warning
 
 _S_WEIGHT = re.compile(r"(^|[_.])(sig_?)?s_?w(eights?)?($|[_.\d])", re.IGNORECASE)
 _WEIGHT = re.compile(r"weight|wgh?t|^wt?$", re.IGNORECASE)
@@ -34,9 +35,11 @@ class Weights:
 
     @property
     def columns(self) -> list[str]:
+        """The columns that the weights are read from."""
         return self.expression.columns if self.expression else []
 
     def read(self, chunk: Chunk) -> Floats:
+        """The weight (n,) of each row of the chunk."""
         weights = np.full(len(chunk), self.scale)
         if self.expression:
             weights *= self.expression.numbers(chunk)
@@ -71,7 +74,8 @@ class Weights:
 
 def find_weights(file: EventFile, table: Table, selection: Selection) -> Weights:
     """The weight that the config asks for, or else the table's usual column."""
-    expression, scale = None, 1.0
+    expression = None
+    scale = 1.0
     if isinstance(file.weight, str):
         expression = compile_expression(file.weight, file.full_key("weight"), table)
     elif file.weight is not False:
@@ -85,7 +89,7 @@ def find_weights(file: EventFile, table: Table, selection: Selection) -> Weights
 
 
 def read_weight_file(path: Path) -> Floats:
-    """The number on each line."""
+    """Read the one number on each line of a text file."""
     if not path.is_file() or is_binary(path):
         raise DataError(
             f"{path}: weight_file takes a text file with one number on each line, and this is "
@@ -96,12 +100,16 @@ def read_weight_file(path: Path) -> Floats:
 
 
 def _whole_line(line: str) -> list[str]:
+    """A line without its comment as one field, so that a comma in it is a decimal one."""
     field = line.split("#")[0].strip(' \t",;\x1a')
     return [field] if field else []
 
 
 def _for_each_row(file: EventFile, lines: Floats, table: Table, selection: Selection) -> Floats:
-    """A weight file has a line for each row, or else for each that `select` keeps."""
+    """The factor of each row of the table, from the `lines` of a weight file.
+
+    That has a line for each row, or else for each that `select` keeps.
+    """
     if not selection.select:
         return lines
     chunks = table.chunks(list(dict.fromkeys(selection.columns)), CHUNK)
@@ -114,6 +122,7 @@ def _for_each_row(file: EventFile, lines: Floats, table: Table, selection: Selec
 
 
 def _wrong_length(file: EventFile, relation: str) -> DataError:
+    """The error for a weight file with "fewer" or "more" lines than there are events."""
     selected = ", or for each that select keeps" if file.select else ""
     return DataError(
         f"{file.weight_file}: has {relation} lines than {file.path.name} has events. "
@@ -123,15 +132,24 @@ def _wrong_length(file: EventFile, relation: str) -> DataError:
 
 def overlooked(weights: Weights, table: Table, used: Collection[str]) -> Iterator[str]:
     """A warning for the unused columns that look like a weight, or like a generation density."""
-    file = weights.file
+    unused = _unused_names(table, used)
+    yield from _overlooked_densities(weights.file, unused)
+    yield from _overlooked_weights(weights.file, unused)
+
+
+def _unused_names(table: Table, used: Collection[str]) -> list[str]:
+    """The shortest name of each column that is not `used`."""
     names: dict[str, list[str]] = {}
     for name, column in table.names.items():
         names.setdefault(column, []).append(name)
     # A column that a friend has too is used if either one is.
     in_use = {name.split(".")[-1].lower() for column in used for name in names[column]}
     shortest = [min(spellings, key=len) for spellings in names.values()]
-    unused = [name for name in shortest if name.split(".")[-1].lower() not in in_use]
+    return [name for name in shortest if name.split(".")[-1].lower() not in in_use]
 
+
+def _overlooked_densities(file: EventFile, unused: list[str]) -> Iterator[str]:
+    """A warning for each unused column that looks like the density of a generator."""
     for name in filter(_DENSITY.search, unused):
         quoted = name if name.isidentifier() else f"`{name}`"
         yield (
@@ -139,6 +157,10 @@ def overlooked(weights: Weights, table: Table, used: Collection[str]) -> Iterato
             "generated with, and is not used. Monte Carlo for the acceptance must be uniform in "
             f'phase space: if this is such a sample, set weight = "1/{quoted}".'
         )
+
+
+def _overlooked_weights(file: EventFile, unused: list[str]) -> Iterator[str]:
+    """One warning for all unused columns that look like weights."""
     if file.weight is False:
         return
     suspects = [name for name in unused if _S_WEIGHT.search(name) or _WEIGHT.search(name)]
@@ -148,7 +170,7 @@ def overlooked(weights: Weights, table: Table, used: Collection[str]) -> Iterato
         if _S_WEIGHT.search(re.sub(r"\W", "_", file.weight)):
             suspects = [name for name in suspects if not _S_WEIGHT.search(name)]
     if suspects:
-        listed = ", ".join(f'"{name}"' for name in suspects[:5])
+        listed = ", ".join(f'"{name}"' for name in suspects[:_MOST_NAMED])
         subject = f"the column {listed} looks like a weight, and is"
         if len(suspects) > 1:
             subject = f"the columns {listed} look like weights, and are"
