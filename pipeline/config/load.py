@@ -5,6 +5,7 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar, get_args
@@ -20,14 +21,17 @@ from argand.errors import ConfigError, suggest
 
 Config = TypeVar("Config", bound=Common, covariant=True)
 T = TypeVar("T")
-M = TypeVar("M", bound=BaseModel)
+Schema = TypeVar("Schema", bound=BaseModel)
 
-_KINDS: dict[str, type[Common]] = {
+_LARGEST_FILE = 2_000_000  # bytes; a larger file is hardly a config
+_MOST_FAULTS = 8  # that one message lists
+_SCHEMA_OF_TYPE: dict[str, type[Common]] = {
     **dict.fromkeys(REACTIONS, BinnedConfig),
     "dalitz": DalitzConfig,
     "fat": FatConfig,
 }
 _SAMPLE_KEYS = {"data", "accepted", "generated", "background"}
+# The keys whose values are names of files.
 _PATH_KEYS = _SAMPLE_KEYS | {
     "cache",
     "covariance",
@@ -41,9 +45,20 @@ _PATH_KEYS = _SAMPLE_KEYS | {
     "truth",
     "weight_file",
 }
-_TOML_TEXT = re.compile(
-    r'''("""(?:\\.|.)*?"""+|'{3}.*?'{3,}|"(?:\\.|[^"\\\n])*"|'[^'\n]*'|#[^\n]*)''', re.DOTALL
+_STRING_OR_COMMENT = re.compile(
+    "("
+    r'"""(?:\\.|.)*?"""+'  # a string of several lines
+    r"|'{3}.*?'{3,}"  # the same, with no escapes
+    r'|"(?:\\.|[^"\\\n])*"'  # a string of one line
+    r"|'[^'\n]*'"  # the same, with no escapes
+    r"|#[^\n]*"  # a comment
+    ")",
+    re.DOTALL,
 )
+# The key ends at the first equals sign that is not in quotes.
+_KEY_AND_VALUE = re.compile(r"""((?:"[^"]*"|'[^']*'|[^="'])+)=(.*)""", re.DOTALL)
+# A part of a dotted key is in quotes, or else ends at the next dot.
+_PART_OF_KEY = re.compile(r"""\s*"[^"]*"|\s*'[^']*'|[^.]+""")
 
 
 @dataclass(frozen=True)
@@ -55,19 +70,20 @@ class Analysis(Generic[Config]):
 
     path: Path
     config: Config
-    content: Mapping[str, Any] = field(default_factory=dict)
-    nominal: "Analysis | None" = None  # of which this is a variant
+    content: Mapping[str, Any] = field(default_factory=dict)  # the TOML, with any overrides
+    nominal: "Analysis | None" = None  # the analysis of which this is a variant
 
     def __repr__(self) -> str:
         return f"Analysis({str(self.path)!r})"
 
     @property
     def output(self) -> Path:
+        """The path of the store."""
         return self.resolve(self.config.output)
 
     @property
     def cache(self) -> Path:
-        """What can be made again, and the locks of the store."""
+        """The folder for what can be made again, and for the store's locks. Variants share it."""
         output = (self.nominal or self).output
         return output.with_name(f"{output.name.removesuffix('.zarr')}.cache")
 
@@ -77,33 +93,35 @@ class Analysis(Generic[Config]):
 
     @property
     def event_cache(self) -> Path:
-        """Sorted events and fingerprints, which analyses with one ``cache`` share."""
+        """The folder of sorted events and fingerprints, which configs with one `cache` share."""
         shared = getattr(self.config, "cache", None)
         return self.resolve(shared) if shared else self.cache
 
     def resolve(self, path: str) -> Path:
+        """Where a path from the config leads: it is relative to the config's own folder."""
         try:
             return self.path.parent / Path(path).expanduser()
         except RuntimeError:
             raise self.error("", f'"{path}" names the home of an unknown user.') from None
 
     def existing(self, path: str, key: str, remedy: str = "") -> Path:
-        """An input file, which must be there."""
-        if not self.resolve(path).exists():
-            if Path(path).exists():
-                remedy = f'Paths are relative to this file: write "{Path(path).resolve()}".'
-            raise self.error(
-                key, f"{self.resolve(path)} does not exist. {remedy or 'Mend the path.'}"
-            )
-        return self.resolve(path)
+        """The resolved path of the input file at `key`. If it is missing, that is an error."""
+        resolved = self.resolve(path)
+        if resolved.exists():
+            return resolved
+        if Path(path).exists():  # from the working directory
+            remedy = f'Paths are relative to this file: write "{Path(path).resolve()}".'
+        raise self.error(key, f"{resolved} does not exist. {remedy or 'Mend the path.'}")
 
     def need(self, table: T | None, key: str) -> T:
+        """The optional table or value at `key`. If the config lacks it, that is an error."""
         if table is None:
             raise self.error(key, "is missing, and this step needs it.")
         return table
 
     def error(self, key: str, message: str) -> ConfigError:
-        return ConfigError(": ".join(filter(None, [str(self.path), key, message])))
+        """An error to raise, whose message names this file and the `key`, which may be empty."""
+        return ConfigError(_located(self.path, key, message))
 
     @contextmanager
     def blame(self, key: str = "") -> Iterator[None]:
@@ -114,76 +132,106 @@ class Analysis(Generic[Config]):
             raise self.error(key, str(error)) from None
 
 
+def _located(path: Path, key: str, message: str) -> str:
+    """The text ``path: key: message``, without the parts that are empty."""
+    return ": ".join(part for part in (str(path), key, message) if part)
+
+
 def dotted(*parts: object) -> str:
-    """A key as TOML writes it."""
-    words = [
-        f"[{part}]" if isinstance(part, int)
-        else f".{part}" if re.fullmatch(r"[\w-]+", str(part))
-        else f'."{part}"'
-        for part in parts
-    ]  # fmt: skip
-    return "".join(words).removeprefix(".")
+    """The parts of a key, joined as TOML writes them. An integer is a place in a list."""
+    key = ""
+    for part in parts:
+        if isinstance(part, int):
+            key += f"[{part}]"
+        elif re.fullmatch(r"[\w-]+", str(part)):
+            key += f".{part}"
+        else:
+            key += f'."{part}"'
+    return key.removeprefix(".")
 
 
-def _tables_in(annotation: Any) -> Iterator[type[BaseModel]]:
-    if (
-        isinstance(annotation, type)
-        and not get_args(annotation)
-        and issubclass(annotation, BaseModel)
-    ):
+def _is_tag(part: object) -> bool:
+    """Whether a part of a fault's location is no key, but "=" and the class of a union's member."""
+    return str(part).startswith("=")
+
+
+def _tables_in(annotation: object) -> Iterator[type[BaseModel]]:
+    """Every class of table that a type annotation mentions."""
+    arguments = get_args(annotation)
+    if not arguments and isinstance(annotation, type) and issubclass(annotation, BaseModel):
         yield annotation
-    for inner in get_args(annotation):
-        yield from _tables_in(inner)
+    for argument in arguments:
+        yield from _tables_in(argument)
+
+
+def _table_of_further_keys(schema: type[BaseModel]) -> type[BaseModel]:
+    """The class of the values of those keys that a table allows beside its own."""
+    declarer = next(base for base in schema.__mro__ if "__pydantic_extra__" in base.__annotations__)
+    return next(_tables_in(declarer.__annotations__["__pydantic_extra__"]), schema)
 
 
 def _known_keys(schema: type[BaseModel], location: Sequence[object]) -> list[str]:
+    """The keys that the table at `location` may have, in a file of this `schema`."""
     choices: list[type[BaseModel]] = []
     for part in location:
-        if str(part).startswith("="):  # the tag of a union's member
+        if _is_tag(part):
             schema = next(table for table in choices if f"={table.__name__}" == part)
         elif part in schema.model_fields:
             choices = list(_tables_in(schema.model_fields[str(part)].annotation))
-            schema = choices[0] if choices else schema
+            if choices:
+                schema = choices[0]
         elif schema.model_config.get("extra") == "allow" and part is location[-1]:
-            holder = next(c for c in schema.__mro__ if "__pydantic_extra__" in c.__annotations__)
-            schema = next(_tables_in(holder.__annotations__["__pydantic_extra__"]), schema)
+            schema = _table_of_further_keys(schema)
     return list(schema.model_fields)
 
 
-def validate(schema: type[M], content: Mapping[str, Any], path: Path) -> M:
-    """Check the content of a TOML file, and name the key of each fault."""
+def _explain(fault: Mapping[str, Any], schema: type[BaseModel]) -> str:
+    """What pydantic found wrong with one key, in the words of a TOML file."""
+    if fault["type"] == "extra_forbidden":
+        *table, key = fault["loc"]
+        return "unknown key. " + suggest(str(key), _known_keys(schema, table))
+    if fault["type"] == "missing":
+        return "is missing. Add it."
+    text = re.sub(r"dictionary( or instance of \w+)?", "table", fault["msg"])
+    text = text.removeprefix("Value error, ").removeprefix("Input ")
+    if isinstance(fault["input"], dict):
+        return f"{text}."
+    return f"{text} (found {fault['input']!r:.60})."
+
+
+def validate(schema: type[Schema], content: Mapping[str, Any], path: Path) -> Schema:
+    """The checked content of the TOML file at `path`. An error names the key of each fault."""
     try:
         return schema.model_validate(content)
     except ValidationError as error:
+        # Unknown keys come first, because a misspelt key is also the cause of a missing one.
+        faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         lines = []
-        for fault in sorted(error.errors(), key=lambda f: f["type"] != "extra_forbidden")[:8]:
-            location = fault["loc"]
-            if fault["type"] == "extra_forbidden":
-                text = "unknown key. " + suggest(
-                    str(location[-1]), _known_keys(schema, location[:-1])
-                )
-            elif fault["type"] == "missing":
-                text = "is missing. Add it."
-            else:
-                text = re.sub(r"dictionary( or instance of \w+)?", "table", fault["msg"])
-                text = text.removeprefix("Value error, ").removeprefix("Input ")
-                text += (
-                    "." if isinstance(fault["input"], dict) else f" (found {fault['input']!r:.60})."
-                )
-            key = dotted(*(part for part in location if not str(part).startswith("=")))
-            lines.append(": ".join(filter(None, [str(path), key, text])))
+        for fault in faults[:_MOST_FAULTS]:
+            key = dotted(*(part for part in fault["loc"] if not _is_tag(part)))
+            lines.append(_located(path, key, _explain(fault, schema)))
         raise ConfigError("\n".join(lines)) from None
 
 
-def _with_plain_signs(value: Any, key: str, folder: Path) -> Any:
-    """The value with plain minus signs in its names. Those in a file's name stay as they are."""
+def _plain_signs_in_syntax(text: str) -> str:
+    """TOML text with plain minus signs for typographic ones, except in strings and comments."""
+    pieces = _STRING_OR_COMMENT.split(text)  # every second piece is a string or a comment
+    pieces[::2] = [plain_signs(piece) for piece in pieces[::2]]
+    return "".join(pieces)
+
+
+def _plain_signs_in_names(value: Any, key: str, folder: Path) -> Any:
+    """The parsed value of `key`, with plain minus signs in its keys and strings.
+
+    The name of a file stays as it is. Such names are relative to `folder`.
+    """
     if isinstance(value, dict):
         return {
-            plain_signs(name): _with_plain_signs(inner, split_key(name)[-1], folder)
+            plain_signs(name): _plain_signs_in_names(inner, split_key(name)[-1], folder)
             for name, inner in value.items()
         }
     if isinstance(value, list):
-        return [_with_plain_signs(inner, key, folder) for inner in value]
+        return [_plain_signs_in_names(inner, key, folder) for inner in value]
     if not isinstance(value, str) or value == plain_signs(value):
         return value
     is_path = key in _PATH_KEYS or os.path.lexists(folder / value)
@@ -191,17 +239,17 @@ def _with_plain_signs(value: Any, key: str, folder: Path) -> Any:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """The content of a TOML file, which may have minus signs that were pasted from a paper."""
     if not path.is_file():
         raise ConfigError(
             f'{path}: there is no such file. "argand example" writes one to start from.'
         )
-    if path.stat().st_size > 2_000_000:
+    if path.stat().st_size > _LARGEST_FILE:
         raise ConfigError(f"{path}: is larger than the limit of 2 MB. Is it the config?")
     with open_text(path) as file:
-        parts = _TOML_TEXT.split(file.read())
-    parts[::2] = map(plain_signs, parts[::2])  # all but strings and comments
+        text = _plain_signs_in_syntax(file.read())
     try:
-        return dict(_with_plain_signs(tomllib.loads("".join(parts)), "", path.parent))
+        return dict(_plain_signs_in_names(tomllib.loads(text), "", path.parent))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ConfigError(
             f'{path}: this is not valid TOML: {error}. Quote text, and keys like "a2(1320)".'
@@ -209,48 +257,66 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def parse_override(text: str) -> tuple[str, Any]:
-    """Split ``key=value``. A value that is no TOML value is a string."""
-    match = re.fullmatch(r"""((?:"[^"]*"|'[^']*'|[^="'])+)=(.*)""", text, re.DOTALL)
+    """The key and the value of ``key=value``. A value that is no TOML value is a string."""
+    match = _KEY_AND_VALUE.fullmatch(text)
     if not match:
         raise ConfigError(f"--set {text}: write key=value, as in --set stage2.starts=100.")
+    key, value = match.groups()
     try:
-        return match[1], tomllib.loads(f"value = {match[2]}")["value"]
+        return key, tomllib.loads(f"value = {value}")["value"]
     except tomllib.TOMLDecodeError:
-        return match[1], match[2]
+        return key, value
 
 
 def split_key(key: str) -> list[str]:
     """The parts of a dotted key. A part needs quotes only if it holds a dot."""
-    parts = re.findall(r"""\s*"[^"]*"|\s*'[^']*'|[^.]+""", key)
-    return [part.strip().strip("\"'") for part in parts] or [key]
+    parts = [part.strip().strip("\"'") for part in _PART_OF_KEY.findall(key)]
+    return parts or [key]
 
 
 def open_up(table: dict[str, Any], place: Sequence[str]) -> None:
-    """Write a sample that is a bare path as a table, so that it can take more keys.
+    """Rewrite event files that are given as bare paths as a table, which can take more keys.
 
     `place` is the whole key, and its last part is in `table`.
     """
     key = place[-1]
     is_sample = key in _SAMPLE_KEYS and place[0] in ("events", "samples") and len(place) > 1
-    if (is_sample or key in ("sample", "friend")) and isinstance(table.get(key), str | list):
+    names_event_files = is_sample or key in ("sample", "friend")
+    if names_event_files and isinstance(table.get(key), str | list):
         table[key] = {"path": table[key]}
 
 
-def apply_override(content: dict[str, Any], key: str, value: Any) -> None:
-    """Set a dotted key."""
-    parts = split_key(key)
-    for i, part in enumerate(parts[:-1]):
-        open_up(content, parts[: i + 1])
-        content = content.setdefault(part, {})
-        if not isinstance(content, dict):
-            raise ConfigError(
-                f"cannot set {key}: {dotted(*parts[: i + 1])} is no table. Set it whole."
-            )
-    content[parts[-1]] = value
+def apply_override(content: dict[str, Any], key: str, value: object) -> None:
+    """Set a dotted key in `content`, and make any tables on the way that are missing."""
+    if isinstance(value, Path):
+        value = str(value)
+    elif isinstance(value, dict | list):
+        value = deepcopy(value)  # a later key may go into it, and must not change the caller's
+    *outer, last = split_key(key)
+    table = content
+    for depth, part in enumerate(outer, start=1):
+        place = outer[:depth]
+        open_up(table, place)
+        table = table.setdefault(part, {})
+        if not isinstance(table, dict):
+            raise ConfigError(f"cannot set {key}: {dotted(*place)} is no table. Set it whole.")
+    table[last] = value
+
+
+def _choose_schema(content: Mapping[str, Any], path: Path) -> type[Common]:
+    """The class of config that ``reaction.type`` asks for. A plugin's reaction is binned."""
+    reaction = content.get("reaction")
+    name = str(reaction.get("type", "")) if isinstance(reaction, dict) else ""
+    if name in _SCHEMA_OF_TYPE:
+        return _SCHEMA_OF_TYPE[name]
+    if name and content.get("plugins"):
+        return BinnedConfig
+    fault = f'"{name}" is unknown' if name else "is missing"
+    raise ConfigError(f"{path}: reaction.type: {fault}. {suggest(name, _SCHEMA_OF_TYPE)}")
 
 
 def load(path: str | Path, overrides: Mapping[str, Any] | None = None) -> Analysis:
-    """Read an analysis file.
+    """Read and check an analysis file.
 
     Parameters
     ----------
@@ -264,16 +330,12 @@ def load(path: str | Path, overrides: Mapping[str, Any] | None = None) -> Analys
 def from_content(
     content: dict[str, Any], path: Path, overrides: Mapping[str, Any] | None = None
 ) -> Analysis:
-    """`load`, for a file that is parsed already."""
+    """The analysis of a file that is parsed already. The `overrides` are written into `content`."""
     for key, value in (overrides or {}).items():
-        apply_override(content, key, str(value) if isinstance(value, Path) else value)
-    reaction = content.get("reaction")
-    kind = str(reaction.get("type", "")) if isinstance(reaction, dict) else ""
-    if kind not in _KINDS and not (kind and content.get("plugins")):
-        fault = f'"{kind}" is unknown' if kind else "is missing"
-        raise ConfigError(f"{path}: reaction.type: {fault}. {suggest(kind, _KINDS)}")
-    analysis = Analysis(path, validate(_KINDS.get(kind, BinnedConfig), content, path), content)
-    output = analysis.config.output
-    if "\0" in output or analysis.output.name in ("", ".."):
-        raise analysis.error("output", f'{output!r} is no name for a store. Write "results.zarr".')
+        apply_override(content, key, value)
+    config = validate(_choose_schema(content, path), content, path)
+    analysis = Analysis(path, config, content)
+    if "\0" in config.output or analysis.output.name in ("", ".."):
+        message = f'{config.output!r} is no name for a store. Write "results.zarr".'
+        raise analysis.error("output", message)
     return analysis

@@ -1,6 +1,7 @@
-"""The order of a config's tables changes no result, but it does decide where each value lies.
+"""Puts the tables of a config into the order that a stored result was made with.
 
-So whatever goes on from a stored result first puts the tables in the order that this was made with.
+Their order changes no result, but it does decide where each value lies in an array. So whatever
+goes on from a stored result first restores that order.
 """
 
 from collections.abc import Collection, Mapping
@@ -13,11 +14,14 @@ from pydantic import BaseModel
 from argand.config.load import Analysis
 from argand.datasets.store import group_attributes
 
-A = TypeVar("A", bound=Analysis)
+AnyAnalysis = TypeVar("AnyAnalysis", bound=Analysis)
 
 
-def _reordered(value: Any, stored: Any) -> Any:
-    """`value` with the entries of each table in the `stored` order, where both have the same."""
+def _reordered(value: Any, stored: object) -> Any:
+    """A part of a config, with the entries of each table in the order of its `stored` copy.
+
+    A table that has other entries than its copy keeps its own order.
+    """
     if not isinstance(stored, Mapping):
         return value
     if isinstance(value, BaseModel):
@@ -31,22 +35,26 @@ def _reordered(value: Any, stored: Any) -> Any:
     return value
 
 
-def in_order_of(analysis: A, attributes: Mapping[str, Any] | None, tables: Collection[str]) -> A:
+def in_order_of(
+    analysis: AnyAnalysis, attributes: Mapping[str, Any] | None, tables: Collection[str]
+) -> AnyAnalysis:
     """The analysis with these top-level `tables` ordered as in a stored group's `attributes`."""
     stored = (attributes or {}).get("config", {})
     config = _reordered(analysis.config, {key: stored.get(key) for key in tables})
     return replace(analysis, config=config)
 
 
-def with_stored_samples(analysis: A) -> A:
+def with_stored_samples(analysis: AnyAnalysis) -> AnyAnalysis:
     """The analysis with its ``[samples]`` in the order of any stored cells, which it may join."""
     if not getattr(analysis.config, "samples", None):
         return analysis
     return in_order_of(analysis, group_attributes(analysis.output, "stage1"), ["samples"])
 
 
-def as_fitted(analysis: A, waves: xr.Dataset | None, fit: xr.Dataset | None = None) -> A:
-    """The analysis in the order of its stored stage 1 and stage 2."""
+def as_fitted(
+    analysis: AnyAnalysis, waves: xr.Dataset | None, fit: xr.Dataset | None = None
+) -> AnyAnalysis:
+    """The analysis in the order of its stored stage 1, `waves`, and of its stage 2, `fit`."""
     if waves is not None:
         analysis = in_order_of(analysis, waves.attrs, ["components", "modes", "samples", "vetoes"])
     if fit is not None:
