@@ -170,7 +170,9 @@ def test_too_few_modes_are_named_before_the_fit(tmp_path, caplog, monkeypatch):
     measured = list(predicted(tmp_path, content).items())[:7]
     content["parameters"]["Eq"]["chi"]["constraint"] = [0.25, 0.01]
     analysis = with_table(tmp_path, content, [*measured, measured[0], measured[1]])
-    monkeypatch.setattr("argand.analyses.fat.kind.run_start", lambda *_: 1 / 0)
+    monkeypatch.setattr(
+        "argand.stage2_resfit.branching_fractions.BranchingFit.run_start", lambda *_: 1 / 0
+    )
     with pytest.raises(ZeroDivisionError):
         argand.fit_resonances(analysis)
     assert "7 modes, too few to determine 9 free parameters" in caplog.text

@@ -44,7 +44,7 @@ def one_figure(monkeypatch):
         figure.add_axes((0, 0, 1, 1)).plot([0, 1])
         return figure
 
-    monkeypatch.setattr("argand.analyses.fat.kind.figures", lambda *_: {"line": draw})
+    monkeypatch.setattr("argand.analyses.fat.kind.FatKind.figures", lambda *_: {"line": draw})
 
 
 def edit(path):

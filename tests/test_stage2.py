@@ -89,10 +89,13 @@ def test_normal_equations_match_finite_differences(random_problem, form, average
 
 def test_lambda_chi2_follows_its_definition(random_problem):
     problem, x = random_problem()
-    data, model = problem.measurement.amplitudes, problem.prediction(x)
+    data, model = problem.observation.measurement.amplitudes, problem.prediction(x)
     delta = data @ data.conj().mT - model @ model.conj().mT
     variance = 4 * (abs(data) ** 2 + abs(data.mT) ** 2 + 8) * (1 + np.eye(14))
-    both = problem.measurement.used[..., None] & problem.measurement.used[..., None, :]
+    both = (
+        problem.observation.measurement.used[..., None]
+        & problem.observation.measurement.used[..., None, :]
+    )
     expected = (np.where(np.tri(14), delta.real, delta.imag) ** 2 / variance)[both].sum()
     assert problem.chi2(x) == pytest.approx(expected)
 

@@ -13,6 +13,7 @@ from scipy.special import eval_legendre
 import argand
 from argand.analyses.dalitz import stage1
 from argand.config.load import from_content
+from argand.stage1_massindep.dalitz import fit as plot_fit
 from argand.stage1_massindep.dalitz.search import judge
 
 SERIAL = "--workers", 0
@@ -316,7 +317,7 @@ def test_stage_2_repeats_a_warning_about_the_events(toy):
 
 
 def test_a_lonely_minimum_makes_the_search_go_on_unless_starts_are_given(plot, monkeypatch):
-    run_start = stage1.run_start
+    run_start = plot_fit.run_start
 
     def mostly_lost(likelihood, seed):
         """Only the config's values and start 19 find the minimum."""
@@ -324,7 +325,7 @@ def test_a_lonely_minimum_makes_the_search_go_on_unless_starts_are_given(plot, m
         lucky = seed is None or seed[-1] == 19
         return found if lucky else replace(found, value=found.value + 50, flags=("not converged",))
 
-    monkeypatch.setattr(stage1, "run_start", mostly_lost)
+    monkeypatch.setattr(plot_fit, "run_start", mostly_lost)
     given = fit(plot, **{"stage1.starts": 8})
     assert given.sizes["start"] == 8 and "Only one start" in str(given.attrs["warnings"])
     plot.write_text(plot.read_text().replace("starts = 1\n", ""))
