@@ -13,6 +13,12 @@ BatchObjective = Callable[[Floats], tuple[Floats, Floats]]
 
 _RUNNING, _CONVERGED, _STUCK = 0, 1, 2
 
+_SUFFICIENT_DECREASE = 1e-4  # of the drop that the slope promises: Armijo's condition
+_SHORTEST, _LONGEST = 0.1, 0.5  # the parts of a rejected step that the next trial may have
+_NEGLIGIBLE_DROP = 1e-6  # of the tolerance; a start is stuck if even such a step is rejected
+_LEAST_CURVATURE = 1e-3  # the part by which the slope must flatten along a step, for an update
+_LAST_DROP = 8  # tolerances that the slope of the last step may have promised at convergence
+
 
 @dataclass(frozen=True)
 class Descent:
@@ -27,10 +33,15 @@ class Descent:
 
 @vector_kernel
 def _update(inverse: Floats, s: Floats, y: Floats, curvature: float) -> None:
+    """Apply the BFGS update H += s uᵀ + u sᵀ to the inverse Hessian H, in place.
+
+    s is the step, y the change of the gradient along it, and `curvature` is s·y.
+    """
     hy = inverse @ y
     u = ((1 + (y @ hy) / curvature) / 2 * s - hy) / curvature
     for i in range(len(s)):
-        row, s_i, u_i = inverse[i], s[i], u[i]
+        row = inverse[i]
+        s_i, u_i = s[i], u[i]
         for j in range(len(s)):
             row[j] += s_i * u[j] + u_i * s[j]
 
@@ -45,26 +56,33 @@ def _advance(
     tolerance: float,
     noise: float,
 ) -> None:
-    """Accept or shorten each trial step, and propose the next."""
+    """Accept or shorten the trial step of each `running` start, and propose the next.
+
+    `points` and `state` cover all starts, and are changed in place.
+    """
     x, value, gradient, step, inverse = points
     for k, i in enumerate(running):
-        slope, change = gradient[i] @ step[i], trial_values[k] - value[i]
-        if not change <= 1e-4 * slope + noise:
-            shrink = -slope / (2 * (change - slope))
-            step[i] *= min(shrink, 0.5) if shrink > 0.1 else 0.1
-            if not -slope > 1e-6 * tolerance:
+        slope = gradient[i] @ step[i]
+        change = trial_values[k] - value[i]
+        # The comparisons are negated, so that a NaN counts as a failure.
+        if not change <= _SUFFICIENT_DECREASE * slope + noise:
+            shrink = -slope / (2 * (change - slope))  # to the minimum of a parabola
+            step[i] *= min(shrink, _LONGEST) if shrink > _SHORTEST else _SHORTEST
+            if not -slope > _NEGLIGIBLE_DROP * tolerance:
                 state[i] = _STUCK
             continue
         y = trial_gradients[k] - gradient[i]
         curvature = step[i] @ y
         x[i] += step[i]
-        value[i], gradient[i] = trial_values[k], trial_gradients[k]
-        if not curvature > -1e-3 * slope:  # no minimum in sight along this line
+        value[i] = trial_values[k]
+        gradient[i] = trial_gradients[k]
+        if not curvature > -_LEAST_CURVATURE * slope:  # no minimum in sight along this line
             step[i] *= 2
             continue
         _update(inverse[i], step[i], y, curvature)
         step[i] = -(inverse[i] @ gradient[i])
-        if -(gradient[i] @ step[i]) < 2 * tolerance and -slope < 8 * tolerance:
+        twice_edm = -(gradient[i] @ step[i])
+        if twice_edm < 2 * tolerance and -slope < _LAST_DROP * tolerance:
             state[i] = _CONVERGED
 
 
@@ -96,6 +114,7 @@ def minimise_batch(
         if not len(running):
             break
         evaluations += len(running)
-        trial = objective(x[running] + step[running])
-        _advance(running, *trial, (x, value, gradient, step, inverse), state, tolerance, noise)
+        trial_values, trial_gradients = objective(x[running] + step[running])
+        points = x, value, gradient, step, inverse
+        _advance(running, trial_values, trial_gradients, points, state, tolerance, noise)
     return Descent(x, value, inverse, state == _CONVERGED, evaluations)

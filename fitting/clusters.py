@@ -18,7 +18,7 @@ def sum_by_event(rows: Floats, ids: np.ndarray | None) -> Floats:
     if ids is None or len(rows) == 0:
         return rows
     order = np.argsort(ids, kind="stable")
-    first_rows = np.unique(ids[order], return_index=True)[1]
+    _, first_rows = np.unique(ids[order], return_index=True)
     return np.add.reduceat(rows[order], first_rows, axis=0)
 
 

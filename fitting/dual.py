@@ -12,13 +12,18 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from argand.arrays import Value
 
+_RELATIVE_STEP = 1e-6  # of a central difference
+_LEAST_SIZE = 0.01  # that a parameter near zero counts as, for that step
+
 
 def _modulus(z: Value, result: Value, d: Value) -> Value:
+    """The derivative of |z|, given that of z. It is taken as zero at z = 0."""
     return np.real(np.conj(z) * d) / np.where(result == 0, 1, result)
 
 
-# For each argument: (the arguments, the result, the argument's derivative) → its contribution.
-_RULES: dict[Any, tuple[Callable[..., Value], ...]] = {
+# The chain rule of f = ufunc(a) or ufunc(a, b), as one function for each argument. It takes the
+# arguments, the result f and that argument's derivative d, and gives its part of the derivative.
+_RULES: dict[np.ufunc, tuple[Callable[..., Value], ...]] = {
     np.add: (lambda a, b, f, d: d, lambda a, b, f, d: d),
     np.subtract: (lambda a, b, f, d: d, lambda a, b, f, d: -d),
     np.multiply: (lambda a, b, f, d: d * b, lambda a, b, f, d: d * a),
@@ -46,24 +51,25 @@ _RULES: dict[Any, tuple[Callable[..., Value], ...]] = {
     np.arctan: (lambda a, f, d: d / (1 + a * a),),
     np.deg2rad: (lambda a, f, d: np.deg2rad(d),),
 }
-_STEPS = {np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal}
+_COMPARISONS = {np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal}
 
 
 class Dual(NDArrayOperatorsMixin):
     """A value and its derivatives by parameter name. Other operations raise TypeError."""
 
     def __init__(self, value: Value, derivatives: dict[str, Value]) -> None:
-        self.value, self.derivatives = value, derivatives
+        self.value = value
+        self.derivatives = derivatives
 
     def __array__(self, *args: Any, **kwargs: Any) -> Any:
         raise TypeError("a Dual cannot become an array")
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Value, **kwargs: Any) -> Value:
-        if method != "__call__" or kwargs or not (ufunc in _RULES or ufunc in _STEPS):
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Value, **kwargs: Any) -> Value:
+        if method != "__call__" or kwargs or not (ufunc in _RULES or ufunc in _COMPARISONS):
             return NotImplemented
         values = [plain(x) for x in inputs]
         result = ufunc(*values)
-        if ufunc in _STEPS:
+        if ufunc in _COMPARISONS:
             return result
         derivatives: dict[str, Value] = {}
         for x, rule in zip(inputs, _RULES[ufunc], strict=True):
@@ -92,6 +98,16 @@ def _derivatives(x: Value) -> dict[str, Value]:
     return x.derivatives if isinstance(x, Dual) else {}
 
 
+def _central_difference(
+    function: Callable[..., Value], values: Mapping[str, float], name: str
+) -> Value:
+    """The numerical derivative of function(**values) with respect to one keyword."""
+    step = _RELATIVE_STEP * max(abs(values[name]), _LEAST_SIZE)
+    above = function(**{**values, name: values[name] + step})
+    below = function(**{**values, name: values[name] - step})
+    return (above - below) / (2 * step)
+
+
 def differentiate(
     function: Callable[..., Value], values: Mapping[str, float], free: Sequence[str]
 ) -> tuple[Value, list[Value]]:
@@ -100,13 +116,9 @@ def differentiate(
     The derivatives broadcast against the value. A function that `Dual` cannot follow, such as a
     user's own with a special function in it, is differentiated by central differences.
     """
+    duals = {name: Dual(values[name], {name: 1.0}) for name in free}
     try:
-        result = function(**{**values, **{name: Dual(values[name], {name: 1.0}) for name in free}})
+        result = function(**{**values, **duals})
     except (TypeError, AttributeError):
-        steps = {name: 1e-6 * max(abs(values[name]), 0.01) for name in free}
-        return function(**values), [
-            (function(**{**values, k: values[k] + h}) - function(**{**values, k: values[k] - h}))
-            / (2 * h)
-            for k, h in steps.items()
-        ]
+        return function(**values), [_central_difference(function, values, name) for name in free]
     return plain(result), [_derivatives(result).get(name, 0.0) for name in free]

@@ -7,7 +7,10 @@ import numpy as np
 
 from argand.arrays import Floats
 
-_FLOOR = 1e-10  # of the largest eigenvalue
+_FLOOR = 1e-10  # the least size of an eigenvalue, as a part of the largest
+_SADDLE = 1e-5  # the part of the largest eigenvalue beyond which a negative one marks a saddle
+_STEPS_PER_HESSIAN = 4  # a gradient costs far less than a Hessian
+_STEP_LENGTHS = 0.3 ** np.arange(12)  # the parts of a step that are tried in turn
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Minimum:
 
 
 def _positive(eigenvalues: Floats) -> Floats:
+    """The sizes of the eigenvalues, kept above zero, so that a Newton step goes downhill."""
     return np.maximum(np.abs(eigenvalues), _FLOOR * np.abs(eigenvalues).max())
 
 
@@ -54,20 +58,27 @@ def polish(
         eigenvalues, vectors = np.linalg.eigh(basis.T @ hessian(x) @ basis)
         vectors = basis @ vectors
         inverse = (vectors / _positive(eigenvalues)) @ vectors.T
-        here = Minimum(x, value, gradient @ inverse @ gradient / 2, eigenvalues, vectors, gradient)
-        saddle = eigenvalues[0] < -1e-5 * eigenvalues[-1]
-        if here.edm < tolerance and not saddle:
+        edm = gradient @ inverse @ gradient / 2
+        here = Minimum(x, value, edm, eigenvalues, vectors, gradient)
+        saddle = eigenvalues[0] < -_SADDLE * eigenvalues[-1]
+        if edm < tolerance and not saddle:
             break
-        escape = -np.copysign(1, gradient @ vectors[:, 0]) * vectors[:, 0] if saddle else 0.0
-        for _ in range(4):  # a gradient costs far less than a Hessian
+
+        escape = 0.0
+        if saddle:
+            most_negative = vectors[:, 0]
+            escape = -np.copysign(1, gradient @ most_negative) * most_negative
+        for _ in range(_STEPS_PER_HESSIAN):
             step = escape - inverse @ gradient
-            for shrink in 0.3 ** np.arange(12):
-                trial = objective(x + shrink * step)
-                if trial[0] < value:
-                    x, (value, gradient) = x + shrink * step, trial
+            for length in _STEP_LENGTHS:
+                trial = x + length * step
+                trial_value, trial_gradient = objective(trial)
+                if trial_value < value:
+                    x, value, gradient = trial, trial_value, trial_gradient
                     break
-            if shrink < 1 or saddle or gradient @ inverse @ gradient < tolerance / 10:
+            needs_new_hessian = length < 1 or saddle
+            if needs_new_hessian or gradient @ inverse @ gradient < tolerance / 10:
                 break
-        if x is here.x:
+        if x is here.x:  # no step went downhill
             break
     return here

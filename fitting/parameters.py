@@ -13,6 +13,9 @@ from argand.arrays import Bools, Floats
 # component's coupling to a wave in stage 2; of a binned wave's knot; of a sample's mixture.
 Role = Literal["shape", "nonresonant", "coupling", "wave_coupling", "knot", "share"]
 AT_A_LIMIT = "is at a limit"
+# A parameter is at a limit if it is nearer to it than the sum of these two parts.
+_OF_THE_LIMIT = 1e-6
+_OF_THE_START = 1e-9  # for limits of zero; a start of zero, or above 1 in size, counts as 1
 
 
 @dataclass(frozen=True)
@@ -48,18 +51,22 @@ class Parameters:
 
     @cached_property
     def names(self) -> list[str]:
+        """The names, in the order of every array here."""
         return [p.name for p in self.members]
 
     @cached_property
     def start(self) -> Floats:
+        """The start value of each parameter."""
         return np.array([p.start for p in self.members], float)
 
     @cached_property
     def free(self) -> Bools:
+        """Whether each parameter is varied."""
         return np.array([p.free for p in self.members], bool)
 
     @cached_property
     def angles(self) -> Bools:
+        """Whether each parameter is an angle in degrees."""
         return np.array([p.angle for p in self.members], bool)
 
     def vector(self, values: Mapping[str, float]) -> Floats:
@@ -68,17 +75,17 @@ class Parameters:
 
     @cached_property
     def limits(self) -> Floats:
-        """Shape (2, parameter)."""
+        """The lower and the upper limits, shape (2, parameter)."""
         return np.array([p.limits for p in self.members], float).reshape(-1, 2).T
 
     @cached_property
     def constraints(self) -> Floats:
-        """Mean and 1/sigma², shape (2, parameter); both zero where there is no constraint."""
+        """The mean and 1/sigma², shape (2, parameter); both zero where there is no constraint."""
         pairs = [p.constraint or (0.0, np.inf) for p in self.members]
         return np.array([(mean, sigma**-2) for mean, sigma in pairs]).reshape(-1, 2).T
 
     def holding(self, names: Collection[str]) -> "Parameters":
-        """The same, with some more fixed."""
+        """The same parameters, with the named ones fixed too."""
         return Parameters([replace(p, free=p.free and p.name not in names) for p in self.members])
 
     def penalty(self, x: Floats) -> tuple[float, Floats, Floats]:
@@ -96,18 +103,22 @@ class Parameters:
 
     def limit_flags(self, x: Floats) -> list[str]:
         """A remark on each free parameter that sits on a limit."""
-        near_zero = 1e-9 * np.where(self.start == 0, 1, np.minimum(np.abs(self.start), 1))
-        touching = np.isclose(x, self.limits, rtol=1e-6, atol=near_zero).any(axis=0) & self.free
+        near_zero = _OF_THE_START * np.where(self.start == 0, 1, np.minimum(np.abs(self.start), 1))
+        close = np.isclose(x, self.limits, rtol=_OF_THE_LIMIT, atol=near_zero)
+        touching = close.any(axis=0) & self.free
         return [f"{self.names[i]} {AT_A_LIMIT}" for i in np.flatnonzero(touching)]
 
     def with_conventional_signs(self, x: Floats) -> Floats:
         """The same model, with its mirror image undone wherever limits and constraints allow."""
         x = x.copy()
+        low, high = self.limits
+        _, weight = self.constraints
+        may_turn = self.free & (weight == 0)
         for i, p in enumerate(self.members):
             group = [i, self.names.index(p.partner)] if p.partner else [i]
             if all(self.members[k].sign * x[k] < 0 for k in group):
-                inside = (self.limits[0, group] <= -x[group]) & (-x[group] <= self.limits[1, group])
-                if (inside & self.free[group] & (self.constraints[1, group] == 0)).all():
+                inside = (low[group] <= -x[group]) & (-x[group] <= high[group])
+                if (inside & may_turn[group]).all():
                     x[group] = -x[group]
         return x
 

@@ -9,6 +9,11 @@ import numpy as np
 from scipy.linalg import null_space
 
 from argand.arrays import Complexes, Floats
+from argand.fitting.correlation import correlation_axes
+
+_NO_VARIANCE = 1e-12  # of the largest; a direction with less is taken to have none
+_DIFFERENCE_STEP = 1e-3  # standard deviations
+_LEAST_EIGENVALUE = 1e-14  # of a correlation matrix, for its axis to add to an error
 
 
 def as_real(z: Complexes) -> Floats:
@@ -28,25 +33,33 @@ def real_matrix(matrix: Complexes) -> Floats:
 
 def alignment(amplitudes: Complexes, target: Complexes) -> Complexes:
     """The unitary U that brings T U closest to `target`. Both may be stacks of matrices."""
-    left, _, right = np.linalg.svd(np.nan_to_num(amplitudes.conj().mT @ target, posinf=0, neginf=0))
+    overlap = np.nan_to_num(amplitudes.conj().mT @ target, posinf=0, neginf=0)
+    left, _, right = np.linalg.svd(overlap)
     return left @ right
 
 
 def principal_axes(amplitudes: Complexes) -> Complexes:
     """The unitary U for which the columns of T U are orthogonal, the longest first."""
-    return np.linalg.svd(amplitudes)[2].conj().mT
+    _, _, right = np.linalg.svd(amplitudes)
+    return right.conj().mT
 
 
 def gauge_directions(amplitudes: Complexes) -> Floats:
     """Orthonormal directions (2nr, ≤ r²) of T → T U, U unitary, which leave ρ as it is."""
-    (size, rank), axes = amplitudes.shape, principal_axes(amplitudes)
-    columns, directions = amplitudes @ axes * (np.arange(rank) < size), []
+    size, rank = amplitudes.shape
+    axes = principal_axes(amplitudes)
+    # There are at most as many orthogonal columns as waves. Any further ones are rounding errors.
+    columns = amplitudes @ axes * (np.arange(rank) < size)
+    directions = []
     for i, j in zip(*np.triu_indices(rank), strict=True):
-        for phase in [1j] if i == j else [1, 1j]:
-            generator = np.zeros((rank, rank), complex)
-            generator[i, j], generator[j, i] = phase, -np.conj(phase)
+        phases = [1j] if i == j else [1, 1j]
+        for phase in phases:
+            generator = np.zeros((rank, rank), complex)  # anti-Hermitian
+            generator[i, j] = phase
+            generator[j, i] = -np.conj(phase)
             direction = as_real(columns @ generator @ axes.conj().T)
-            if norm := np.linalg.norm(direction):
+            norm = np.linalg.norm(direction)
+            if norm != 0:
                 directions.append(direction / norm)
     return np.reshape(directions, (-1, 2 * size * rank)).T
 
@@ -57,9 +70,9 @@ def physical_directions(amplitudes: Complexes) -> Floats:
 
 
 def whitener(covariance: Floats) -> Floats:
-    """W with WᵀW = C⁻¹. Directions of no variance get rows of zeros."""
+    """The matrix W with WᵀW = C⁻¹, for a covariance C. Directions of no variance get zero rows."""
     variances, axes = np.linalg.eigh(covariance)
-    known = variances > 1e-12 * variances[..., -1:]
+    known = variances > _NO_VARIANCE * variances[..., -1:]
     weights = np.where(known, 1 / np.sqrt(np.where(known, variances, 1)), 0)
     return (axes * weights[..., None, :]).mT
 
@@ -72,20 +85,25 @@ def density_covariance(
     The second-order term, from Isserlis' theorem, keeps the variance above zero where T vanishes.
     """
     n, rank = amplitudes.shape
-    xx, xy, yx, yy = (covariance[i::2, j::2] for i in (0, 1) for j in (0, 1))
+    # The blocks of the covariance, with x = Re T and y = Im T.
+    xx, xy = covariance[0::2, 0::2], covariance[0::2, 1::2]
+    yx, yy = covariance[1::2, 0::2], covariance[1::2, 1::2]
     shape = n, rank, n, rank
     gamma = (xx + yy + 1j * (yx - xy)).reshape(shape)  # ⟨δT δT*⟩
     pseudo = (xx - yy + 1j * (yx + xy)).reshape(shape)  # ⟨δT δT⟩
-    mean_gamma = np.multiply.outer(amplitudes, amplitudes.conj()) + second_order * gamma / 2
-    mean_pseudo = np.multiply.outer(amplitudes, amplitudes) + second_order * pseudo / 2
+    share = 1.0 if second_order else 0.0
+    mean_gamma = np.multiply.outer(amplitudes, amplitudes.conj()) + share * gamma / 2
+    mean_pseudo = np.multiply.outer(amplitudes, amplitudes) + share * pseudo / 2
 
     def pairs(pattern: str, u: Complexes, v: Complexes) -> Complexes:
         return np.einsum(pattern, u, v.conj()) + np.einsum(pattern, v, u.conj())
 
     direct, crossed = "aras,brbs->ab", "arbs,bras->ab"
+    # ⟨|δρ|²⟩ and ⟨δρ²⟩
     modulus = (pairs(direct, mean_gamma, gamma) + pairs(crossed, mean_pseudo, pseudo)).real
     square = pairs(direct, mean_pseudo, pseudo) + pairs(crossed, mean_gamma, gamma)
-    real, imag = (np.maximum(modulus + sign * square.real, 0) / 2 for sign in (1, -1))
+    real = np.maximum(modulus + square.real, 0) / 2
+    imag = np.maximum(modulus - square.real, 0) / 2
     return real, imag, square.imag / 2
 
 
@@ -102,9 +120,12 @@ def propagate(
     value = function(x)
     if not np.isfinite(covariance).all():
         return value, np.full(value.shape, np.nan)
-    scale = np.sqrt(np.where(np.diag(covariance) > 0, np.diag(covariance), 1))
-    variances, axes = np.linalg.eigh(covariance / np.outer(scale, scale))
-    steps = 1e-3 * (scale[:, None] * axes * np.sqrt(np.maximum(variances, 0))).T[variances > 1e-14]
-    steps[:, np.diag(covariance) == 0] = 0
-    changes = ((function(x + step) - function(x - step)) / 2e-3 for step in steps)
-    return value, np.sqrt(sum((change**2 for change in changes), np.zeros(value.shape)))
+    scale, eigenvalues, axes = correlation_axes(covariance)
+    one_sigma = (scale[:, None] * axes * np.sqrt(np.maximum(eigenvalues, 0))).T
+    steps = _DIFFERENCE_STEP * one_sigma[eigenvalues > _LEAST_EIGENVALUE]
+    steps[:, np.diag(covariance) == 0] = 0  # rounding must not move a fixed parameter
+    variance = np.zeros(value.shape)
+    for step in steps:
+        change = (function(x + step) - function(x - step)) / (2 * _DIFFERENCE_STEP)
+        variance = variance + change**2
+    return value, np.sqrt(variance)

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from argand.arrays import Floats
+from argand.fitting.correlation import correlation_axes
 from argand.fitting.parameters import Parameters
 
 _FLAT = 1e-12  # an eigenvalue of a correlation matrix, of which rounding gives about 10⁻¹⁵
 _GENERIC = 0.03  # by which a shape parameter is moved off its start, as a part of it
 _TAKES_PART = 1e-3  # of the largest share of any parameter in the flat directions
+_MOST_NAMES = 8  # that a message lists
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,9 @@ class Redundancy:
         return self.directions > 0
 
     def __str__(self) -> str:
-        listed = ", ".join(self.names[:8]) + (", …" if len(self.names) > 8 else "")
+        listed = ", ".join(self.names[:_MOST_NAMES])
+        if len(self.names) > _MOST_NAMES:
+            listed += ", …"
         return f"No data can fix all of {listed}"
 
 
@@ -40,12 +44,12 @@ def find_redundancy(normal: Floats, parameters: Parameters) -> Redundancy:
     Unlike a Hessian near a minimum, JᵀJ is singular along a flat valley however that curves.
     A parameter with a constraint is fixed by that.
     """
-    loose = np.flatnonzero(parameters.free & (parameters.constraints[1] == 0))
+    _, constraint_weight = parameters.constraints
+    loose = np.flatnonzero(parameters.free & (constraint_weight == 0))
     part = normal[np.ix_(loose, loose)]
     if not (len(loose) and np.isfinite(part).all()):
         return Redundancy()
-    scale = np.sqrt(np.where(np.diag(part) > 0, np.diag(part), 1))
-    eigenvalues, vectors = np.linalg.eigh(part / np.outer(scale, scale))
+    _, eigenvalues, vectors = correlation_axes(part)
     flat = eigenvalues < _FLAT
     shares = (vectors[:, flat] ** 2).sum(axis=1)
     names = [parameters.names[i] for i in loose[shares > _TAKES_PART * shares.max()]]

@@ -11,6 +11,8 @@ from argand.arrays import Floats, Hashes, Ints, mix
 from argand.fitting.parameters import Parameter
 
 _ROUNDED_BITS = np.uint64(32)  # of 52; other units or another frame change the last ones
+_MOST_COPIES = 20  # of one event in a replica; the chance of more is below 10⁻¹⁹
+_LARGEST_KEY = 2**64 - 1
 
 
 def row_keys(variables: Floats, weights: Floats, salt: int = 0) -> Hashes:
@@ -20,14 +22,15 @@ def row_keys(variables: Floats, weights: Floats, salt: int = 0) -> Hashes:
     interchangeable, so it does not matter which of them gets which number.
     """
     bits = (np.asarray(variables, float) + 0.0).view(np.uint64)  # the sum turns −0 into 0
-    rounded = (bits + (np.uint64(1) << (_ROUNDED_BITS - np.uint64(1)))) >> _ROUNDED_BITS
+    half = np.uint64(1) << (_ROUNDED_BITS - np.uint64(1))
+    rounded = (bits + half) >> _ROUNDED_BITS
     hashes = np.full(len(variables), salt, np.uint64)
     for column in rounded.T:
         hashes = mix(hashes ^ column)
     order = np.argsort(hashes)
     if (hashes[order][1:] == hashes[order][:-1]).any():
         order = np.lexsort((weights, *variables.T, hashes))
-    repeats = np.empty(len(hashes), np.uint64)
+    repeats = np.empty(len(hashes), np.uint64)  # how many earlier rows have the same hash
     repeats[order] = np.arange(len(hashes)) - np.searchsorted(hashes[order], hashes[order])
     return mix(hashes + repeats)
 
@@ -36,9 +39,10 @@ def event_keys(variables: Floats, weights: Floats, event_id: NDArray[np.generic]
     """`row_keys`, where all rows of an event get the key of its lowest one."""
     if event_id is None:
         return row_keys(variables, weights)
-    events = np.unique(event_id, return_inverse=True)[1]
+    _, events = np.unique(event_id, return_inverse=True)
     order = np.lexsort((*variables.T, events))
-    lowest = order[np.unique(events[order], return_index=True)[1]]
+    _, first_rows = np.unique(events[order], return_index=True)
+    lowest = order[first_rows]
     return row_keys(variables[lowest], np.bincount(events, weights))[events]
 
 
@@ -47,16 +51,17 @@ def content_ranks(samples: Sequence[Hashes], *, distinct: bool) -> list[int]:
 
     Samples that look alike share their number, unless they must be `distinct`.
     """
-    marks = [(len(keys), int(keys.min(initial=2**64 - 1))) for keys in samples]
+    marks = [(len(keys), int(keys.min(initial=_LARGEST_KEY))) for keys in samples]
     if not distinct:
         return [sorted(set(marks)).index(mark) for mark in marks]
-    order = sorted(range(len(marks)), key=marks.__getitem__)
+    order = sorted(range(len(marks)), key=lambda i: marks[i])
     return [order.index(i) for i in range(len(marks))]
 
 
 def _uniform(keys: Hashes, seed: Sequence[int]) -> Floats:
-    """A number between 0 and 1 for each key."""
-    hashes = mix(mix(keys ^ np.random.SeedSequence(seed).generate_state(1, np.uint64)))
+    """A number strictly between 0 and 1 for each key, from the upper 52 bits of its hash."""
+    salt = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    hashes = mix(mix(keys ^ salt))
     return ((hashes >> np.uint64(12)) + 0.5) / 2.0**52
 
 
@@ -66,7 +71,8 @@ def multiplicities(keys: Hashes, seed: Sequence[int]) -> Ints:
     The number is a hash of the event's key. So it does not depend on the order of the events, and
     an accepted event enters as often as it does among the generated ones.
     """
-    return np.searchsorted(pdtr(np.arange(20), 1.0), _uniform(keys, seed))
+    cumulative = pdtr(np.arange(_MOST_COPIES), 1.0)
+    return np.searchsorted(cumulative, _uniform(keys, seed))
 
 
 def redrawn_constraints(
@@ -77,13 +83,14 @@ def redrawn_constraints(
     A constraint stands for a measurement, so a replica must vary it like the events. `x` is the
     nominal fit. The draw follows from a constraint's numbers, and not from its name or place.
     """
-    found = [(p, *p.constraint, value) for p, value in zip(members, x, strict=True) if p.constraint]
-    if not found:
+    constrained = [p for p in members if p.constraint]
+    if not constrained:
         return {}
-    means, sigmas, values = np.array([numbers for _, *numbers in found]).T
+    means, sigmas = np.array([p.constraint for p in constrained], float).T
+    values = np.array([value for p, value in zip(members, x, strict=True) if p.constraint])
     keys = row_keys((means / sigmas)[:, None], values / sigmas)
     drawn = means + sigmas * ndtri(_uniform(keys, seed))
     return {
-        p.name: replace(p, constraint=(float(mean), sigma))
-        for (p, _, sigma, _), mean in zip(found, drawn, strict=True)
+        p.name: replace(p, constraint=(float(mean), float(sigma)))
+        for p, mean, sigma in zip(constrained, drawn, sigmas, strict=True)
     }
