@@ -8,6 +8,7 @@ from argand.arrays import Value
 
 @cache
 def _coefficients(L: int) -> tuple[float, ...]:
+    """The coefficients of B_L, from that of z^L down to the constant."""
     return tuple(perm(L + k, 2 * k) * comb(2 * k, k) / 4**k for k in range(L + 1))
 
 

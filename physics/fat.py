@@ -22,6 +22,9 @@ from argand.physics.lineshapes.channel import Channel
 
 FERMI = 1.16638e-5  # 1/GeV²
 HBAR = 6.58212e-25  # GeV s
+_LAMBDA_QCD = 0.375  # GeV
+_PANELS = 32  # of the integral over s, beside those that resolve the peak
+_NODES = 8  # in each panel
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,10 @@ class Hadronic:
 
 @dataclass(frozen=True)
 class Meson:
-    """A vector has a `width`, a D meson a `lifetime`. A `pion` gets the Glauber phase."""
+    """A meson's constants. A vector has a `width`, and a D meson a `lifetime`.
+
+    A `pion` gets the Glauber phase.
+    """
 
     mass: float
     decay_constant: float
@@ -89,7 +95,7 @@ class FormFactor:
 
 @dataclass(frozen=True)
 class Mode:
-    """D → PV.
+    """A decay D → PV.
 
     Attributes
     ----------
@@ -108,29 +114,60 @@ class Mode:
 
 def wilson_coefficients(scale_squared: Value) -> tuple[Value, Value]:
     """C₁ and C₂ at μ² in GeV², with three flavours and Λ_QCD = 0.375 GeV."""
-    log = np.log(scale_squared / 0.375**2)
+    log = np.log(scale_squared / _LAMBDA_QCD**2)
     alpha = 4 * np.pi / (9 * log) * (1 - 64 * np.log(log) / (81 * log))
     x = 0.0459 * alpha**0.7778 + 0.3041 * alpha**-0.2222
     y = 1.313 * alpha**0.4444 - 0.2334 * alpha**1.444
     return x - y, x + y
 
 
-def _topology(name: str, mode: Mode, parameters: Hadronic, s: Value) -> Value:
-    parent, p, v = mode.parent, mode.pseudoscalar, mode.vector
-    topology, scale = TOPOLOGIES[name], parameters.scale * parent.mass
-    by_p, by_v = (1 - (meson.mass / parent.mass) ** 2 for meson in (p, v))
-    if topology.spectator is None:
-        c1, c2 = wilson_coefficients(scale * by_p * by_v)
-        size = parent.decay_constant * parent.mass * p.decay_constant * v.decay_constant / mode.unit
-        glauber = np.exp(1j * np.deg2rad(parameters.glauber_phase)) if p.pion else 1.0
-        return (c2 if topology.diagram == "E" else c1) * parameters.chi[name] * size * glauber
-    emitted, at, share = (v, s, by_v) if topology.spectator == "P" else (p, p.mass**2, by_p)
-    c1, c2 = wilson_coefficients(scale * share)
+def _energy_release(mode: Mode, meson: Meson) -> float:
+    """1 − r², with r the meson's mass over the parent's. It lowers the scale μ²."""
+    return 1 - (meson.mass / mode.parent.mass) ** 2
+
+
+def _emission(name: str, mode: Mode, parameters: Hadronic, s: Value) -> Value:
+    """The topology T or C: 2 a f m_V F(Q²), with f and Q² those of the emitted meson.
+
+    a = C₂ + C₁(1/3 + χ^T) for T and C₁ + C₂(1/3 + χ e^{iφ}) for C, at μ² = Λ m_D (1 − r²).
+    """
+    topology = TOPOLOGIES[name]
+    if topology.spectator == "P":
+        emitted = mode.vector
+        form_factor = mode.form_factors["P"](s)
+    else:
+        emitted = mode.pseudoscalar
+        form_factor = mode.form_factors["V"](emitted.mass**2)
+    mu_squared = parameters.scale * mode.parent.mass * _energy_release(mode, emitted)
+    c1, c2 = wilson_coefficients(mu_squared)
     if topology.diagram == "T":
         a = c2 + c1 / 3 + c1 * parameters.chi_t
     else:
         a = c1 + c2 * (1 / 3 + parameters.chi[name])
-    return 2 * a * emitted.decay_constant * v.mass * mode.form_factors[topology.spectator](at)
+    return 2 * a * emitted.decay_constant * mode.vector.mass * form_factor
+
+
+def _annihilation(name: str, mode: Mode, parameters: Hadronic) -> Value:
+    """The topology E or A: C χ e^{iφ} f_D m_D f_P f_V/(f_π f_ρ), times e^{iS_π} for a pion.
+
+    C is C₂ for E and C₁ for A, at μ² = Λ m_D (1 − r_P²)(1 − r_V²).
+    """
+    parent, p, v = mode.parent, mode.pseudoscalar, mode.vector
+    mu_squared = (
+        parameters.scale * parent.mass * _energy_release(mode, p) * _energy_release(mode, v)
+    )
+    c1, c2 = wilson_coefficients(mu_squared)
+    wilson = c2 if TOPOLOGIES[name].diagram == "E" else c1
+    size = parent.decay_constant * parent.mass * p.decay_constant * v.decay_constant / mode.unit
+    glauber = np.exp(1j * np.deg2rad(parameters.glauber_phase)) if p.pion else 1.0
+    return wilson * parameters.chi[name] * size * glauber
+
+
+def _topology(name: str, mode: Mode, parameters: Hadronic, s: Value) -> Value:
+    """The amplitude of one topology, without G_F/√2 and its CKM factor."""
+    if TOPOLOGIES[name].spectator is None:
+        return _annihilation(name, mode, parameters)
+    return _emission(name, mode, parameters, s)
 
 
 def amplitude(mode: Mode, parameters: Hadronic, s: Value) -> Value:
@@ -140,7 +177,7 @@ def amplitude(mode: Mode, parameters: Hadronic, s: Value) -> Value:
 
 
 def two_body_fraction(mode: Mode, parameters: Hadronic) -> Value:
-    """Γ = p³|A|²/(8π m_V²), over the parent's width."""
+    """The branching fraction of D → PV: Γ = p³|A|²/(8π m_V²), over the parent's width."""
     mass = mode.vector.mass
     p = breakup(mode.parent.mass, mode.pseudoscalar.mass, mass)
     rate = p**3 * np.abs(amplitude(mode, parameters, mass**2)) ** 2 / (8 * np.pi * mass**2)
@@ -148,7 +185,7 @@ def two_body_fraction(mode: Mode, parameters: Hadronic) -> Value:
 
 
 def strong_coupling(vector: Meson, daughters: tuple[float, float], fraction: float) -> float:
-    """g of V → PP from its branching fraction: g² = 6π m_V² Γ(V → PP)/q₀³."""
+    """The coupling g of V → PP, from its branching fraction: g² = 6π m_V² Γ(V → PP)/q₀³."""
     q = breakup(vector.mass, *daughters)
     return float(np.sqrt(6 * np.pi * vector.mass**2 * vector.width * fraction / q**3))
 
@@ -160,19 +197,23 @@ def quasi_two_body_fraction(
     coupling: float,
     radius: float,
 ) -> Value:
-    """dΓ = |A g BW 2pq cos θ|² ds dt/(256π³ m_D³) over the plot, over the parent's width.
+    """The branching fraction of D → P(V →)PP: Γ of the whole plot, over the parent's width.
+
+        dΓ = |A g BW 2pq cos θ|² ds dt/(256π³ m_D³)
 
     The barrier of `radius` (1/GeV) acts in the running width alone. A pole below the threshold
     takes q₀ at its effective mass.
     """
-    parent, vector, pair = mode.parent, mode.vector, (0, 1)
+    parent, vector = mode.parent, mode.vector
+    pair = 0, 1
     decay = Decay(parent.mass, (*daughters, mode.pseudoscalar.mass), ("a", "b", "c"))
     low, high = decay.limits(pair)
     peak = resonance_edges(vector.mass, vector.width, high - low)
-    edges = low + (high - low) * np.sin(np.linspace(0, np.pi / 2, 33)) ** 2
-    s, weights = gauss_nodes(np.union1d(edges, np.clip(peak, low, high)), 8)
+    edges = low + (high - low) * np.sin(np.linspace(0, np.pi / 2, _PANELS + 1)) ** 2
+    s, weights = gauss_nodes(np.union1d(edges, np.clip(peak, low, high)), _NODES)
     channel = Channel(daughters, 1, radius, mass_range=decay.mass_range(pair), virtual=True)
     shape = breit_wigner(np.sqrt(s), channel, mass=vector.mass, width=vector.width)
-    angular = 16 / 3 * np.prod(decay.momenta_squared(s, pair), axis=0) ** 1.5
+    q_squared, p_squared = decay.momenta_squared(s, pair)
+    angular = 16 / 3 * (q_squared * p_squared) ** 1.5  # ∫(2pq cos θ)² dt
     rate = (weights * angular) @ np.abs(amplitude(mode, parameters, s) * coupling * shape) ** 2
     return rate / (256 * np.pi**3 * parent.mass**3) * parent.lifetime / HBAR

@@ -5,14 +5,40 @@ Every boost is a pure boost. Vectors are 3-tuples inside this file.
 """
 
 import math
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from argand.arrays import Floats
 from argand.jit import kernel
 
-Vector = Any
+Vector = tuple[float, float, float]
+
+
+class ChainAngles(NamedTuple):
+    """The rows of `chain_angles` by name, each (n,). Masses are in GeV.
+
+    θ and φ are the isobar's direction, and θ_H and φ_H the analyser's in the helicity frame.
+    """
+
+    m: Floats
+    m_isobar: Floats
+    cos_theta: Floats
+    cos_phi: Floats
+    sin_phi: Floats
+    cos_theta_h: Floats
+    cos_phi_h: Floats
+    sin_phi_h: Floats
+
+    @property
+    def phi(self) -> Floats:
+        """φ in radians, from −π to π."""
+        return np.arctan2(self.sin_phi, self.cos_phi)
+
+    @property
+    def phi_h(self) -> Floats:
+        """φ_H in radians, from −π to π."""
+        return np.arctan2(self.sin_phi_h, self.cos_phi_h)
 
 
 @kernel
@@ -27,6 +53,7 @@ def _cross(a: Vector, b: Vector) -> Vector:
 
 @kernel
 def _add(a: Vector, factor: float, b: Vector) -> Vector:
+    """a + factor · b."""
     return a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]
 
 
@@ -58,7 +85,8 @@ def _to_rest(p: Vector, mass: float, frame: Vector, frame_mass: float) -> Vector
 
 
 @kernel
-def _axes(beam: Vector, beam_mass: float, total: Vector, m: float) -> Any:
+def _axes(beam: Vector, beam_mass: float, total: Vector, m: float) -> tuple[Vector, Vector, Vector]:
+    """The Gottfried-Jackson axes x, y and z, from the lab momenta of the beam and of X."""
     z = _unit(_to_rest(beam, beam_mass, total, m))
     y = _unit(_cross(beam, total))
     return _cross(y, z), y, z
@@ -68,14 +96,17 @@ def _axes(beam: Vector, beam_mass: float, total: Vector, m: float) -> Any:
 def to_gottfried_jackson(
     beam: Floats, final: Floats, beam_mass: float, masses: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """From lab three-momenta, (n, 3) and (n, k, 3), with energies rebuilt from the masses.
+    """The mass of X (n,), t = (p_beam − p_X)² (n,), and the momenta (n, k, 3) in its frame.
 
-    Returns the mass of X (n,), t = (p_beam − p_X)² (n,) and the momenta (n, k, 3) in its frame.
+    `beam` (n, 3) and `final` (n, k, 3) are lab momenta. The energies are rebuilt from the masses.
     """
     n, k = final.shape[:2]
-    m, t, momenta = np.empty(n), np.empty(n), np.empty((n, k, 3))
+    m = np.empty(n)
+    t = np.empty(n)
+    momenta = np.empty((n, k, 3))
     for i in range(n):
-        total, energy = (0.0, 0.0, 0.0), 0.0
+        total = (0.0, 0.0, 0.0)
+        energy = 0.0
         for j in range(k):
             total = _add(total, 1.0, _vector(final[i, j]))
             energy += _energy(_vector(final[i, j]), masses[j])
@@ -133,8 +164,11 @@ def helicity_frame(
 
 
 @kernel
-def _helicity_axes(z: Vector) -> Any:
-    """y ∝ z_GJ × z; along the z axis itself, the azimuth counts as zero."""
+def _helicity_axes(z: Vector) -> tuple[Vector, Vector, Vector]:
+    """The helicity axes x, y and z of an isobar that flies along the unit vector z.
+
+    y ∝ z_GJ × z. Along z_GJ itself, the azimuth counts as zero.
+    """
     transverse = math.sqrt(z[0] * z[0] + z[1] * z[1])
     y = (-z[1] / transverse, z[0] / transverse, 0.0) if transverse > 0 else (0.0, 1.0, 0.0)
     return _cross(y, z), y, z
@@ -142,6 +176,7 @@ def _helicity_axes(z: Vector) -> Any:
 
 @kernel
 def _put_direction(out: Floats, row: int, i: int, a: Vector) -> None:
+    """Write cos θ, cos φ and sin φ of the unit vector a into column i, from `row` on."""
     transverse = math.sqrt(a[0] * a[0] + a[1] * a[1])
     out[row, i] = min(1.0, max(-1.0, a[2]))
     out[row + 1, i] = a[0] / transverse if transverse > 0 else 1.0
@@ -150,15 +185,17 @@ def _put_direction(out: Floats, row: int, i: int, a: Vector) -> None:
 
 @kernel
 def chain_angles(analyser: Floats, bachelor: Floats, mass: float) -> Floats:
-    """One decay chain X → isobar + bachelor, isobar → analyser + partner, all of equal mass.
+    """The masses and angles (8, n) of X → isobar + bachelor, isobar → analyser + partner.
 
-    Takes two Gottfried-Jackson momenta (n, 3). Returns the rows, shape (8, n): mass of X; mass of
-    the isobar; cos θ, cos φ, sin φ of the isobar; the same of the analyser in the helicity frame.
+    Takes two Gottfried-Jackson momenta (n, 3), and the `mass` that all three particles have.
+    `ChainAngles` names the rows.
     """
     out = np.empty((8, len(analyser)))
     for i in range(len(analyser)):
-        a, isobar = _vector(analyser[i]), _scale(-1.0, _vector(bachelor[i]))
-        energy = _energy(a, mass) + _energy(_add(isobar, -1.0, a), mass)
+        a = _vector(analyser[i])
+        isobar = _scale(-1.0, _vector(bachelor[i]))
+        partner = _add(isobar, -1.0, a)
+        energy = _energy(a, mass) + _energy(partner, mass)  # of the isobar
         out[0, i] = energy + _energy(isobar, mass)
         out[1, i] = math.sqrt(energy * energy - _dot(isobar, isobar))
         x, y, z = _helicity_axes(_unit(isobar))
@@ -170,6 +207,7 @@ def chain_angles(analyser: Floats, bachelor: Floats, mass: float) -> Floats:
 
 @kernel
 def _direction(cos_theta: float, phi: float) -> Vector:
+    """The unit vector of these polar angles."""
     sin_theta = math.sqrt(1 - cos_theta * cos_theta)
     return sin_theta * math.cos(phi), sin_theta * math.sin(phi), cos_theta
 

@@ -40,24 +40,32 @@ def minimum_transfer(
 ) -> Value:
     """|t|min in GeV² of beam + target → X(m) + recoil, at squared energy s.
 
-    By default the recoil has the target's mass.
+    The particles are given by their masses. By default the recoil has the target's.
     """
-    energy, recoil = np.sqrt(s), target if recoil is None else recoil
-    difference = breakup(energy, beam, target) - breakup(energy, m, recoil)
-    return difference**2 - (m * m - beam**2 - (recoil**2 - target**2)) ** 2 / (4 * s)
+    if recoil is None:
+        recoil = target
+    energy = np.sqrt(s)
+    incoming = breakup(energy, beam, target)
+    outgoing = breakup(energy, m, recoil)
+    return (incoming - outgoing) ** 2 - (m * m - beam**2 - (recoil**2 - target**2)) ** 2 / (4 * s)
 
 
 def energy_squared(momentum: Value, beam: float) -> Value:
-    """s of a beam of this momentum and mass, on a proton at rest."""
+    """The squared energy s in GeV² of a beam of this momentum and mass, on a proton at rest."""
     return beam**2 + PROTON**2 + 2 * PROTON * np.hypot(momentum, beam)
 
 
 def produce(
     m: Value, tprime: Value, azimuth: Value, momentum: float, beam: float
 ) -> tuple[Value, Value]:
-    """Of beam + p → X(m) + p in the lab: the beam (n, 4) along z, and the momentum (n, 3) of X."""
-    transfer = tprime + minimum_transfer(energy_squared(momentum, beam), m, beam, PROTON)
-    energy, kinetic = np.hypot(momentum, beam), transfer / (2 * PROTON)  # the latter of the recoil
+    """The beam's four-vector (n, 4) and the momentum (n, 3) of X, in beam + p → X(m) + p.
+
+    Both are in the lab, where the beam of mass `beam` runs along z. X has the `azimuth` in radians.
+    """
+    transfer = tprime + minimum_transfer(energy_squared(momentum, beam), m, beam, PROTON)  # |t|
+    energy = np.hypot(momentum, beam)
+    # The recoil's kinetic energy, and its momentum along and across the beam.
+    kinetic = transfer / (2 * PROTON)
     along = (m * m - beam**2 + transfer + 2 * energy * kinetic) / (2 * momentum)
     across = np.sqrt(kinetic**2 + transfer - along**2)
     total = np.stack([across * np.cos(azimuth), across * np.sin(azimuth), momentum - along], axis=1)

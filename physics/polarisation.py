@@ -9,6 +9,9 @@ from argand.arrays import Floats
 FULL_TURN = 6.3  # 2π, however it was rounded
 _DIGITS = 0.006  # radians; how far two decimals are from the number
 _ALIGNMENT = np.radians(5)  # how far a radiator may be from its nominal orientation
+_MOST_SETTINGS = 20  # distinct angles; more come from a plane that varies from event to event
+_WIDE_SPREAD = 0.7  # more than the angles of one plane differ by, in degrees
+_USUAL_PLANES = {-2, -1, 1, 2, 3}  # multiples of π/4 other than 0
 
 
 def _steps(angles: Floats, step: float, tolerance: float) -> set[int]:
@@ -30,11 +33,12 @@ def look_like_radians(angles: Floats) -> Literal["surely", "perhaps", "no"]:
     aligned = _steps(angles, np.pi / 4, _ALIGNMENT)
     if exact - {0} or len(aligned) > 2:
         return "surely"
-    is_continuous = len(angles) > 20
+    is_continuous = len(angles) > _MOST_SETTINGS
+    # Angles that fill half a turn or more begin and end at multiples of π/2.
     ends = _steps(np.array([angles.min(), angles.max()]), np.pi / 2, _ALIGNMENT / 2)
     if is_continuous and len(ends) == 2 and max(ends) - min(ends) > 1:
         return "surely"
     spread = np.ptp(np.percentile(angles, [10, 90])) / 2 if is_continuous else np.ptp(angles)
-    if aligned & {-2, -1, 1, 2, 3} or spread > 0.7:
+    if aligned & _USUAL_PLANES or spread > _WIDE_SPREAD:
         return "perhaps"
     return "no"

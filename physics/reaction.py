@@ -24,7 +24,9 @@ from argand.physics.uniformity import Coordinates
 FLAT = "flat"
 Extra = Mapping[str, Value]  # what else an event or a sample has, such as its polarisation
 _MOST_ELEMENTS = 24  # waves up to which every element of ρ is kept as a moment
-_ENOUGH = 5000  # events that show what the recoil is
+_RECOIL_SAMPLE = 5000  # events that are enough to show what the recoil is
+_SAME_TPRIME = 1e-6  # GeV²; two reductions that differ by less agree
+_SAME_DECAY = 1e-3  # likewise, in the first variable of the decay
 
 
 class Reduced(NamedTuple):
@@ -36,8 +38,9 @@ class Reduced(NamedTuple):
 
 
 class Reaction:
-    """Four-vectors are (E, px, py, pz) in the lab, in GeV. Every reaction has its own `reduce` and
-    `amplitudes`.
+    """The base of all reactions. Each has its own `reduce` and `amplitudes`.
+
+    Four-vectors are (E, px, py, pz) in the lab, in GeV.
 
     Attributes
     ----------
@@ -76,7 +79,7 @@ class Reaction:
         return None
 
     def reduce(self, beam: Floats, final: Floats, extra: Extra) -> Reduced:
-        """From beam (n, 4) and final-state particles (n, k, 4)."""
+        """The mass, t′ and decay of events, from the beam (n, 4) and the final state (n, k, 4)."""
         raise NotImplementedError
 
     def amplitudes(self, decay: Floats, waves: Sequence[str]) -> Complexes:
@@ -96,8 +99,10 @@ class Reaction:
         return "", f"0 {wave}"
 
     def projection(self, wave: str) -> int:
-        """|M|."""
-        return int(re.findall(r"\d+", self.quantum_numbers(wave)[1])[0])
+        """The size |M| of a wave's spin projection."""
+        _, production = self.quantum_numbers(wave)
+        numbers = re.findall(r"\d+", production)
+        return int(numbers[0])
 
     def moments(self, waves: Sequence[str]) -> dict[str, Complexes]:
         """By name, Hermitian matrices C for which the intensity depends on Re Σ C_ab ρ_ab alone.
@@ -105,14 +110,16 @@ class Reaction:
         A reaction that has any can be fitted in stage 2 however ambiguous it is. These are the
         elements of ρ themselves.
         """
-        found, unit = {}, np.eye(len(waves))
-        for a, b in combinations_with_replacement(
-            range(len(waves) * (len(waves) <= _MOST_ELEMENTS)), 2
-        ):
+        if len(waves) > _MOST_ELEMENTS:
+            return {}
+        unit = np.eye(len(waves))
+        found = {}
+        for a, b in combinations_with_replacement(range(len(waves)), 2):
             if self.sector(waves[a]) == self.sector(waves[b]):
                 half = np.outer(unit[a], unit[b]) / 2
                 found[f"Re rho[{waves[a]}, {waves[b]}]"] = half + half.T + 0j
-                found |= {f"Im rho[{waves[a]}, {waves[b]}]": 1j * (half.T - half)} if a < b else {}
+                if a < b:
+                    found[f"Im rho[{waves[a]}, {waves[b]}]"] = 1j * (half.T - half)
         return found
 
     def variables(self, highest: float) -> dict[str, tuple[float, float]]:
@@ -120,7 +127,7 @@ class Reaction:
         return {}
 
     def project(self, decay: Floats) -> Floats:
-        """Those variables, shape (variable, decay chain, n)."""
+        """The values of the `variables` in these decays, shape (variable, decay chain, n)."""
         return np.empty((0, 1, len(decay)))
 
     def channels(self, waves: Sequence[str], highest: float) -> list[Channel]:
@@ -165,13 +172,15 @@ class Reaction:
     def to_lab(
         self, events: Reduced, rng: np.random.Generator, extra: Extra
     ) -> tuple[Floats, Floats]:
-        """An inverse of `reduce`."""
+        """The beam (n, 4) and a final state (n, k, 4) that `reduce` turns into these events."""
         raise NotImplementedError
 
 
 class ProtonTarget(Reaction):
-    """A reaction on a proton at rest. X is the first `daughters` particles, and a further one is
-    the measured recoil."""
+    """A reaction on a proton at rest.
+
+    X is the first `daughters` particles, and a further one is the measured recoil.
+    """
 
     daughters: int
     recoil: Recoil
@@ -179,13 +188,15 @@ class ProtonTarget(Reaction):
     def production_vectors(
         self, beam: Floats, final: Floats
     ) -> tuple[Floats, Floats, Floats | None]:
+        """The four-vectors (n, 4) of the beam and X, both from their masses, and of any recoil."""
         count = self.daughters
         system = on_shell(final[:, :count], np.array(self.masses[:count])).sum(axis=1)
         measured = final[:, count] if final.shape[1] > count else None
         return on_shell(beam, self.beam_mass or 0.0), system, measured
 
     def settled(self, beam: Floats, final: Floats) -> Reaction:
-        rows = slice(None, None, len(beam) // _ENOUGH + 1)
+        """The reaction with the source of the recoil's mass that a sample of the events shows."""
+        rows = slice(None, None, len(beam) // _RECOIL_SAMPLE + 1)
         recoil = self.recoil.settled(*self.production_vectors(beam[rows], final[rows]))
         return replace(self, recoil=recoil)  # type: ignore[type-var]
 
@@ -198,15 +209,19 @@ class ProtonTarget(Reaction):
     def former_faults(
         self, beam: Floats, final: Floats, reduced: Reduced, *, bins_tprime: bool
     ) -> list[str]:
+        """A phrase for each result that a fixed recoil mass, as in release 0.1.0, would change."""
+
         def with_recoil(mass: float) -> Reduced:
             former = replace(self, recoil=Recoil(mass, "fixed"))  # type: ignore[type-var]
             return former.reduce(beam, final, {})
 
         faults = []
-        if bins_tprime and (np.abs(with_recoil(PROTON).tprime - reduced.tprime) > 1e-6).any():
-            faults.append("t′ was computed with the proton's mass in place of the recoil's")
-        cosines = with_recoil(self.recoil.mass).decay[:, 0], reduced.decay[:, 0]
-        if (np.abs(cosines[0] - cosines[1]) > 1e-3).any():
+        if bins_tprime:
+            former_tprime = with_recoil(PROTON).tprime
+            if (np.abs(former_tprime - reduced.tprime) > _SAME_TPRIME).any():
+                faults.append("t′ was computed with the proton's mass in place of the recoil's")
+        former_decay = with_recoil(self.recoil.mass).decay
+        if (np.abs(former_decay[:, 0] - reduced.decay[:, 0]) > _SAME_DECAY).any():
             faults.append("the helicity frame was built without the recoil's own mass")
         return faults
 
@@ -225,4 +240,5 @@ class TwoBodyPhaseSpace:
 
     @property
     def channel(self) -> Channel:
+        """The decay channel that has this phase space."""
         return Channel(self.masses, self.L, self.radius, unit_peak=True, phase_space=self)

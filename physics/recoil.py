@@ -16,6 +16,10 @@ _SHARP = 5e-4  # GeV; a missing mass that scatters less has no resolution
 _BEAM_ERROR = 0.02  # by which a nominal beam energy may be off
 _WIDEST = 0.25  # GeV; the central half of a baryon resonance's masses is narrower
 _HEAVIEST = 2.0  # GeV; of such a resonance
+_SHARP_PEAK = 10 * _SHARP  # GeV; how far the lightest masses of a peak of protons may stray
+_NOMINAL_BEAM = 1e-4  # of its energy; a beam that varies less was not measured
+_SAME_SQUARE = 1e-9  # GeV²; the rounding of a squared mass
+_SAME_PROTON = 1e-5  # GeV; by less than this the proton masses of PDG editions differ
 
 # "fixed": `Recoil.mass`. "measured": that of the recoil's four-vector. "missing": the missing mass.
 Source = Literal["fixed", "measured", "missing"]
@@ -47,10 +51,10 @@ def _shows_another_recoil(beam: Floats, system: Floats) -> bool:
     lowest, low, first, median, third, high = np.percentile(mass, [2, 10, 25, 50, 75, 90])
     if abs(low - NEUTRON) < _SHARP and abs(high - NEUTRON) < _SHARP:
         return True
-    if abs(lowest - PROTON) < 10 * _SHARP and abs(low - lowest) < 10 * _SHARP:
+    if abs(lowest - PROTON) < _SHARP_PEAK and abs(low - lowest) < _SHARP_PEAK:
         return bool(high > _HEAVY)  # a sharp peak of protons, and heavier recoils beside it
     energy = np.median(beam[:, 0])
-    is_nominal = np.ptp(beam[:, 0]) < 1e-4 * energy
+    is_nominal = np.ptp(beam[:, 0]) < _NOMINAL_BEAM * energy
     could_be_the_beam = (median**2 - PROTON**2) / (2 * PROTON) < _BEAM_ERROR * energy
     if is_nominal and could_be_the_beam and (third - first > _WIDEST or median > _HEAVIEST):
         return False
@@ -70,7 +74,7 @@ class Recoil:
             return self
         if measured is not None:
             # A file with no energies has been given those of the nominal mass.
-            has_energies = np.abs(invariant_square(measured) - self.mass**2).max() > 1e-9
+            has_energies = np.abs(invariant_square(measured) - self.mass**2).max() > _SAME_SQUARE
             if has_energies:
                 return Recoil(self.mass, "measured")
         return Recoil(self.mass, "missing" if _shows_another_recoil(beam, system) else "fixed")
@@ -88,5 +92,5 @@ class Recoil:
 def reduced_transfer(t: Floats, m: Floats, momentum: Floats, beam: float, recoil: Floats) -> Floats:
     """t′ = |t| − |t|min in GeV², from the masses of X, beam and recoil, and the beam's momentum."""
     # PDG editions differ in the proton's last digits, which must not move an event's bin.
-    recoil = np.where(np.abs(recoil - PROTON) < 1e-5, PROTON, recoil)
+    recoil = np.where(np.abs(recoil - PROTON) < _SAME_PROTON, PROTON, recoil)
     return -t - minimum_transfer(energy_squared(momentum, beam), m, beam, PROTON, recoil)

@@ -13,6 +13,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,18 @@ from argand.physics.recoil import Recoil, reduced_transfer
 from argand.physics.spin import ORBITALS, wigner_d_polynomial
 from argand.physics.uniformity import Coordinates
 
+_HIGHEST_L = 6  # that a wave's name may have
+_POLARISATION_NODES = 5  # even steps in Φ that integrate up to cos 4Φ exactly
+_ROUNDING = 1e-12  # an element of a moment's matrix that is smaller is zero
+
+
+class _Wave(NamedTuple):
+    """The quantum numbers ℓ, m and ε = ±1."""
+
+    L: int
+    m: int
+    reflectivity: int
+
 
 def _legendre(L: int, M: int, cosine: Floats) -> Floats:
     """d^L_M0(θ), which is √(4π/(2L + 1)) Y_L^M(θ, 0)."""
@@ -36,19 +49,57 @@ def _legendre(L: int, M: int, cosine: Floats) -> Floats:
 
 
 @cache
-def _parse(name: str) -> tuple[int, int, int]:
-    match = re.fullmatch(rf"([{ORBITALS[:7]}])([+-]?\d)([+-])", name)
+def _parse(name: str) -> _Wave:
+    """Read a name like ``D1+``."""
+    match = re.fullmatch(rf"([{ORBITALS[: _HIGHEST_L + 1]}])([+-]?\d)([+-])", name)
     if not match:
         raise ConfigError(
             f'"{name}" is no wave name. Write ℓ, m and the reflectivity, as in "S0-", "D1+" or '
             '"D-1+"; or "flat".'
         )
-    return ORBITALS.index(match[1]), int(match[2]), int(match[3] + "1")
+    letter, m, sign = match.groups()
+    return _Wave(ORBITALS.index(letter), int(m), 1 if sign == "+" else -1)
+
+
+def _polarisation_radians(extra: Extra) -> Floats:
+    """The angle of the polarisation to the lab's x axis, from either of its two keys."""
+    if "radians" in extra:
+        return extra["radians"]
+    return np.radians(extra.get("angle", 0.0))
+
+
+def _polarisation_azimuth(beam: Floats, total: Floats, angle: Floats) -> Floats:
+    """Φ (n,), from the lab momenta (n, 3) of the beam and X, and the polarisation's angle."""
+    e = np.stack([np.cos(angle), np.sin(angle), 0 * angle], -1)
+    y = np.cross(beam, total)  # its length cancels
+    momentum = np.linalg.norm(beam, axis=1)
+    return np.arctan2((y * e).sum(axis=1), (beam * np.cross(e, y)).sum(axis=1) / momentum)
+
+
+def _angular_grid(highest: int) -> tuple[Floats, Floats, Floats, Floats]:
+    """cos θ, φ, Φ and weights of sum 1, which give the moments up to L = `highest` exactly."""
+    cosines, cosine_weights = np.polynomial.legendre.leggauss(highest + 1)
+    phi_nodes = 2 * highest + 1
+    phis = np.arange(phi_nodes) * 2 * np.pi / phi_nodes
+    big_phis = np.arange(_POLARISATION_NODES) * 2 * np.pi / _POLARISATION_NODES
+    cosine, phi, big_phi = np.meshgrid(cosines, phis, big_phis, indexing="ij")
+    repeated = np.repeat(cosine_weights, phi_nodes * _POLARISATION_NODES)
+    weights = repeated * len(cosines) / (2 * cosine.size)
+    return cosine.ravel(), phi.ravel(), big_phi.ravel(), weights
+
+
+def _azimuthal_factor(index: int, M: int, phi: Floats, big_phi: Floats) -> Floats:
+    """The factor beside d^L_M0(θ) in the moment H0, H1 or H2, at P = 1."""
+    if index == 0:
+        return np.cos(M * phi)
+    if index == 1:
+        return 2 * np.cos(M * phi) * np.cos(2 * big_phi)
+    return -2 * np.sin(M * phi) * np.sin(2 * big_phi)
 
 
 @dataclass(frozen=True)
 class TwoPseudoscalars(ProtonTarget):
-    """A decay is cos θ, φ, Φ and P, shape (n, 4). A photon has `beam_mass` 0.
+    """The reaction, whose decay is cos θ, φ, Φ and P, shape (n, 4). A photon has `beam_mass` 0.
 
     A third particle is the measured recoil; without one, the recoil balances the momentum.
     An event's extras are its `polarisation`, and that one's `angle` in degrees or `radians`.
@@ -64,132 +115,157 @@ class TwoPseudoscalars(ProtonTarget):
     daughters = 2
     draws_phase_space = True
 
-    def _numbers(self, wave: str) -> tuple[int, int, int]:
-        L, m, sign = _parse(wave)
-        reasons = {
-            "|m| exceeds ℓ": abs(m) > L,
-            "identical daughters have even ℓ": self.names[0] == self.names[1] and L % 2,
-            "a pion beam has m ≥ 0, and m ≥ 1 for ε = +": self.beam_mass and m < (sign > 0),
-        }
-        for reason in (reason for reason, holds in reasons.items() if holds):
-            raise ConfigError(f'"{wave}" is impossible: {reason}.')
-        return L, m, sign
+    @property
+    def _has_photon_beam(self) -> bool:
+        return not self.beam_mass
+
+    def _wave(self, name: str) -> _Wave:
+        """The quantum numbers of a wave. Raises ConfigError if this reaction cannot have them."""
+        wave = _parse(name)
+        least_m = 1 if wave.reflectivity > 0 else 0  # with a pion beam
+        if abs(wave.m) > wave.L:
+            reason = "|m| exceeds ℓ"
+        elif self.names[0] == self.names[1] and wave.L % 2 == 1:
+            reason = "identical daughters have even ℓ"
+        elif not self._has_photon_beam and wave.m < least_m:
+            reason = "a pion beam has m ≥ 0, and m ≥ 1 for ε = +"
+        else:
+            return wave
+        raise ConfigError(f'"{name}" is impossible: {reason}.')
 
     def sector(self, wave: str) -> str:
-        return FLAT if wave == FLAT else "positive" if self._numbers(wave)[2] > 0 else "negative"
+        """The sector of a wave, which is its reflectivity."""
+        if wave == FLAT:
+            return FLAT
+        return "positive" if self._wave(wave).reflectivity > 0 else "negative"
 
     def quantum_numbers(self, wave: str) -> tuple[str, str]:
+        """The letter of ℓ, and m with the reflectivity."""
         return wave[0], wave[1:]
 
     def _axes(
         self, beam: Floats, total: Floats, m: Floats, recoil: Floats, recoil_mass: Floats
     ) -> Floats:
-        """Of the chosen frame, in the Gottfried-Jackson frame."""
+        """The axes (n, axis, 3) of the chosen frame, in the Gottfried-Jackson frame."""
         if not self.helicity:
             return np.broadcast_to(np.eye(3), (len(m), 3, 3))
         recoil = np.ascontiguousarray(recoil)
         return frames.helicity_frame(beam, self.beam_mass, total, m, recoil, recoil_mass)
 
     def reduce(self, beam: Floats, final: Floats, extra: Extra) -> Reduced:
-        incoming, pair = np.ascontiguousarray(beam[:, 1:]), np.ascontiguousarray(final[:, :2, 1:])
+        """The mass, t′ and decay of events, from the beam (n, 4) and the final state (n, k, 4)."""
+        incoming = np.ascontiguousarray(beam[:, 1:])
+        pair = np.ascontiguousarray(final[:, :2, 1:])
         m, t, momenta = frames.to_gottfried_jackson(
             incoming, pair, self.beam_mass, np.array(self.masses[:2])
         )
-        total, momentum = pair.sum(axis=1), np.linalg.norm(incoming, axis=1)
+        total = pair.sum(axis=1)
         recoil = final[:, 2, 1:] if final.shape[1] > 2 else incoming - total
         recoil_mass = self.recoil_masses(beam, final)
+        momentum = np.linalg.norm(incoming, axis=1)
+        tprime = reduced_transfer(t, m, momentum, self.beam_mass, recoil_mass)
+
         axes = self._axes(incoming, total, m, recoil, recoil_mass)
-        x, y, z = (axes @ momenta[:, 0, :, None])[..., 0].T
-        angle = extra["radians"] if "radians" in extra else np.radians(extra.get("angle", 0.0))
+        x, y, z = (axes @ momenta[:, 0, :, None])[..., 0].T  # of the first daughter
+        cosine = z / np.sqrt(x * x + y * y + z * z)
+        phi = np.arctan2(y, x)
+
         if np.abs(extra.get("radians", 0.0)).max() > FULL_TURN:
             raise ConfigError(
                 "the polarisation's radians exceed 2π, and look like degrees. Write angle instead."
             )
-        e, normal = (
-            np.stack([np.cos(angle), np.sin(angle), 0 * angle], -1),
-            np.cross(incoming, total),
-        )
-        turn = np.arctan2(
-            (normal * e).sum(axis=1), (incoming * np.cross(e, normal)).sum(axis=1) / momentum
-        )
-        decay = (
-            z / np.sqrt(x * x + y * y + z * z),
-            np.arctan2(y, x),
-            turn,
-            extra.get("polarisation", 0.0) + 0 * m,
-        )
-        tprime = reduced_transfer(t, m, momentum, self.beam_mass, recoil_mass)
-        return Reduced(m, tprime, np.column_stack(decay))
+        big_phi = _polarisation_azimuth(incoming, total, _polarisation_radians(extra))
+        degree = extra.get("polarisation", 0.0) + 0 * m  # for each event, even if it is one number
+        return Reduced(m, tprime, np.column_stack([cosine, phi, big_phi, degree]))
 
     def uniform_coordinates(self, decay: Floats) -> Coordinates:
-        """No intensity depends on Φ unless the beam is polarised."""
-        cosine, phi, turn, degree = decay.T
+        """The angles, scaled to run from 0 to 1. Φ matters only if the beam is polarised."""
+        cosine, phi, big_phi, degree = decay.T
         found = {"cos θ": (cosine + 1) / 2, "φ": phi / (2 * np.pi) + 0.5}
         if degree.any():
-            found["Φ"] = turn / (2 * np.pi) + 0.5
+            found["Φ"] = big_phi / (2 * np.pi) + 0.5
         return Coordinates(found, {})
 
     def doubt(self, decay: Floats) -> str:
-        if ((decay[:, 3] < 0) | (decay[:, 3] > 1)).any():
+        """A complaint if a degree of polarisation is impossible; else empty."""
+        degree = decay[:, 3]
+        if ((degree < 0) | (degree > 1)).any():
             return "the degree of polarisation must lie between 0 and 1. Is it in per cent?"
         return ""
 
     def amplitudes(self, decay: Floats, waves: Sequence[str]) -> Complexes:
-        cosine, phi, turn, degree = decay.T
-        psi = np.zeros((len(waves), 1 if self.beam_mass else 2, len(decay)), complex)
+        """Ψ (wave, row, n), as at the top of this file. A photon has two rows, and a pion one."""
+        cosine, phi, big_phi, degree = decay.T
+        psi = np.zeros((len(waves), 2 if self._has_photon_beam else 1, len(decay)), complex)
         for rows, wave in zip(psi, waves, strict=True):
             if wave == FLAT:
                 rows[0] = 1
                 continue
-            L, m, sign = self._numbers(wave)
-            size = np.sqrt(2 * L + 1) * _legendre(L, m, cosine)
-            if self.beam_mass:
-                rows[0] = size * np.sqrt(2 - (m == 0)) * (np.sin if sign > 0 else np.cos)(m * phi)
+            L, m, reflectivity = self._wave(wave)
+            polar = np.sqrt(2 * L + 1) * _legendre(L, m, cosine)  # Y(θ, 0)
+            if self._has_photon_beam:
+                rows[0] = np.sqrt(1 + reflectivity * degree) * polar * np.cos(m * phi - big_phi)
+                rows[1] = np.sqrt(1 - reflectivity * degree) * polar * np.sin(m * phi - big_phi)
+            elif m == 0:
+                rows[0] = polar
+            elif reflectivity > 0:
+                rows[0] = polar * np.sqrt(2) * np.sin(m * phi)
             else:
-                rows[0] = np.sqrt(1 + sign * degree) * size * np.cos(m * phi - turn)
-                rows[1] = np.sqrt(1 - sign * degree) * size * np.sin(m * phi - turn)
+                rows[0] = polar * np.sqrt(2) * np.cos(m * phi)
         return psi
 
     def moments(self, waves: Sequence[str]) -> dict[str, Complexes]:
-        """Sums over the produced events, with d = d^L_M0(θ): H0 of d cos Mφ; for a photon also
-        H1 of (2/P) d cos Mφ cos 2Φ, and H2 of −(2/P) d sin Mφ sin 2Φ."""
-        top = 2 * max((self._numbers(wave)[0] for wave in waves if wave != FLAT), default=0)
-        cosines, weights = np.polynomial.legendre.leggauss(top + 1)
-        circles = (np.arange(n) * 2 * np.pi / n for n in (2 * top + 1, 5))
-        cosine, phi, turn = (x.ravel() for x in np.meshgrid(cosines, *circles, indexing="ij"))
-        weights = np.repeat(weights, len(phi) // len(weights)) * len(weights) / (2 * len(phi))
-        psi = self.amplitudes(np.column_stack([cosine, phi, turn, np.ones(len(phi))]), waves)
+        """By name, the matrix C of each moment H = Re Σ C_ab ρ_ab that these waves can give.
+
+        A moment is a sum over the produced events. H1 and H2 need a photon beam.
+
+            H0(L, M) = Σ d^L_M0(θ) cos Mφ
+            H1(L, M) = Σ d^L_M0(θ) cos Mφ cos 2Φ · 2/P
+            H2(L, M) = −Σ d^L_M0(θ) sin Mφ sin 2Φ · 2/P
+        """
+        highest = 2 * max((self._wave(wave).L for wave in waves if wave != FLAT), default=0)
+        cosine, phi, big_phi, weights = _angular_grid(highest)
+        fully_polarised = np.column_stack([cosine, phi, big_phi, np.ones(len(phi))])
+        psi = self.amplitudes(fully_polarised, waves)
+        sectors = np.array([self.sector(wave) for wave in waves])
+        interfere = sectors[:, None] == sectors
+
         found: dict[str, Complexes] = {}
-        for kind in range(1 if self.beam_mass else 3):
-            for L, M in zip(*np.tril_indices(top + 1), strict=True):
-                azimuthal = (
-                    np.cos(M * phi),
-                    2 * np.cos(M * phi) * np.cos(2 * turn),
-                    -2 * np.sin(M * phi) * np.sin(2 * turn),
-                )
-                function = weights * _legendre(int(L), int(M), cosine) * azimuthal[kind]
-                matrix = np.einsum("aie,bie->ab", psi * function, psi)
-                matrix *= np.equal.outer(*[np.array(list(map(self.sector, waves)))] * 2) * (
-                    np.abs(matrix) > 1e-12
-                )
-                found |= {f"H{kind}({L},{M})": matrix} if matrix.any() else {}
+        for index in range(3 if self._has_photon_beam else 1):
+            for L in range(highest + 1):
+                for M in range(L + 1):
+                    azimuthal = _azimuthal_factor(index, M, phi, big_phi)
+                    function = weights * _legendre(L, M, cosine) * azimuthal
+                    matrix = np.einsum("aie,bie->ab", psi * function, psi)
+                    matrix *= interfere & (np.abs(matrix) > _ROUNDING)
+                    if matrix.any():
+                        found[f"H{index}({L},{M})"] = matrix
         return found
 
     def variables(self, highest: float) -> dict[str, tuple[float, float]]:
-        angles = ["φ [deg]"] if self.beam_mass else ["φ [deg]", "Φ [deg]"]
-        return {"cos θ": (-1, 1), **dict.fromkeys(angles, (-180, 180))}
+        """The ranges of cos θ and φ, and for a photon of Φ."""
+        ranges: dict[str, tuple[float, float]] = {"cos θ": (-1, 1), "φ [deg]": (-180, 180)}
+        if self._has_photon_beam:
+            ranges["Φ [deg]"] = (-180, 180)
+        return ranges
 
     def project(self, decay: Floats) -> Floats:
-        columns = decay.T[:3] * np.array([1, 180 / np.pi, 180 / np.pi])[:, None]
-        return columns[: 2 if self.beam_mass else 3, None]
+        """The values of the `variables`, shape (variable, 1, n)."""
+        cosine, phi, big_phi, _ = decay.T
+        values = [cosine, phi * (180 / np.pi)]
+        if self._has_photon_beam:
+            values.append(big_phi * (180 / np.pi))
+        return np.array(values)[:, None]
 
     def channels(self, waves: Sequence[str], highest: float) -> list[Channel]:
+        """The two-body channel of each wave, with its ℓ."""
         daughters = self.masses[0], self.masses[1]
         return [
-            TwoBodyPhaseSpace(daughters, self._numbers(x)[0], self.radius).channel for x in waves
+            TwoBodyPhaseSpace(daughters, self._wave(wave).L, self.radius).channel for wave in waves
         ]
 
     def generate(self, m: Floats, rng: np.random.Generator, extra: Extra) -> Floats:
+        """Decays (n, 4) at uniform angles, with the sample's degree of polarisation."""
         if len(self.masses) > 2 or any(isinstance(x, str) for x in extra.values()):
             raise ConfigError("a simulation takes two particles, and numbers for the polarisation.")
         return self.decays_at(np.full(len(m), extra.get("polarisation", 0.0)), rng)
@@ -199,18 +275,26 @@ class TwoPseudoscalars(ProtonTarget):
         return decay[:, 3]
 
     def decays_at(self, conditions: Floats, rng: np.random.Generator) -> Floats:
+        """Decays (n, 4) at uniform angles, with these degrees of polarisation."""
         angles = rng.uniform(-1, 1, (len(conditions), 3)) * [1, np.pi, np.pi]
         return np.column_stack([angles, conditions])
 
     def to_lab(
         self, events: Reduced, rng: np.random.Generator, extra: Extra
     ) -> tuple[Floats, Floats]:
-        m, (cosine, phi, turn, _), masses = events.mass, events.decay.T, np.array(self.masses)
-        azimuth = extra.get("radians", np.radians(extra.get("angle", 0.0))) - turn
+        """The beam (n, 4) and the daughters (n, 2, 4). Φ fixes the production plane."""
+        m = events.mass
+        cosine, phi, big_phi, _ = events.decay.T
+        masses = np.array(self.masses)
+        azimuth = _polarisation_radians(extra) - big_phi
         beam, total = produce(m, events.tprime, azimuth, self.beam_momentum, self.beam_mass)
-        incoming, sine = np.ascontiguousarray(beam[:, 1:]), np.sqrt(1 - cosine**2)
-        first = breakup(m, *masses) * np.array([sine * np.cos(phi), sine * np.sin(phi), cosine])
+        incoming = np.ascontiguousarray(beam[:, 1:])
         recoil_mass = np.full(len(m), self.recoil.mass)
-        first = first.T[:, None] @ self._axes(incoming, total, m, incoming - total, recoil_mass)
+        axes = self._axes(incoming, total, m, incoming - total, recoil_mass)
+
+        sine = np.sqrt(1 - cosine**2)
+        direction = np.array([sine * np.cos(phi), sine * np.sin(phi), cosine])
+        in_chosen_frame = breakup(m, *masses) * direction
+        first = in_chosen_frame.T[:, None] @ axes
         momenta = np.concatenate([first, -first], axis=1)
         return beam, frames.to_lab(momenta, masses, incoming, self.beam_mass, total, m)

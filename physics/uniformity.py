@@ -20,6 +20,7 @@ _SIDE = 6  # bins on each axis of a pair of coordinates
 _BINS = _SIDE**2
 _LEAST_RIPPLE = 0.01  # r.m.s.; rounding stays far below it, however many events there are
 _FEWEST = 10  # effective events in a bin, for the χ² to hold
+_BINNINGS = _BINS, _BINS // 3, _BINS // 9  # the numbers of bins in which a histogram is tested
 
 Histograms = dict[str, Floats]  # by name: Σw and Σw², of shape (2, mass range, bin)
 
@@ -43,6 +44,15 @@ class Ripple:
     highest: float
 
 
+class _Test(NamedTuple):
+    """The χ² test of one histogram, whose bins hold these sums of `weights`."""
+
+    p_value: float
+    excess: float  # of χ² over the number of bins
+    variable: str
+    weights: Floats
+
+
 def fill_histograms(coordinates: Coordinates, mass_range: Ints, weights: Floats) -> Histograms:
     """The histograms of each coordinate, and of each pair of independent ones."""
     bins = {
@@ -52,7 +62,9 @@ def fill_histograms(coordinates: Coordinates, mass_range: Ints, weights: Floats)
     coarse = {name: bins[name] // _SIDE for name in coordinates.independent}
     for a, b in combinations(coarse, 2):
         bins[f"{a} against {b}"] = _SIDE * coarse[a] + coarse[b]
-    histograms, first, powers = {}, _BINS * mass_range, (weights, weights**2)
+    first = _BINS * mass_range  # the first bin of each event's mass range
+    powers = weights, weights**2
+    histograms = {}
     for name, own in bins.items():
         sums = [np.bincount(first + own, x, MASS_RANGES * _BINS) for x in powers]
         histograms[name] = np.reshape(sums, (2, MASS_RANGES, _BINS))
@@ -65,7 +77,10 @@ def add_histograms(total: Histograms, more: Histograms) -> Histograms:
 
 
 def _chi2(sums: Floats, squares: Floats) -> float:
-    """Of one histogram against its mean; 0 if it has too few events, or is flat enough."""
+    """The χ² of a histogram against its mean; 0 if it has too few events, or is flat enough.
+
+    `sums` and `squares` are Σw and Σw² of each bin.
+    """
     mean = sums.mean()
     if not mean > 0 or mean**2 < _FEWEST * squares.mean():
         return 0.0
@@ -86,13 +101,15 @@ def strongest_ripple(histograms: Histograms, repeats: float = 1.0) -> Ripple | N
     tests = []
     for name, by_range in histograms.items():
         for sums in (by_range.sum(axis=1), *by_range.swapaxes(0, 1)):
-            for bins in (_BINS, _BINS // 3, _BINS // 9):
+            for bins in _BINNINGS:
                 weights, squares = sums.reshape(2, bins, -1).sum(axis=2)
                 chi2 = _chi2(weights, repeats * squares)
-                tests.append((chdtrc(bins - 1, chi2), bins - chi2, name, weights))
+                tests.append(_Test(chdtrc(bins - 1, chi2), chi2 - bins, name, weights))
     if not tests:
         return None
-    chance, _, name, weights = min(tests, key=lambda test: test[:2])
-    if chance * len(tests) > FALSE_ALARMS:
+    # The excess decides among p-values that have underflowed to zero.
+    worst = min(tests, key=lambda test: (test.p_value, -test.excess))
+    if worst.p_value * len(tests) > FALSE_ALARMS:
         return None
-    return Ripple(name, weights.min() / weights.mean(), weights.max() / weights.mean())
+    mean = worst.weights.mean()
+    return Ripple(worst.variable, worst.weights.min() / mean, worst.weights.max() / mean)

@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from argand.arrays import Floats
-from argand.physics.dalitz.decay import Decay, Pair
+from argand.physics.dalitz.decay import Decay, Pair, bachelor
 
 _TRACED_POINTS = 20_001  # straight lines between them follow a curve to 10⁻⁸ of the plot
+_COSINE_DECIMALS = 13  # to which cos θ is rounded, so that mirrored edges give one curve
 
 
 @dataclass(frozen=True, eq=False)
 class Breaks:
-    """Both members are keyed by one of `PAIRS`.
+    """A set of such curves. Both members are keyed by one of `PAIRS`.
 
     Attributes
     ----------
@@ -62,20 +63,21 @@ def lines(pair: Pair, squares: Floats) -> Breaks:
 
 def angles(pair: Pair, cosines: Floats) -> Breaks:
     """The curves on which a pair has these values of cos θ, or their negatives."""
-    return Breaks(cosines={ordered(pair): np.unique(np.abs(cosines).round(13))})
+    return Breaks(cosines={ordered(pair): np.unique(np.abs(cosines).round(_COSINE_DECIMALS))})
 
 
 def _traced(decay: Decay, breaks: Breaks, outer: Pair) -> Iterator[tuple[Floats, Floats]]:
     """The other two pairs' curves of cos θ as points (s, t), in pieces along which s rises."""
     a, b = outer
-    c = 3 - a - b
+    c = bachelor(outer)
     for pair in ((a, c), (b, c)):
         for cosine in breaks.cosines_of(pair):
             low, high = decay.mass_range(pair)
             mass = low + (high - low) * np.sin(np.linspace(0, np.pi / 2, _TRACED_POINTS)) ** 2
-            points = decay.at(mass, np.full(_TRACED_POINTS, cosine), pair)[0]
+            points, _ = decay.at(mass, np.full(_TRACED_POINTS, cosine), pair)
             s, t = decay.square(points, outer), decay.square(points, (a, c))
-            turns = np.flatnonzero(np.diff(np.diff(s) > 0)) + 1
+            rising = np.diff(s) > 0
+            turns = np.flatnonzero(rising[1:] != rising[:-1]) + 1
             for first, last in zip([0, *turns], [*turns, len(s) - 1], strict=True):
                 step = 1 if s[last] > s[first] else -1
                 yield s[first : last + 1][::step], t[first : last + 1][::step]
@@ -88,7 +90,9 @@ class Curves:
     """
 
     def __init__(self, decay: Decay, breaks: Breaks, outer: Pair) -> None:
-        self.decay, self.breaks, self.outer = decay, breaks, outer
+        self.decay = decay
+        self.breaks = breaks
+        self.outer = outer
         self.traced = list(_traced(decay, breaks, outer))
 
     @property
@@ -102,13 +106,13 @@ class Curves:
         The curves of one array never cross each other.
         """
         a, b = self.outer
-        c = 3 - a - b
+        c = bachelor(self.outer)
         low, high = self.decay.span(s, self.outer)
         fractions = (1 + self.breaks.cosines_of(self.outer)) / 2
-        found = [
-            np.tile(self.breaks.squares_of((a, c)), (len(s), 1)),
-            self.decay.total - s[:, None] - self.breaks.squares_of((b, c)),
-            low[:, None] + np.outer(high - low, fractions),
-            *(np.interp(s, *piece, left=np.nan, right=np.nan)[:, None] for piece in self.traced),
-        ]
+        constant_t = np.tile(self.breaks.squares_of((a, c)), (len(s), 1))
+        constant_u = self.decay.total - s[:, None] - self.breaks.squares_of((b, c))
+        constant_cosine = low[:, None] + np.outer(high - low, fractions)
+        found = [constant_t, constant_u, constant_cosine]
+        for traced_s, traced_t in self.traced:
+            found.append(np.interp(s, traced_s, traced_t, left=np.nan, right=np.nan)[:, None])
         return [family for family in found if family.size]

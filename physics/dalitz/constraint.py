@@ -19,7 +19,9 @@ def constrain_mass(decay: Decay, squares: Floats) -> Floats:
     In the candidate's frame, the three momenta are scaled by one factor until the energies add up
     to that mass. The angles between them stay, so the boundary is mapped onto the boundary.
     """
-    mass, daughters = candidate_mass(decay, squares), np.square(decay.masses)[:, None]
+    mass = candidate_mass(decay, squares)
+    daughters = np.square(decay.masses)[:, None]
+    # Reversed, the squares are those of the pair that leaves out each daughter in turn.
     energies = (mass**2 + daughters - squares[::-1]) / (2 * mass)
     momenta_squared = np.maximum(energies**2 - daughters, 0)
     scale = np.ones(len(mass))
@@ -28,5 +30,5 @@ def constrain_mass(decay: Decay, squares: Floats) -> Floats:
         slope = scale * (momenta_squared / energies).sum(axis=0)
         scale = scale - (energies.sum(axis=0) - decay.parent) / slope
     energies = np.sqrt(daughters + scale**2 * momenta_squared)
-    without = decay.parent**2 + daughters - 2 * decay.parent * energies
-    return without[[2, 1]]
+    _, m13_squared, m12_squared = decay.parent**2 + daughters - 2 * decay.parent * energies
+    return np.array([m12_squared, m13_squared])

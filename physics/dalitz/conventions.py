@@ -41,18 +41,26 @@ class Conventions:
 
 
 def _covariant(decay: Decay, pair: Pair, L: int, s: Value) -> Value:
-    """k_L, a polynomial in the pair's energy over its mass, in the parent's frame."""
+    """k_L for L ≤ 3, a polynomial in the pair's energy over its mass, in the parent's frame."""
     e = (decay.parent**2 + s - decay.masses[bachelor(pair)] ** 2) / (2 * decay.parent * np.sqrt(s))
-    return (1.0, e, e * e + 0.5, e * (e * e + 1.5))[L]
+    by_spin = {0: 1.0, 1: e, 2: e * e + 0.5, 3: e * (e * e + 1.5)}
+    return by_spin[L]
 
 
 def _on_shell(decay: Decay, pair: Pair, L: int, s: Value, pole: Value) -> dict[int, Value]:
-    a, b, c = (decay.masses[i] ** 2 for i in (*pair, bachelor(pair)))
-    parent, shift = decay.parent**2, decay.mass_term(pole, pair) - decay.mass_term(s, pair)
-    top = (s - 2 * (parent + c) + (parent - c) ** 2 / pole) * (
-        s - 2 * (a + b) + (a - b) ** 2 / pole
-    )
-    return ({0: 1.0}, {1: 1.0, 0: shift}, {2: 1.0, 1: 2 * shift, 0: shift * shift - top / 3})[L]
+    """The "on_shell" spin factor for L ≤ 2, by power of Z. `pole` is m₀² in GeV²."""
+    a, b, c = decay.squared_masses(pair)
+    parent = decay.parent**2
+    # With m₀² for s in the denominators, Z becomes Z + shift, and 16p²q² this product.
+    shift = decay.mass_term(pole, pair) - decay.mass_term(s, pair)
+    four_p_squared = s - 2 * (parent + c) + (parent - c) ** 2 / pole
+    four_q_squared = s - 2 * (a + b) + (a - b) ** 2 / pole
+    by_spin = {
+        0: {0: 1.0},
+        1: {1: 1.0, 0: shift},
+        2: {2: 1.0, 1: 2 * shift, 0: shift * shift - four_p_squared * four_q_squared / 3},
+    }
+    return by_spin[L]
 
 
 def spin_coefficients(
@@ -66,15 +74,37 @@ def spin_coefficients(
         return _on_shell(decay, pair, L, s, s if mass is None else mass * mass)
     q_squared, p_squared = decay.momenta_squared(s, pair)
     top = 16 * p_squared * q_squared  # the largest Z²
-    legendre = ({0: 1.0}, {1: 1.0}, {2: 1.0, 0: -top / 3}, {3: 1.0, 1: -3 * top / 5})[L]
+    monic_legendre = {
+        0: {0: 1.0},
+        1: {1: 1.0},
+        2: {2: 1.0, 0: -top / 3},
+        3: {3: 1.0, 1: -3 * top / 5},
+    }
     scale = (-1 if kind == "cleo" else -0.5) ** L
     if kind == "covariant":
         scale = scale * (np.sqrt(s) / decay.parent) ** L * _covariant(decay, pair, L, s)
-    return {k: scale * g for k, g in legendre.items()}
+    return {k: scale * g for k, g in monic_legendre[L].items()}
 
 
 def _barrier(z: Value, z_pole: Value, L: int) -> Value:
-    return np.sqrt(barrier_polynomial(z_pole, L) / barrier_polynomial(z, L)) if L else 1.0
+    """The Blatt-Weisskopf factor √(B_L(z₀)/B_L(z)), which is 1 at the pole."""
+    if L == 0:
+        return 1.0
+    return np.sqrt(barrier_polynomial(z_pole, L) / barrier_polynomial(z, L))
+
+
+def _barrier_arguments(
+    decay: Decay, pair: Pair, L: int, s: Value, conventions: Conventions
+) -> tuple[Value, Value]:
+    """z = (radius · momentum)² at the parent's vertex and at the resonance's."""
+    q_squared, p_squared = decay.momenta_squared(s, pair)
+    if conventions.frame != "resonance":
+        p_squared = p_squared * s / decay.parent**2
+    if conventions.frame == "covariant" and L > 0:
+        p_squared = p_squared * _covariant(decay, pair, L, s) ** (2 / L)
+    z_parent = conventions.parent_radius**2 * np.abs(p_squared)
+    z_resonance = conventions.resonance_radius**2 * np.abs(q_squared)
+    return z_parent, z_resonance
 
 
 def barriers(
@@ -92,16 +122,9 @@ def barriers(
     With `gaussian`, the parent's is exp(−(z − z₀)/12), as in CLEO-c's model C.
     A pole beyond the plot takes the moduli of its squared momenta.
     """
-
-    def z(at: Value) -> tuple[Value, Value]:
-        q_squared, p_squared = decay.momenta_squared(at, pair)
-        if conventions.frame != "resonance":
-            p_squared = p_squared * at / decay.parent**2
-        if conventions.frame == "covariant" and L:
-            p_squared = p_squared * _covariant(decay, pair, L, at) ** (2 / L)
-        parent, own = conventions.parent_radius**2, conventions.resonance_radius**2
-        return parent * np.abs(p_squared), own * np.abs(q_squared)
-
-    (parent, own), (parent_pole, own_pole) = z(s), z(mass * mass)
-    first = np.exp((parent_pole - parent) / 12) if gaussian else _barrier(parent, parent_pole, L)
-    return first, _barrier(own, own_pole, L)
+    z_parent, z_resonance = _barrier_arguments(decay, pair, L, s, conventions)
+    z0_parent, z0_resonance = _barrier_arguments(decay, pair, L, mass * mass, conventions)
+    resonance = _barrier(z_resonance, z0_resonance, L)
+    if gaussian:
+        return np.exp((z0_parent - z_parent) / 12), resonance
+    return _barrier(z_parent, z0_parent, L), resonance

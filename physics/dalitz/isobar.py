@@ -27,6 +27,7 @@ class Radial:
 
     @property
     def channel(self) -> Channel:
+        """The decay of the isobar to the pair, as its line shape sees it."""
         a, b = (self.decay.masses[i] for i in self.pair)
         return Channel(
             (a, b),
@@ -40,7 +41,8 @@ class Radial:
         value = self.shape(m, channel, **parameters) * np.ones(np.shape(m))
         if "mass" not in parameters or not (self.L or self.gaussian):
             return value
-        where = self.decay, self.pair, self.L, m * m
         pole = channel.effective_mass(parameters["mass"])
-        parent, own = barriers(*where, pole, self.conventions, gaussian=self.gaussian)
-        return value * parent * own
+        parent, resonance = barriers(
+            self.decay, self.pair, self.L, m * m, pole, self.conventions, gaussian=self.gaussian
+        )
+        return value * parent * resonance

@@ -32,24 +32,35 @@ class Knots:
 
     @property
     def polar(self) -> bool:
+        """Whether the wave is interpolated in magnitude and phase."""
         return self.interpolation == "magnitude_phase"
 
     @property
     def breaks(self) -> Floats:
-        """Where the wave has a kink or a jump."""
+        """The squared masses in GeV² at which the wave has a kink or a jump."""
         inner = (self.s[1:] + self.s[:-1]) / 2 if self.interpolation == "steps" else self.s
         return np.concatenate([inner, [x for x in self.support if np.isfinite(x)]])
 
     def weights(self, s: Floats) -> Floats:
-        """The matrix (point, knot) that interpolates a real quantity."""
-        unit, held = np.eye(len(self.s)), np.clip(s, self.s[0], self.s[-1])
+        """The matrix (point, knot) that interpolates a real quantity to the squared masses s."""
         if self.interpolation == "steps":
-            weights = unit[np.abs(s[:, None] - self.s).argmin(axis=1)]
+            nearest = np.abs(s[:, None] - self.s).argmin(axis=1)
+            weights = np.eye(len(self.s))[nearest]
         else:
-            curve = (
-                CubicSpline(self.s, unit, bc_type="natural")
-                if self.interpolation == "spline"
-                else make_interp_spline(self.s, unit, k=1)
-            )
-            weights = curve(held) + (self.ends == "linear") * (s - held)[:, None] * curve(held, 1)
-        return weights * ((s >= self.support[0]) & (s <= self.support[1]))[:, None]
+            weights = self._spline_weights(s)
+        low, high = self.support
+        supported = (s >= low) & (s <= high)
+        return weights * supported[:, None]
+
+    def _spline_weights(self, s: Floats) -> Floats:
+        """The weights (point, knot) of a cubic or linear spline, continued beyond its ends."""
+        unit = np.eye(len(self.s))
+        if self.interpolation == "spline":
+            curve = CubicSpline(self.s, unit, bc_type="natural")
+        else:
+            curve = make_interp_spline(self.s, unit, k=1)
+        held = np.clip(s, self.s[0], self.s[-1])
+        if self.ends == "flat":
+            return curve(held)
+        slope = curve(held, nu=1)
+        return curve(held) + (s - held)[:, None] * slope

@@ -5,6 +5,8 @@ import numpy as np
 from argand.arrays import Floats, Value
 from argand.physics.dalitz.decay import PAIRS, Decay, Pair
 
+_LEAST_DISTANCE = 1e-12  # GeV²; keeps T above zero at the tips, where its logarithm is needed
+
 
 def threshold_polynomial(
     points: Floats,
@@ -31,7 +33,8 @@ def threshold_polynomial(
     )
     for pair, threshold in zip(PAIRS, (threshold_xy, threshold_xy, threshold_z), strict=True):
         if threshold is not None:
-            distance = np.maximum(decay.limits(pair)[1] - decay.square(points, pair), 1e-12)
+            _, highest = decay.limits(pair)
+            distance = np.maximum(highest - decay.square(points, pair), _LEAST_DISTANCE)
             value = value * np.sin(np.pi * np.minimum(threshold * distance, 0.5))
     return value
 
@@ -40,8 +43,9 @@ def threshold_squares(
     decay: Decay, threshold_xy: float | None, threshold_z: float | None
 ) -> dict[Pair, float]:
     """For each pair that has a factor T, the squared mass in GeV² above which it falls below 1."""
-    return {
-        pair: decay.limits(pair)[1] - 0.5 / threshold
-        for pair, threshold in zip(PAIRS, (threshold_xy, threshold_xy, threshold_z), strict=True)
-        if threshold
-    }
+    squares = {}
+    for pair, threshold in zip(PAIRS, (threshold_xy, threshold_xy, threshold_z), strict=True):
+        if threshold:
+            _, highest = decay.limits(pair)
+            squares[pair] = highest - 0.5 / threshold
+    return squares

@@ -15,6 +15,7 @@ def to_square(decay: Decay, pair: Pair, points: Floats) -> Floats:
 
 def from_square(decay: Decay, pair: Pair, square: Floats) -> tuple[Floats, Floats]:
     """The points, and the Jacobian |∂(m12², m13²)/∂(m′, θ′)| in GeV⁴."""
-    (low, high), (x, cosine) = decay.mass_range(pair), np.cos(np.pi * square)
+    low, high = decay.mass_range(pair)
+    x, cosine = np.cos(np.pi * square)
     points, area = decay.at(low + (high - low) * (1 + x) / 2, cosine, pair)
     return points, area * np.pi**2 * (high - low) / 2 * np.sin(np.pi * square).prod(axis=0)

@@ -22,6 +22,7 @@ def width_ratio(m: Value, mass: Value, channel: Channel) -> Value:
 
 
 def _resonance(m: Value, channel: Channel, mass: Value, width: Value, ratio: Value) -> Value:
+    """The propagator with the width Γ₀ · ratio, over the numerator that the channel asks for."""
     amplitude = propagator(m, mass, width * ratio)
     return mass * width * amplitude if channel.unit_peak else amplitude
 
@@ -35,7 +36,10 @@ def breit_wigner(m: Value, channel: Channel, *, mass: Value, width: Value) -> Va
 def bowler(
     m: Value, channel: Channel, *, mass: Value, width: Value, mass_power: Value = 0.0
 ) -> Value:
-    """Γ = Γ₀ (m₀/m)^mass_power I_aa(m)/I_aa(m₀): the a1(1260) of arXiv:1802.05913."""
+    """Bowler's Breit-Wigner, with Γ = Γ₀ (m₀/m)^mass_power I_aa(m)/I_aa(m₀).
+
+    It is the a1(1260) of arXiv:1802.05913.
+    """
     ratio = channel.phase_space_ratio(m, mass) * (mass / m) ** mass_power
     return _resonance(m, channel, mass, width, ratio)
 
@@ -51,6 +55,11 @@ def a2_two_channel(
     eta_mass: Value = 0.547,
     q_r: Value = 0.2,
 ) -> Value:
-    """Γ from the ρπ and ηπ D waves: the a2(1320) of arXiv:1802.05913. q_r = 1/radius in GeV."""
-    rho, eta = (width_ratio(m, mass, Channel((x, PION), 2, 1 / q_r)) for x in (rho_mass, eta_mass))
-    return _resonance(m, channel, mass, width, (1 - eta_fraction) * rho + eta_fraction * eta)
+    """The a2(1320) of arXiv:1802.05913, whose width runs with the ρπ and ηπ D waves.
+
+    `eta_fraction` is the share of ηπ in Γ₀, and q_r = 1/radius is in GeV.
+    """
+    rho_pi = width_ratio(m, mass, Channel((rho_mass, PION), L=2, radius=1 / q_r))
+    eta_pi = width_ratio(m, mass, Channel((eta_mass, PION), L=2, radius=1 / q_r))
+    ratio = (1 - eta_fraction) * rho_pi + eta_fraction * eta_pi
+    return _resonance(m, channel, mass, width, ratio)

@@ -45,7 +45,7 @@ class Channel:
         return np.where((mass <= low) | (mass >= high), inside, mass)
 
     def phase_space_ratio(self, m: Value, reference: Value) -> Value:
-        """I_aa(m) / I_aa(reference)."""
+        """The wave's phase space at m over that at the reference mass, I_aa(m)/I_aa(reference)."""
         if self.phase_space is None:
             raise ConfigError("this shape needs a wave's phase space, which this reaction lacks.")
         return self.phase_space(m) / self.phase_space(reference)

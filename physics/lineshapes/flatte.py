@@ -29,7 +29,11 @@ def flatte(
     m3a: Value = 0.0,
     m3b: Value = 0.0,
 ) -> Value:
-    """Couplings in GeV: g to the observed pair, g2 to daughters of masses m2a and m2b, g3 alike."""
+    """1 / (m₀² − m² − i Σ g²ρ), for up to three channels.
+
+    The couplings are in GeV: g to the observed pair, g2 to daughters of the masses m2a and m2b,
+    and g3 to those of m3a and m3b.
+    """
     return coupled_channels(
         m, mass, [(g * g, *channel.masses), (g2 * g2, m2a, m2b), (g3 * g3, m3a, m3b)]
     )

@@ -8,16 +8,22 @@ from argand.physics.lineshapes.breit_wigner import width_ratio
 from argand.physics.lineshapes.channel import Channel
 
 
+def _h(m: Value, q: Value, daughter: float) -> Value:
+    """h = 2q/(π m) ln[(m + 2q)/2μ], for daughters of mass μ and momentum q."""
+    return 2 * q / (np.pi * m) * np.log((m + 2 * q) / (2 * daughter))
+
+
 def gounaris_sakurai(m: Value, channel: Channel, *, mass: Value, width: Value) -> Value:
     """(1 + d Γ₀/m₀)/(m₀² − m² + f − i m₀Γ), with the mean of the two daughter masses.
 
     f has q² before h − h₀, as in the original. Eq. (9) of arXiv:1509.06628 prints q₀² there.
     """
-    mean, q, q0 = sum(channel.masses) / 2, *(breakup(x, *channel.masses) for x in (m, mass))
-    h, h0 = (
-        2 * k / (np.pi * x) * np.log((x + 2 * k) / (2 * mean)) for x, k in ((m, q), (mass, q0))
-    )
-    slope = h0 * (1 / (8 * q0**2) - 1 / (2 * mass**2)) + 1 / (2 * np.pi * mass**2)
+    mean = sum(channel.masses) / 2
+    q = breakup(m, *channel.masses)
+    q0 = breakup(mass, *channel.masses)
+    h = _h(m, q, mean)
+    h0 = _h(mass, q0, mean)
+    slope = h0 * (1 / (8 * q0**2) - 1 / (2 * mass**2)) + 1 / (2 * np.pi * mass**2)  # dh/dm² at m₀
     d = mass / q0 * (1.5 * mean**2 * h0 / q0**2 + (0.5 - mean**2 / q0**2) / np.pi)
     offset = mass * mass - m * m
     f = width * mass**2 / q0**3 * (q * q * (h - h0) + q0**2 * slope * offset)

@@ -11,11 +11,14 @@ from argand.physics.lineshapes.breit_wigner import width_ratio
 from argand.physics.lineshapes.channel import Channel
 
 
-def _phases(m: Value, channel: Channel, mass: Value, width: Value, a: Value, r: Value) -> Value:
-    """m/q, the resonance's phase δ_S, and the effective-range phase δ_F."""
-    q = breakup(m, *channel.masses)
-    resonant = np.arctan2(mass * width * width_ratio(m, mass, channel), mass * mass - m * m)
-    return m / q, resonant, np.arctan2(2 * a * q, 2 + a * r * q * q)
+def _resonant_phase(m: Value, channel: Channel, mass: Value, width: Value) -> Value:
+    """δ_S in radians, with tan δ_S = m₀Γ(m)/(m₀² − m²)."""
+    return np.arctan2(mass * width * width_ratio(m, mass, channel), mass * mass - m * m)
+
+
+def _effective_range_phase(q: Value, a: Value, r: Value) -> Value:
+    """δ_F in radians, with tan δ_F = 2aq/(2 + arq²)."""
+    return np.arctan2(2 * a * q, 2 + a * r * q * q)
 
 
 def lass(
@@ -35,10 +38,12 @@ def lass(
     The form factor f = exp(b1 x + b2 x² + b3 x³), x = m/m₀, is scaled to 1 in the middle of the
     pair's mass range, or at the pole if it has no range.
     """
-    flux, resonant, smooth = _phases(m, channel, mass, width, a, r)
-    x, middle = m / mass, sum(channel.mass_range) / 2 / mass if channel.mass_range else 1.0
+    q = breakup(m, *channel.masses)
+    delta = _resonant_phase(m, channel, mass, width) + _effective_range_phase(q, a, r)
+    x = m / mass
+    middle = sum(channel.mass_range) / 2 / mass if channel.mass_range else 1.0
     exponent = b1 * (x - middle) + b2 * (x**2 - middle**2) + b3 * (x**3 - middle**3)
-    return np.exp(exponent + 1j * (resonant + smooth)) * flux * np.sin(resonant + smooth)
+    return np.exp(exponent + 1j * delta) * (m / q) * np.sin(delta)
 
 
 def glass(
@@ -54,7 +59,9 @@ def glass(
     phase_S: Value = 0.0,
 ) -> Value:
     """(m/q) [F sin δ′ e^{iδ′} + sin δ_S e^{i(δ_S + φ_S + 2δ′)}], with δ′ = δ_F + φ_F."""
-    flux, resonant, smooth = _phases(m, channel, mass, width, a, r)
-    smooth = smooth + np.deg2rad(phase_F)
-    turn = resonant + np.deg2rad(phase_S) + 2 * smooth
-    return flux * (F * np.sin(smooth) * np.exp(1j * smooth) + np.sin(resonant) * np.exp(1j * turn))
+    q = breakup(m, *channel.masses)
+    delta_s = _resonant_phase(m, channel, mass, width)
+    delta_prime = _effective_range_phase(q, a, r) + np.deg2rad(phase_F)
+    smooth = F * np.sin(delta_prime) * np.exp(1j * delta_prime)
+    resonant = np.sin(delta_s) * np.exp(1j * (delta_s + np.deg2rad(phase_S) + 2 * delta_prime))
+    return m / q * (smooth + resonant)

@@ -21,7 +21,7 @@ from argand.physics.barrier import barrier_squared
 from argand.physics.frames import chain_angles
 from argand.physics.kinematics import PION, breakup
 from argand.physics.spin import clebsch_gordan, wigner_d_polynomial
-from argand.physics.three_pion.isobars import IsobarSet, isobar_amplitude
+from argand.physics.three_pion.isobars import Isobar, IsobarSet, isobar_amplitude
 from argand.physics.three_pion.waves import Wave
 
 _BLOCK = 128  # events whose intermediate values stay in the cache
@@ -38,39 +38,71 @@ class _Tables(NamedTuple):
     waves: Ints  # (wave, 5): first term, end of terms, L, isobar, row of the result
 
 
+class _Function(NamedTuple):
+    """e^{imφ} d^j_mn(θ) + mirror · e^{−imφ} d^j_−mn(θ), in the angles of one vertex."""
+
+    vertex: int  # 0 for X, 1 for the isobar
+    j: int
+    m: int
+    n: int
+    mirror: int
+
+
+def _polynomials(functions: Sequence[_Function]) -> Floats:
+    """The coefficients (function, 2, power) of a(θ) and b(θ)."""
+    highest = max(function.j for function in functions)
+    polynomials = np.zeros((len(functions), 2, 2 * highest + 1))
+    for i, (_, j, m, n, mirror) in enumerate(functions):
+        direct = wigner_d_polynomial(j, m, n)
+        mirrored = mirror * wigner_d_polynomial(j, -m, n)
+        polynomials[i, 0, : 2 * j + 1] = direct + mirrored
+        polynomials[i, 1, : 2 * j + 1] = direct - mirrored
+    return polynomials
+
+
 @lru_cache(maxsize=64)
 def _tables(waves: tuple[Wave | None, ...], isobars: tuple[str, ...]) -> _Tables:
-    functions: dict[tuple[int, int, int, int, int], int] = {}
+    """The sum over λ of each wave, as terms that share their angular functions."""
+    indices: dict[_Function, int] = {}
     terms: list[list[int]] = []
-    coefficients, rows = [], []
-    for row, w in enumerate(waves):
-        if w is None:
+    coefficients = []
+    rows = []
+    for row, wave in enumerate(waves):
+        if wave is None:
             continue
         first = len(terms)
-        mirror = -w.reflectivity * w.parity * (-1) ** (w.J - w.M)
-        norm = math.sqrt((2 * w.L + 1) * (2 * w.S + 1) / (4 if w.M == 0 else 2))
-        for helicity in range(-w.S, w.S + 1):
-            if coupling := clebsch_gordan(w.L, 0, w.S, helicity, w.J):
-                keys = (0, w.J, w.M, helicity, mirror), (1, w.S, helicity, 0, 0)
-                terms.append([functions.setdefault(key, len(functions)) for key in keys])
-                coefficients.append(norm * coupling)
-        rows.append((first, len(terms), w.L, isobars.index(w.isobar), row))
-    polynomials = np.zeros((len(functions), 2, 2 * max(key[1] for key in functions) + 1))
-    for (_, j, m, n, mirror), i in functions.items():
-        direct, mirrored = wigner_d_polynomial(j, m, n), mirror * wigner_d_polynomial(j, -m, n)
-        polynomials[i, :, : 2 * j + 1] = direct + mirrored, direct - mirrored
-    labels = np.array([key[:3] for key in functions])
-    return _Tables(labels, polynomials, np.array(terms), np.array(coefficients), np.array(rows))
+        mirror = -wave.reflectivity * wave.parity * (-1) ** (wave.J - wave.M)
+        norm = math.sqrt((2 * wave.L + 1) * (2 * wave.S + 1) / (4 if wave.M == 0 else 2))
+        for helicity in range(-wave.S, wave.S + 1):
+            coupling = clebsch_gordan(wave.L, 0, wave.S, helicity, wave.J)
+            if coupling == 0:
+                continue
+            of_x = _Function(vertex=0, j=wave.J, m=wave.M, n=helicity, mirror=mirror)
+            of_isobar = _Function(vertex=1, j=wave.S, m=helicity, n=0, mirror=0)
+            indices.setdefault(of_x, len(indices))
+            indices.setdefault(of_isobar, len(indices))
+            terms.append([indices[of_x], indices[of_isobar]])
+            coefficients.append(norm * coupling)
+        rows.append((first, len(terms), wave.L, isobars.index(wave.isobar), row))
+    functions = list(indices)
+    return _Tables(
+        functions=np.array([(f.vertex, f.j, f.m) for f in functions]),
+        polynomials=_polynomials(functions),
+        terms=np.array(terms),
+        coefficients=np.array(coefficients),
+        waves=np.array(rows),
+    )
 
 
 @vector_kernel
 def _fill_powers(direction: Floats, start: int, size: int, powers: Floats) -> None:
     """powers[:, k] = cos(θ/2)^k, sin(θ/2)^k, cos kφ and sin kφ for one block of events."""
-    powers[:3, 0], powers[3, 0] = 1.0, 0.0
+    powers[:3, 0] = 1.0
+    powers[3, 0] = 0.0
     for e in range(size):
         powers[0, 1, e] = math.sqrt((1 + direction[0, start + e]) / 2)
         powers[1, 1, e] = math.sqrt((1 - direction[0, start + e]) / 2)
-        powers[2, 1, e], powers[3, 1, e] = direction[1, start + e], direction[2, start + e]
+        powers[2, 1, e], powers[3, 1, e] = direction[1, start + e], direction[2, start + e]  # of φ
     for k in range(2, powers.shape[1]):
         for part in range(2):
             new, old, base = powers[part, k], powers[part, k - 1], powers[part, 1]
@@ -93,22 +125,31 @@ def _fill_functions(powers: Floats, tables: _Tables, values: Floats) -> None:
                 values[f, part, e] = 0.0
             if part == 1 and m == 0:
                 continue
-            sign, turn = -1 if part == 1 and m < 0 else 1, abs(m)
+            sign = -1 if part == 1 and m < 0 else 1  # sin mφ is odd in m
+            abs_m = abs(m)
             for k in range(2 * j + 1):
                 c = tables.polynomials[f, part, k] * sign
                 if c != 0:
                     for e in range(_BLOCK):
                         polar = powers[vertex, 0, 2 * j - k, e] * powers[vertex, 1, k, e]
-                        values[f, part, e] += c * polar * powers[vertex, 2 + part, turn, e]
+                        values[f, part, e] += c * polar * powers[vertex, 2 + part, abs_m, e]
 
 
 @vector_kernel
 def _sum_chains(
     angles: Floats, barriers: Floats, isobars: Floats, tables: _Tables, out: Complexes, at: int
 ) -> None:
-    """Put ΣA into out[:, at:]. By chain: angles, F_L (L, n), and F_S Δ (isobar, Re or Im, n)."""
+    """Put the sum of A over the decay chains into out[:, at:].
+
+    Parameters
+    ----------
+    angles : the rows of `chain_angles`, shape (chain, 8, n).
+    barriers : F_L/√2, shape (chain, L, n).
+    isobars : F_S Δ, shape (chain, isobar, Re or Im, n).
+    """
     powers = np.zeros((2, 4, max(tables.polynomials.shape[2], 2), _BLOCK))
-    values, total = np.empty((len(tables.functions), 2, _BLOCK)), np.empty((len(out), 2, _BLOCK))
+    values = np.empty((len(tables.functions), 2, _BLOCK))
+    total = np.empty((len(out), 2, _BLOCK))
     re, im = np.empty(_BLOCK), np.empty(_BLOCK)
     for start in range(0, angles.shape[2], _BLOCK):
         size = min(_BLOCK, angles.shape[2] - start)
@@ -118,14 +159,12 @@ def _sum_chains(
             _fill_powers(angles[chain, 5:8], start, size, powers[1])
             _fill_functions(powers, tables, values)
             for w in range(len(tables.waves)):
+                # re + i im = Σ_λ coefficient · (function x of X) · (function y of the isobar)
                 for e in range(_BLOCK):
                     re[e], im[e] = 0.0, 0.0
                 for term in range(tables.waves[w, 0], tables.waves[w, 1]):
-                    c, x, y = (
-                        tables.coefficients[term],
-                        tables.terms[term, 0],
-                        tables.terms[term, 1],
-                    )
+                    c = tables.coefficients[term]
+                    x, y = tables.terms[term, 0], tables.terms[term, 1]
                     for e in range(_BLOCK):
                         re[e] += c * (
                             values[x, 0, e] * values[y, 0, e] - values[x, 1, e] * values[y, 1, e]
@@ -133,10 +172,8 @@ def _sum_chains(
                         im[e] += c * (
                             values[x, 0, e] * values[y, 1, e] + values[x, 1, e] * values[y, 0, e]
                         )
-                barrier, shape = (
-                    barriers[chain, tables.waves[w, 2], start:],
-                    isobars[chain, tables.waves[w, 3]],
-                )
+                barrier = barriers[chain, tables.waves[w, 2], start:]
+                shape = isobars[chain, tables.waves[w, 3]]
                 shape_re, shape_im = shape[0, start:], shape[1, start:]
                 for e in range(size):
                     total[w, 0, e] += barrier[e] * (re[e] * shape_re[e] - im[e] * shape_im[e])
@@ -145,6 +182,33 @@ def _sum_chains(
             row = out[tables.waves[w, 4], at + start :]
             for e in range(size):
                 row[e] = complex(total[w, 0, e], total[w, 1, e])
+
+
+def _barriers(m: Floats, m_isobar: Floats, orbitals: set[int], q_r: float) -> Floats:
+    """F_L(p)/√2, shape (chain, L, n), from masses (chain, n). Only the `orbitals` are filled."""
+    chains, events = m.shape
+    p = breakup(m, m_isobar, PION)
+    barriers = np.empty((chains, max(orbitals) + 1, events))
+    for L in orbitals:
+        if L == 0:
+            barriers[:, L] = 0.5**0.5
+        else:
+            barriers[:, L] = np.sqrt(barrier_squared(p, L, 1 / q_r) / 2)
+    return barriers
+
+
+def _isobar_shapes(m_isobar: Floats, isobars: Sequence[Isobar]) -> Floats:
+    """F_S(k) Δ, shape (chain, isobar, Re or Im, n), at the masses (chain, n)."""
+    chains, events = m_isobar.shape
+    k = breakup(m_isobar, PION, PION)
+    shapes = np.empty((chains, len(isobars), 2, events))
+    for i, isobar in enumerate(isobars):
+        shape = isobar_amplitude(isobar, m_isobar)
+        if isobar.spin > 0:
+            shape *= np.sqrt(barrier_squared(k, isobar.spin, 1 / isobar.q_r))
+        shapes[:, i, 0] = shape.real
+        shapes[:, i, 1] = shape.imag
+    return shapes
 
 
 def decay_amplitudes(
@@ -161,23 +225,17 @@ def decay_amplitudes(
     """
     out = np.empty((len(waves), len(momenta)), complex)
     out[[wave is None for wave in waves]] = 1
-    if not (names := tuple(dict.fromkeys(wave.isobar for wave in waves if wave))):
+    names = tuple(dict.fromkeys(wave.isobar for wave in waves if wave))
+    if not names:
         return out
-    tables, orbitals = _tables(tuple(waves), names), {wave.L for wave in waves if wave}
+    tables = _tables(tuple(waves), names)
+    orbitals = {wave.L for wave in waves if wave}
+    isobars = [constants.isobars[name] for name in names]
     for at in range(0, len(momenta), _CHUNK):
         pions = np.ascontiguousarray(momenta[at : at + _CHUNK].swapaxes(0, 1))
         angles = np.array([chain_angles(pions[i], pions[1 - i], PION) for i in chains])
         m, m_isobar = angles[:, 0], angles[:, 1]
-        p, k = breakup(m, m_isobar, PION), breakup(m_isobar, PION, PION)
-        barriers = np.empty((len(chains), max(orbitals) + 1, m.shape[1]))
-        for L in orbitals:
-            barriers[:, L] = (
-                np.sqrt(barrier_squared(p, L, 1 / constants.q_r) / 2) if L else 0.5**0.5
-            )
-        shapes = np.empty((len(chains), len(names), 2, m.shape[1]))
-        for i, x in enumerate(constants.isobars[name] for name in names):
-            shape = isobar_amplitude(x, m_isobar)
-            shape *= np.sqrt(barrier_squared(k, x.spin, 1 / x.q_r)) if x.spin else 1
-            shapes[:, i, 0], shapes[:, i, 1] = shape.real, shape.imag
+        barriers = _barriers(m, m_isobar, orbitals, constants.q_r)
+        shapes = _isobar_shapes(m_isobar, isobars)
         _sum_chains(angles, barriers, shapes, tables, out, at)
     return out

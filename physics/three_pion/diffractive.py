@@ -1,15 +1,15 @@
 """The reaction π⁻p → π⁻π⁻π⁺p on a proton at rest."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
 from argand.arrays import Complexes, Floats
 from argand.physics import frames
+from argand.physics.frames import ChainAngles
 from argand.physics.kinematics import PION, produce
 from argand.physics.lineshapes.channel import Channel
 from argand.physics.reaction import FLAT, Extra, ProtonTarget, Reduced
@@ -27,17 +27,50 @@ from argand.physics.three_pion.waves import parse_wave
 from argand.physics.uniformity import Coordinates
 
 _REFERENCE_MASS = 1.5  # GeV; the production factor is 1 here at every t′
+_VOLUME_KNOTS = 200
+_VOLUME_MARGIN = 1e-6  # GeV; keeps the knots apart if all masses are equal
+_RHO_MASS = 0.77  # GeV; roughly, for finding its band
+_F2_MASS = 1.27  # likewise
+_RHO_WINDOW = 0.08  # GeV to either side, in which pairs count as a ρ(770)
+_CHECKED_EVENTS = 50_000  # that are enough to show which pairs have the ρ(770)
+_SIGNIFICANT = 6  # standard deviations of an excess that is no accident
+_BAND_CEILING = 1.03  # which `_band_weight` never exceeds
 
 
 @lru_cache(maxsize=4)
-def _volume(low: float, high: float) -> Any:
-    coarse = np.linspace(low - 1e-6, high + 1e-6, 200)
-    return make_interp_spline(coarse, list(map(phase_space_volume, coarse)))
+def _volume(low: float, high: float) -> Callable[[Floats], Floats]:
+    """A spline of the phase-space volume V(m) between two masses."""
+    knots = np.linspace(low - _VOLUME_MARGIN, high + _VOLUME_MARGIN, _VOLUME_KNOTS)
+    return make_interp_spline(knots, [phase_space_volume(m) for m in knots])
+
+
+def _negative_pions(decay: Floats) -> tuple[Floats, Floats]:
+    """The momenta (n, 3) of the first and of the second π⁻. The π⁺ balances them."""
+    first, second = np.ascontiguousarray(decay.reshape(-1, 2, 3).swapaxes(0, 1))
+    return first, second
+
+
+def _chain(analyser: Floats, bachelor: Floats) -> ChainAngles:
+    """The masses and angles of the chain whose isobar is the analyser and the third pion."""
+    return ChainAngles(*frames.chain_angles(analyser, bachelor, PION))
+
+
+def _count_rho(analyser: Floats, bachelor: Floats) -> int:
+    """The number of events in which that chain's isobar has about the mass of the ρ(770)."""
+    m_isobar = _chain(analyser, bachelor).m_isobar
+    return int((np.abs(m_isobar - _RHO_MASS) < _RHO_WINDOW).sum())
+
+
+def _band_weight(m_isobar: Floats) -> Floats:
+    """A rough ππ spectrum: a floor, and peaks at the ρ(770) and the f2(1270)."""
+    rho = 0.9 / (1 + ((m_isobar - _RHO_MASS) / 0.1) ** 2)
+    f2 = 0.45 / (1 + ((m_isobar - _F2_MASS) / 0.12) ** 2)
+    return 0.1 + rho + f2
 
 
 @dataclass(frozen=True)
 class Diffractive(ProtonTarget):
-    """A decay is the two π⁻ momenta in the Gottfried-Jackson frame, shape (n, 6).
+    """The reaction, whose decay is the two π⁻ momenta in the Gottfried-Jackson frame, shape (n, 6).
 
     Attributes
     ----------
@@ -57,17 +90,20 @@ class Diffractive(ProtonTarget):
 
     @property
     def names(self) -> tuple[str, ...]:  # type: ignore[override]
+        """The pions' names, in the order of the event files."""
         return tuple("pi+" if i == self.order[2] else "pi-" for i in range(3))
 
     def doubt(self, decay: Floats) -> str:
-        """The two π⁻π⁺ pairs must look alike, and the ρ(770) must not favour π⁻π⁻ over them."""
-        first, second = np.ascontiguousarray(decay[:50_000].reshape(-1, 2, 3).swapaxes(0, 1))
-        pairs = (first, second), (second, first), (first, -first - second)
-        *opposite, like = (
-            (np.abs(frames.chain_angles(*p, PION)[1] - 0.77) < 0.08).sum() for p in pairs
-        )
-        gap = like - min(opposite)
-        if gap < 6 * np.sqrt(like + min(opposite) + 1) or abs(like - max(opposite)) > gap / 2:
+        """A complaint if the π⁺ seems to be taken for a π⁻; else empty.
+
+        The supposed π⁻π⁻ pair then has as many ρ(770) as one π⁻π⁺ pair, and more than the other.
+        """
+        first, second = _negative_pions(decay[:_CHECKED_EVENTS])
+        opposite = [_count_rho(first, second), _count_rho(second, first)]
+        like = _count_rho(first, -first - second)
+        excess = like - min(opposite)
+        error = np.sqrt(like + min(opposite) + 1)
+        if excess < _SIGNIFICANT * error or abs(like - max(opposite)) > excess / 2:
             return ""
         place = self.order[int(np.argmax(opposite))] + 1
         return (
@@ -77,68 +113,72 @@ class Diffractive(ProtonTarget):
         )
 
     def sector(self, wave: str) -> str:
+        """The sector of a wave, which is its reflectivity."""
         if wave == FLAT:
             return FLAT
         return "positive" if parse_wave(wave).reflectivity > 0 else "negative"
 
     def quantum_numbers(self, wave: str) -> tuple[str, str]:
+        """J^PC, and M with the reflectivity."""
         spin_parity, projection = wave.split()[:2]
         return spin_parity, projection
 
     def reduce(self, beam: Floats, final: Floats, extra: Extra) -> Reduced:
+        """The mass, t′ and decay of events, from the beam (n, 4) and the final state (n, k, 4)."""
         incoming = np.ascontiguousarray(beam[:, 1:])
         outgoing = np.ascontiguousarray(final[:, self.order, 1:])
         m, t, momenta = frames.to_gottfried_jackson(incoming, outgoing, PION, np.array(self.masses))
-        momentum, recoil = np.linalg.norm(incoming, axis=1), self.recoil_masses(beam, final)
-        tprime = reduced_transfer(t, m, momentum, PION, recoil)
+        momentum = np.linalg.norm(incoming, axis=1)
+        tprime = reduced_transfer(t, m, momentum, PION, self.recoil_masses(beam, final))
         return Reduced(m, tprime, momenta[:, :2].reshape(-1, 6))
 
     def uniform_coordinates(self, decay: Floats) -> Coordinates:
-        first, second = np.ascontiguousarray(decay.reshape(-1, 2, 3).swapaxes(0, 1))
-        pairs = (first, second), (second, first), (first, -first - second)
-        own, other, like = (frames.chain_angles(*pair, PION) for pair in pairs)
+        """The five variables of one chain, and two of each other pair, scaled from 0 to 1."""
+        first, second = _negative_pions(decay)
+        chain = _chain(first, second)
+        other = _chain(second, first)
+        like = _chain(first, -first - second)
         independent = {
-            "m(π⁻π⁺)": pair_mass_quantiles(own[0], own[1]),
-            "cos θ_GJ": (own[2] + 1) / 2,
-            "φ_GJ": np.arctan2(own[4], own[3]) / (2 * np.pi) + 0.5,
-            "cos θ_H": (own[5] + 1) / 2,
-            "φ_H": np.arctan2(own[7], own[6]) / (2 * np.pi) + 0.5,
+            "m(π⁻π⁺)": pair_mass_quantiles(chain.m, chain.m_isobar),
+            "cos θ_GJ": (chain.cos_theta + 1) / 2,
+            "φ_GJ": chain.phi / (2 * np.pi) + 0.5,
+            "cos θ_H": (chain.cos_theta_h + 1) / 2,
+            "φ_H": chain.phi_h / (2 * np.pi) + 0.5,
         }
         further = {
-            "m(π⁻π⁺) of the second π⁻": pair_mass_quantiles(other[0], other[1]),
-            "m(π⁻π⁻)": pair_mass_quantiles(like[0], like[1]),
-            "cos θ_GJ of the second π⁻π⁺ pair": (other[2] + 1) / 2,
-            "cos θ_GJ of the π⁻π⁻ pair": (like[2] + 1) / 2,
+            "m(π⁻π⁺) of the second π⁻": pair_mass_quantiles(other.m, other.m_isobar),
+            "m(π⁻π⁻)": pair_mass_quantiles(like.m, like.m_isobar),
+            "cos θ_GJ of the second π⁻π⁺ pair": (other.cos_theta + 1) / 2,
+            "cos θ_GJ of the π⁻π⁻ pair": (like.cos_theta + 1) / 2,
         }
         return Coordinates(independent, further)
 
     def amplitudes(self, decay: Floats, waves: Sequence[str]) -> Complexes:
+        """The Bose-symmetrised amplitudes Ψ̄, unnormalised, shape (wave, 1, n)."""
         parsed = [None if name == FLAT else parse_wave(name) for name in waves]
         return decay_amplitudes(decay.reshape(-1, 2, 3), parsed, self.constants)[:, None]
 
     def variables(self, highest: float) -> dict[str, tuple[float, float]]:
-        angles = {
+        """The ranges of the isobar's mass and of the four angles, up to the 3π mass `highest`."""
+        return {
+            "m(π⁻π⁺) [GeV]": (2 * PION, highest - PION),
             "cos θ_GJ": (-1, 1),
             "φ_GJ [deg]": (-180, 180),
             "cos θ_H": (-1, 1),
             "φ_H [deg]": (-180, 180),
         }
-        return {"m(π⁻π⁺) [GeV]": (2 * PION, highest - PION), **angles}
 
     def project(self, decay: Floats) -> Floats:
-        pions = np.ascontiguousarray(decay.reshape(-1, 2, 3).swapaxes(0, 1))
-        a = np.stack([frames.chain_angles(pions[i], pions[1 - i], PION) for i in (0, 1)], axis=1)
-        return np.array(
-            [
-                a[1],
-                a[2],
-                np.degrees(np.arctan2(a[4], a[3])),
-                a[5],
-                np.degrees(np.arctan2(a[7], a[6])),
-            ]
-        )
+        """The values of the `variables` for both π⁻π⁺ pairs, shape (variable, 2, n)."""
+        first, second = _negative_pions(decay)
+        by_chain = []
+        for chain in (_chain(first, second), _chain(second, first)):
+            phi, phi_h = np.degrees(chain.phi), np.degrees(chain.phi_h)
+            by_chain.append([chain.m_isobar, chain.cos_theta, phi, chain.cos_theta_h, phi_h])
+        return np.stack(by_chain, axis=1)
 
     def channels(self, waves: Sequence[str], highest: float) -> list[Channel]:
+        """The isobar-π channel of each wave, with its I_aa(m) up to the mass `highest`."""
         parsed = [parse_wave(name) for name in waves]
         curves = phase_space_curves(parsed, self.constants, highest)
         return [
@@ -154,10 +194,11 @@ class Diffractive(ProtonTarget):
         ]
 
     def moments(self, waves: Sequence[str]) -> dict[str, Complexes]:
-        """None: the isobars' phases leave no exact ambiguity."""
+        """There are no moments, because the isobars' phases leave no exact ambiguity."""
         return {}
 
     def mean_square(self, m: Floats, channel: Channel) -> Floats:
+        """The mean |Ψ̄|² over phase space, which is I_aa(m)/V(m)."""
         return channel.phase_space(m) / _volume(m.min(), m.max())(m)  # type: ignore[misc]
 
     def production(
@@ -171,6 +212,7 @@ class Diffractive(ProtonTarget):
         return np.sqrt(m) * (_REFERENCE_MASS / m) ** (2 * alpha - 1)
 
     def generate(self, m: Floats, rng: np.random.Generator, extra: Extra) -> Floats:
+        """Decays (n, 6), uniform in phase space at the 3π masses m."""
         return generate_decays(m, draw_pair_masses(m, rng), rng).reshape(-1, 6)
 
     def conditions(self, decay: Floats) -> Floats:
@@ -180,27 +222,33 @@ class Diffractive(ProtonTarget):
         return np.sqrt((momenta**2).sum(axis=2) + PION**2).sum(axis=0)
 
     def decays_at(self, conditions: Floats, rng: np.random.Generator) -> Floats:
+        """Decays (n, 6), uniform in phase space at these 3π masses."""
         return self.generate(conditions, rng, {})
 
     def propose(
         self, m: Floats, rng: np.random.Generator, extra: Extra
     ) -> tuple[Floats, Floats, Floats]:
-        """Favours the bands of the ρ(770) and the f2(1270), in either π⁻π⁺ pair."""
+        """`generate`, thinned outside the bands of the ρ(770) and the f2(1270).
 
-        def chance(x: Floats) -> Floats:
-            return 0.1 + 0.9 / (1 + ((x - 0.77) / 0.1) ** 2) + 0.45 / (1 + ((x - 1.27) / 0.12) ** 2)
-
-        first = draw_pair_masses(m, rng)
-        kept = rng.random(len(m)) * 1.03 < chance(first)
-        pions = generate_decays(m[kept], first[kept], rng)
-        second = frames.chain_angles(pions[:, 1].copy(), pions[:, 0].copy(), PION)[1]
-        pions = np.where(rng.random((len(pions), 1, 1)) < 0.5, pions, pions[:, ::-1])
-        return m[kept], pions.reshape(-1, 6), (chance(first[kept]) + chance(second)) / 2.06
+        The first π⁻π⁺ pair is thinned, and the two π⁻ are then swapped in half of the events. So
+        an event's chance to stay is the mean of those of its two pairs.
+        """
+        first_mass = draw_pair_masses(m, rng)
+        kept = rng.random(len(m)) * _BAND_CEILING < _band_weight(first_mass)
+        pions = generate_decays(m[kept], first_mass[kept], rng)
+        first, second = _negative_pions(pions)
+        second_mass = _chain(second, first).m_isobar
+        chance = (_band_weight(first_mass[kept]) + _band_weight(second_mass)) / (2 * _BAND_CEILING)
+        unswapped = rng.random((len(pions), 1, 1)) < 0.5
+        pions = np.where(unswapped, pions, pions[:, ::-1])
+        return m[kept], pions.reshape(-1, 6), chance
 
     def to_lab(
         self, events: Reduced, rng: np.random.Generator, extra: Extra
     ) -> tuple[Floats, Floats]:
-        m, azimuth = events.mass, rng.uniform(-np.pi, np.pi, len(events.mass))
+        """The beam (n, 4) and the pions (n, 3, 4), with X at a random azimuth."""
+        m = events.mass
+        azimuth = rng.uniform(-np.pi, np.pi, len(m))
         beam, total = produce(m, events.tprime, azimuth, self.beam_momentum, PION)
         pair = events.decay.reshape(-1, 2, 3)
         momenta = np.concatenate([pair, -pair.sum(axis=1, keepdims=True)], axis=1)

@@ -65,7 +65,10 @@ def isobar_amplitude(isobar: Isobar, m: Floats) -> Complexes:
 
 
 def _kachaev(isobar: Isobar, m: Floats) -> Complexes:
-    """The M solution of Au, Morgan and Pennington (Phys. Rev. D 35, 1633) without the f0(980)."""
+    """The M solution of Au, Morgan and Pennington (Phys. Rev. D 35, 1633) without the f0(980).
+
+    Δ = 1/(K⁻¹ − iρ). K⁻¹ is a pole at the Adler zero and a cubic in x = m²/(m_K + m_K0)² − 1.
+    """
     x = (m / (KAON + NEUTRAL_KAON)) ** 2 - 1
     inverse_k = 0.1131 / (m * m + isobar.adler) + 0.0337 - x * (0.3185 + x * (0.0942 + x * 0.5927))
     rho = two_body_phase_space(m, PION, PION)

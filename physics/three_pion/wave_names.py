@@ -6,14 +6,20 @@ from collections.abc import Collection
 from argand.physics.spin import ORBITALS
 from argand.physics.three_pion.isobars import ISOBAR_SETS
 
-_ISOBARS = {re.sub(r"\W", "", name).lower(): name for name in ISOBAR_SETS["compass"].isobars}
-_ISOBARS["sigma"] = _ISOBARS["pipiswaveaumorganpenningtonkachaevsigma"] = "[pipi]S"
-_ISOBARS["f0980flattebesiif0980"] = _ISOBARS["f0980breitwignerf0980"] = "f0(980)"
+# The isobars by their spellings, in lower case and with letters and digits alone.
+_ISOBARS = {
+    **{re.sub(r"\W", "", name).lower(): name for name in ISOBAR_SETS["compass"].isobars},
+    "sigma": "[pipi]S",
+    "pipiswaveaumorganpenningtonkachaevsigma": "[pipi]S",
+    "f0980flattebesiif0980": "f0(980)",
+    "f0980breitwignerf0980": "f0(980)",
+}
 _PATTERNS = (
     # [1-,1+,0+]=[rho_770_0=[pi-[1,0]pi+][0,1]pi-]
     r"\[1-,(?P<JP>\d+[+-])\+?,(?P<M>\d+[+-])\]=\[(?P<isobar>.+?)_?0\]?=\[pi[+-]\[\d,0\]pi[+-]\]\[(?P<L>\d),\d\]pi-\]",
     # 1-1++0+f21270_12_pi-.amp
     r"1-(?P<JP>\d[+-])\+(?P<M>\d[+-])(?P<isobar>[a-z0-9]+)_(?P<L>\d)\d_pi-(\.amp)?",
+    # 1++0+rho(770)pis
     r"(?P<JP>\d+[+-])\+(?P<M>\d+[+-])(?P<isobar>.+)pi(?P<L>[a-z])",
 )
 
@@ -23,7 +29,10 @@ def standard_name(name: str) -> str:
     text = re.sub(r'[\s"]', "", name).lower()
     for pattern in _PATTERNS:
         match = re.fullmatch(pattern, text)
-        if match and (isobar := _ISOBARS.get(re.sub(r"[\W_]", "", match["isobar"]))):
+        if not match:
+            continue
+        isobar = _ISOBARS.get(re.sub(r"[\W_]", "", match["isobar"]))
+        if isobar:
             orbital = ORBITALS[int(match["L"])] if match["L"].isdigit() else match["L"].upper()
             return f"{match['JP']}+ {match['M']} {isobar} pi {orbital}"
     return "flat" if text == "flat" else name

@@ -38,9 +38,14 @@ def parse_wave(name: str) -> Wave:
     if isobar not in _SPINS:
         raise ConfigError(f'"{name}" has the unknown isobar "{isobar}". {suggest(isobar, _SPINS)}')
     wave = Wave(
-        int(J), int(P + "1"), int(M), int(reflectivity + "1"), isobar, _SPINS[isobar],
-        ORBITALS.index(L),
-    )  # fmt: skip
+        J=int(J),
+        parity=1 if P == "+" else -1,
+        M=int(M),
+        reflectivity=1 if reflectivity == "+" else -1,
+        isobar=isobar,
+        S=_SPINS[isobar],
+        L=ORBITALS.index(L),
+    )
     reason = "three pions of isospin 1 have C = +" if C == "-" else _forbidden(wave)
     if reason:
         raise ConfigError(f'"{name}" is impossible: {reason}.')
@@ -48,6 +53,7 @@ def parse_wave(name: str) -> Wave:
 
 
 def _forbidden(wave: Wave) -> str:
+    """The rule that these quantum numbers break; empty if they break none."""
     if not abs(wave.L - wave.S) <= wave.J <= wave.L + wave.S:
         return f"L = {wave.L} and the isobar's spin {wave.S} cannot add to J = {wave.J}"
     if wave.parity != (-1) ** (wave.L + wave.S + 1):
