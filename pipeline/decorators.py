@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 Marked = TypeVar("Marked", bound=Callable[..., Any])
-MARK = "_argand_plugin"
+MARK = "_argand_plugin"  # the attribute that says what a marked function or class is
 
 
 def lineshape(function: Marked) -> Marked:

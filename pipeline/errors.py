@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_MOST_CHOICES = 12  # that a message lists
+
 
 class ArgandError(Exception):
     """Something that the user can mend. The message says what, and how."""
@@ -19,7 +21,10 @@ class DataError(ArgandError):
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the choice nearest to `word`, or else lists the choices."""
     known = list(choices)
-    if close := get_close_matches(word, known, n=1):
+    close = get_close_matches(word, known, n=1)
+    if close:
         return f'Did you mean "{close[0]}"?'
-    listed = ", ".join(f'"{name}"' for name in known[:12])
-    return f"Choose from {listed}{', …' if len(known) > 12 else '.'}"
+    listed = ", ".join(f'"{name}"' for name in known[:_MOST_CHOICES])
+    if len(known) > _MOST_CHOICES:
+        return f"Choose from {listed}, …"
+    return f"Choose from {listed}."

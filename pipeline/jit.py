@@ -14,6 +14,10 @@ _REORDER = {"reassoc", "contract", "arcp", "nsz"}
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """Compile on first use, and cache the result on disk if that is possible.
+
+    The kernel releases the GIL, and divides by zero as NumPy does, without an exception.
+    """
     try:
         return numba.njit(function, cache=True, nogil=True, error_model="numpy", **options)
     except RuntimeError:  # no writable folder for the cache

@@ -10,10 +10,14 @@ from matplotlib.figure import Figure
 from argand.physics.reaction import FLAT
 from argand.plot.angular import moments
 from argand.plot.diagnostics import cell_status, fit_quality, tprime_spectra
-from argand.plot.style import new_figure
-from argand.plot.waves import argand_diagram, spin_density, strongest_waves
+from argand.plot.style import grid_shape, new_figure
+from argand.plot.waves import argand_diagram, spin_density
 from argand.stage1_massindep.branches import select_branch
+from argand.stage1_massindep.overview import strongest_waves
 
+_STRONGEST_WAVES = 8  # that are drawn if there is no resonance fit
+_MOST_FITTED_WAVES = 16  # that are drawn if there is one
+# The variables that the matrices and the Argand diagrams need.@
 _DRAWN = (
     "rho",
     "intensity_error",
@@ -29,58 +33,65 @@ _DRAWN = (
 def _argand_diagrams(
     waves: xr.Dataset, names: list[str], tprime: float, fit: xr.Dataset | None
 ) -> Figure:
-    columns = min(len(names), 4)
-    rows = -(-len(names) // columns)
+    """A figure with the Argand diagram of each named wave in one t′ bin."""
+    rows, columns = grid_shape(len(names), most_columns=4)
     figure = new_figure(4.2 * columns, 3.5 * rows)
     for i, name in enumerate(names):
-        argand_diagram(
-            waves, name, tprime=tprime, fit=fit, ax=figure.add_subplot(rows, columns, i + 1)
-        )
+        ax = figure.add_subplot(rows, columns, i + 1)
+        argand_diagram(waves, name, tprime=tprime, fit=fit, ax=ax)
+    # The layout is slow, and once is enough for both files that the figure is saved to.
     figure.draw_without_rendering()
-    figure.set_layout_engine("none")  # once is enough for both files
+    figure.set_layout_engine("none")
     return figure
 
 
 def _spectra(fit: xr.Dataset, names: list[str]) -> Figure:
-    columns = min(len(names), 5)
-    rows = -(-len(names) // columns)
+    """A figure with the t′ spectra of each named wave, above its coupling phases."""
+    rows, columns = grid_shape(len(names), most_columns=5)
     figure = new_figure(3.6 * columns, 4.6 * rows)
     for i, name in enumerate(names):
-        place = 2 * columns * (i // columns) + i % columns + 1
-        tprime_spectra(
-            fit, name, ax=[figure.add_subplot(2 * rows, columns, place + k) for k in (0, columns)]
-        )
+        row, column = divmod(i, columns)
+        place = 2 * row * columns + column + 1
+        top = figure.add_subplot(2 * rows, columns, place)
+        bottom = figure.add_subplot(2 * rows, columns, place + columns)
+        tprime_spectra(fit, name, ax=[top, bottom])
     return figure
 
 
+def _waves_to_draw(waves: xr.Dataset, fit: xr.Dataset | None) -> list[str]:
+    """The fitted waves, or else the strongest. The flat wave is drawn only if it is alone."""
+    if fit is None:
+        names = strongest_waves(waves, _STRONGEST_WAVES)
+    else:
+        names = [str(name) for name in fit["wave"].values[:_MOST_FITTED_WAVES]]
+    return [name for name in names if name != FLAT] or names
+
+
 def binned_figures(waves: xr.Dataset, fit: xr.Dataset | None) -> dict[str, Callable[[], Figure]]:
-    """What to draw, by file name. Each job holds only the data that it shows."""
+    """A function that draws each figure, by file name. Each holds only the data that it shows."""
     if "solution_amplitude" in waves:
         waves = select_branch(waves, [], fit)
-    names = [
-        str(x) for x in (strongest_waves(waves, 8) if fit is None else fit["wave"].values[:16])
-    ]
-    names = [name for name in names if name != FLAT] or names
+    names = _waves_to_draw(waves, fit)
     parameters = np.flatnonzero(np.isin(waves["parameter_wave"].values, names))
+    # An Argand diagram takes its overall phase from all the fitted waves.
     kept = names if fit is None else list(fit["wave"].values)
+    drawn = waves[[name for name in _DRAWN if name in waves]]
+
     figures: dict[str, Callable[[], Figure]] = {}
     for t, tprime in enumerate(waves["tprime"].values):
-        part = waves[[name for name in _DRAWN if name in waves]].isel(
-            tprime=[t], parameter=parameters, parameter_b=parameters
-        )
+        part = drawn.isel(tprime=[t], parameter=parameters, parameter_b=parameters)
         part = part.sel(wave=kept, wave_b=kept).load()
         figures[f"spin_density_t{t + 1}"] = partial(
             spin_density, part, tprime=tprime, fit=fit, select=names
         )
         if "moment_value" in waves:  # the phases of single solutions would mislead
-            own = waves[["moment_value", "moment_error", "status"]].isel(tprime=[t]).load()
-            figures[f"moments_t{t + 1}"] = partial(moments, own, tprime=tprime, fit=fit)
+            measured = waves[["moment_value", "moment_error", "status"]].isel(tprime=[t]).load()
+            figures[f"moments_t{t + 1}"] = partial(moments, measured, tprime=tprime, fit=fit)
         else:
             figures[f"argand_t{t + 1}"] = partial(_argand_diagrams, part, names, tprime, fit)
     if "starts_at_best" in waves:
-        figures["cell_status"] = partial(
-            cell_status, waves[["status", "starts_at_best", "start"]].load()
-        )
+        starts = waves[["status", "starts_at_best", "start"]].load()
+        figures["cell_status"] = partial(cell_status, starts)
     if "histogram" in waves:
         figures["fit_quality"] = partial(fit_quality, waves[["status", "histogram"]].load())
     if fit is not None and fit.sizes["tprime"] > 1:

@@ -2,18 +2,29 @@
 
 import re
 from io import BytesIO
-from typing import Any
+from math import ceil
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import StepPatch
 
 from argand.arrays import Floats
 from argand.datasets.acceptance import is_corrected
+from argand.fitting.pulls import histogram_pulls
+
+# Axes in a list, in nested lists, or in the array that `Figure.subplots` returns.
+AxesGrid: TypeAlias = Any
+
+MASS_LABEL = "$m$ [GeV]"
+PULL_RANGE = 4  # standard deviations that a scale of pulls covers to either side
+
 
 DATA: dict[str, Any] = {"fmt": "o", "color": "black", "markersize": 2, "elinewidth": 0.7}
 MODEL: dict[str, Any] = {"color": "#d62728", "linewidth": 1.4, "zorder": 3}
+ARGAND_ERRORS: dict[str, Any] = {"fmt": "none", "color": "0.6", "elinewidth": 0.6}
 NONRESONANT = "#2ca02c"
 COLOURS = "#1f5fbf", "#17becf", "#9467bd", "#ff7f0e", "#8c564b", "#e377c2", "#7f7f7f", "#bcbd22"
 
@@ -35,37 +46,50 @@ def literal(text: str) -> str:
 def wave_label(name: str) -> str:
     """A 3π wave as papers print it; any other name as it is."""
     match = re.fullmatch(r"(\d+)([+-]{2}) (\d+)([+-]) (\S+) pi ([A-Z])", name)
-    if not match or match[5] not in _ISOBARS:
+    if not match:
         return literal(name)
     J, PC, M, reflectivity, isobar, L = match.groups()
+    if isobar not in _ISOBARS:
+        return literal(name)
     return rf"${J}^{{{PC}}}\,{M}^{{{reflectivity}}}\,{_ISOBARS[isobar]}\,\pi\,{L}$"
 
 
-def near(degrees: Floats, reference: Floats) -> Floats:
-    """The same phases, within half a turn of the reference."""
-    return reference + (degrees - reference + 180) % 360 - 180
+def colour(index: int) -> str:
+    """The colour of a component. The colours repeat when all are used."""
+    return COLOURS[index % len(COLOURS)]
 
 
-class _Picture(Figure):
-    """Shows itself as the result of a Jupyter cell, whatever the backend."""
+def grid_shape(panels: int, *, most_columns: int) -> tuple[int, int]:
+    """The numbers of rows and columns that hold so many panels."""
+    columns = min(panels, most_columns)
+    return ceil(panels / columns), columns
+
+
+class _NotebookFigure(Figure):
+    """A figure that shows itself as the result of a Jupyter cell, whatever the backend."""
 
     def _repr_png_(self) -> bytes:
-        self.savefig(buffer := BytesIO(), format="png", dpi=90)
+        buffer = BytesIO()
+        self.savefig(buffer, format="png", dpi=90)
         return buffer.getvalue()
 
 
-def new_figure(width: float, height: float, layout: Any = "constrained") -> Figure:
-    """A figure that pyplot does not track, so that nothing is shown and nothing piles up."""
-    return _Picture(figsize=(width, height), layout=layout)
+def new_figure(
+    width: float, height: float, layout: Literal["constrained"] | None = "constrained"
+) -> Figure:
+    """A figure of this size in inches. pyplot does not track it, so none is shown or piles up."""
+    return _NotebookFigure(figsize=(width, height), layout=layout)
 
 
 def axes_for(ax: Axes | None) -> Axes:
+    """The given axes, or those of a new figure, with ticks that point inwards on all sides."""
     ax = ax or new_figure(4.8, 3.8).subplots()
     ax.tick_params(direction="in", top=True, right=True)
     return ax
 
 
 def figure_of(ax: Axes) -> Figure:
+    """The whole figure that holds these axes, even if they are in a subfigure."""
     figure = ax.get_figure(root=True)
     assert figure is not None
     return figure
@@ -94,14 +118,13 @@ def draw_comparison(
     data: Floats,
     error: Floats,
     model: Floats,
-    model_variance: Any = 0.0,
-) -> Any:
-    """A histogram over its model, and the pulls below. Returns the model's line."""
-    top.errorbar((edges[1:] + edges[:-1]) / 2, data, error, **DATA)
-    pulls = (data - model) / np.sqrt(
-        np.where(error > 0, error**2, np.maximum(model, 1)) + model_variance
-    )
+    model_variance: Floats | float = 0.0,
+) -> StepPatch:
+    """Draw a histogram over its model, and the pulls below. Returns the model's line."""
+    centres = (edges[1:] + edges[:-1]) / 2
+    top.errorbar(centres, data, error, **DATA)
+    pulls = histogram_pulls(data, error, model, model_variance)
     bottom.stairs(pulls, edges, fill=True, color="0.4")
-    limit = max(4, 1.1 * np.nan_to_num(np.abs(pulls)).max())
+    limit = max(PULL_RANGE, 1.1 * np.nan_to_num(np.abs(pulls)).max())
     bottom.set(ylabel="Pull", ylim=(-limit, limit))
     return top.stairs(model, edges, **MODEL)

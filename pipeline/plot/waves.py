@@ -1,131 +1,120 @@
 """Spin-density matrices and Argand diagrams of binned waves."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
-from argand.datasets.spin_density import ANY_TPRIME, OK, parameter_indices
+from argand.datasets.spin_density import ANY_TPRIME
 from argand.datasets.store import as_dataset
-from argand.errors import ArgandError, suggest
+from argand.errors import ArgandError
+from argand.fitting.angles import along_curve, around_their_mean, capped_errors
+from argand.plot.selection import data_bin, describes, good_cells, model_bin, tprime_bin
 from argand.plot.style import (
-    COLOURS,
+    ARGAND_ERRORS,
     DATA,
+    MASS_LABEL,
     MODEL,
     NONRESONANT,
+    AxesGrid,
     axes_for,
+    colour,
     figure_of,
     literal,
-    near,
     new_figure,
     note_acceptance,
     wave_label,
 )
+from argand.stage1_massindep.overview import other_minima, strongest_waves
+from argand.stage2_resfit.overlay import model_phase, overall_phase, rotated_amplitudes
 
-_MASS = "$m$ [GeV]"
-
-
-def tprime_bin(result: xr.Dataset, tprime: float | None) -> xr.Dataset | None:
-    result = as_dataset(result)
-    low, high = result["tprime_low"].values, result["tprime_high"].values
-    inside = [0] if tprime is None else np.flatnonzero((low <= tprime) & (tprime < high))
-    return result.isel(tprime=inside[0]) if len(inside) else None
-
-
-def _slices(
-    waves: xr.Dataset, fit: xr.Dataset | None, tprime: float | None, names: Sequence[str]
-) -> tuple[xr.Dataset, xr.Dataset | None]:
-    """The data in one t′ bin, and the model there if it describes all of `names`."""
-    known = list(waves["wave"].values)
-    for name in names:
-        if name not in known:
-            raise ArgandError(f'There is no wave "{name}". {suggest(name, known)}')
-    data = tprime_bin(waves, tprime)
-    if data is None:
-        centres = ", ".join(f"{x:.3g}" for x in waves["tprime"].values)
-        raise ArgandError(f"No bin holds t' = {tprime}. The bins are centred at {centres} GeV².")
-    described = fit is not None and set(names) <= set(fit["wave"].values)
-    return data, tprime_bin(fit, float(data["tprime"])) if fit is not None and described else None
-
-
-def _good(data: xr.Dataset, *names: str) -> Any:
-    return (data["status"].values == OK) & data["active"].sel(wave=list(names)).values.all(axis=-1)
+_STRONGEST_WAVES = 6  # that a matrix shows if there is neither a fit nor a selection
+_MASS_MARGIN = 0.01  # GeV, beside the outer bins of a matrix's panel
+_LEAST_HEIGHT = 1e-9  # events; keeps the range of an empty panel from being zero
+_BRANCH_PHRASES = {"continuous": "the smoothest", "nearest": "that nearest to the fit"}
 
 
 def _tprime_label(data: xr.Dataset) -> str:
-    if float(data["tprime_high"]) == ANY_TPRIME[1]:
+    """The range of one t′ bin, for a title."""
+    low, high = float(data["tprime_low"]), float(data["tprime_high"])
+    _, unbinned_high = ANY_TPRIME
+    if high == unbinned_high:
         return "all events"
-    return f"${float(data['tprime_low']):.3g} < t' < {float(data['tprime_high']):.3g}$ GeV$^2$"
+    return f"${low:.3g} < t' < {high:.3g}$ GeV$^2$"
 
 
 def _branch_label(waves: xr.Dataset) -> str:
+    """A line of a title that says which of several equal solutions is shown; empty without any."""
     if "solutions" not in waves or (waves["solutions"] < 2).all():
         return ""
-    which = {"continuous": "the smoothest", "nearest": "that nearest to the fit"}
-    return f"\nOf equal solutions, {which.get(waves.attrs.get('branch', ''), 'any one')} is shown"
+    which = _BRANCH_PHRASES.get(waves.attrs.get("branch", ""), "any one")
+    return f"\nOf equal solutions, {which} is shown"
+
+
+def _draw_components(ax: Axes, model: xr.Dataset, wave: str) -> float:
+    """Draw the intensity of each component of a wave, with a legend. Returns the highest value."""
+    curves = model["component_intensity"].sel(wave=wave).values
+    lines: list[Line2D] = []
+    labels = []
+    for i in np.flatnonzero(np.isfinite(curves).any(axis=1)):
+        if model["resonant"].values[i]:
+            line_colour = colour(len(lines))
+            labels.append(literal(model["component"].values[i]))
+        else:
+            line_colour = NONRESONANT
+            labels.append("nonresonant")
+        lines += ax.plot(model["mass"].values, curves[i], color=line_colour, linewidth=1)
+    ax.legend(
+        lines,
+        labels,
+        fontsize=7,
+        frameon=False,
+        ncols=2,
+        loc="upper right",
+        handlelength=1,
+        columnspacing=0.8,
+    )
+    return np.nan_to_num(curves).max()
 
 
 def _draw_intensity(ax: Axes, data: xr.Dataset, model: xr.Dataset | None, wave: str) -> None:
-    good, pair = _good(data, wave), {"wave": wave, "wave_b": wave}
-    values, errors = (
-        data["rho"].sel(pair).values.real,
-        data["intensity_error"].sel(wave=wave).values,
-    )
-    ax.errorbar(data["mass"].values[good], values[good], errors[good], **DATA)
-    top = 1.45 * values[good].max(initial=1e-9)
+    """Draw ρ_aa of one t′ bin, and any model with its components."""
+    good = good_cells(data, wave)
+    values = data["rho"].sel(wave=wave, wave_b=wave).values.real[good]
+    errors = data["intensity_error"].sel(wave=wave).values[good]
+    ax.errorbar(data["mass"].values[good], values, errors, **DATA)
+    top = 1.45 * values.max(initial=_LEAST_HEIGHT)
     if model is not None:
-        mass, curves = model["mass"].values, model["component_intensity"].sel(wave=wave).values
-        ax.plot(mass, model["model_rho"].sel(pair).values.real, **MODEL)
-        top = np.clip(1.25 * np.nan_to_num(curves).max(), top, 2 * top)
-        lines: list[Any] = []
-        labels = []
-        for i in np.flatnonzero(np.isfinite(curves).any(axis=1)):
-            resonant = model["resonant"].values[i]
-            colour = COLOURS[len(lines) % len(COLOURS)] if resonant else NONRESONANT
-            lines += ax.plot(mass, curves[i], color=colour, linewidth=1)
-            labels.append(literal(model["component"].values[i]) if resonant else "nonresonant")
-        ax.legend(
-            lines,
-            labels,
-            fontsize=7,
-            frameon=False,
-            ncols=2,
-            loc="upper right",
-            handlelength=1,
-            columnspacing=0.8,
-        )
+        total = model["model_rho"].sel(wave=wave, wave_b=wave).values.real
+        ax.plot(model["mass"].values, total, **MODEL)
+        highest = _draw_components(ax, model, wave)
+        top = np.clip(1.25 * highest, top, 2 * top)  # components that cancel may dwarf the data
     ax.set_ylim(0, top)
     note_acceptance(ax, data, model)
 
 
 def _label_intensity(ax: Axes, data: xr.Dataset, wave: str) -> None:
     title = f"{wave_label(wave)},  {_tprime_label(data)}"
-    ax.set(xlabel=_MASS, ylabel="Intensity [events / bin]", title=title)
+    ax.set(xlabel=MASS_LABEL, ylabel="Intensity [events / bin]", title=title)
 
 
 def _draw_phase(ax: Axes, data: xr.Dataset, model: xr.Dataset | None, a: str, b: str) -> None:
-    pair = {"wave": a, "wave_b": b}
-    errors = data["phase_error"].sel(pair).values
-    good = _good(data, a, b) & np.isfinite(errors)
-    mass, errors = data["mass"].values[good], np.minimum(errors[good], 180)
-    degrees = np.angle(data["rho"].sel(pair).values[good], deg=True)
-    weights = 1 / np.maximum(errors, 3)
-    centre = np.angle((weights * np.exp(1j * np.radians(degrees))).sum(), deg=True)
-    reference = np.full(len(mass), centre)
-    rho = np.array([]) if model is None else model["model_rho"].sel(pair).values
-    if model is not None and np.nan_to_num(rho).any():
-        inside = np.isfinite(rho)
-        at, curve = (
-            model["mass"].values[inside],
-            np.unwrap(np.angle(rho[inside], deg=True), period=360),
-        )
-        curve -= 360 * np.round(curve.mean() / 360)
-        ax.plot(at, curve, **MODEL)
-        reference = np.interp(mass, at, curve)
-    ax.errorbar(mass, near(degrees, reference), errors, **DATA)
+    """Draw arg ρ_ab of one t′ bin, and any model. Each point takes the turn nearest to that."""
+    errors = data["phase_error"].sel(wave=a, wave_b=b).values
+    good = good_cells(data, a, b) & np.isfinite(errors)
+    mass = data["mass"].values[good]
+    degrees = np.angle(data["rho"].sel(wave=a, wave_b=b).values[good], deg=True)
+    errors = capped_errors(errors[good])
+    curve = None if model is None else model_phase(model, a, b)
+    if curve is None:
+        degrees = around_their_mean(degrees, errors)
+    else:
+        ax.plot(curve.mass, curve.degrees, **MODEL)
+        degrees = along_curve(mass, degrees, curve.mass, curve.degrees)
+    ax.errorbar(mass, degrees, errors, **DATA)
 
 
 def intensity(
@@ -136,8 +125,10 @@ def intensity(
     fit: xr.Dataset | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """ρ_aa against mass in the bin that holds `tprime` (default: the first), with a fit on top."""
-    ax, (data, model) = axes_for(ax), _slices(waves, fit, tprime, [wave])
+    """Draw ρ_aa against mass in the bin that holds `tprime` (default: the first), with any fit."""
+    ax = axes_for(ax)
+    data = data_bin(waves, tprime, [wave])
+    model = model_bin(fit, data, [wave])
     _draw_intensity(ax, data, model, wave)
     _label_intensity(ax, data, wave)
     return figure_of(ax)
@@ -152,12 +143,14 @@ def phase(
     fit: xr.Dataset | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """The phase of `wave` minus that of `reference`, in degrees, against mass."""
-    ax, (data, model) = axes_for(ax), _slices(waves, fit, tprime, [wave, reference])
+    """Draw the phase of `wave` minus that of `reference`, in degrees, against mass."""
+    ax = axes_for(ax)
+    data = data_bin(waves, tprime, [wave, reference])
+    model = model_bin(fit, data, [wave, reference])
     _draw_phase(ax, data, model, wave, reference)
     note_acceptance(ax, data, model)
     title = f"{wave_label(wave)} $-$ {wave_label(reference)}\n{_tprime_label(data)}"
-    ax.set(xlabel=_MASS, ylabel=r"$\Delta\phi$ [deg]", title=title)
+    ax.set(xlabel=MASS_LABEL, ylabel=r"$\Delta\phi$ [deg]", title=title)
     return figure_of(ax)
 
 
@@ -169,27 +162,62 @@ def local_minima(
     within: float = 20.0,
     ax: Axes | None = None,
 ) -> Figure:
-    """A wave's intensity at the best minimum, and at all others `within` so much of its NLL."""
-    ax, data = axes_for(ax), _slices(waves, None, tprime, [wave])[0]
+    """Draw a wave's intensity at the best minimum, and at all others `within` so much NLL of it."""
+    ax = axes_for(ax)
+    data = data_bin(waves, tprime, [wave])
     if "minimum_nll" not in data:
         raise ArgandError("This input is no fit to events, so it has no list of minima.")
     _draw_intensity(ax, data, None, wave)
-    gaps = data["minimum_nll"].values[:, 1:] - data["minimum_nll"].values[:, :1]
-    m, k = np.nonzero((gaps < within) & _good(data, wave)[:, None])
-    values = (np.abs(data["minimum_amplitude"].sel(wave=wave).values[m, k + 1]) ** 2).sum(axis=-1)
-    style: Any = {"marker": "x", "s": 18, "cmap": "plasma", "vmin": 0, "vmax": 1.15 * within}
-    dots = ax.scatter(data["mass"].values[m], values, c=gaps[m, k], **style)
+
+    minima = other_minima(data, wave, good_cells(data, wave), within)
+    mass = data["mass"].values[minima.mass_bin]
+    # The colour scale goes on beyond `within`, because its last colours are too pale.
+    dots = ax.scatter(
+        mass,
+        minima.intensity,
+        c=minima.delta_nll,
+        marker="x",
+        s=18,
+        cmap="plasma",
+        vmin=0,
+        vmax=1.15 * within,
+    )
     bar = figure_of(ax).colorbar(dots, ax=ax, label=r"Other minima: $\Delta(-\ln L)$")
     bar.ax.set_ylim(0, within)
-    ax.set_ylim(0, max(ax.get_ylim()[1], 1.1 * values.max(initial=0)))
+    _, top = ax.get_ylim()
+    ax.set_ylim(0, max(top, 1.1 * minima.intensity.max(initial=0)))
     _label_intensity(ax, data, wave)
     return figure_of(ax)
 
 
-def strongest_waves(waves: xr.Dataset, count: int) -> list[str]:
-    """The waves of the largest total intensity, in their own order."""
-    totals = np.nansum(np.einsum("tmaa->tma", waves["rho"].values).real, axis=(0, 1))
-    return [str(name) for name in waves["wave"].values[np.sort(np.argsort(-totals)[:count])]]
+def _new_triangle(size: int, title: str) -> dict[tuple[int, int], Axes]:
+    """The axes on and above the diagonal of a new square figure, by row and column."""
+    figure = new_figure(2.6 * size + 1, 2.1 * size + 1, layout=None)
+    width, height = figure.get_size_inches()  # the margins are the same inches at any size
+    grid = figure.add_gridspec(
+        size,
+        size,
+        wspace=0.27,
+        hspace=0.16,
+        left=0.9 / width,
+        right=1 - 0.4 / width,
+        bottom=0.6 / height,
+        top=1 - 0.8 / height,
+    )
+    figure.suptitle(title, y=1 - 0.1 / height)
+    return {(i, j): figure.add_subplot(grid[i, j]) for i in range(size) for j in range(i, size)}
+
+
+def _upper_triangle(ax: AxesGrid, size: int) -> dict[tuple[int, int], Axes]:
+    """The given axes on and above the diagonal, by row and column. The others are hidden."""
+    square = np.atleast_2d(ax)
+    panels = {}
+    for i, j in np.ndindex(size, size):
+        if j < i:
+            square.item(i, j).set_axis_off()
+        else:
+            panels[i, j] = square.item(i, j)
+    return panels
 
 
 def spin_density(
@@ -198,9 +226,9 @@ def spin_density(
     tprime: float | None = None,
     fit: xr.Dataset | None = None,
     select: Sequence[str] | None = None,
-    ax: Any = None,
+    ax: AxesGrid = None,
 ) -> Figure:
-    """The matrix as COMPASS draws it: intensities on the diagonal, phases above.
+    """Draw the matrix as COMPASS does: intensities on the diagonal, phases above.
 
     Parameters
     ----------
@@ -211,47 +239,34 @@ def spin_density(
     ax : a square array of axes with a row for each wave.
     """
     waves = as_dataset(waves)
-    names = list(select or (strongest_waves(waves, 6) if fit is None else fit["wave"].values))
-    size, data = len(names), _slices(waves, None, tprime, names)[0]
-    data = (
-        data[["rho", "intensity_error", "phase_error", "active", "status"]]
-        .sel(wave=names, wave_b=names)
-        .load()
-    )
+    if select:
+        names = list(select)
+    elif fit is not None:
+        names = list(fit["wave"].values)
+    else:
+        names = strongest_waves(waves, _STRONGEST_WAVES)
+    data = data_bin(waves, tprime, names)
+    data = data[["rho", "intensity_error", "phase_error", "active", "status"]]
+    data = data.sel(wave=names, wave_b=names).load()
     model = None if fit is None else tprime_bin(fit, float(data["tprime"]))
-    figure = None
+
     if ax is None:
-        figure = new_figure(2.6 * size + 1, 2.1 * size + 1, None)
-        width, height = figure.get_size_inches()
-        margins = {
-            "left": 0.9 / width,
-            "right": 1 - 0.4 / width,
-            "bottom": 0.6 / height,
-            "top": 1 - 0.8 / height,
-        }
-        grid = figure.add_gridspec(size, size, wspace=0.27, hspace=0.16, **margins)
-        figure.suptitle(
-            f"{_tprime_label(data)};  phases: row $-$ column, in degrees{_branch_label(waves)}",
-            y=1 - 0.1 / height,
-        )
-    for i, j in np.ndindex(size, size):
-        if j < i:
-            if ax is not None:
-                ax[i][j].set_axis_off()
-            continue
-        panel = axes_for(figure.add_subplot(grid[i, j]) if figure else np.atleast_2d(ax).item(i, j))
-        shown = (
-            model
-            if model is not None and {names[i], names[j]} <= set(model["wave"].values)
-            else None
-        )
+        title = f"{_tprime_label(data)};  phases: row $-$ column, in degrees{_branch_label(waves)}"
+        panels = _new_triangle(len(names), title)
+    else:
+        panels = _upper_triangle(ax, len(names))
+    low, high = data["mass_low"].values[0], data["mass_high"].values[-1]
+    for (i, j), panel in panels.items():
+        panel = axes_for(panel)
+        a, b = names[i], names[j]
+        shown = model if model is not None and describes(model, [a, b]) else None
         if i == j:
-            _draw_intensity(panel, data, shown, names[i])
-            panel.set(xlabel=_MASS, ylabel=f"{wave_label(names[i])}\nevents / bin")
+            _draw_intensity(panel, data, shown, a)
+            panel.set(xlabel=MASS_LABEL, ylabel=f"{wave_label(a)}\nevents / bin")
         else:
-            _draw_phase(panel, data, shown, names[i], names[j])
-        panel.set_title(wave_label(names[j]) if i == 0 else "", fontsize=10, y=1.0)
-        panel.set_xlim(data["mass_low"].values[0] - 0.01, data["mass_high"].values[-1] + 0.01)
+            _draw_phase(panel, data, shown, a, b)
+        panel.set_title(wave_label(b) if i == 0 else "", fontsize=10, y=1.0)
+        panel.set_xlim(low - _MASS_MARGIN, high + _MASS_MARGIN)
         panel.tick_params(labelsize=7, labelbottom=i == j, top=False, right=False)
         panel.locator_params(nbins=4)
     return figure_of(panel)
@@ -265,36 +280,30 @@ def argand_diagram(
     fit: xr.Dataset | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """A wave's amplitude in the complex plane, coloured by mass. For rank > 1, its first column.
+    """Draw a wave's amplitude in the complex plane, coloured by mass; of T, the first column.
 
     Stage 1 measures no overall phase. Without a fit, the phase is relative to the anchor wave.
     With one, each bin takes its overall phase from the model, so resonances turn anticlockwise.
     """
-    ax, (data, model) = axes_for(ax), _slices(waves, fit, tprime, [wave])
-    turn = np.ones(data.sizes["mass"], complex)
-    good = _good(data, wave)
-    if model is not None:
+    ax = axes_for(ax)
+    data = data_bin(waves, tprime, [wave])
+    model = model_bin(fit, data, [wave])
+    good = good_cells(data, wave)
+    if model is None:
+        phase_factor = np.ones(data.sizes["mass"], complex)
+    else:
         model = model[["model_amplitude"]].reindex(mass=data["mass"].values)
-        sector = (
-            data["sector"].sel(wave=model["wave"].values).values
-            == data["sector"].sel(wave=wave).item()
-        )
-        predicted = model["model_amplitude"].values[:, sector]
-        measured = data["amplitude"].sel(wave=model["wave"].values[sector]).values[..., 0]
-        own = model["model_amplitude"].sel(wave=wave).values[:, 0]
-        turn = np.exp(1j * np.angle(np.nansum(measured.conj() * predicted[..., 0], axis=1)))
-        good &= np.isfinite(own)
-        ax.plot(own[good].real, own[good].imag, **MODEL)
-    points = (data["amplitude"].sel(wave=wave).values[:, 0] * turn)[good]
-    at = parameter_indices(data["parameter_wave"].values, [wave], 1)
-    covariance = data["covariance"].isel(parameter=at, parameter_b=at).values[good]
-    rows = np.array([[turn.real, -turn.imag], [turn.imag, turn.real]])[..., good]
-    errors = np.sqrt(np.abs(np.einsum("aim,mij,ajm->am", rows, covariance, rows)))
-    ax.errorbar(
-        points.real, points.imag, errors[1], errors[0], fmt="none", color="0.6", elinewidth=0.6
-    )
-    dots = ax.scatter(points.real, points.imag, c=data["mass"].values[good], s=12, zorder=4)
-    figure_of(ax).colorbar(dots, ax=ax, label=_MASS)
+        phase_factor = overall_phase(data, model, wave)
+        curve = model["model_amplitude"].sel(wave=wave).values[:, 0]
+        good &= np.isfinite(curve)
+        ax.plot(curve[good].real, curve[good].imag, **MODEL)
+
+    points = rotated_amplitudes(data, wave, phase_factor)
+    real, imag = points.values.real[good], points.values.imag[good]
+    real_error, imag_error = points.real_error[good], points.imag_error[good]
+    ax.errorbar(real, imag, xerr=real_error, yerr=imag_error, **ARGAND_ERRORS)
+    dots = ax.scatter(real, imag, c=data["mass"].values[good], s=12, zorder=4)
+    figure_of(ax).colorbar(dots, ax=ax, label=MASS_LABEL)
     note_acceptance(ax, data, model)
     ax.set_aspect("equal", adjustable="datalim")
     ax.set(xlabel="Re $T$", ylabel="Im $T$", title=f"{wave_label(wave)}\n{_tprime_label(data)}")
