@@ -31,7 +31,7 @@ def sum_blocks_by_event(blocks: Iterable[Floats], ids: Ints | None) -> Iterator[
         yield from blocks
         return
     end = 0
-    unfinished = None
+    unfinished = None  # the sum so far of an event that goes on in the next block
     for block in blocks:
         start = end
         end += len(block)
@@ -56,6 +56,7 @@ def pair_products(blocks: Iterable[Floats], ids: Ints, size: int) -> Floats:
     by_event = np.zeros((size, size))
 
     def squared_on_the_way() -> Iterator[Floats]:
+        """Pass the blocks on, and add each to `by_row`. They may be readable only once."""
         for rows in blocks:
             by_row[...] += rows.T @ rows
             yield rows

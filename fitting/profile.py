@@ -20,7 +20,7 @@ _PRECISION = 1e-6  # that Minuit is to assume of a refitted χ²
 class Profile:
     """A MINOS interval, and a scan of Δχ² at some `values` of the parameter.
 
-    `lower` and `upper` are the offsets at which Δχ² = 1; NaN where a limit or a failure comes first.
+    `lower` and `upper` are the offsets at which Δχ² = 1, or NaN if a limit or failure comes first.
     """
 
     lower: float

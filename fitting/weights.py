@@ -6,9 +6,10 @@ from argand.arrays import Floats
 
 
 def weight_unit(weights: Floats) -> float:
-    """Σw²/Σw of independent events (n,): the weight of one event in a sample of equal precision.
+    """The unit Σw²/Σw of the weights (n,) of independent events; 1 if their sum is not positive.
 
-    A log-likelihood that is divided by it has about its usual meaning, and that exactly if all
+    It is the weight of each event in an evenly weighted sample of the same sum and precision. A
+    log-likelihood that is divided by it has about its usual meaning, and exactly that if all
     weights but the zeros are equal.
     """
     counted = weights[weights != 0]

@@ -24,11 +24,15 @@ def clebsch_gordan(j1: int, m1: int, j2: int, m2: int, j: int) -> float:
     m = m1 + m2
     if abs(m) > j or abs(m1) > j1 or abs(m2) > j2 or not abs(j1 - j2) <= j <= j1 + j2:
         return 0.0
-    a, b, c = j1 + j2 - j, j + j1 - j2, j + j2 - j1
+    # By how much each side of the triangle (j, j2, j1) is shorter than the other two together.
+    a = j1 + j2 - j
+    b = j + j1 - j2
+    c = j + j2 - j1
     total = sum(
         (-1) ** k * comb(a, k) * comb(b, j1 - m1 - k) * comb(c, j2 + m2 - k)
         for k in range(min(a, j1 - m1, j2 + m2) + 1)
     )
-    upper = comb(2 * j1, a) * comb(2 * j2, a)
-    lower = comb(j1 + j2 + j + 1, a) * comb(2 * j1, j1 - m1) * comb(2 * j2, j2 - m2)
-    return total * sqrt(upper / (lower * comb(2 * j, j - m)))
+    numerator = comb(2 * j1, a) * comb(2 * j2, a)
+    projections = comb(2 * j1, j1 - m1) * comb(2 * j2, j2 - m2) * comb(2 * j, j - m)
+    denominator = comb(j1 + j2 + j + 1, a) * projections
+    return total * sqrt(numerator / denominator)

@@ -111,7 +111,7 @@ class Decay:
         return middle - half, middle + half
 
     def cosine(self, points: Floats, pair: Pair) -> Floats:
-        """cos θ at each point, with θ from the first daughter to the bachelor in the pair's frame."""
+        """cos θ at each point. θ is from the first daughter to the bachelor in the pair's frame."""
         low, high = self.span(self.square(points, pair), pair)
         return np.clip(self.zemach(points, pair) / np.maximum(high - low, _TINY), -1, 1)
 

@@ -13,9 +13,9 @@ from argand.physics.lineshapes.registry import Shape
 
 @dataclass(frozen=True)
 class Radial:
-    """All of a term that depends on the pair's mass alone. It is a line shape itself.
+    """The factors of a term that depend on the pair's mass alone: its line shape and barriers.
 
-    A shape with the parameter `mass` gets barrier factors; any other has none.
+    It is called like a line shape. Only a shape with the parameter `mass` gets barrier factors.
     """
 
     decay: Decay
@@ -39,7 +39,8 @@ class Radial:
 
     def __call__(self, m: Floats, channel: Channel, **parameters: Value) -> Value:
         value = self.shape(m, channel, **parameters) * np.ones(np.shape(m))
-        if "mass" not in parameters or not (self.L or self.gaussian):
+        has_barriers = "mass" in parameters and (self.L > 0 or self.gaussian)
+        if not has_barriers:
             return value
         pole = channel.effective_mass(parameters["mass"])
         parent, resonance = barriers(

@@ -37,7 +37,10 @@ class Channel:
     virtual: bool = False
 
     def effective_mass(self, mass: Value) -> Value:
-        """The mass at which a pole's momenta q₀ and p₀ are taken, as in arXiv:1503.02995."""
+        """The mass at which a pole's momenta q₀ and p₀ are taken, as in arXiv:1503.02995.
+
+        That is the pole's own mass, unless the pole is `virtual` and outside the `mass_range`.
+        """
         if not (self.virtual and self.mass_range):
             return mass
         low, high = self.mass_range

@@ -34,8 +34,10 @@ SHAPES: dict[str, Shape] = {
         nonresonant.full,
     )
 }
-ANGLE_KEYS = {"glass": ("phase_F", "phase_S")}  # in degrees
-# Keys whose sign, or common sign, a shape does not depend on, each with its conventional one.
+# By shape, the keys that are angles in degrees.
+ANGLE_KEYS = {"glass": ("phase_F", "phase_S")}
+# By shape, the groups of keys that can change their signs together and leave the shape as it is.
+# Each key is given with its conventional sign.
 SIGNS = {"pole": [{"real": 1, "imag": -1}], "flatte": [{"g": 1}, {"g2": 1}, {"g3": 1}]}
 
 

@@ -17,7 +17,7 @@ from argand.stage1_massindep.overview import strongest_waves
 
 _STRONGEST_WAVES = 8  # that are drawn if there is no resonance fit
 _MOST_FITTED_WAVES = 16  # that are drawn if there is one
-# The variables that the matrices and the Argand diagrams need.@
+# The variables that the matrices and the Argand diagrams need.
 _DRAWN = (
     "rho",
     "intensity_error",

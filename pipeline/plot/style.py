@@ -21,7 +21,6 @@ AxesGrid: TypeAlias = Any
 MASS_LABEL = "$m$ [GeV]"
 PULL_RANGE = 4  # standard deviations that a scale of pulls covers to either side
 
-
 DATA: dict[str, Any] = {"fmt": "o", "color": "black", "markersize": 2, "elinewidth": 0.7}
 MODEL: dict[str, Any] = {"color": "#d62728", "linewidth": 1.4, "zorder": 3}
 ARGAND_ERRORS: dict[str, Any] = {"fmt": "none", "color": "0.6", "elinewidth": 0.6}

@@ -280,7 +280,9 @@ def argand_diagram(
     fit: xr.Dataset | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """Draw a wave's amplitude in the complex plane, coloured by mass; of T, the first column.
+    """Draw a wave's amplitude in the complex plane, coloured by mass.
+
+    For a rank above 1, the first column of T is drawn.
 
     Stage 1 measures no overall phase. Without a fit, the phase is relative to the anchor wave.
     With one, each bin takes its overall phase from the model, so resonances turn anticlockwise.
