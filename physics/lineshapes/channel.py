@@ -37,7 +37,10 @@ class Channel:
     virtual: bool = False
 
     def effective_mass(self, mass: Value) -> Value:
-        """The mass at which a pole's momenta q₀ and p₀ are taken, as in arXiv:1503.02995."""
+        """The mass at which a pole's momenta q₀ and p₀ are taken, as in arXiv:1503.02995.
+
+        That is the pole's own mass, unless the pole is `virtual` and outside the `mass_range`.
+        """
         if not (self.virtual and self.mass_range):
             return mass
         low, high = self.mass_range
@@ -45,7 +48,7 @@ class Channel:
         return np.where((mass <= low) | (mass >= high), inside, mass)
 
     def phase_space_ratio(self, m: Value, reference: Value) -> Value:
-        """I_aa(m) / I_aa(reference)."""
+        """The wave's phase space at m over that at the reference mass, I_aa(m)/I_aa(reference)."""
         if self.phase_space is None:
             raise ConfigError("this shape needs a wave's phase space, which this reaction lacks.")
         return self.phase_space(m) / self.phase_space(reference)
