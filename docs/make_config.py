@@ -17,11 +17,13 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from argand.config import binned, common, dalitz, fat
+from argand.config.parameters import FLOAT_BY_DEFAULT
 from argand.physics.dalitz.polynomial import threshold_polynomial
 from argand.physics.lineshapes.registry import SHAPES, shape_keys
 
 PAGE = Path(__file__).with_name("config.md")
 NO_DEFAULT = "–"
+LONG_INTEGER = 10_000  # from here on, digits are grouped in thousands
 
 INTRODUCTION = """\
 <!-- Written by docs/make_config.py from the docstrings in pipeline/config/. Do not edit. -->
@@ -304,8 +306,6 @@ SHAPE_TEXTS = {
         },
     ),
 }
-# These keys have no default in their function, but float if a config leaves them out.
-FLOATS_BY_DEFAULT = {"b", "c0", "c1", "c2"}
 
 POLYNOMIAL_HEADING = "The polynomial of a map"
 POLYNOMIAL_TEXT = FunctionText(
@@ -342,7 +342,7 @@ def link(words: str, heading: str) -> str:
 
 
 def listed(words: Sequence[str], conjunction: str) -> str:
-    """The words as in "a, b or c"."""
+    """The words joined as in "a, b or c"."""
     *others, last = words
     return f"{', '.join(others)} {conjunction} {last}" if others else last
 
@@ -371,7 +371,7 @@ def section_of(table: type[BaseModel]) -> Section:
 
 def number_words(number: float) -> str:
     """A limit, with blanks between the thousands of a long integer."""
-    if isinstance(number, int) and number >= 10_000:
+    if isinstance(number, int) and number >= LONG_INTEGER:
         return f"{number:,}".replace(",", "\N{NO-BREAK SPACE}")
     return f"{number:g}"
 
@@ -384,7 +384,9 @@ def constraint(notes: Sequence[object], name: str) -> Any:
 
 def range_words(notes: Sequence[object]) -> str:
     """The limits of a number, as they follow the word "number"."""
-    above, least, most = (constraint(notes, name) for name in ("gt", "ge", "le"))
+    above = constraint(notes, "gt")
+    least = constraint(notes, "ge")
+    most = constraint(notes, "le")
     if least is not None and most is not None:
         return f" from {number_words(least)} to {number_words(most)}"
     if least is not None:
@@ -404,7 +406,7 @@ def plural(annotation: object) -> str:
 
 
 def list_words(entry: object, notes: Sequence[object]) -> str:
-    """A list, with its length and the type of its entries."""
+    """The words for a list, with its length and the type of its entries."""
     least = constraint(notes, "min_length")
     most = constraint(notes, "max_length")
     if most is None:
@@ -415,14 +417,15 @@ def list_words(entry: object, notes: Sequence[object]) -> str:
 
 
 def dict_words(entry: object) -> str:
-    """A table whose keys are the user's own."""
+    """The words for a table whose keys are the user's own."""
     words = plural(entry)
     return f"named tables of {words}" if words.startswith("named") else f"named {words}"
 
 
 def bare_type_words(annotation: object, notes: Sequence[object]) -> str:
     """A type in plain words, with the limits that its `notes` set."""
-    origin, arguments = get_origin(annotation), get_args(annotation)
+    origin = get_origin(annotation)
+    arguments = get_args(annotation)
     if origin in (Union, UnionType):
         return listed([type_words(member) for member in arguments if member is not NoneType], "or")
     if origin is Literal:
@@ -540,7 +543,7 @@ def function_blocks(name: str, function: Callable[..., object], text: FunctionTe
         value = signature(function).parameters[key].default
         if value is not Parameter.empty:
             default = default_words(value)
-        elif key in FLOATS_BY_DEFAULT:
+        elif key in FLOAT_BY_DEFAULT:
             default = "floats"
         else:
             default = "required"

@@ -10,9 +10,9 @@ from typing import Any
 import xarray as xr
 
 from argand.analyses.binned.event_weights import checked_event_weights
-from argand.analyses.corrections import announced
+from argand.analyses.corrections import warn_if_outdated
 from argand.analyses.kind import kind
-from argand.analyses.repair import give_up_damaged
+from argand.analyses.repair import discard_damaged_groups
 from argand.arrays import Floats
 from argand.config.load import Analysis
 from argand.datasets.store import as_dataset, open_store, reading
@@ -28,6 +28,7 @@ from argand.studies.systematics import run_variants
 
 
 def _executor(client: Any) -> Executor:
+    """The executor for a Dask client or for None. The commands pass a ready-made one."""
     return client if isinstance(client, Executor) else Executor(client)
 
 
@@ -49,12 +50,13 @@ def fit_waves(
     what is lost. `cells`, like "0-99" or "3/20", is the share of one job of an array.
     """
     if overwrite and cells is None:
-        give_up_damaged(analysis, ["stage1"])
+        discard_damaged_groups(analysis, ["stage1"])
     waves = kind(analysis).stage1(_executor(client), overwrite=overwrite, cells=cells)
     with reading(analysis.output):
-        waves = announced(analysis, "stage1", waves)
-        # In memory, the result no longer follows the store. The commands need only its status.
-        return waves if isinstance(client, Executor) else waves.load()
+        waves = warn_if_outdated(analysis, "stage1", waves)
+        if isinstance(client, Executor):  # a command, which needs little more than the status
+            return waves
+        return waves.load()  # so that a later change of the store does not change the result
 
 
 def fit_resonances(
@@ -69,20 +71,23 @@ def fit_resonances(
     A failed fit raises nothing: look at ``status``. A stored fit of the same model and input is
     returned as it is, unless `overwrite` is set. Any other stays in the store under a new name.
     """
-    waves = None if waves is None else as_dataset(waves)
+    if waves is not None:
+        waves = as_dataset(waves)
     if overwrite:
-        give_up_damaged(analysis, ["stage2"])
+        discard_damaged_groups(analysis, ["stage2"])
     fit = kind(analysis).stage2(_executor(client), waves, overwrite=overwrite)
-    return announced(analysis, "stage2", fit)
+    return warn_if_outdated(analysis, "stage2", fit)
 
 
 def predict(analysis: Analysis) -> xr.Dataset:
-    """A model at its start values: fit fractions and coherence, or branching fractions.
+    """Evaluate a model at its start values: fit fractions and coherence, or branching fractions.
 
     Fractions are parts of 1.
     """
-    label = analysis.config.unverified
-    return kind(analysis).predict().assign_attrs({"unverified": label} if label else {})
+    prediction = kind(analysis).predict()
+    if analysis.config.unverified:
+        prediction = prediction.assign_attrs(unverified=analysis.config.unverified)
+    return prediction
 
 
 def build_model(analysis: Analysis, *, client: Any = None) -> xr.Dataset:
@@ -157,10 +162,11 @@ def select_branch(
     sectors to turn the other way. With a stage-2 `fit`, each cell takes the solution nearest to it.
     That is safer: where a phase passes 0° or 180° within its error, smoothness may turn it back.
     """
-    conjugate = [conjugate] if isinstance(conjugate, str) else conjugate
-    return branches.select_branch(
-        as_dataset(waves), conjugate, None if fit is None else as_dataset(fit)
-    )
+    if isinstance(conjugate, str):
+        conjugate = [conjugate]
+    if fit is not None:
+        fit = as_dataset(fit)
+    return branches.select_branch(as_dataset(waves), conjugate, fit)
 
 
 def describe(result: xr.Dataset | xr.DataTree) -> Description:

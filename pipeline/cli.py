@@ -23,6 +23,15 @@ if TYPE_CHECKING:
     from argand.datasets.result_table import Table
     from argand.execution.executor import Executor
 
+# The exit codes, from the best to the worst.
+DONE = 0
+FIT_FAILED = 1
+BAD_INPUT = 2
+INTERRUPTED = 130  # as a shell reports Ctrl-C
+
+_MOST_PROBLEMS = 20  # that are listed one by one
+_PLAIN_WIDTH = 200  # characters in a line, where there is no terminal to set it
+
 app = App(
     name="argand",
     help="Two-stage partial-wave analysis. Exit codes: 0 done, 1 a fit failed, 2 bad input.",
@@ -58,13 +67,10 @@ class Computing(Reading):
         if self.scheduler and self.workers is not None:
             raise ArgandError("Give --workers or --scheduler, not both.")
         workers = available_cores() if self.workers is None else self.workers
-        batch = analysis.config.cluster and self.workers is None and not self.scheduler
-        start = (
-            partial(start_batch, analysis.config.cluster, analysis.cache / "jobs")
-            if batch
-            else None
-        )
-        return Executor(workers=workers, scheduler=self.scheduler, batch=start, progress=True)
+        batch = None
+        if analysis.config.cluster and self.workers is None and not self.scheduler:
+            batch = partial(start_batch, analysis.config.cluster, analysis.cache / "jobs")
+        return Executor(workers=workers, scheduler=self.scheduler, batch=batch, progress=True)
 
 
 @Parameter(name="*")
@@ -74,55 +80,62 @@ class Writing(Computing):
     """Replace results and toys that were made with other settings, and refit damaged ones."""
 
 
-READING, COMPUTING, WRITING = Reading(), Computing(), Writing()
+# The default options of the commands.
+READING = Reading()
+COMPUTING = Computing()
+WRITING = Writing()
 
 
 def _console(**options: Any) -> Console:
-    width = None if sys.stdout.isatty() else 200
+    width = None if sys.stdout.isatty() else _PLAIN_WIDTH
     return Console(markup=False, emoji=False, highlight=False, width=width, **options)
 
 
-def _say(*lines: str, stderr: bool = False) -> None:
+def _print_lines(*lines: str, stderr: bool = False) -> None:
     for line in lines:
         _console(stderr=stderr).print(line, soft_wrap=True)
 
 
-def _show(*tables: "Table") -> None:
+def _print_tables(*tables: "Table") -> None:
     from argand.reporting.render import print_tables
 
     print_tables(_console(), tables)
 
 
-def _complain(title: str, problems: Sequence[str]) -> int:
-    """Print the problems, and return the exit code."""
-    if problems:
-        more = [f"  and {len(problems) - 20} more."] if len(problems) > 20 else []
-        _say(f"\n{title}:", *(f"  {line}" for line in problems[:20]), *more, stderr=True)
-    return int(bool(problems))
+def _print_problems(title: str, problems: Sequence[str]) -> int:
+    """Print any problems under this title, and return the exit code."""
+    if not problems:
+        return DONE
+    lines = [f"  {problem}" for problem in problems[:_MOST_PROBLEMS]]
+    if len(problems) > _MOST_PROBLEMS:
+        lines.append(f"  and {len(problems) - _MOST_PROBLEMS} more.")
+    _print_lines(f"\n{title}:", *lines, stderr=True)
+    return FIT_FAILED
 
 
 def _remind_of_export(analysis: "Analysis") -> None:
     from argand.reporting.results import export_reminder
 
-    _say(*export_reminder(analysis), stderr=True)
+    _print_lines(*export_reminder(analysis), stderr=True)
 
 
-def _show_group(group: str, result: "xr.Dataset", truth: dict[str, float] | None = None) -> int:
+def _print_group(group: str, result: "xr.Dataset", truth: dict[str, float] | None = None) -> int:
+    """Print the tables and the failures of a group of the store, and return the exit code."""
     from argand.datasets.statuses import failures
     from argand.reporting.groups import group_tables
 
-    _show(*group_tables(group, result, truth or {}))
-    return _complain(f"Failed in {group}", failures(result))
+    _print_tables(*group_tables(group, result, truth or {}))
+    return _print_problems(f"Failed in {group}", failures(result))
 
 
 @app.command
 def example(name: str | None = None, folder: Path | None = None, /) -> None:
     """List the examples, or write one to FOLDER/analysis.toml."""
     if name is None:
-        _say(*(f"{name:20} {about}" for name, about in list_examples().items()))
+        _print_lines(*(f"{name:20} {about}" for name, about in list_examples().items()))
     else:
         path = write_example(name, folder or Path(name))
-        _say(f"Wrote {path}. Next: argand run {path}")
+        _print_lines(f"Wrote {path}. Next: argand run {path}")
 
 
 @app.command
@@ -133,18 +146,18 @@ def check(config: Path, /, *, options: Computing = COMPUTING) -> int:
     from argand.config.sources import first_data
 
     analysis = options.load(config)
-    _show(*validate(analysis))
-    code = _complain("These fits will be undetermined", kind(analysis).degeneracies())
+    _print_tables(*validate(analysis))
+    code = _print_problems("These fits will be undetermined", kind(analysis).degeneracies())
     if not analysis.config.fits_events:
         return code
     first = first_data(analysis)
     if analysis.config.simulate and "*" not in str(first) and not first.exists():
-        _say('\nThere are no events yet. "argand simulate" or "argand run" writes them.')
+        _print_lines('\nThere are no events yet. "argand simulate" or "argand run" writes them.')
         return code
     with options.executor(analysis) as executor:
         tables, problems = kind(analysis).check(executor)
-    _show(*tables)
-    return code | _complain("These cannot be fitted", problems)
+    _print_tables(*tables)
+    return max(code, _print_problems("These cannot be fitted", problems))
 
 
 @app.command
@@ -153,7 +166,7 @@ def simulate(config: Path, /, *, options: Writing = WRITING) -> None:
     analysis = options.load(config)
     with options.executor(analysis) as client:
         paths = argand.simulate(analysis, client=client, overwrite=options.overwrite)
-    _say(*(f"Simulated events: {path}" for path in paths))
+    _print_lines(*(f"Simulated events: {path}" for path in paths))
 
 
 @app.command(name="stage1")
@@ -171,7 +184,7 @@ def stage1(config: Path, /, *, cells: str | None = None, options: Writing = WRIT
     with options.executor(analysis) as client:
         waves = argand.fit_waves(analysis, client=client, overwrite=options.overwrite, cells=cells)
     _remind_of_export(analysis)
-    return _show_group("stage1", waves, simulated_truth(analysis))
+    return _print_group("stage1", waves, simulated_truth(analysis))
 
 
 @app.command(name="stage2")
@@ -183,7 +196,7 @@ def stage2(config: Path, /, *, options: Writing = WRITING) -> int:
     with options.executor(analysis) as client:
         fit = argand.fit_resonances(analysis, client=client, overwrite=options.overwrite)
     _remind_of_export(analysis)
-    return _show_group("stage2", fit, simulated_truth(analysis))
+    return _print_group("stage2", fit, simulated_truth(analysis))
 
 
 @app.command
@@ -202,7 +215,7 @@ def predict(config: Path, /, *, json: bool = False, options: Reading = READING) 
     if json:
         print(dumps(prediction_json(result), indent=1))
     else:
-        _show(*result_tables(result))
+        _print_tables(*result_tables(result))
 
 
 @app.command
@@ -210,7 +223,7 @@ def bootstrap(config: Path, /, *, options: Computing = COMPUTING) -> int:
     """Resample the events, and refit both stages. A rerun does only what is missing."""
     analysis = options.load(config)
     with options.executor(analysis) as client:
-        return _show_group("bootstrap", argand.bootstrap(analysis, client=client))
+        return _print_group("bootstrap", argand.bootstrap(analysis, client=client))
 
 
 @app.command
@@ -218,7 +231,7 @@ def variants(config: Path, /, *, options: Computing = COMPUTING) -> int:
     """Fit the config's variants, and print the table of systematic shifts."""
     analysis = options.load(config)
     with options.executor(analysis) as client:
-        return _show_group("systematics", argand.fit_variants(analysis, client=client))
+        return _print_group("systematics", argand.fit_variants(analysis, client=client))
 
 
 @app.command
@@ -226,7 +239,7 @@ def build_model(config: Path, /, *, options: Computing = COMPUTING) -> int:
     """Drop the Dalitz components that gain too little, under a limit on the interference."""
     analysis = options.load(config)
     with options.executor(analysis) as client:
-        return _show_group("model_building", argand.build_model(analysis, client=client))
+        return _print_group("model_building", argand.build_model(analysis, client=client))
 
 
 @app.command
@@ -234,13 +247,13 @@ def scan_spin(config: Path, component: str, /, *, options: Computing = COMPUTING
     """Fit a Dalitz plot with one component at each spin, and without it."""
     analysis = options.load(config)
     with options.executor(analysis) as client:
-        return _show_group("spin_scan", argand.scan_spin(analysis, component, client=client))
+        return _print_group("spin_scan", argand.scan_spin(analysis, component, client=client))
 
 
 @app.command
 def moments(config: Path, /, *, options: Reading = READING) -> int:
     """Compute the Legendre moments of a Dalitz plot, and its efficiency-corrected yield."""
-    return _show_group("moments", argand.legendre_moments(options.load(config)))
+    return _print_group("moments", argand.legendre_moments(options.load(config)))
 
 
 @app.command
@@ -251,10 +264,10 @@ def profile(config: Path, parameter: str, /, *, options: Computing = COMPUTING) 
     analysis = options.load(config)
     with options.executor(analysis) as client:
         found = argand.profile(analysis, parameter, client=client)
-    _show(profile_table(found))
-    if found["lower"] < found["upper"]:
-        return 0
-    return _complain("No MINOS interval", ["Δχ² = 1 was not reached on both sides."])
+    _print_tables(profile_table(found))
+    if found["lower"] < found["upper"]:  # false if either is NaN
+        return DONE
+    return _print_problems("No MINOS interval", ["Δχ² = 1 was not reached on both sides."])
 
 
 @app.command
@@ -262,17 +275,17 @@ def report(config: Path, /, *, options: Computing = COMPUTING) -> None:
     """Write one HTML page of the stored results, and each figure as a PDF."""
     analysis = options.load(config)
     with options.executor(analysis) as client:
-        _say(f"Report: {argand.write_report(analysis, client=client) / 'index.html'}")
+        _print_lines(f"Report: {argand.write_report(analysis, client=client) / 'index.html'}")
 
 
 @app.command
 def export(config: Path, /, *, options: Reading = READING) -> None:
     """Write the stored results as CSV, LaTeX and HEPData tables."""
-    _say(f"Tables: {argand.export(options.load(config))}")
+    _print_lines(f"Tables: {argand.export(options.load(config))}")
 
 
 def _remake_studies(analysis: "Analysis", client: "Executor") -> int:
-    """Make again the studies that were given up as damaged, also those that `run` never starts."""
+    """Run again each study that was discarded as damaged, and return the exit code."""
     from argand.datasets.store import discarded_groups, scanned_component
 
     studies = {
@@ -281,61 +294,89 @@ def _remake_studies(analysis: "Analysis", client: "Executor") -> int:
         "systematics": partial(argand.fit_variants, analysis, client=client),
         "model_building": partial(argand.build_model, analysis, client=client),
     }
-    code, lost = 0, discarded_groups(analysis.output)
-    if component := scanned_component(analysis.output):
+    discarded = discarded_groups(analysis.output)
+    component = scanned_component(analysis.output)
+    if component:
         studies["spin_scan"] = partial(argand.scan_spin, analysis, component, client=client)
-    elif "spin_scan" in lost:
-        _say('The component of the spin scan is lost. Run "argand scan-spin".', stderr=True)
+    elif "spin_scan" in discarded:
+        _print_lines('The component of the spin scan is lost. Run "argand scan-spin".', stderr=True)
+    codes = [DONE]
     for group, study in studies.items():
-        if group in lost:
+        if group in discarded:
             try:
-                code |= _show_group(group, study())
+                codes.append(_print_group(group, study()))
             except ArgandError as error:
-                code |= _complain(f"{group} cannot be made again", [str(error)])
-    return code
+                codes.append(_print_problems(f"{group} cannot be made again", [str(error)]))
+    return max(codes)
+
+
+def _stages_to_overwrite(analysis: "Analysis") -> list[str]:
+    """Discard any damage, and list the stages that ``run --overwrite`` may replace.
+
+    Those are both, unless the store was damaged: a repair keeps the fits that are whole.
+    """
+    from argand.analyses.repair import discard_damaged_groups, is_reusable_fit
+    from argand.datasets.store_records import GROUPS
+
+    stages = ["stage1", "stage2"]
+    was_damaged = discard_damaged_groups(analysis, GROUPS)
+    if was_damaged:
+        return [stage for stage in stages if not is_reusable_fit(analysis, stage)]
+    return stages
+
+
+def _run_fits(analysis: "Analysis", client: "Executor", *, overwrite: bool) -> int:
+    """Run and print both stages and the studies, and return the exit code.
+
+    A stage that fails stops the steps that rest on it.
+    """
+    from argand.datasets.statuses import is_usable
+    from argand.execution.toy_files import simulated_truth
+
+    config = analysis.config
+    replaced = _stages_to_overwrite(analysis) if overwrite else []
+    codes = [DONE]
+    if config.fits_events:
+        waves = argand.fit_waves(analysis, client=client, overwrite="stage1" in replaced)
+        codes.append(_print_group("stage1", waves, simulated_truth(analysis)))
+        usable = is_usable(waves)
+        if getattr(config, "moments", None):  # they need no good fit
+            codes.append(_print_group("moments", argand.legendre_moments(analysis)))
+        if not usable:
+            return max(codes)
+    if config.stage2:
+        fit = argand.fit_resonances(analysis, client=client, overwrite="stage2" in replaced)
+        codes.append(_print_group("stage2", fit, simulated_truth(analysis)))
+        if fit["status"] != "ok":
+            return max(codes)
+    if config.bootstrap:
+        codes.append(_print_group("bootstrap", argand.bootstrap(analysis, client=client)))
+    if config.variants:
+        codes.append(_print_group("systematics", argand.fit_variants(analysis, client=client)))
+    if overwrite:
+        codes.append(_remake_studies(analysis, client))
+    return max(codes)
 
 
 @app.command
 def run(config: Path, /, *, options: Writing = WRITING) -> int:
     """Do all that is missing: simulate, both stages, bootstrap and variants, and the report."""
     from argand.analyses.kind import kind
-    from argand.analyses.repair import give_up_damaged, is_sound_fit
     from argand.analyses.validation import validate
-    from argand.datasets.statuses import is_usable
-    from argand.datasets.store_records import GROUPS
-    from argand.execution.toy_files import simulated_truth
     from argand.reporting.groups import result_tables
 
-    analysis, code, usable = options.load(config), 0, True
+    analysis = options.load(config)
     validate(analysis)
-    _complain("These fits will be undetermined", kind(analysis).degeneracies())
+    _print_problems("These fits will be undetermined", kind(analysis).degeneracies())
     if not (analysis.config.fits_events or analysis.config.stage2):
-        _show(*result_tables(argand.predict(analysis)))
-        return 0
+        _print_tables(*result_tables(argand.predict(analysis)))
+        return DONE
     with options.executor(analysis) as client:
         if analysis.config.fits_events and analysis.config.simulate:
             argand.simulate(analysis, client=client, overwrite=options.overwrite)
-        overwrite = dict.fromkeys(("stage1", "stage2"), options.overwrite)
-        if options.overwrite and give_up_damaged(analysis, GROUPS):  # a repair keeps what is whole
-            overwrite = {group: not is_sound_fit(analysis, group) for group in overwrite}
-        if analysis.config.fits_events:
-            waves = argand.fit_waves(analysis, client=client, overwrite=overwrite["stage1"])
-            code |= _show_group("stage1", waves, simulated_truth(analysis))
-            usable = is_usable(waves)
-            if getattr(analysis.config, "moments", None):
-                code |= _show_group("moments", argand.legendre_moments(analysis))
-        if analysis.config.stage2 and usable:
-            fit = argand.fit_resonances(analysis, client=client, overwrite=overwrite["stage2"])
-            code |= _show_group("stage2", fit, simulated_truth(analysis))
-            usable = bool(fit["status"] == "ok")
-        if analysis.config.bootstrap and usable:
-            code |= _show_group("bootstrap", argand.bootstrap(analysis, client=client))
-        if analysis.config.variants and usable:
-            code |= _show_group("systematics", argand.fit_variants(analysis, client=client))
-        if options.overwrite and usable:
-            code |= _remake_studies(analysis, client)
+        code = _run_fits(analysis, client, overwrite=options.overwrite)
         page = argand.write_report(analysis, client=client) / "index.html"
-    _say(f"\nResults: {analysis.output}", f"Report and plots: {page}")
+    _print_lines(f"\nResults: {analysis.output}", f"Report and plots: {page}")
     _remind_of_export(analysis)
     return code
 
@@ -343,8 +384,8 @@ def run(config: Path, /, *, options: Writing = WRITING) -> int:
 @app.command
 def status(config: Path, /, *, options: Reading = READING) -> int:
     """Show what the store holds, cell by cell, and name any file that is missing or damaged."""
-    from argand.analyses.corrections import marked
-    from argand.analyses.repair import unrepaired
+    from argand.analyses.corrections import with_outdated_warning
+    from argand.analyses.repair import unrepaired_warnings
     from argand.datasets.store import (
         DamageError,
         earlier_groups,
@@ -356,22 +397,25 @@ def status(config: Path, /, *, options: Reading = READING) -> int:
     from argand.datasets.store_records import GROUPS
 
     analysis = options.load(config)
-    store, code, damage = analysis.output, 0, []
-    _say(*unrepaired(analysis), stderr=True)
+    store = analysis.output
+    code = DONE
+    damage = []
+    _print_lines(*unrepaired_warnings(analysis), stderr=True)
     for group in (*GROUPS, *earlier_groups(store)):
         try:
             with reading(store):
                 if group not in GROUPS:
                     require_whole(store, group)
                 elif has_group(store, group):
-                    code |= _show_group(group, marked(analysis, group, open_group(store, group)))
-                elif group.startswith("stage"):
-                    _say(f"\nStage {group[-1]}: nothing is stored.")
+                    result = with_outdated_warning(analysis, group, open_group(store, group))
+                    code = max(code, _print_group(group, result))
+                elif group in ("stage1", "stage2"):
+                    _print_lines(f"\nStage {group.removeprefix('stage')}: nothing is stored.")
         except DamageError as error:
             damage.append(f"Error: {error}")
     if damage:
-        _say(*dict.fromkeys(damage), stderr=True)
-        return 2
+        _print_lines(*dict.fromkeys(damage), stderr=True)
+        return BAD_INPUT
     _remind_of_export(analysis)
     return code
 
@@ -380,22 +424,27 @@ def execute(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit code."""
     try:
         command, bound, _ = app.parse_args(arguments, print_error=True, exit_on_error=False)
-        return command(*bound.args, **bound.kwargs) or 0
+        return command(*bound.args, **bound.kwargs) or DONE
     except CycloptsError:
-        return 2
+        return BAD_INPUT
     except ArgandError as error:
-        _say(f"Error: {error}", stderr=True)
-        return 2
+        _print_lines(f"Error: {error}", stderr=True)
+        return BAD_INPUT
     except (OSError, MemoryError) as error:
         reason = str(error) or "Out of memory"
-        _say(f"Error: {reason}. Finished results are kept; mend this and rerun.", stderr=True)
-        return 2
+        _print_lines(
+            f"Error: {reason}. Finished results are kept; mend this and rerun.", stderr=True
+        )
+        return BAD_INPUT
     except KeyboardInterrupt:
-        _say("Stopped. Finished results are kept; run the same command to go on.", stderr=True)
-        return 130
+        _print_lines(
+            "Stopped. Finished results are kept; run the same command to go on.", stderr=True
+        )
+        return INTERRUPTED
 
 
 def main() -> None:
+    """Run the program ``argand``, with its log on the terminal."""
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     log = logging.getLogger("argand")

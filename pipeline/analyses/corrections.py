@@ -1,8 +1,13 @@
-"""Which stored results of an analysis a later correction affects, given its files too."""
+"""Which stored results were made by an earlier release with a bug that affects them.
+
+A fault is a phrase that says what that release got wrong. `argand.datasets.revisions` finds the
+faults that a result shows by itself, and this module those that need the config or its files.
+"""
 
 import logging
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import xarray as xr
@@ -13,7 +18,7 @@ from argand.config.settings import settings_of
 from argand.config.variants import variant_analysis
 from argand.datasets.amplitude_table import former_table_misreadings
 from argand.datasets.revisions import is_current, outdated_warning, with_faults
-from argand.datasets.store import group_attributes, open_group
+from argand.datasets.store import group_attributes, open_group, require_whole
 from argand.datasets.store_records import is_store
 from argand.errors import ArgandError, DataError
 
@@ -35,21 +40,37 @@ def _own_faults(analysis: Analysis) -> list[str]:
     return []
 
 
-def _stage1_faults(analysis: Analysis) -> list[str]:
-    """Those of the stage 1 that the later groups rest on, which may lie in another store."""
-    stage2, store = analysis.config.stage2, analysis.output
-    if not analysis.config.fits_events:
-        store = analysis.resolve(stage2.input) if stage2 else store
-    if not (store / "zarr.json").exists() or group_attributes(store, "stage1") is None:
+def stored_stage1_faults(analysis: Analysis, store: Path) -> list[str]:
+    """The faults of the stage 1 in this `store`, which need not be the analysis's own."""
+    attributes = group_attributes(store, "stage1")
+    if attributes is None:
         return []
+    waves = xr.Dataset(attrs=attributes)
+    if is_current(waves):  # then the attributes tell all, and opening the arrays is slow
+        require_whole(store, "stage1")
+        return faults_of(waves)
     waves = open_group(store, "stage1")
     if store == analysis.output:
-        waves = marked(analysis, "stage1", waves)
+        waves = with_outdated_warning(analysis, "stage1", waves)
     return faults_of(waves)
 
 
+def _stage1_faults(analysis: Analysis) -> list[str]:
+    """The faults of the stage 1 that the later groups rest on, which may lie in another store."""
+    stage2 = analysis.config.stage2
+    store = analysis.output
+    if stage2 and not analysis.config.fits_events:
+        store = analysis.resolve(stage2.input)
+    if not (store / "zarr.json").exists():
+        return []
+    return stored_stage1_faults(analysis, store)
+
+
 def _degeneracy_faults(analysis: Analysis, waves: xr.Dataset) -> list[str]:
-    """That of a good Dalitz fit whose model, which is still the config's, no data can fix."""
+    """The fault of a Dalitz fit that passed as good, though no data can fix its model.
+
+    This can be told only while the config still has that model.
+    """
     if "projection_data" not in waves or waves["status"] != "ok":
         return []
     tables = {"reaction", "components", "modes"}
@@ -65,7 +86,7 @@ def _degeneracy_faults(analysis: Analysis, waves: xr.Dataset) -> list[str]:
 
 
 def _anchor_faults(analysis: Analysis, fit: xr.Dataset) -> list[str]:
-    """That of a stage 2 whose χ² took the anchored covariance of a stage 1 to second order."""
+    """The fault of a stage 2 whose χ² took stage 1's anchored covariance to second order."""
     if fit.attrs.get("chi2_form") not in ("lambda", "2x2"):
         return []
     source = fit.attrs["config"]["stage2"].get("input")
@@ -82,33 +103,39 @@ def _table_order(config: Mapping[str, Any], group: str) -> list[list[str]]:
 
 
 def _order_faults(analysis: Analysis, group: str, study: xr.Dataset) -> list[str]:
-    """That of a study which took the values of a fit in another order than they were stored in."""
+    """The fault of a study that took a fit's values in another order than the stored one."""
     stages = ["stage1"] if study.attrs["config"]["reaction"]["type"] == "dalitz" else []
     if group == "bootstrap":
         stages.append("stage2")
     for stage in stages:
-        if stored := group_attributes(analysis.output, stage):
-            own, fitted = (_table_order(x["config"], stage) for x in (study.attrs, stored))
-            if own != fitted and list(map(sorted, own)) == list(map(sorted, fitted)):
-                return ["stored values were taken by their place, though tables had been swapped"]
+        stored = group_attributes(analysis.output, stage)
+        if not stored:
+            continue
+        of_study = _table_order(study.attrs["config"], stage)
+        of_fit = _table_order(stored["config"], stage)
+        same_names = [sorted(names) for names in of_study] == [sorted(names) for names in of_fit]
+        if same_names and of_study != of_fit:
+            return ["stored values were taken by their place, though tables had been swapped"]
     return []
 
 
 def _stage2_faults(analysis: Analysis) -> list[str]:
-    """Those of the stored stage 2, which the bootstrap and the variants rest on."""
+    """The faults of the stored stage 2, which the bootstrap and the variants rest on."""
     stored = group_attributes(analysis.output, "stage2")
     if stored is None or "revision" in stored:
         return []
-    return faults_of(marked(analysis, "stage2", open_group(analysis.output, "stage2")))
+    return faults_of(
+        with_outdated_warning(analysis, "stage2", open_group(analysis.output, "stage2"))
+    )
 
 
 def faults_of(result: xr.Dataset | None) -> list[str]:
-    """What a result has been `marked` with."""
+    """The faults that are noted in a result's attributes; none if there is no result."""
     return [] if result is None else result.attrs.get("outdated", [])
 
 
-def marked(analysis: Analysis, group: str, result: xr.Dataset) -> xr.Dataset:
-    """A stored group, with a warning if it or what it rests on was made before a correction."""
+def with_outdated_warning(analysis: Analysis, group: str, result: xr.Dataset) -> xr.Dataset:
+    """The stored group, with a warning if it or its input was made before a correction."""
     faults = []
     if not is_current(result):
         faults += _own_faults(analysis)
@@ -125,9 +152,9 @@ def marked(analysis: Analysis, group: str, result: xr.Dataset) -> xr.Dataset:
     return with_faults(result, faults)
 
 
-def announced(analysis: Analysis, group: str, result: xr.Dataset) -> xr.Dataset:
-    """`marked`, with the warning in the log as well."""
-    result = marked(analysis, group, result)
+def warn_if_outdated(analysis: Analysis, group: str, result: xr.Dataset) -> xr.Dataset:
+    """The stored group with any warning that it is outdated, which also goes to the log."""
+    result = with_outdated_warning(analysis, group, result)
     if faults := faults_of(result):
         message = outdated_warning(faults)
         logging.getLogger("argand").warning("%s: %s: %s", analysis.output, group, message)

@@ -17,7 +17,7 @@ from argand.analyses.dalitz.mass_bins import bin_edges, make_slices
 from argand.analyses.dalitz.samples import read_samples, sample_remarks
 from argand.analyses.dalitz.simulate import true_analysis
 from argand.analyses.dalitz.stage2 import in_range, make_components, stage2_input
-from argand.analyses.kind import Checked, Figures, Replicas, Stage2
+from argand.analyses.kind import EventCheck, Figures, Replicas, Stage2
 from argand.analyses.resonance_settings import resonance_settings
 from argand.arrays import Bools, Floats
 from argand.config.dalitz import DalitzBins
@@ -51,6 +51,7 @@ _STAGE2_KEYS = {"resonances", "nonresonant", "starts", "range"}
 def _derive(
     problem: Problem, form: CellForm, labels: xr.Dataset, x: Floats, covariance: Floats
 ) -> xr.Dataset:
+    """The model's curves at the parameters x. They have no errors, so need no covariance."""
     return cell_curves(problem, form, x, labels)
 
 
@@ -66,7 +67,8 @@ class DalitzBinsKind(DalitzEventsKind):
         return [ORBITALS[L] for L in self._table.spins]
 
     def validate(self) -> list[Table]:
-        analysis, table = self.analysis, self._table
+        analysis = self.analysis
+        table = self._table
         config = analysis.config
         _, edges = bin_edges(analysis, table, "stage1.bins")
         validate_samples(analysis)
@@ -99,15 +101,16 @@ class DalitzBinsKind(DalitzEventsKind):
         found = model_degeneracy(self._model(self._waves), points)
         return [f"Stage 2: {found}"] if found else []
 
-    def check(self, executor: Executor) -> Checked:
-        return Checked(event_tables(*read_samples(self.analysis)), problems=[])
+    def check(self, executor: Executor) -> EventCheck:
+        return EventCheck(event_tables(*read_samples(self.analysis)), problems=[])
 
     def stage1(
         self, executor: Executor, *, overwrite: bool = False, cells: str | None = None
     ) -> xr.Dataset:
         self.validate()
         analysis = with_stored_samples(self.analysis)
-        config, table = analysis.config, self._table
+        config = analysis.config
+        table = self._table
         layout = make_layout(
             Grid(np.array(ANY_TPRIME), table.mass.array),
             sectors=dict.fromkeys(self._waves, "all"),
@@ -146,6 +149,7 @@ class DalitzBinsKind(DalitzEventsKind):
         )
 
     def _model(self, waves: list[str]) -> Model:
+        """The resonance model of stage 2, in which all waves are coherent."""
         components = make_components(self.analysis, self._table.pair, *self._table.spins)
         return Model(
             waves,
@@ -156,7 +160,7 @@ class DalitzBinsKind(DalitzEventsKind):
         )
 
     def _used_bins(self, waves: xr.Dataset) -> Bools:
-        """Where (1, bin, wave) stage 2 is fitted: in the good bins within ``stage2.range``."""
+        """Whether stage 2 fits each (1, bin, wave): in the good bins within ``stage2.range``."""
         analysis = self.analysis
         low, high = analysis.need(analysis.config.stage2, "stage2").range or (0, np.inf)
         missing = unfinished(waves)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple
 import xarray as xr
 
 from argand.arrays import Floats
+from argand.config.common import Common
 from argand.config.load import Analysis, Config
 from argand.config.settings import Settings
 from argand.datasets.acceptance import inherit_caveats
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 Figures = dict[str, Callable[[], "Figure"]]  # what draws each figure of the report, by file name
 
 
-class Checked(NamedTuple):
+class EventCheck(NamedTuple):
     """What ``argand check`` found in the events: tables to print, and what cannot be fitted."""
 
     tables: list[Table]
@@ -95,18 +96,19 @@ class AnalysisKind(ABC, Generic[Config]):
 
     @abstractmethod
     def degeneracies(self) -> list[str]:
-        """What no data can fix in the model. That needs no events."""
+        """A sentence for each part of the model that no data can fix. No events are read."""
 
     @abstractmethod
     def plan_stage2(self, waves: xr.Dataset | None = None) -> Stage2:
         """The fit to `waves`; by default to ``stage2.input``, or else to the stored stage 1."""
 
     def _without_events(self) -> ConfigError:
+        """The error for a step that needs events, in a kind of analysis that has none."""
         return self.analysis.error(
             "reaction.type", 'this analysis has no events. Use "argand predict".'
         )
 
-    def check(self, executor: Executor) -> Checked:
+    def check(self, executor: Executor) -> EventCheck:
         """Read the events, and count them."""
         raise self._without_events()
 
@@ -115,7 +117,10 @@ class AnalysisKind(ABC, Generic[Config]):
         raise self._without_events()
 
     def stage1_settings(self, *, may_be_gone: bool = False) -> Settings:
-        """All that the result of stage 1 depends on. Once fitted, event files `may_be_gone`."""
+        """All that the result of stage 1 depends on.
+
+        With `may_be_gone`, event files that were deleted after the fit are no error.
+        """
         raise self._without_events()
 
     def stage1(
@@ -125,7 +130,7 @@ class AnalysisKind(ABC, Generic[Config]):
         raise self._without_events()
 
     def resample(self, waves: xr.Dataset, count: int, folder: Path, executor: Executor) -> Replicas:
-        """`count` replicas of the stage 1 `waves`. Finished ones wait in `folder`."""
+        """Fit `count` replicas of the stage 1 `waves`. Finished ones are kept in `folder`."""
         raise self._without_events()
 
     def misreadings(self) -> list[str]:
@@ -157,7 +162,7 @@ class AnalysisKind(ABC, Generic[Config]):
             return stored(analysis, "stage2", plan.settings, compute, overwrite=overwrite)
 
     def _fit_stage2(self, plan: Stage2, executor: Executor) -> xr.Dataset:
-        """The best minimum, with all that follows from it."""
+        """Search for the best minimum, and add the curves and spectra that follow from it."""
         result = multistart(plan.fit, plan.starts, executor)
         result.attrs["warnings"] += plan.warnings
         best = result["value"].values, result["covariance"].values
@@ -165,7 +170,7 @@ class AnalysisKind(ABC, Generic[Config]):
         return inherit_caveats(result, plan.source).merge(derived).assign_attrs(plan.attributes)
 
 
-def kind(analysis: Analysis) -> AnalysisKind:
+def kind(analysis: Analysis) -> AnalysisKind[Common]:
     """The kind of this analysis. Each is imported on demand, since its kernels are slow to load."""
     config = analysis.config
     if config.reaction.type == "fat":

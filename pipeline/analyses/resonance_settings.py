@@ -33,7 +33,10 @@ def resonance_settings(analysis: Analysis, problem: Problem) -> Settings:
 
 
 def _is_same_fit(fit: xr.Dataset, problem: Problem) -> bool:
-    """Whether a stored fit's χ² comes out, as it does if another processor rounded the input."""
+    """Whether this problem gives the stored fit's χ² at its values.
+
+    It does if the two inputs differ only by the rounding of another processor.
+    """
     if list(fit["parameter"].values) != problem.model.parameters.names:
         return False
     with np.errstate(all="ignore"):

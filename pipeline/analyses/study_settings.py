@@ -11,12 +11,12 @@ from argand.errors import ArgandError
 
 
 def result_key(result: xr.Dataset | None) -> str:
-    """A short name for all that a stored result depends on, the corrections it has included."""
+    """A hash of all that a stored result depends on, including the corrections that it has."""
     if result is None:
         return ""
     if "revision" not in result.attrs:
         return digest(result.attrs["settings"])
-    # A search that may go on has the settings of one that may not.
+    # The number of starts counts too, since the settings do not tell how long a search went on.
     return digest([result.attrs["settings"], result.attrs["revision"], result.sizes.get("start")])
 
 
@@ -40,7 +40,7 @@ def study_settings(
 
 
 def _input_key(variant: Analysis) -> str:
-    """A short name for the content of a variant's files."""
+    """A hash of the settings and the files of a variant, or "missing" if a file is."""
     try:
         if variant.config.fits_events:
             return digest(kind(variant).stage1_settings())

@@ -2,7 +2,7 @@
 
 from argand.analyses.kind import kind
 from argand.config.load import Analysis, dotted
-from argand.config.variants import variant_analysis
+from argand.config.variants import variant_analysis, without_path
 from argand.datasets.result_table import Table
 from argand.errors import ConfigError
 
@@ -15,6 +15,6 @@ def validate(analysis: Analysis) -> list[Table]:
         try:
             kind(variant).validate()
         except ConfigError as error:
-            message = str(error).replace(f"{analysis.path}: ", "")
+            message = without_path(analysis, error)
             raise analysis.error(dotted("variants", name), message) from None
     return tables

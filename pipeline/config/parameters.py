@@ -11,12 +11,18 @@ from argand.fitting.parameters import Parameter, Role
 from argand.physics.lineshapes.registry import ANGLE_KEYS, SIGNS, Shape, shape_keys
 
 # Parameters of the nonresonant terms float even if the config does not name them.
-_FLOAT_BY_DEFAULT = {
+FLOAT_BY_DEFAULT = {
     "b": Floating(start=0.0, scatter=[-1.0, 1.0]),
     "c0": Floating(start=2.0, scatter=[0.0, 4.0]),
     "c1": Floating(start=0.0, scatter=[-1.0, 1.0]),
     "c2": Floating(start=0.0, scatter=[-1.0, 1.0]),
 }
+# By default, random starts lie in these ranges about the config's start.
+_RELATIVE_SCATTER = 0.3
+_MASS_SCATTER = 0.08  # GeV
+_LOWEST_WIDTH_FACTOR = 0.6
+_HIGHEST_WIDTH_FACTOR = 1.5
+_LIMIT_FACTOR = 20  # by which a mass or a width may differ from its start, by default
 
 
 def make_parameter(
@@ -24,21 +30,27 @@ def make_parameter(
 ) -> Parameter:
     """A parameter. If it is a line shape's `key` "mass" or "width", it gets default limits."""
     start = number.start
-    limits, scatter = (-np.inf, np.inf), (start - 0.3 * abs(start), start + 0.3 * abs(start))
-    if key in ("mass", "width") and not (key == "width" and start == 0 and number.fixed):
+    limits = -np.inf, np.inf
+    reach = _RELATIVE_SCATTER * abs(start)
+    scatter = start - reach, start + reach
+    is_zero_width = key == "width" and start == 0 and number.fixed
+    if key in ("mass", "width") and not is_zero_width:
         if start <= 0:
             raise ConfigError(f"{key} must be positive.")
-        limits = start / 20, start * 20
-        scatter = (start - 0.08, start + 0.08) if key == "mass" else (0.6 * start, 1.5 * start)
+        limits = start / _LIMIT_FACTOR, start * _LIMIT_FACTOR
+        if key == "mass":
+            scatter = start - _MASS_SCATTER, start + _MASS_SCATTER
+        else:
+            scatter = _LOWEST_WIDTH_FACTOR * start, _HIGHEST_WIDTH_FACTOR * start
     return Parameter(
         name,
         start,
-        not number.fixed,
-        _pair(number.limits) or limits,
-        _pair(number.constraint),
-        _pair(number.scatter) or scatter,
-        role,
-        angle,
+        free=not number.fixed,
+        limits=_pair(number.limits) or limits,
+        constraint=_pair(number.constraint),
+        scatter=_pair(number.scatter) or scatter,
+        role=role,
+        angle=angle,
     )
 
 
@@ -60,13 +72,16 @@ def make_shape(
     if table.shape not in shapes:
         raise ConfigError(f'the shape "{table.shape}" is unknown. {suggest(table.shape, shapes)}')
     keys = shape_keys(shapes[table.shape])
-    for key in [*table.numbers, *(shared := shared or {})]:
+    shared = shared or {}
+    for key in [*table.numbers, *shared]:
         if key not in keys:
             choices = [*keys, *type(table).model_fields]
             raise ConfigError(f'"{table.shape}" has no key "{key}". {suggest(key, choices)}')
     parameters = {}
     for key, required in keys.items():
-        number = table.numbers.get(key) or (_FLOAT_BY_DEFAULT.get(key) if required else None)
+        number = table.numbers.get(key)
+        if number is None and required:
+            number = FLOAT_BY_DEFAULT.get(key)
         if key in shared:
             parameters[key] = shared[key]
         elif number:
@@ -80,8 +95,8 @@ def make_shape(
 
 
 def _with_signs(shape: str, parameters: Mapping[str, Parameter]) -> dict[str, Parameter]:
-    """Those of a shape's parameters that have a mirror image, each with its conventional sign."""
-    marked = {}
+    """The parameters whose sign the shape cannot tell, each with its conventional sign."""
+    signed = {}
     for signs in SIGNS.get(shape, []):
         if not any(key in parameters and parameters[key].free for key in signs):
             continue
@@ -89,5 +104,5 @@ def _with_signs(shape: str, parameters: Mapping[str, Parameter]) -> dict[str, Pa
             partner = next((parameters[other].name for other in signs if other != key), None)
             if partner is None and parameters[key].start < 0:  # either sign is physical
                 sign = -sign
-            marked[key] = replace(parameters[key], sign=sign, partner=partner)
-    return marked
+            signed[key] = replace(parameters[key], sign=sign, partner=partner)
+    return signed

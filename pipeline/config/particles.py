@@ -8,38 +8,46 @@ from typing import Any
 from argand.config.load import Analysis
 from argand.errors import ConfigError, suggest
 
+_MEV_PER_GEV = 1000
+
 
 @cache
 def _particles() -> dict[str, Any]:
+    """The PDG's particles that have a mass, by name."""
     from particle import Particle
 
     return {p.name: p for p in Particle.all() if p.mass}
 
 
+def _bare_name(name: str) -> str:
+    """The name in lower case, without brackets and underscores."""
+    return re.sub(r"[()_]", "", name).lower()
+
+
 def _pdg_mass(name: str, *, recoil: bool) -> float:
+    """The particle's mass in GeV. Unless it is the `recoil`, it must have no spin."""
     known = _particles()
     if name not in known:
-        alike = [
-            x
-            for x in known
-            if re.sub(r"[()_]", "", x).lower() == re.sub(r"[()_]", "", name).lower()
-        ]
+        alike = [other for other in known if _bare_name(other) == _bare_name(name)]
         raise ConfigError(
             f'"{name}" is unknown. {suggest(name, alike or known)} Or give reaction.masses.'
         )
     if known[name].J != 0 and not recoil:
         raise ConfigError(f'"{name}" has spin. This reaction takes particles that have none.')
-    return float(known[name].mass) / 1000
+    return float(known[name].mass) / _MEV_PER_GEV
 
 
 def particle_masses(
     analysis: Analysis, names: Sequence[str], recoil: Sequence[str] = ()
 ) -> list[float]:
-    """In GeV, from ``reaction.masses`` or else the PDG. Only a `recoil` may have spin."""
-    given, listed = analysis.config.reaction.masses, [*names, *recoil]
-    for name in given.keys() - set(listed):
+    """The masses in GeV, from ``reaction.masses`` or the PDG. Only a `recoil` may have spin."""
+    given = analysis.config.reaction.masses
+    listed = [*names, *recoil]
+    unknown = [name for name in given if name not in listed]
+    if unknown:
+        name = unknown[0]
         raise analysis.error(
             "reaction.masses", f'"{name}" is not in this decay. {suggest(name, listed)}'
         )
     with analysis.blame("reaction"):
-        return [given.get(x) or _pdg_mass(x, recoil=x in recoil) for x in listed]
+        return [given.get(name) or _pdg_mass(name, recoil=name in recoil) for name in listed]

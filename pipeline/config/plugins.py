@@ -3,7 +3,7 @@
 import ast
 import sys
 import traceback
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -23,18 +23,20 @@ from argand.fitting.dual import Dual
 from argand.physics.lineshapes.channel import Channel
 from argand.physics.lineshapes.registry import SHAPES, Shape, shape_keys
 from argand.physics.reaction import FLAT, Extra, Reaction, Reduced, TwoBodyPhaseSpace
+from argand.physics.recoil import on_shell
+
+_DEFAULT_RADIUS = 1 / 0.1973  # of the barrier factors: one fermi, in 1/GeV
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def _plugin_errors(path: Path) -> Iterator[None]:
     """Turn an exception of the user's code into a message with its line."""
     try:
         yield
     except Exception as error:
-        own = [
-            x.lineno for x in traceback.extract_tb(error.__traceback__) if x.filename == str(path)
-        ]
-        where = f"line {own[-1]}: " if own else ""
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
+        where = f"line {lines[-1]}: " if lines else ""
         raise ConfigError(
             f"{path}: {where}{type(error).__name__}: {error}. Mend the plugin."
         ) from None
@@ -42,24 +44,27 @@ def _blaming(path: Path) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Plugin:
-    """A file, and a short name for its text. An edited file is another plugin."""
+    """A plugin's file, and the hash of its text as its `version`. An edit makes another plugin."""
 
     path: Path
     version: str
 
     def members(self, kind: str) -> dict[str, Any]:
+        """By name, what the file has decorated as this `kind`: "lineshape" or "reaction"."""
         return {
-            name: x
-            for name, x in vars(_load(self)).items()
-            if getattr(x, MARK, None) == kind and not name.startswith("_")
+            name: member
+            for name, member in vars(_load(self)).items()
+            if getattr(member, MARK, None) == kind and not name.startswith("_")
         }
 
 
 @lru_cache(maxsize=32)
 def _load(plugin: Plugin) -> ModuleType:
+    """Run the plugin's file as a module, once in each process."""
     module = ModuleType(f"argand_plugin_{plugin.version}")
-    module.__file__, sys.modules[module.__name__] = str(plugin.path), module
-    with _blaming(plugin.path):
+    module.__file__ = str(plugin.path)
+    sys.modules[module.__name__] = module
+    with _plugin_errors(plugin.path):
         source = plugin.path.read_bytes()
         if digest(source.hex()) != plugin.version:
             raise RuntimeError("it was edited while argand ran")
@@ -73,26 +78,47 @@ def _plugins(analysis: Analysis) -> list[Plugin]:
     return [Plugin(path, digest(path.read_bytes().hex())) for path in paths]
 
 
-def plugin_settings(analysis: Analysis, *, shapes: bool) -> dict[str, Any]:
-    """A short name for the plugins' code, without comments.
+def _defined_name(statement: ast.stmt) -> str:
+    """The name of the function or class that a statement defines; empty for any other."""
+    return getattr(statement, "name", "")
 
-    Without `shapes` it stands for the reaction alone, so that a new shape reruns no stage 1.
+
+def _statements(plugin: Plugin, left_out: Collection[str]) -> list[str]:
+    """The plugin's statements without comments, less the functions that are `left_out`.
+
+    Such a function stays if the other code uses it, as a reaction may use a shape for an isobar.
     """
-    trees: list[str] = []
+    body = ast.parse(plugin.path.read_bytes()).body
+    kept = [statement for statement in body if _defined_name(statement) not in left_out]
+    searched = 0
+    while searched < len(kept):
+        used = {node.id for node in ast.walk(kept[searched]) if isinstance(node, ast.Name)}
+        for statement in body:
+            if statement not in kept and _defined_name(statement) in used:
+                kept.append(statement)
+        searched += 1
+    return [ast.unparse(statement) for statement in kept]
+
+
+def plugin_settings(analysis: Analysis, *, shapes: bool) -> dict[str, Any]:
+    """The hash of the plugins' code, without comments, as a setting of a stored result.
+
+    Without `shapes` it covers the reaction alone, so that a new shape reruns no stage 1.
+    """
+    code: list[str] = []
     for plugin in _plugins(analysis):
-        if analysis.config.reaction.type in plugin.members("reaction") or shapes:
-            left_out = [] if shapes else plugin.members("lineshape")
-            body = ast.parse(plugin.path.read_bytes()).body
-            kept = [x for x in body if getattr(x, "name", "") not in left_out]
-            for node in kept:  # grows by the shapes that the rest calls, as for an isobar
-                called = {x.id for x in ast.walk(node) if isinstance(x, ast.Name)}
-                kept += [x for x in body if x not in kept and getattr(x, "name", "") in called]
-            trees += map(ast.unparse, kept)
-    return {"plugins": digest(trees)} if trees else {}
+        has_reaction = analysis.config.reaction.type in plugin.members("reaction")
+        if shapes:
+            code += _statements(plugin, left_out=[])
+        elif has_reaction:
+            code += _statements(plugin, left_out=plugin.members("lineshape"))
+    return {"plugins": digest(code)} if code else {}
 
 
 @dataclass(frozen=True)
 class PluginShape:
+    """A plugin's line shape. It acts like the user's function, but can be sent to a worker."""
+
     plugin: Plugin
     name: str
 
@@ -109,21 +135,23 @@ class PluginShape:
         return signature(self._function)
 
     def __call__(self, m: Floats, channel: Channel, **parameters: Value) -> Value:
-        if any(isinstance(x, Dual) for x in parameters.values()):  # a failure means differences
+        if any(isinstance(value, Dual) for value in parameters.values()):
+            # The caller catches a failure here, and takes numerical derivatives instead.
             return self._function(m, channel, **parameters)
-        with _blaming(self.plugin.path):
+        with _plugin_errors(self.plugin.path):
             return self._function(m, channel, **parameters) * np.ones(np.shape(m))
 
 
 def known_shapes(analysis: Analysis) -> dict[str, Shape]:
-    """argand's own and the plugins', by name."""
+    """All line shapes by name: the built-in ones and those of the plugins."""
     shapes = dict(SHAPES)
     for plugin in _plugins(analysis):
         for name in plugin.members("lineshape"):
             if name in shapes:
                 raise analysis.error("plugins", f'there are two shapes "{name}". Rename one.')
             shapes[name] = PluginShape(plugin, name)
-            if len(signature(shapes[name]).parameters) - len(shape_keys(shapes[name])) != 2:
+            positional = len(signature(shapes[name]).parameters) - len(shape_keys(shapes[name]))
+            if positional != 2:
                 raise ConfigError(
                     f"{plugin.path}: write {name}(m, channel, *, key, …), with the star."
                 )
@@ -132,6 +160,8 @@ def known_shapes(analysis: Analysis) -> dict[str, Shape]:
 
 @dataclass(frozen=True)
 class _PhaseSpace:
+    """The user's phase space of one wave, as a function of the mass in GeV."""
+
     reaction: "PluginReaction"
     wave: str
 
@@ -143,7 +173,7 @@ class _PhaseSpace:
 
 @dataclass(frozen=True)
 class PluginReaction(Reaction):
-    """The user's class `name`, made with `options`."""
+    """The reaction that the user's class `name` describes, when it is made with `options`."""
 
     plugin: Plugin
     name: str
@@ -153,34 +183,37 @@ class PluginReaction(Reaction):
     beam_mass: float | None = None
 
     def instance(self) -> Any:
+        """The object of the user's class. It is made once, and kept in the plugin's module."""
+        namespace = vars(_load(self.plugin))
         key = f"_instance_{digest([self.name, self.options])}"
-        if key not in (known := vars(_load(self.plugin))):
-            with _blaming(self.plugin.path):
-                known[key] = known[self.name](**self.options)
-        return known[key]
+        if key not in namespace:
+            with _plugin_errors(self.plugin.path):
+                namespace[key] = namespace[self.name](**self.options)
+        return namespace[key]
 
     def call(self, method: str, *arguments: Any) -> Any:
+        """The result of one of the user's methods. A missing or failing one is a `ConfigError`."""
         if not hasattr(self.instance(), method):
             raise ConfigError(f"{self.plugin.path}: {self.name} needs the method {method}. Add it.")
-        with _blaming(self.plugin.path):
+        with _plugin_errors(self.plugin.path):
             return getattr(self.instance(), method)(*arguments)
 
     def sector(self, wave: str) -> str:
         known = getattr(self.instance(), "waves", [wave])
         if wave != FLAT and wave not in known:
             raise ConfigError(f'{self.name} has no wave "{wave}". {suggest(wave, known)}')
-        own = wave != FLAT and hasattr(self.instance(), "sector")
-        return str(self.call("sector", wave)) if own else super().sector(wave)
+        if wave != FLAT and hasattr(self.instance(), "sector"):
+            return str(self.call("sector", wave))
+        return super().sector(wave)
 
     def reduce(self, beam: Floats, final: Floats, extra: Extra) -> Reduced:
+        if beam.size:
+            beam[:] = on_shell(beam, self.beam_mass or 0.0)
+        if final.size:
+            final[:] = on_shell(final, np.array(self.masses))
         vectors = {"beam": beam} if self.beam_mass is not None else {}
-        for energies, masses in ((beam, self.beam_mass or 0.0), (final, self.masses)):
-            if energies.size:
-                energies[..., 0] = np.sqrt(
-                    (energies[..., 1:] ** 2).sum(axis=-1) + np.square(masses)
-                )
         found = self.call("reduce", {**vectors, "final": final, **extra})
-        with _blaming(self.plugin.path):
+        with _plugin_errors(self.plugin.path):
             mass, tprime, *decay = np.broadcast_arrays(*found)
             if mass.shape != (len(final),) or not decay:
                 raise ValueError("reduce must return mass, t' and the decay's variables, each (n,)")
@@ -189,12 +222,14 @@ class PluginReaction(Reaction):
             )
 
     def amplitudes(self, decay: Floats, waves: Sequence[str]) -> Complexes:
-        found = [1.0 if x == FLAT else self.call("amplitude", x, *decay.T) for x in waves]
-        with _blaming(self.plugin.path):
-            rows = [np.atleast_2d(x) * np.ones(len(decay)) for x in found]
-            psi = np.zeros((len(waves), max(map(len, rows)), len(decay)), complex)
-            for wave, own, values in zip(waves, psi, rows, strict=True):
-                own[: len(values)] = values
+        found = [1.0 if wave == FLAT else self.call("amplitude", wave, *decay.T) for wave in waves]
+        with _plugin_errors(self.plugin.path):
+            # The user may give a number, one row (n,), or several incoherent rows (row, n).
+            by_wave = [np.atleast_2d(amplitude) * np.ones(len(decay)) for amplitude in found]
+            rows = max(len(values) for values in by_wave)
+            psi = np.zeros((len(waves), rows, len(decay)), complex)
+            for w, (wave, values) in enumerate(zip(waves, by_wave, strict=True)):
+                psi[w, : len(values)] = values
                 if not np.isfinite(values).all():
                     raise ValueError(f'the amplitude of "{wave}" is not finite')
         return psi
@@ -203,9 +238,9 @@ class PluginReaction(Reaction):
         channels = []
         for wave in waves:
             found = self.call("channel", wave)
-            with _blaming(self.plugin.path):
+            with _plugin_errors(self.plugin.path):
                 a, b, L = found
-                radius = getattr(self.instance(), "radius", 1 / 0.1973)
+                radius = getattr(self.instance(), "radius", _DEFAULT_RADIUS)
                 channel = TwoBodyPhaseSpace((float(a), float(b)), int(L), float(radius)).channel
             if hasattr(self.instance(), "phase_space"):
                 channel = replace(channel, phase_space=_PhaseSpace(self, wave), running_width=False)
@@ -216,18 +251,22 @@ class PluginReaction(Reaction):
 def plugin_reaction(analysis: Analysis, built_in: Sequence[str]) -> tuple[Reaction, list[str]]:
     """The reaction that ``reaction.type`` names, and the columns that it reads."""
     table = analysis.config.reaction
-    homes = {name: x for x in _plugins(analysis) for name in x.members("reaction")}
-    if table.type not in homes:
-        choices = suggest(table.type, [*homes, *built_in])
+    plugin_of = {
+        name: plugin for plugin in _plugins(analysis) for name in plugin.members("reaction")
+    }
+    if table.type not in plugin_of:
+        choices = suggest(table.type, [*plugin_of, *built_in])
         raise analysis.error(
             "reaction.type", f'"{table.type}" is unknown. {choices} A class needs @argand.reaction.'
         )
-    reaction = PluginReaction(homes[table.type], table.type, table.model_extra or {})
-    own = reaction.instance()
-    with _blaming(reaction.plugin.path):
-        particles, beam = list(getattr(own, "final_state", [])), getattr(own, "beam_mass", None)
-        names, masses = tuple(str(x) for x, _ in particles), tuple(float(x) for _, x in particles)
-        columns = list(map(str, getattr(own, "columns", [])))
+    reaction = PluginReaction(plugin_of[table.type], table.type, table.model_extra or {})
+    instance = reaction.instance()
+    with _plugin_errors(reaction.plugin.path):
+        particles = list(getattr(instance, "final_state", []))
+        beam_mass = getattr(instance, "beam_mass", None)
+        names = tuple(str(name) for name, _ in particles)
+        masses = tuple(float(mass) for _, mass in particles)
+        columns = [str(column) for column in getattr(instance, "columns", [])]
         if not (particles or columns):
             raise ValueError(f"{table.type} needs a final_state or columns")
-    return replace(reaction, names=names, masses=masses, beam_mass=beam), columns
+    return replace(reaction, names=names, masses=masses, beam_mass=beam_mass), columns

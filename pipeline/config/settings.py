@@ -19,9 +19,11 @@ def settings_of(table: Any, **options: Any) -> Settings:
 
 def differences(old: Any, new: Any, *key: str) -> Iterator[str]:
     """The dotted keys at which two sets of settings differ."""
-    if isinstance(old or {}, Mapping) and isinstance(new or {}, Mapping) and (old or new):
-        old, new = old or {}, new or {}
-        for name in {**old, **new}:
-            yield from differences(old.get(name), new.get(name), *key, name)
+    old_table = old or {}  # a table that is absent counts as empty
+    new_table = new or {}
+    are_tables = isinstance(old_table, Mapping) and isinstance(new_table, Mapping)
+    if are_tables and (old_table or new_table):
+        for name in {**old_table, **new_table}:
+            yield from differences(old_table.get(name), new_table.get(name), *key, name)
     elif old != new:
         yield dotted(*key)

@@ -12,16 +12,20 @@ from argand.config.load import Analysis, dotted
 from argand.datasets.files import digest, fingerprint
 from argand.datasets.formats.opening import why_empty
 from argand.datasets.formats.request import EventFile
+from argand.datasets.samples import role_of, split_label
 from argand.errors import ConfigError, DataError, suggest
 
 
 def source_key(label: str) -> str:
     """The config key of "data", or of "NAME/data" in ``[samples]``."""
-    return dotted("samples", *label.split("/")) if "/" in label else f"events.{label}"
+    if "/" in label:
+        return dotted("samples", *label.split("/"))
+    return f"events.{label}"
 
 
 def find_source(analysis: Analysis, label: str) -> Source:
-    sample, _, role = label.rpartition("/")
+    """The config's table of the events with this label, such as "data" or "NAME/data"."""
+    sample, role = split_label(label)
     table = analysis.need(analysis.config.event_tables.get(sample), "events")
     return analysis.need(getattr(table, role), source_key(label))
 
@@ -36,41 +40,52 @@ def event_files(
     analysis: Analysis, label: str, extra: Mapping[str, Any] | None = None
 ) -> list[EventFile]:
     """The files of the sample with this label. `extra` is where the reaction's extras come from."""
-    source, key = find_source(analysis, label), source_key(label)
-    for name in (source.extra or {}).keys() - (extra := dict(extra or {})).keys():
-        raise analysis.error(
-            f"{key}.extra", f'this reaction reads no "{name}". {suggest(name, extra) * bool(extra)}'
-        )
-    return source_files(
-        analysis, source.model_copy(update={"extra": extra | (source.extra or {}) or None}), key
-    )
+    source = find_source(analysis, label)
+    key = source_key(label)
+    of_reaction = dict(extra or {})
+    of_source = source.extra or {}
+    unknown = [name for name in of_source if name not in of_reaction]
+    if unknown:
+        hint = suggest(unknown[0], of_reaction) if of_reaction else ""
+        raise analysis.error(f"{key}.extra", f'this reaction reads no "{unknown[0]}". {hint}')
+    extras = of_reaction | of_source
+    return source_files(analysis, source.model_copy(update={"extra": extras or None}), key)
 
 
 def _expand(analysis: Analysis, pattern: str, key: str, remedy: str = "") -> list[Path]:
     """The file at this path, or else those that it matches as a glob, in sorted order."""
     whole = Path(glob.escape(str(analysis.path.parent))) / Path(pattern).expanduser()
-    matches = [] if analysis.resolve(pattern).exists() else glob.glob(str(whole))  # noqa: PTH207
-    return sorted(map(Path, matches)) or [analysis.existing(pattern, key, remedy)]
+    if not analysis.resolve(pattern).exists():
+        matches = glob.glob(str(whole))  # noqa: PTH207
+        if matches:
+            return sorted(Path(match) for match in matches)
+    return [analysis.existing(pattern, key, remedy)]
 
 
 def _friends(
     analysis: Analysis, source: Source, groups: list[list[Path]], key: str
 ) -> dict[Path, EventFile]:
     """The friend of each file. Two lists of one length are paired entry by entry."""
-    friend, key = source.friend, f"{key}.friend"
+    friend = source.friend
     if friend is None:
         return {}
-    others = [_expand(analysis, pattern, key) for pattern in friend.path or []] or groups
+    key = f"{key}.friend"
+    if friend.path:
+        others = [_expand(analysis, pattern, key) for pattern in friend.path]
+        file_format = friend.format
+    else:  # the friend is another tree of the same file
+        others = groups
+        file_format = friend.format or source.format
     if len(others) != len(groups):
-        groups, others = [sorted(chain(*groups))], [sorted(chain(*others))]
+        groups = [sorted(chain(*groups))]
+        others = [sorted(chain(*others))]
     friends = {}
     for paths, partners in zip(groups, others, strict=True):
         if len(paths) != len(partners):
             counts = f"names {len(partners)} files, and path {len(paths)}."
             raise analysis.error(key, f"{counts} Give each file one friend.")
         for path, partner in zip(paths, partners, strict=True):
-            kind = friend.format or (None if friend.path else source.format)
-            friends[path] = EventFile(partner, format=kind, tree=friend.tree, key=key)
+            friends[path] = EventFile(partner, format=file_format, tree=friend.tree, key=key)
     return friends
 
 
@@ -120,7 +135,10 @@ def describe_events(
     may_be_gone: bool = False,
     extras: Mapping[str, Any] | None = None,
 ) -> dict[str, list[dict[str, Any]]]:
-    """The fingerprints of each sample's files. Once events are fitted, they `may_be_gone`."""
+    """The fingerprints of each sample's files.
+
+    With `may_be_gone`, a sample whose files were deleted after the fit is left out with a warning.
+    """
     files: dict[str, list[EventFile]] = {}
     for sample in samples:
         try:
@@ -142,9 +160,7 @@ def _require_no_copies(
     """Refuse events that a sample has twice, or shares with the data. Empty files are all alike."""
     digests = {sample: list(map(digest, descriptions[sample])) for sample in files}
     for sample in files:
-        others = [
-            other for other in files if other.rpartition("/")[2] == "data" and other != sample
-        ]
+        others = [other for other in files if role_of(other) == "data" and other != sample]
         for file, name in zip(files[sample], digests[sample], strict=True):
             twice = digests[sample].count(name) > 1
             sharing = [other for other in others if name in digests[other]]

@@ -7,13 +7,18 @@ from typing import Any
 from argand.config.load import Analysis, dotted, from_content, open_up, split_key
 from argand.errors import ConfigError, suggest
 
-_SHARED = "output", "variants", "systematics", "bootstrap", "simulate", "cluster"
+# The keys that belong to the nominal analysis alone. A variant can change none of them.
+_NOMINAL_ONLY = "output", "variants", "systematics", "bootstrap", "simulate", "cluster"
 
 
 def _merge(content: dict[str, Any], changes: dict[str, Any], place: tuple[str, ...] = ()) -> None:
-    """Tables merge key by key. At the top, a quoted key with dots in it sets that key whole."""
+    """Apply `changes` to the table `content`, which lies at the key `place` of the config.
+
+    Tables merge key by key. At the top, a quoted key with dots in it sets that key whole.
+    """
     for key, value in changes.items():
-        *path, last = [key] if place else split_key(key)
+        parts = [key] if place else split_key(key)
+        *path, last = parts
         table = content
         for depth, part in enumerate(path, 1):
             open_up(table, path[:depth])
@@ -30,35 +35,44 @@ def _merge(content: dict[str, Any], changes: dict[str, Any], place: tuple[str, .
 
 
 def _remove(content: dict[str, Any], key: str) -> None:
-    table: Any = content
+    """Delete a dotted key from the config's `content`."""
+    parent = content
+    entry: Any = content
     for part in split_key(key):
-        if not isinstance(table, dict) or part not in table:
-            known = table if isinstance(table, dict) else []
+        if not isinstance(entry, dict) or part not in entry:
+            known = entry if isinstance(entry, dict) else []
             raise ConfigError(f'cannot remove {key}: there is no "{part}". {suggest(part, known)}')
-        content, table = table, table[part]
-    del content[part]
+        parent = entry
+        entry = parent[part]
+    del parent[part]
+
+
+def _is_list_of_keys(value: object) -> bool:
+    if not isinstance(value, list):
+        return False
+    return all(isinstance(key, str) and key.strip(".") for key in value)
+
+
+def without_path(analysis: Analysis, error: Exception) -> str:
+    """The error's message without the config's path, so that it can go inside another message."""
+    return str(error).replace(f"{analysis.path}: ", "")
 
 
 def variant_analysis(analysis: Analysis, name: str) -> Analysis:
     """The analysis that a variant describes. It shares the nominal one's sorted events."""
     changes = dict(analysis.config.variants[name])
     content = {
-        key: deepcopy(value) for key, value in analysis.content.items() if key not in _SHARED
+        key: deepcopy(value) for key, value in analysis.content.items() if key not in _NOMINAL_ONLY
     }
     try:
         removed = changes.pop("remove", [])
-        if not (
-            isinstance(removed, list)
-            and all(isinstance(key, str) and key.strip(".") for key in removed)
-        ):
+        if not _is_list_of_keys(removed):
             raise ConfigError('remove takes a list of keys, like ["stage2.resonances.a1(1640)"].')
-        if not (changes or removed) or any(split_key(key)[0] in _SHARED for key in changes):
-            raise ConfigError(f"must change some keys, but none of {', '.join(_SHARED)}.")
+        if not (changes or removed) or any(split_key(key)[0] in _NOMINAL_ONLY for key in changes):
+            raise ConfigError(f"must change some keys, but none of {', '.join(_NOMINAL_ONLY)}.")
         for key in removed:
             _remove(content, key)
         _merge(content, changes)
         return replace(from_content(content, analysis.path), nominal=analysis)
     except ConfigError as error:
-        raise analysis.error(
-            dotted("variants", name), str(error).replace(f"{analysis.path}: ", "")
-        ) from None
+        raise analysis.error(dotted("variants", name), without_path(analysis, error)) from None

@@ -4,6 +4,7 @@ import logging
 import re
 import shutil
 from contextlib import ExitStack
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from argand.config.common import Cluster
 from argand.errors import ConfigError
 from argand.execution.batch_jobs import BatchJobs
 from argand.execution.executor import ONE_THREAD
+
+_DEFAULT_DISK = "1GB"  # that a job asks of HTCondor
 
 
 def _site(table: Cluster, key: str) -> Any:
@@ -37,10 +40,12 @@ def _seconds(walltime: str) -> int:
     """The length of a time that is written as [days-]hours:minutes:seconds."""
     days, _, clock = walltime.rpartition("-")
     hours, minutes, seconds = map(int, clock.split(":"))
-    return ((int(days or 0) * 24 + hours) * 60 + minutes) * 60 + seconds
+    length = timedelta(days=int(days or 0), hours=hours, minutes=minutes, seconds=seconds)
+    return int(length.total_seconds())
 
 
 def _slurm_options(table: Cluster) -> dict[str, Any]:
+    """The arguments of a job that only SLURM takes."""
     import dask
 
     for line in table.directives:
@@ -58,6 +63,7 @@ def _slurm_options(table: Cluster) -> dict[str, Any]:
 
 
 def _condor_options(table: Cluster) -> dict[str, Any]:
+    """The arguments of a job that only HTCondor takes."""
     if table.queue:
         raise ConfigError("cluster.queue: is for SLURM. Remove it.")
     directives = dict(_site(table, "job-extra-directives") or _site(table, "job-extra") or {})
@@ -72,7 +78,7 @@ def _condor_options(table: Cluster) -> dict[str, Any]:
         if not match:
             raise ConfigError(f'cluster.directives: write "{line}" like "request_gpus = 0".')
         directives[match[1]] = match[2]
-    return {"disk": _site(table, "disk") or "1GB", "job_extra_directives": directives}
+    return {"disk": _site(table, "disk") or _DEFAULT_DISK, "job_extra_directives": directives}
 
 
 def _job_folder(table: Cluster, key: str, folder: Path) -> str:
@@ -99,7 +105,9 @@ def job_options(table: Cluster, folder: Path) -> dict[str, Any]:
         "log_directory": _job_folder(table, "log-directory", folder),
         "job_script_prologue": [*site_prologue, *table.prologue, f"export {threads}"],
     }
-    return options | (_slurm_options(table) if table.type == "slurm" else _condor_options(table))
+    if table.type == "slurm":
+        return options | _slurm_options(table)
+    return options | _condor_options(table)
 
 
 def _scheduler_options(table: Cluster) -> dict[str, Any]:
@@ -108,7 +116,8 @@ def _scheduler_options(table: Cluster) -> dict[str, Any]:
 
     site = _site(table, "scheduler-options") or {}
     options = {key.replace("-", "_"): value for key, value in site.items()}
-    interface, known = _chosen(table, "interface"), net_if_addrs()
+    interface = _chosen(table, "interface")
+    known = net_if_addrs()
     if not options.keys() & {"host", "interface"} and interface not in known:
         fault = f'"{interface}" is unknown' if interface else "is missing"
         raise ConfigError(f"cluster.interface: {fault}; this machine has only {', '.join(known)}.")
@@ -122,17 +131,19 @@ def start_batch(table: Cluster, folder: Path) -> BatchJobs:
         import dask_jobqueue
     except ImportError:
         raise ConfigError("cluster: needs an extra. Install argand[batch].") from None
-    command, kind = {
-        "slurm": ("sbatch", dask_jobqueue.SLURMCluster),
-        "htcondor": ("condor_submit", dask_jobqueue.HTCondorCluster),
-    }[table.type]
+    if table.type == "slurm":
+        command = "sbatch"
+        cluster_class = dask_jobqueue.SLURMCluster
+    else:
+        command = "condor_submit"
+        cluster_class = dask_jobqueue.HTCondorCluster
     if not shutil.which(command):
         raise ConfigError(
             f"cluster: there is no {command} here. Run on a login node, or pass --workers."
         )
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
-        cluster = kind(
+        cluster = cluster_class(
             **job_options(table, folder),
             security=table.tls or None,
             protocol="tls://" if table.tls else "tcp://",

@@ -18,6 +18,13 @@ _FAILED_STARTS = 3  # so many jobs in a row may end before their workers connect
 _RESTART_TIME = 120.0
 _RESTART_TIME_WITHOUT_QUEUE = 10.0
 _KEPT = "Finished results are kept; mend this and rerun."
+_SPARE_FAILURES = 2  # beyond one for each job, since all may reach their walltime at once
+# The queue is asked again after this part of the time for which nothing has changed.
+_PAUSE_FRACTION = 0.25
+_SHORTEST_PAUSE = 1.0  # seconds
+_LONGEST_PAUSE = 30.0  # seconds
+_LONG_WAIT = 30  # seconds in the queue, after which the user is told
+_LOG_LINES = 10  # of a job's error log, that a message quotes
 
 
 @dataclass
@@ -46,11 +53,11 @@ class BatchJobs:
         self._jobs: list[_Job] = []
         self._submitted = 0
         self._failed_starts = 0  # since a job last connected, or ended after that
-        self._fruitless = 0  # jobs that connected and ended since a task last finished
-        self._last_words = ""
+        self._ended_jobs = 0  # since a task last finished; they had connected
+        self._last_ending = ""
         self._changed = time.monotonic()
         self._asked = time.monotonic()
-        self._said: set[str] = set()
+        self._warned: set[str] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -71,7 +78,8 @@ class BatchJobs:
 
     def submit(self) -> None:
         """Submit one job. A refusal is an error, with the batch system's message."""
-        scheduler, spec = self.cluster.scheduler, self.cluster.new_spec
+        scheduler = self.cluster.scheduler
+        spec = self.cluster.new_spec
         address = scheduler.contact_address or scheduler.address
         handle = spec["cls"](address, name=f"argand_{self._submitted}", **spec["options"])
         if handle.config_name == "slurm":
@@ -88,20 +96,20 @@ class BatchJobs:
         self._submitted += 1
         self._changed = time.monotonic()
 
-    def tend(self, tasks_left: int, *, progressed: bool) -> None:
+    def replace_ended(self, tasks_left: int, *, progressed: bool) -> None:
         """Replace the jobs that have ended, as far as the tasks need them.
 
         `progressed` says that a task has finished since the last call. Where new jobs do not help,
         none is submitted, and the end of the last one is an error.
         """
         if progressed:
-            self._fruitless = 0
+            self._ended_jobs = 0
         self._drop_ended(self._without_workers())
         cores = self.cluster.new_spec["options"]["cores"]
         wanted = min(self._count, math.ceil(tasks_left / cores))
         problem = self._problem()
         if problem and wanted and not self._jobs:
-            raise ArgandError(f"cluster: {problem} {_KEPT}\n{self._last_words}")
+            raise ArgandError(f"cluster: {problem} {_KEPT}\n{self._last_ending}")
         while not problem and len(self._jobs) < wanted:
             self.submit()
 
@@ -112,9 +120,9 @@ class BatchJobs:
                 f"{self._failed_starts} jobs in a row ended before their workers connected. "
                 "The nodes must run this Python, and reach this machine on cluster.interface."
             )
-        if self._fruitless >= self._count + 2:  # all jobs may reach their walltime at once
+        if self._ended_jobs >= self._count + _SPARE_FAILURES:
             return (
-                f"{self._fruitless} jobs in a row ended with no task finished. A task may need "
+                f"{self._ended_jobs} jobs in a row ended with no task finished. A task may need "
                 "more than a job has: raise cluster.walltime or cluster.memory."
             )
         return ""
@@ -126,7 +134,8 @@ class BatchJobs:
         """Note which jobs have a worker now, and return the others."""
         # The workers of a job with several cores are called NAME-0, NAME-1, ….
         working = {name.partition("-")[0] for name in self.cluster.sync(self._worker_names)}
-        now, absent = time.monotonic(), []
+        now = time.monotonic()
+        absent = []
         for job in self._jobs:
             if job.handle.name not in working:
                 absent.append(job)
@@ -139,9 +148,9 @@ class BatchJobs:
         return absent
 
     def _drop_ended(self, absent: list[_Job]) -> None:
-        """Ask the queue about these jobs: the longer nothing has changed, the more seldom."""
+        """Drop those jobs that the queue says have ended. A quiet queue is asked less often."""
         now = time.monotonic()
-        pause = min(max((now - self._changed) / 4, 1.0), 30.0)
+        pause = min(max(_PAUSE_FRACTION * (now - self._changed), _SHORTEST_PAUSE), _LONGEST_PAUSE)
         if not absent or now - self._asked < pause:
             return
         self._asked = now
@@ -149,7 +158,7 @@ class BatchJobs:
         try:
             queue = read_queue(absent[0].handle)
         except OSError as error:
-            self._say_once(f"A job that dies at its start would go unnoticed ({error}).")
+            self._warn_once(f"A job that dies at its start would go unnoticed ({error}).")
         for job in absent:
             entry = None if queue is None else queue.get(job.handle.job_id, Entry("ended"))
             if entry and entry.state == "impossible":
@@ -159,25 +168,26 @@ class BatchJobs:
                 )
             if _has_ended(job, entry, now):
                 self._drop(job, entry.reason if entry else "")
-            elif entry and entry.state == "waiting" and now - self._changed > 30:
-                self._say_once(f"Jobs are waiting in the queue ({entry.reason or 'idle'}).")
+            elif entry and entry.state == "waiting" and now - self._changed > _LONG_WAIT:
+                self._warn_once(f"Jobs are waiting in the queue ({entry.reason or 'idle'}).")
 
     def _drop(self, job: _Job, reason: str) -> None:
+        """Cancel a job that has ended, count it as a failure, and log its end."""
         self.cluster.sync(job.handle.close)
         self._jobs.remove(job)
         self._changed = time.monotonic()
         if job.last_seen is None:
             self._failed_starts += 1
         else:
-            self._fruitless += 1
+            self._ended_jobs += 1
             self._failed_starts = 0  # what kept others from starting may be over by now
         ending = f"Job {job.handle.job_id} has ended" + (f": {reason}." if reason else ".")
         log.info("%s", ending)
-        self._last_words = f"{ending} {_end_of_log(job)}"
+        self._last_ending = f"{ending} {_end_of_log(job)}"
 
-    def _say_once(self, text: str) -> None:
-        if text not in self._said:
-            self._said.add(text)
+    def _warn_once(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
             log.warning("%s", text)
 
 
@@ -196,4 +206,4 @@ def _end_of_log(job: _Job) -> str:
     if path is None:
         return f"It left no log in {folder}. Can the nodes write there?"
     lines = path.read_text(encoding="utf-8", errors="replace").splitlines()
-    return "\n  ".join([f"The end of {path}:", *lines[-10:]])
+    return "\n  ".join([f"The end of {path}:", *lines[-_LOG_LINES:]])

@@ -33,6 +33,7 @@ _CONDOR_STATES: dict[str, State] = {
     "5": "ended",
     "7": "waiting",
 }
+_TIMEOUT = 30  # seconds for which to wait for the batch system's answer
 
 
 @dataclass(frozen=True)
@@ -69,14 +70,14 @@ def read_queue(job: Any) -> dict[str, Entry]:
     if job.config_name == "slurm":
         command = ["squeue", "--noheader", "--all", f"--user={getpass.getuser()}"]
         command += ["--format=%i %T %r", *slurm_clusters(job)]
-        entry = _slurm_entry
+        make_entry = _slurm_entry
     else:
         schedd = shlex.split(job.cancel_command)[1:]
         command = ["condor_q", *schedd, "-af:j", "JobStatus", "HoldReason"]
-        entry = _condor_entry
+        make_entry = _condor_entry
     try:
         answer = subprocess.run(
-            command, capture_output=True, text=True, errors="replace", timeout=30
+            command, capture_output=True, text=True, errors="replace", timeout=_TIMEOUT
         )
     except subprocess.TimeoutExpired:
         raise OSError(f"{command[0]} does not answer") from None
@@ -84,5 +85,5 @@ def read_queue(job: Any) -> dict[str, Entry]:
         raise OSError(f"{command[0]}: {answer.stderr.strip()}")
     entries = {}
     for job_id, state, reason in re.findall(r"^ *(\S+) *(\S*) *(.*)$", answer.stdout, re.MULTILINE):
-        entries[job_id] = entry(state, reason.strip())
+        entries[job_id] = make_entry(state, reason.strip())
     return entries

@@ -29,12 +29,13 @@ from argand.datasets.store_checks import find_damage
 from argand.errors import ArgandError, DataError
 from argand.execution.executor import Executor
 from argand.execution.stored import log, provenance, require_same, set_aside
-from argand.execution.writing import in_turn, writing
+from argand.execution.writing import one_job_at_a_time, writing
 from argand.stage1_massindep.cell import CellFit
 from argand.stage1_massindep.cell_results import cell_arrays
 from argand.stage1_massindep.preparation import Cell
 
 GROUP = "stage1"
+_CELL_RANGE = re.compile(r"\s*(?P<first>\d{1,9})(?:-(?P<last>\d{1,9})|/(?P<step>\d{1,9}))?\s*")
 
 Input = TypeVar("Input")  # what the task of one cell is given
 
@@ -74,49 +75,73 @@ class CellRun(Generic[Input]):
     misreadings: Callable[[], list[str]]
 
 
-def _may_resume(analysis: Analysis, run: CellRun[Input], *, overwrite: bool) -> bool:
-    """Whether the stored cells may stay. Those from before a correction must not get new ones."""
-    waves = open_group(analysis.output, GROUP)
-    faults = [] if is_current(waves) else [*known_faults(waves), *run.misreadings()]
-    if faults and not overwrite and unfinished(waves):
+def _may_resume(
+    analysis: Analysis, run: CellRun[Input], waves: xr.Dataset, *, overwrite: bool
+) -> bool:
+    """Whether the stored cells `waves` may stay.
+
+    Cells that a later correction affects are never mixed with new ones.
+    """
+    if is_current(waves):
+        return True
+    faults = [*known_faults(waves), *run.misreadings()]
+    if not faults:
+        return True
+    if overwrite:
+        return False
+    if unfinished(waves):
         raise DataError(f"{analysis.output}: stage 1 cannot be resumed. {outdated_warning(faults)}")
-    return not (faults and overwrite)
+    return True
 
 
-def _cells_to_fit(store: Path) -> list[int]:
+def _cells_to_fit(store: Path, waves: xr.Dataset) -> list[int]:
     """The unfinished cells, and those whose writer was killed before it had recorded them."""
-    waves = open_group(store, GROUP)
-    interrupted = require_whole(store, GROUP).interrupted
-    return sorted({*unfinished(waves), *(t * waves.sizes["mass"] + m for t, m in interrupted)})
+    interrupted = [t * waves.sizes["mass"] + m for t, m in require_whole(store, GROUP).interrupted]
+    return sorted({*unfinished(waves), *interrupted})
 
 
 def _clear_cells_without_status(store: Path) -> None:
-    """A cell with no status is not finished, so it needs no --overwrite. Other damage does."""
+    """Clear the cells that lack a status, unless others are damaged, which needs --overwrite."""
     damage = find_damage(store / GROUP)
     if damage.cells and len(damage.without_status) == len(damage.cells):
         log.warning("%s lacks %s. Those cells are fitted again.", store, ", ".join(damage.files))
         clear_cells(store, GROUP, damage.cells)
 
 
+def _cell_range(word: str, size: int) -> range | None:
+    """The cells of one word such as ``7``, ``0-99`` or ``3/20``; None if it is not valid."""
+    match = _CELL_RANGE.fullmatch(word)
+    if match is None:
+        return None
+    first = int(match["first"])
+    if match["step"] is not None:
+        step = int(match["step"])
+        return range(first, size, step) if first < step else None
+    last = first if match["last"] is None else int(match["last"])
+    return range(first, last + 1) if first <= last < size else None
+
+
 def parse_cells(text: str, size: int) -> set[int]:
     """Cell numbers from ``7``, ``0-99``, ``3/20`` (3, 23, 43, …), or several with commas."""
     cells: set[int] = set()
     for word in text.split(","):
-        match = re.fullmatch(r"\s*(\d{1,9})(?:-(\d{1,9})|/(\d{1,9}))?\s*", word)
-        first, last, step = (int(x or -1) for x in match.groups()) if match else (size, size, -1)
-        if (max(first, last) >= size and step < 0) or 0 <= last < first or 0 <= step <= first:
+        numbers = _cell_range(word, size)
+        if numbers is None:
             raise ArgandError(
                 f"--cells {text}: write 7, 0-99, or 3/20 for every 20th cell from 3 on. "
                 f"Cells count from 0 to {size - 1}, and K/N takes K from 0 to N - 1."
             )
-        cells |= set(range(first, size, step) if step > 0 else range(first, max(first, last) + 1))
+        cells.update(numbers)
     return cells
 
 
 def _create_group(
     analysis: Analysis, run: CellRun[Input], plan: CellPlan[Input], settings: Settings
 ) -> None:
-    """Write the group with all cells pending, unless only its lost frame must be put back."""
+    """Write the group with all cells pending.
+
+    If its cells are still there, and only its coordinates or attributes were lost, put those back.
+    """
     store = analysis.output
     shape = plan.layout["active"].shape[:2]
     counts = {f"{role}_events": (CELL, rows.reshape(shape)) for role, rows in plan.counts.items()}
@@ -124,27 +149,30 @@ def _create_group(
     content.attrs = provenance(analysis, settings) | {"errors": "fit"} | plan.layout.attrs
     variables = variables_of(run.layout)
     restored = not has_group(store, GROUP) and restore_frame(store, GROUP, content, variables)
-    if not (restored and _may_resume(analysis, run, overwrite=True)):
-        set_aside(analysis, "stage2", {})
-        write_group(store, GROUP, content, variables)
+    if restored and _may_resume(analysis, run, open_group(store, GROUP), overwrite=True):
+        return
+    set_aside(analysis, "stage2", {})
+    write_group(store, GROUP, content, variables)
 
 
 def _prepare_store(
     analysis: Analysis, run: CellRun[Input], *, overwrite: bool
 ) -> list[tuple[int, Input]]:
-    """Read the events and create the group, if need be. Gives the cells to fit, largest first."""
+    """Create the group if need be, and list the cells to fit with their inputs, largest first."""
     store = analysis.output
     settings = run.settings()
     resume = require_same(analysis, GROUP, settings, overwrite=overwrite)
     if resume:
         _clear_cells_without_status(store)
-        resume = _may_resume(analysis, run, overwrite=overwrite)
-    if resume and not _cells_to_fit(store):
-        return []
+        waves = open_group(store, GROUP)
+        resume = _may_resume(analysis, run, waves, overwrite=overwrite)
+        if resume and not _cells_to_fit(store, waves):
+            return []
     plan = run.plan()
     if not resume:
         _create_group(analysis, run, plan, settings)
-    numbers = sorted(_cells_to_fit(store), key=lambda number: -plan.counts["data"][number])
+    numbers = _cells_to_fit(store, open_group(store, GROUP))
+    numbers.sort(key=lambda number: -plan.counts["data"][number])
     return [(number, plan.input_of(number)) for number in numbers]
 
 
@@ -172,7 +200,8 @@ def run_cells(
     cells: str | None,
 ) -> xr.Dataset:
     """Fit the cells that the store lacks; with `cells`, those of one job of an array."""
-    store, layout = analysis.output, run.layout
+    store = analysis.output
+    layout = run.layout
     size = layout.sizes["tprime"] * layout.sizes["mass"]
     own = set(range(size)) if cells is None else parse_cells(cells, size)
     if cells is not None and overwrite:
@@ -180,7 +209,7 @@ def run_cells(
             "With --cells, --overwrite would undo the other jobs. Set another output."
         )
     with writing(analysis, shared=cells is not None), reading(store):
-        with in_turn(analysis):
+        with one_job_at_a_time(analysis):
             missing = _prepare_store(analysis, run, overwrite=overwrite)
         items = [(number, cell_input) for number, cell_input in missing if number in own]
         shared = store, layout, run.fit

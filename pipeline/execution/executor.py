@@ -24,6 +24,12 @@ ONE_THREAD = {
     "MKL_NUM_THREADS": "1",
     "VECLIB_MAXIMUM_THREADS": "1",
 }
+# Two settings of glibc's mallopt, by their numbers in malloc.h, and their values in bytes.
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
+_KEPT_FREE_MEMORY = 2**27
+_LARGEST_HEAP_BLOCK = 2**25
+_MONITOR_INTERVAL = 0.25  # seconds between two looks at the batch jobs
 
 
 class Jobs(Protocol):
@@ -31,7 +37,7 @@ class Jobs(Protocol):
 
     cluster: Any
 
-    def tend(self, tasks_left: int, *, progressed: bool) -> None:
+    def replace_ended(self, tasks_left: int, *, progressed: bool) -> None:
         """Replace the jobs that have ended, or raise an error if that is of no use."""
 
     def close(self) -> None:
@@ -39,7 +45,10 @@ class Jobs(Protocol):
 
 
 def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The number of cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def task_memory(sharing: int) -> float:
@@ -54,11 +63,10 @@ def task_memory(sharing: int) -> float:
 
 @cache
 def _keep_freed_memory() -> None:
-    """glibc returns freed memory early, and under Dask at once. That makes NumPy slow."""
+    """Stop glibc from returning freed memory to the system early, which makes NumPy slow."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 2**27)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, _KEPT_FREE_MEMORY)
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, _LARGEST_HEAP_BLOCK)
 
 
 @cache
@@ -69,7 +77,10 @@ def _thread_pools() -> ThreadpoolController:
 
 
 def _attempt(task: Task, shared: Sequence[Any], item: Any) -> Any:
-    """A task's result or its exception, with one BLAS thread wherever it runs."""
+    """A task's result or its exception, with one BLAS thread wherever it runs.
+
+    `shared` is a list whose one entry is what all tasks share.
+    """
     _keep_freed_memory()
     try:
         with _thread_pools().limit(limits=1):
@@ -101,14 +112,20 @@ class Executor:
     ) -> None:
         if workers < 0:
             raise ArgandError(f"--workers {workers}: give 0 for this process, or more.")
-        self._client, self._workers, self._scheduler = client, workers, scheduler
-        self._batch, self._progress, self._owned = batch, progress, ExitStack()
+        self._client = client
+        self._workers = workers
+        self._scheduler = scheduler
+        self._batch = batch
+        self._progress = progress
+        self._owned = ExitStack()  # what this executor has started, and so must close
         self._jobs: Jobs | None = None
 
     @property
     def sharing(self) -> int:
         """How many workers share this machine's memory, as far as is known."""
-        return 1 if self._scheduler or self._batch else max(self._workers, 1)
+        if self._scheduler or self._batch:
+            return 1
+        return max(self._workers, 1)
 
     def __enter__(self) -> Self:
         return self
@@ -117,6 +134,7 @@ class Executor:
         self._owned.close()
 
     def _connect(self) -> Any:
+        """A client of the given scheduler, or else of a batch or local cluster that starts now."""
         import dask
         from distributed import Client, LocalCluster
 
@@ -160,22 +178,24 @@ class Executor:
         return self._owned.enter_context(Client(cluster, set_as_default=False))
 
     def _results(self, task: Task, shared: Any, items: Sequence[Any]) -> Iterator[tuple[int, Any]]:
+        """Run the tasks, and yield (index, result or exception) as each ends."""
         if self._client is None and (self._workers or self._scheduler or self._batch):
             self._client = self._connect()
         if self._client is None:
-            yield from ((i, _attempt(task, [shared], item)) for i, item in enumerate(items))
+            for i, item in enumerate(items):
+                yield i, _attempt(task, [shared], item)
             return
         import dask
         from distributed import KilledWorker, as_completed
 
         # A task, unlike scattered data, is made again if the worker that holds it dies.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "2GB"}):
-            common = self._client.submit(_Parcel([shared]), pure=False)
+            common = self._client.submit(_Opaque([shared]), pure=False)
         futures = {
-            self._client.submit(_Parcel(item).run, task, common, pure=False, priority=-i): i
+            self._client.submit(_Opaque(item).run, task, common, pure=False, priority=-i): i
             for i, item in enumerate(items)
         }
-        watch = _Watch(self._jobs, self._client, list(futures))
+        monitor = _JobMonitor(self._jobs, self._client, list(futures))
         try:
             for future in as_completed(futures, loop=self._client.loop):
                 try:
@@ -184,14 +204,15 @@ class Executor:
                     result = self._lost_task(error.allowed_failures + 1)
                 except Exception as error:
                     result = error
-                watch.note_finished()
+                monitor.note_finished()
                 yield futures.pop(future), result
                 future.release()
         finally:
-            watch.stop()
+            monitor.stop()
             self._client.cancel(list(futures))
 
     def _lost_task(self, attempts: int) -> ArgandError:
+        """The error of a task whose worker died in each of its `attempts`."""
         remedy = "It may need more memory: try fewer workers."
         if self._batch:
             remedy = "It may need more than a job has: raise cluster.walltime or cluster.memory."
@@ -233,8 +254,8 @@ class Executor:
         return [results[i] for i in range(len(items))]
 
 
-class _Watch:
-    """Tends the batch jobs, if there are any, until it is stopped.
+class _JobMonitor:
+    """Replaces the batch jobs that end, if there are any, until it is stopped.
 
     It needs a thread of its own: fetching a result that was lost with its job waits for a new job.
     If the jobs fail for good, it cancels the futures, which ends any such wait.
@@ -247,15 +268,15 @@ class _Watch:
         self._thread = None
         if jobs:
             arguments = jobs, client, futures
-            self._thread = threading.Thread(target=self._tend, args=arguments, daemon=True)
+            self._thread = threading.Thread(target=self._monitor, args=arguments, daemon=True)
             self._thread.start()
 
-    def _tend(self, jobs: Jobs, client: Any, futures: list[Any]) -> None:
+    def _monitor(self, jobs: Jobs, client: Any, futures: list[Any]) -> None:
         before = len(futures)
         try:
-            while not self._stopping.wait(0.25):
+            while not self._stopping.wait(_MONITOR_INTERVAL):
                 left = self._left
-                jobs.tend(left, progressed=left < before)
+                jobs.replace_ended(left, progressed=left < before)
                 before = left
         except Exception as error:
             self._error = error
@@ -273,7 +294,7 @@ class _Watch:
             self._thread.join()
 
 
-class _Parcel:
+class _Opaque:
     """Keeps Dask from looking inside an argument for tasks and keys."""
 
     def __init__(self, content: Any) -> None:

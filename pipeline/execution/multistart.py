@@ -9,6 +9,7 @@ from argand.execution.executor import Executor
 from argand.execution.stored import log
 from argand.fitting.fit import Fit, starts_at_best
 from argand.fitting.parameters import Parameters
+from argand.fitting.standard_errors import standard_errors
 from argand.fitting.starts import Starts, search
 from argand.fitting.verdict import fit_status, fit_warnings
 
@@ -18,7 +19,7 @@ def parameter_table(parameters: Parameters, values: Floats, covariance: Floats) 
     return xr.Dataset(
         {
             "value": ("parameter", values),
-            "error": ("parameter", np.sqrt(np.diag(covariance))),
+            "error": ("parameter", standard_errors(covariance)),
             "free": ("parameter", parameters.free),
             "role": ("parameter", np.array([p.role for p in parameters.members], str)),
             "angle": ("parameter", parameters.angles),
@@ -30,8 +31,8 @@ def parameter_table(parameters: Parameters, values: Floats, covariance: Floats) 
 
 def stored_values(result: xr.Dataset, parameters: Parameters) -> Floats:
     """The values of a stored fit, in the order of these parameters."""
-    names, values = result["parameter"].values, result["value"].values
-    return parameters.vector(dict(zip(names, values, strict=True)))
+    by_name = dict(zip(result["parameter"].values, result["value"].values, strict=True))
+    return parameters.vector(by_name)
 
 
 def multistart(fit: Fit, starts: Starts, executor: Executor) -> xr.Dataset:

@@ -17,16 +17,19 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def _checksum(path: Path, content: bytes) -> bytes:
-    """Covers the file's name and folder too, which say which replica of which fit it holds."""
+    """The checksum of a file's content, name and folder. The names say which replica it holds."""
     return hashlib.sha256(f"{path.parent.name}/{path.name}".encode() + content).digest()
 
 
-def _keep(shared: tuple[Callable[[Any, Any], Any], Any], item: tuple[Path, Any]) -> None:
+def _run_and_save(shared: tuple[Callable[[Any, Any], Any], Any], item: tuple[Path, Any]) -> None:
     """Write a task's result as a NumPy file, with a checksum after the array."""
-    path, buffer = item[0], BytesIO()
-    np.save(buffer, shared[0](shared[1], item[1]))
+    task, shared_input = shared
+    path, own_input = item
+    buffer = BytesIO()
+    np.save(buffer, task(shared_input, own_input))
+    content = buffer.getvalue()
     with replacing(path) as temporary:
-        temporary.write_bytes(buffer.getvalue() + _checksum(path, buffer.getvalue()))
+        temporary.write_bytes(content + _checksum(path, content))
 
 
 def _load(path: Path) -> Any:
@@ -35,7 +38,8 @@ def _load(path: Path) -> Any:
         content = path.read_bytes()
     except OSError:
         return None
-    array, checksum = content[:-_CHECKSUM_BYTES], content[-_CHECKSUM_BYTES:]
+    array = content[:-_CHECKSUM_BYTES]
+    checksum = content[-_CHECKSUM_BYTES:]
     return np.load(BytesIO(array)) if checksum == _checksum(path, array) else None
 
 
@@ -46,12 +50,12 @@ def resumable_map(
     shared: Any,
     items: Mapping[Path, Any],
 ) -> list[Any]:
-    """`Executor.map` of a task that gives an array. Each result is kept in its file, and reused."""
+    """Run a task that gives an array on each item. Each result is kept in its file, and reused."""
     missing = [(path, item) for path, item in items.items() if _load(path) is None]
     for path, _ in missing:
         if path.exists():
             logging.getLogger("argand").warning("%s is damaged, and is made again.", path)
-    executor.map(label, _keep, (task, shared), missing)
+    executor.map(label, _run_and_save, (task, shared), missing)
     results = [_load(path) for path in items]
     if any(result is None for result in results):
         folder = next(iter(items)).parent

@@ -26,6 +26,8 @@ from argand.errors import DataError
 from argand.execution.writing import writing
 
 log = logging.getLogger("argand")
+_MOST_NAMED_KEYS = 6  # of the changed settings, in one message
+_HASH_LENGTH = 8  # characters in the name of a result that is set aside
 
 
 def provenance(analysis: Analysis, settings: Settings) -> dict[str, Any]:
@@ -49,21 +51,19 @@ def require_same(
             "stage1": "Set another output, or run stage1 with --overwrite to replace it.",
             "stage2": 'Run "argand stage2", or pass the same --set as then.',
         }[group]
-        raise DataError(
-            f"{analysis.output}: its {group} was made with another {', '.join(changed[:6])}. "
-            + remedy
-        )
+        keys = ", ".join(changed[:_MOST_NAMED_KEYS])
+        raise DataError(f"{analysis.output}: its {group} was made with another {keys}. {remedy}")
     return not changed
 
 
 def variant_stores(analysis: Analysis) -> list[Path]:
     """The stores that hold the fits of the variants."""
     stores = sorted(analysis.beside("variants").glob("*.zarr"))
-    return [x for x in stores if re.fullmatch(r"[0-9a-f]{16}|input", x.stem)]
+    return [store for store in stores if re.fullmatch(r"[0-9a-f]{16}|input", store.stem)]
 
 
 def require_whole_variants(analysis: Analysis) -> None:
-    """Refuse damage here, or else it would count as a failed variant and shrink the totals."""
+    """Refuse a damaged store of a variant, which would count as failed and shrink the totals."""
     with writing(analysis):
         for store in variant_stores(analysis):
             try:
@@ -75,19 +75,21 @@ def require_whole_variants(analysis: Analysis) -> None:
 def open_stage1(analysis: Analysis, path: Path) -> xr.Dataset:
     """The stage 1 of some store, which must have been fitted with this analysis's reaction."""
     waves = open_group(path, "stage1")
-    theirs, ours = waves.attrs["settings"]["reaction"], settings_of(analysis.config.reaction)
-    if changed := list(differences(theirs, ours, "reaction")):
+    theirs = waves.attrs["settings"]["reaction"]
+    ours = settings_of(analysis.config.reaction)
+    changed = list(differences(theirs, ours, "reaction"))
+    if changed:
         raise analysis.error(changed[0], f"differs from what {path} was fitted with: {theirs}.")
     return waves
 
 
 def kept_name(group: str, settings: Settings) -> str:
     """The name under which a result stays in the store when it is no longer the current one."""
-    return f"{group}_{digest(settings)[:8]}"
+    return f"{group}_{digest(settings)[:_HASH_LENGTH]}"
 
 
 def _make_current(analysis: Analysis, group: str, settings: Settings) -> bool:
-    """Whether the store has a result for these settings, which is then the one called `group`."""
+    """Make any stored result of these settings the one called `group`. True if there is one."""
     attributes = group_attributes(analysis.output, group)
     if attributes is not None and attributes["settings"] == settings:
         return True
@@ -122,20 +124,24 @@ def stored(
     compute: Callable[[], xr.Dataset],
     *,
     overwrite: bool = False,
-    objection: Callable[[xr.Dataset], str] | None = None,
+    why_rejected: Callable[[xr.Dataset], str] | None = None,
 ) -> xr.Dataset:
     """The store's `group` for these settings, which is computed and written now if there is none.
 
-    A result of other settings stays in the store under a name of its own. So does one against
-    which `objection` gives a word, such as "outdated". The caller must be `writing`.
+    A result of other settings stays in the store under a name of its own. So does one for which
+    `why_rejected` gives a reason, such as "outdated", which goes into that name. The caller must be
+    inside `writing`.
     """
     store = analysis.output
     is_stored = _make_current(analysis, group, settings)
-    if is_stored and objection is not None:
-        word = objection(open_group(store, group))
-        if word:
-            rename_group(store, group, kept_name(f"{group}_{word}", settings))
+    if is_stored and why_rejected is not None:
+        existing = open_group(store, group)
+        reason = why_rejected(existing)
+        if reason:
+            rename_group(store, group, kept_name(f"{group}_{reason}", settings))
             is_stored = False
+        elif not overwrite:
+            return existing.load()
     if overwrite or not is_stored:
         result = compute().assign_attrs(provenance(analysis, settings))
         set_aside(analysis, group, settings)

@@ -13,16 +13,19 @@ from argand.errors import DataError
 
 
 def _note(path: Path) -> Path:
+    """The file beside a toy that records its checksum, settings and truth."""
     return path.with_name(f"{path.name}.simulated")
 
 
 def toy_paths(
     analysis: Analysis, labels: Sequence[str], more: Mapping[str, Source] | None = None
 ) -> dict[str, Path]:
-    """Where each sample goes, and each of `more` by its key: one .npz file each."""
-    sources = {x: (source_key(x), find_source(analysis, x)) for x in labels}
+    """The .npz file to write for each of the `labels`, and for each config key of `more`."""
+    sources = {label: (source_key(label), find_source(analysis, label)) for label in labels}
+    for key, source in (more or {}).items():
+        sources[key] = key, source
     paths: dict[str, Path] = {}
-    for label, (key, source) in (sources | {k: (k, x) for k, x in (more or {}).items()}).items():
+    for label, (key, source) in sources.items():
         name = source.path[0]
         if source != Source(path=[name]) or not name.endswith(".npz") or "*" in name:
             raise analysis.error(
@@ -55,6 +58,7 @@ def simulated_truth(analysis: Analysis) -> dict[str, float]:
 
 
 def _require_replaceable(analysis: Analysis, path: Path) -> None:
+    """Refuse to replace a file that is not argand's own toy."""
     if (path.exists() or path.is_symlink()) and not is_simulated(analysis, path):
         raise DataError(
             f"{path}: argand did not write these events, and will not replace them. Name "
@@ -69,7 +73,8 @@ def must_simulate(
     present = [path for path in paths.values() if path.exists()]
     for path in paths.values():
         _require_replaceable(analysis, path)
-    outdated = [x for x in present if read_json(_note(x)).get("settings") != digest(settings)]
+    key = digest(settings)
+    outdated = [path for path in present if read_json(_note(path)).get("settings") != key]
     if outdated and not overwrite:
         raise DataError(
             f"{outdated[0]}: was simulated with another seed, grid or [simulate] table. Pass "

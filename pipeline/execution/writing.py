@@ -16,11 +16,11 @@ log = logging.getLogger("argand")
 
 @contextmanager
 def writing(analysis: Analysis, *, shared: bool = False) -> Iterator[None]:
-    """Holds off other runs on the same store. The jobs of one array write `shared`."""
+    """Lock the store against other runs. The jobs of one array hold a `shared` lock."""
     read_contents(analysis.output)  # nothing is written beside a folder that is no store
     with locked(analysis.cache / "lock", analysis.output, shared=shared):
         if _former_folders(analysis):
-            with in_turn(analysis):
+            with one_job_at_a_time(analysis):
                 _take_over_former_folders(analysis)
         yield
 
@@ -32,7 +32,7 @@ def _former_folders(analysis: Analysis) -> dict[Path, Path]:
     """
     output = analysis.output
     groups = [node_attributes(output / name) for name in ("stage1", "stage2")]
-    if analysis.nominal or not any(x.get("argand_format") == 1 for x in groups):
+    if analysis.nominal or not any(group.get("argand_format") == 1 for group in groups):
         return {}
     cache = output.with_name(f"{output.stem}.cache")
     pairs = {analysis.cache / "cells": cache / "cells"}
@@ -41,13 +41,16 @@ def _former_folders(analysis: Analysis) -> dict[Path, Path]:
 
 
 def _take_over_former_folders(analysis: Analysis) -> None:
-    """The old folders stay for the other stores. What is in them is named by its settings."""
+    """Copy the first release's folders to their new places.
+
+    The old ones stay for the other stores. Their files are named by their settings, so none clash.
+    """
     for new, old in _former_folders(analysis).items():
         with replacing(new) as temporary:
             shutil.copytree(old, temporary, copy_function=link_or_copy)
         log.info("%s starts with the content of %s.", new, old)
 
 
-def in_turn(analysis: Analysis) -> AbstractContextManager[None]:
-    """Lets one job of an array at a time sort the events and create the store."""
+def one_job_at_a_time(analysis: Analysis) -> AbstractContextManager[None]:
+    """A lock under which one job of an array at a time sorts the events and creates the store."""
     return locked(analysis.cache / "turn", analysis.output, wait=True)

@@ -11,17 +11,18 @@ from argand.datasets.exports import error_name
 from argand.datasets.result_table import Labels, Numbers, Table
 from argand.datasets.roles import is_headline
 from argand.fitting.spread import pulls
-from argand.reporting.variables import exported, listed
+from argand.reporting.variables import PER_CENT, exported, listed
 from argand.stage1_massindep.summaries import mode_sums, of_all_combinations
 
 Truth = Mapping[str, float]  # the simulated parameters by name; empty for measured events
 
 
 def fit_table(fit: xr.Dataset, truth: Truth, stage: int) -> Table:
-    """The headline parameters, beside the truth if the data are simulated."""
+    """The table of the main parameters, beside the truth if the data are simulated."""
     headline = is_headline(fit)
     names = fit["parameter"].values[headline]
-    values, errors = fit["value"].values[headline], fit["error"].values[headline]
+    values = fit["value"].values[headline]
+    errors = fit["error"].values[headline]
     columns: list[Labels | Numbers] = [
         Labels("parameter [GeV, degrees]", names),
         Numbers("fitted", values, errors, error_header="error"),
@@ -44,7 +45,10 @@ def fit_table(fit: xr.Dataset, truth: Truth, stage: int) -> Table:
 
 
 def exported_parameters(fit: xr.Dataset, stage: int) -> Iterator[Table]:
-    """All parameters, and the covariance of the free ones; in stage 2, of the headline ones."""
+    """The tables of all parameters, and of the covariance of the free ones.
+
+    In stage 2 the covariance is that of the main parameters alone, which `is_headline` selects.
+    """
     remarks = [*fit.attrs["warnings"], *fit.attrs.get("conventions", [])]
     about = f"Status: {fit['status'].item()}. " + " ".join(remarks)
     title = f"Parameters in GeV and degrees, with statistical errors. {about}"
@@ -72,13 +76,15 @@ def _fractions_table(result: xr.Dataset) -> Table:
             return result[variable].values
 
         fractions = read(name)
-        sums = (
-            list(mode_sums(result, fractions).values()) if summed else [np.nan for _ in sum_labels]
-        )
+        if summed:
+            sums = list(mode_sums(result, fractions).values())
+        else:
+            sums = [np.nan for _ in sum_labels]
         errors = None
         if error_name(name) in result:
-            errors = [*100 * read(error_name(name)), *(None for _ in sums)]
-        return Numbers(header, 100 * np.append(fractions, sums), errors, missing="")
+            no_errors = [None for _ in sums]
+            errors = [*(PER_CENT * read(error_name(name))), *no_errors]
+        return Numbers(header, PER_CENT * np.append(fractions, sums), errors, missing="")
 
     columns: list[Labels | Numbers] = [
         Labels("component", [*result["component"].values, *sum_labels])
@@ -99,7 +105,7 @@ def prediction_tables(result: xr.Dataset) -> list[Table]:
     if "fit_fraction" in result:
         tables.append(_fractions_table(result))
     tables += listed(result, "coherence", "Coherence (phases in degrees)")
-    tables += listed(result, "branching_fraction", "Branching fractions [%]", 100)
+    tables += listed(result, "branching_fraction", "Branching fractions [%]", PER_CENT)
     if result.attrs.get("conventions"):
         tables.append(Table("Conventions", notes=result.attrs["conventions"]))
     return tables

@@ -53,15 +53,22 @@ def group_tables(
     return tables
 
 
+def _group_of(result: xr.Dataset) -> str:
+    """The name of the group that a result comes from, as its variables tell."""
+    for variable, group in _GROUP_OF_VARIABLE.items():
+        if variable in result:
+            return group
+    return "stage1"
+
+
 def result_tables(result: xr.Dataset) -> list[Table]:
-    """The tables and the failures of any result or prediction, whose variables tell what it is."""
+    """The tables and the failures of any result or prediction."""
     if "status" not in result:
         tables = prediction_tables(result)
         if not tables:
             raise ArgandError("Give a whole result of a fit, a study or a prediction.")
         return tables + _unverified_tables(result.attrs.get("unverified"))
-    groups = (group for variable, group in _GROUP_OF_VARIABLE.items() if variable in result)
-    tables = group_tables(next(groups, "stage1"), result, {})
+    tables = group_tables(_group_of(result), result, {})
     failed = failures(result)
     if failed:
         tables.append(Table("Failed", notes=failed))
@@ -95,7 +102,7 @@ def exported_tables(results: Mapping[str, xr.Dataset], label: str | None) -> lis
     for group in sorted(results, key=_EXPORT_ORDER.index):
         for table in _to_export(group, results[group]):
             if table.rows:
-                untold = [sentence for sentence in caveats.values() if sentence not in table.title]
-                title = " ".join([table.title, *untold, *unverified(label)])
+                missing = [sentence for sentence in caveats.values() if sentence not in table.title]
+                title = " ".join([table.title, *missing, *unverified(label)])
                 tables.append(replace(table, title=title, caveat="; ".join(caveats)))
     return tables

@@ -7,11 +7,15 @@ from contextlib import suppress
 from html import escape
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
+from argand.analyses.kind import Figures
 from argand.datasets.result_table import Table
 from argand.execution.executor import Executor
 from argand.reporting.render import table_html
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _STYLE = """
 body {font: 15px/1.45 system-ui, sans-serif; margin: 2em auto; max-width: 76em; padding: 0 1em}
@@ -22,14 +26,19 @@ img {max-width: 100%} input {display: none} input:checked + img {max-width: none
 label {display: block; overflow: auto; cursor: zoom-in} h2 {font-size: 1.15em; margin-top: 1.8em}
 .warnings {background: #fff4dd; border-left: 4px solid #e69f00; padding: .1em 1em}
 """
+_DOTS_PER_INCH = 90
 
 
-def _draw(_: None, draw: Callable[[], Any]) -> dict[str, bytes]:
-    """A figure by file type. It is drawn in memory: Matplotlib does not survive a failed write."""
-    figure, files = draw(), {}
+def _draw(_: None, draw: Callable[[], "Figure"]) -> dict[str, bytes]:
+    """The content of a figure's files, by their type.
+
+    It is drawn in memory, because Matplotlib does not survive a failed write.
+    """
+    figure = draw()
+    files = {}
     for kind, metadata in (("png", None), ("pdf", {"CreationDate": None})):
         buffer = BytesIO()
-        figure.savefig(buffer, format=kind, dpi=90, metadata=metadata)
+        figure.savefig(buffer, format=kind, dpi=_DOTS_PER_INCH, metadata=metadata)
         files[kind] = buffer.getvalue()
     return files
 
@@ -39,15 +48,15 @@ def superseded_figures(folder: Path, _: Mapping[str, str]) -> list[str]:
     with suppress(FileNotFoundError, ValueError, TypeError):
         figures = [Path(name).name for name in json.loads((folder / ".figures.json").read_bytes())]
         names = [f"{name}.{kind}" for name in figures for kind in ("png", "pdf")]
-        return [x for x in (*names, "index.html", ".figures.json") if (folder / x).is_file()]
+        names += ["index.html", ".figures.json"]
+        return [name for name in names if (folder / name).is_file()]
     return []
 
 
 def _picture(folder: Path, name: str) -> str:
-    data, title = (
-        b64encode((folder / f"{name}.png").read_bytes()).decode(),
-        escape(name.replace("_", " ")),
-    )
+    """The HTML of a figure, with its heading and its PNG embedded. A click enlarges it."""
+    data = b64encode((folder / f"{name}.png").read_bytes()).decode()
+    title = escape(name.replace("_", " "))
     image = f'<img alt="{title}" src="data:image/png;base64,{data}">'
     return f'<h2>{title}</h2><label><input type="checkbox">{image}</label>'
 
@@ -57,7 +66,7 @@ def write_page(
     title: str,
     warnings: Sequence[str],
     tables: Sequence[Table],
-    figures: Mapping[str, Callable[[], Any]],
+    figures: Figures,
     executor: Executor,
 ) -> None:
     """Draw each figure on a worker, and write them and ``index.html`` into an empty folder."""

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import xarray as xr
 
-from argand.analyses.corrections import faults_of, marked
+from argand.analyses.corrections import faults_of, with_outdated_warning
 from argand.analyses.kind import Figures, kind
-from argand.analyses.repair import unrepaired
+from argand.analyses.repair import unrepaired_warnings
 from argand.analyses.study_settings import study_settings
 from argand.config.load import Analysis
 from argand.datasets.exports import superseded_tables, write_tables
@@ -36,17 +36,18 @@ _MOST_WARNINGS = 20  # in the comment of a HEPData submission
 
 def _stored_stages(analysis: Analysis) -> dict[str, xr.Dataset]:
     """The stages that the store has. One of other settings is an error."""
-    steps, store = kind(analysis), analysis.output
+    steps = kind(analysis)
+    store = analysis.output
     config = analysis.config
     stages = {}
-    if config.fits_events and require_same(
-        analysis, "stage1", steps.stage1_settings(may_be_gone=True)
-    ):
-        stages["stage1"] = open_group(store, "stage1")
+    if config.fits_events:
+        is_stored = require_same(analysis, "stage1", steps.stage1_settings(may_be_gone=True))
+        if is_stored:
+            stages["stage1"] = open_group(store, "stage1")
     if config.stage2 and group_attributes(store, "stage2") is not None:
         fit = open_group(store, "stage2").load()
         settings = steps.plan_stage2().settings
-        if not config.fits_events and faults_of(marked(analysis, "stage2", fit)):
+        if not config.fits_events and faults_of(with_outdated_warning(analysis, "stage2", fit)):
             settings["input"] = fit.attrs["settings"]["input"]  # its table is read differently now
         require_same(analysis, "stage2", settings)
         stages["stage2"] = fit
@@ -73,12 +74,13 @@ def stored_results(analysis: Analysis) -> tuple[dict[str, xr.Dataset], list[str]
     results = _stored_stages(analysis)
     if not results and not group_attributes(store, "moments"):
         raise DataError(f'{store}: there are no results yet. "argand run" makes them.')
-    waves, fit = results.get("stage1"), results.get("stage2")
+    waves = results.get("stage1")
+    fit = results.get("stage2")
     warnings = []
     if simulated_truth(analysis):
         warnings.append("The events are simulated.")
     warnings += unverified(analysis.config.unverified)
-    warnings += unrepaired(analysis)
+    warnings += unrepaired_warnings(analysis)
     for group in STUDIES:
         attributes = group_attributes(store, group)
         if not attributes:
@@ -91,7 +93,9 @@ def stored_results(analysis: Analysis) -> tuple[dict[str, xr.Dataset], list[str]
             warnings.append(f"The stored {group} belongs to other settings, and is left out.")
     if waves is not None:
         warnings += _cell_warnings(waves)
-    results = {group: marked(analysis, group, result) for group, result in results.items()}
+    results = {
+        group: with_outdated_warning(analysis, group, result) for group, result in results.items()
+    }
     for group, result in results.items():
         lines = [*failures(result), *result.attrs.get("warnings", [])]
         warnings += [f"{group}: {line}" for line in lines]
@@ -149,7 +153,7 @@ def run_export(analysis: Analysis) -> Path:
 
 
 def export_reminder(analysis: Analysis) -> list[str]:
-    """A line that says so, if the store has changed since its tables were exported."""
+    """A reminder to export again, if the store has changed since the last export; else none."""
     folder = analysis.beside("export")
     if shown_state(folder, analysis.output) in (None, stored_state(analysis.output)):
         return []

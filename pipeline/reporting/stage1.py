@@ -13,7 +13,7 @@ from argand.datasets.spin_density import FLAT_DIRECTION, OK, PENDING, VETOED
 from argand.datasets.statuses import is_any_tprime
 from argand.fitting.verdict import RIVAL
 from argand.reporting.fits import Truth, exported_parameters, fit_table, prediction_tables
-from argand.reporting.variables import exported, exported_moments
+from argand.reporting.variables import PER_CENT, exported, exported_moments
 from argand.stage1_massindep.summaries import contested_cells, list_waves, minimum_heights
 
 _SYMBOLS = {OK: "#", PENDING: ".", VETOED: "v"}  # of a cell's status; any other is an x
@@ -22,7 +22,8 @@ _SHOWN_MINIMA = 5
 
 def _cell_notes(waves: xr.Dataset) -> list[str]:
     """The stored warnings, and what the cells' own variables tell."""
-    status, solutions = waves["status"].values, waves["solutions"].values
+    status = waves["status"].values
+    solutions = waves["solutions"].values
     notes = [f"Warning: {line}" for line in waves.attrs.get("warnings", [])]
     unconfirmed = ((waves["starts_at_best"].values == 1) & (status == OK)).sum()
     if unconfirmed:
@@ -57,7 +58,8 @@ def _cell_notes(waves: xr.Dataset) -> list[str]:
 
 def _cell_map(waves: xr.Dataset) -> Table:
     """A symbol for the status of each cell, and how many cells have each status."""
-    status, mass = waves["status"].values, waves["mass"].values
+    status = waves["status"].values
+    mass = waves["mass"].values
     rows = []
     for tprime, of_bins in zip(waves["tprime"].values, status, strict=True):
         symbols = "".join(_SYMBOLS.get(own, "x") for own in of_bins)
@@ -77,7 +79,7 @@ def _minima_table(fit: xr.Dataset) -> Table:
     ]
     by_component = lowest["minimum_fit_fraction"].values.T
     for name, fractions in zip(lowest["component"].values, by_component, strict=True):
-        rows.append([f"{name} [%]", *(f"{100 * fraction:.1f}" for fraction in fractions)])
+        rows.append([f"{name} [%]", *(f"{PER_CENT * fraction:.1f}" for fraction in fractions)])
     header = ["", *(str(i + 1) for i in range(lowest.sizes["minimum"]))]
     return text_table("The lowest minima", header, rows)
 
@@ -126,17 +128,17 @@ def _exported_knots(fit: xr.Dataset) -> Iterator[Table]:
     for i, name in enumerate(dict.fromkeys(fit["knot_wave"].values)):
         wave = binned_wave(fit, name)
         title = f"The binned wave {name}, in GeV^2 and degrees. Its knots are strongly correlated."
-        magnitudes, phases = (
-            Numbers("magnitude", *wave.magnitudes()),
-            Numbers("phase", *wave.phases()),
-        )
+        magnitudes = Numbers("magnitude", *wave.magnitudes())
+        phases = Numbers("phase", *wave.phases())
         yield Table(title, [Labels("s", wave.s), magnitudes, phases], name=f"wave_{i + 1}")
 
 
 def _exported_interference(fit: xr.Dataset) -> Table:
-    """A row for each two components of one mode."""
-    names, modes = fit["component"].values, fit["mode"].values
-    first, second = np.nonzero(np.triu(modes[:, None] == modes, 1))
+    """The table of interference fractions, with a row for each two components of one mode."""
+    names = fit["component"].values
+    modes = fit["mode"].values
+    same_mode = modes[:, None] == modes
+    first, second = np.nonzero(np.triu(same_mode, k=1))
     values = fit["interference_fraction"].values[first, second]
     errors = fit["interference_fraction_error"].values[first, second]
     columns: list[Labels | Numbers] = [

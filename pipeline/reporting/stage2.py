@@ -11,7 +11,7 @@ from argand.reporting.fits import Truth, exported_parameters, fit_table, predict
 from argand.reporting.variables import exported
 
 
-def _known(fit: xr.Dataset, name: str, title: str) -> list[Table]:
+def _finite_entries(fit: xr.Dataset, name: str, title: str) -> list[Table]:
     """The table of the finite entries of a derived variable; none if it has no such entry."""
     (dim,) = fit[name].dims
     known = np.isfinite(fit[name].values)
@@ -25,8 +25,8 @@ def shown(fit: xr.Dataset, truth: Truth, *, full: bool) -> list[Table]:
     """The tables that the commands show. The report asks for the `full` set."""
     tables = [fit_table(fit, truth, stage=2), *prediction_tables(fit)]
     if full and "term" in fit.coords:
-        tables += _known(fit, "slope", "Slopes in t' [1/GeV²]")
-        tables += _known(fit, "branching_ratio", "Ratios of yields")
+        tables += _finite_entries(fit, "slope", "Slopes in t' [1/GeV²]")
+        tables += _finite_entries(fit, "branching_ratio", "Ratios of yields")
     return tables
 
 

@@ -9,7 +9,7 @@ import xarray as xr
 from argand.arrays import Floats
 from argand.datasets.result_table import Labels, Numbers, Table
 from argand.datasets.roles import is_headline
-from argand.reporting.variables import exported, exported_moments, listed
+from argand.reporting.variables import PER_CENT, exported, exported_moments, listed
 
 # The stored variables of each choice of ``systematics.total``.
 _TOTALS = {
@@ -62,12 +62,14 @@ def _shifts_table(study: xr.Dataset, *, full: bool) -> Table:
 
 
 def _yield_table(study: xr.Dataset) -> Table:
+    """The table of each sample's efficiency-corrected yield."""
     (table,) = listed(study, "corrected_yield", "Efficiency-corrected yield")
     notes = ["The moments are stored, and drawn in the report.", *study.attrs["warnings"]]
     return replace(table, notes=notes)
 
 
 def _spin_table(study: xr.Dataset) -> Table:
+    """The table of Δ(−2 ln L) for each spin of the scanned component."""
     columns: list[Labels | Numbers] = [
         Labels("spin", study["hypothesis"].values),
         Numbers("Δ(−2 ln L)", study["delta"].values, style=".1f"),
@@ -77,6 +79,7 @@ def _spin_table(study: xr.Dataset) -> Table:
 
 
 def _building_table(study: xr.Dataset) -> Table:
+    """The table of each component's gain in −2 ln L, and of whether it was kept."""
     verdicts = [f"dropped in step {step}" if step else "kept" for step in study["step"].values]
     columns: list[Labels | Numbers] = [
         Labels("component", study["component"].values),
@@ -86,14 +89,16 @@ def _building_table(study: xr.Dataset) -> Table:
     notes = list(study.attrs["warnings"])
     if not study["kept"].all():
         notes.append("To fit this model, remove the dropped components from the config.")
-    per_cent = 100 * float(study["interference"])
+    per_cent = PER_CENT * float(study["interference"])
     return Table(f"Model building: the summed interference is {per_cent:.1f} %", columns, notes)
 
 
 def profile_table(profile: xr.Dataset) -> Table:
     """The MINOS interval of `argand.profile`, over its scan."""
-    value, error = float(profile["value"]), float(profile["error"])
-    lower, upper = float(profile["lower"]), float(profile["upper"])
+    value = float(profile["value"])
+    error = float(profile["error"])
+    lower = float(profile["lower"])
+    upper = float(profile["upper"])
     title = (
         f"{profile['parameter'].item()} = {value:.6g} {upper:+.3g} {lower:+.3g} (MINOS), "
         f"± {error:.3g} (Hessian)"

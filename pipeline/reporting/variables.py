@@ -8,6 +8,8 @@ from argand.datasets.exports import error_name
 from argand.datasets.result_table import Labels, Numbers, Table
 from argand.datasets.spin_density import OK
 
+PER_CENT = 100
+
 
 def listed(result: xr.Dataset, name: str, title: str, factor: float = 1.0) -> list[Table]:
     """The table to show of a variable of one dimension, times `factor`; none if it is absent."""

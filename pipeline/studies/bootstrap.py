@@ -26,6 +26,7 @@ from argand.studies.quantities import quantities, quantity_table
 
 _DEFAULT_REPLICAS = 100
 _LEAST_GOOD = 0.9  # the share of the replicas that must succeed
+_FEWEST_REPLICAS = 2  # that give a spread
 
 
 def _refit_stage2(
@@ -80,7 +81,7 @@ def replica_table(nominal: xr.Dataset, values: Floats) -> xr.Dataset:
         error=("parameter", spread),
         bias=("parameter", bias),
         replica_value=(("replica", "parameter"), values),
-        status="ok" if good.sum() >= max(2, _LEAST_GOOD * len(values)) else "failed",
+        status="ok" if good.sum() >= max(_FEWEST_REPLICAS, _LEAST_GOOD * len(values)) else "failed",
         message=" ".join(warnings),
     )
     return table.assign_attrs(warnings=warnings)
@@ -89,7 +90,10 @@ def replica_table(nominal: xr.Dataset, values: Floats) -> xr.Dataset:
 def _bootstrap(
     analysis: Analysis, waves: xr.Dataset, fit: xr.Dataset | None, executor: Executor
 ) -> xr.Dataset:
-    """Finished replicas wait in the cache, so a rerun or a larger number does only the rest."""
+    """Fit the replicas, and return the table of their spread.
+
+    Finished replicas are kept in the cache, so a rerun or a larger number does only the rest.
+    """
     config = analysis.config
     count = config.bootstrap.replicas if config.bootstrap else _DEFAULT_REPLICAS
     folder = analysis.cache / "bootstrap" / result_key(waves)

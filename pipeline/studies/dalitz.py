@@ -6,7 +6,7 @@ from functools import partial
 
 import xarray as xr
 
-from argand.analyses.corrections import marked
+from argand.analyses.corrections import with_outdated_warning
 from argand.analyses.dalitz.build import Dalitz, make_model
 from argand.analyses.dalitz.kind import DalitzKind
 from argand.analyses.dalitz.mass_bins import make_slices
@@ -51,6 +51,7 @@ def _require_unweighted(analysis: Dalitz, likelihood: DalitzLikelihood) -> None:
 
 
 def _seeds(analysis: Dalitz, count: int) -> list[Seed]:
+    """The seeds of `count` starts of stage 1, of which the first is the config's own."""
     return Starts(analysis.config.seed, stage=1, count=count, first_from_config=True).seeds()
 
 
@@ -72,9 +73,12 @@ def _build(analysis: Dalitz, waves: xr.Dataset, executor: Executor) -> xr.Datase
 
 
 def run_model_building(analysis: Analysis, executor: Executor) -> xr.Dataset:
-    """The fit of all components comes first. It may be flagged, as an overfull model often is."""
+    """The stored model building, which is run now if there is none.
+
+    The fit of all components comes first. It may be flagged, as one of too many often is.
+    """
     _require_whole_plot(analysis)
-    waves = marked(analysis, "stage1", kind(analysis).stage1(executor))
+    waves = with_outdated_warning(analysis, "stage1", kind(analysis).stage1(executor))
     settings = study_settings(analysis, "model_building", waves, None)
     compute = partial(_build, as_fitted(analysis, waves), waves, executor)
     return stored_study(analysis, "model_building", settings, compute, waves)
@@ -84,7 +88,9 @@ def _spin_hypotheses(analysis: Dalitz, model: DalitzModel, name: str) -> dict[st
     """The model with the component `name` at each spin that it can have, and without it."""
     config = analysis.config
     isobars = [
-        x for x, table in config.components.items() if isinstance(table, Isobar) and table.pair
+        component
+        for component, table in config.components.items()
+        if isinstance(table, Isobar) and table.pair
     ]
     if name not in isobars:
         raise ArgandError(f'"{name}" is no isobar of {analysis.path}. {suggest(name, isobars)}')
@@ -102,6 +108,7 @@ def _spin_hypotheses(analysis: Dalitz, model: DalitzModel, name: str) -> dict[st
 
 
 def _scan(analysis: Dalitz, component: str, executor: Executor) -> xr.Dataset:
+    """Fit the plot with each hypothesis for the component, and compare the likelihoods."""
     likelihood, _ = prepare(analysis)
     _require_unweighted(analysis, likelihood)
     models = _spin_hypotheses(analysis, likelihood.model, component)
@@ -138,10 +145,11 @@ def run_moments(analysis: Analysis) -> xr.Dataset:
             "reaction.type", "this is for Dalitz plots. Stage 1 stores any others."
         )
     analysis.need(analysis.config.moments, "moments")
-    waves = fit = None
+    waves = None
+    fit = None
     attributes = group_attributes(analysis.output, "stage1")
     if attributes and attributes["settings"] == kind(analysis).stage1_settings():
-        waves = marked(analysis, "stage1", open_group(analysis.output, "stage1"))
+        waves = with_outdated_warning(analysis, "stage1", open_group(analysis.output, "stage1"))
         if "value" in waves and waves["status"] == "ok":  # one good fit, and not bins
             fit = waves
     settings = study_settings(analysis, "moments", waves, None)

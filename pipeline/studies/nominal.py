@@ -5,7 +5,12 @@ from typing import NamedTuple
 
 import xarray as xr
 
-from argand.analyses.corrections import announced, faults_of, marked, require_current
+from argand.analyses.corrections import (
+    faults_of,
+    require_current,
+    warn_if_outdated,
+    with_outdated_warning,
+)
 from argand.analyses.kind import kind
 from argand.config.load import Analysis
 from argand.config.settings import Settings
@@ -42,18 +47,20 @@ def fit_both_stages(
     *,
     overwrite: bool = False,
 ) -> Results:
-    """Both stages, as far as they are missing. `waves` stands in for stage 1."""
+    """Fit whichever stage is missing, and return both. Given `waves` stand in for stage 1."""
     steps = kind(analysis)
     if waves is None and analysis.config.fits_events:
-        waves = marked(analysis, "stage1", steps.stage1(executor, overwrite=overwrite))
+        waves = with_outdated_warning(
+            analysis, "stage1", steps.stage1(executor, overwrite=overwrite)
+        )
     fit = None
     if analysis.config.stage2 and (waves is None or is_usable(waves)):
-        fit = marked(analysis, "stage2", steps.stage2(executor, waves))
+        fit = with_outdated_warning(analysis, "stage2", steps.stage2(executor, waves))
     return Results(waves, fit)
 
 
 def why_failed(analysis: Analysis, results: Results) -> str:
-    """Why these results are no basis for a study; else empty. A few failed cells are no reason."""
+    """Why no study can build on these results, or else "". A few failed cells are no reason."""
     for result in results.present:
         is_one_fit = result["status"].ndim == 0
         if is_one_fit and failures(result):
@@ -84,10 +91,10 @@ def stored_study(
     One that a correction affects is computed again, unless the `nominal` fit behind it is too.
     """
 
-    def objection(study: xr.Dataset) -> str:
+    def why_rejected(study: xr.Dataset) -> str:
         if is_current(study) or any(faults_of(result) for result in nominal):
             return ""
-        if not faults_of(marked(analysis, group, study)):
+        if not faults_of(with_outdated_warning(analysis, group, study)):
             return ""
         log.warning(
             "The stored %s was made before a correction, so it is made again. It stays as %s.",
@@ -101,5 +108,5 @@ def stored_study(
         return compute()
 
     with writing(analysis), reading(analysis.output):
-        study = stored(analysis, group, settings, compute_on_current_fit, objection=objection)
-        return announced(analysis, group, study)
+        study = stored(analysis, group, settings, compute_on_current_fit, why_rejected=why_rejected)
+        return warn_if_outdated(analysis, group, study)

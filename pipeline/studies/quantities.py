@@ -26,21 +26,33 @@ class Quantity(NamedTuple):
 
 
 def _fitted(result: xr.Dataset) -> dict[str, Quantity]:
-    columns = result["value"].values, result["error"].values, roles_of(result), angles_of(result)
-    found = {
-        str(name): Quantity(float(value), float(error), str(role), bool(angle))
-        for name, value, error, role, angle in zip(
-            result["parameter"].values, *columns, strict=True
-        )
-    }
+    """The parameters of a stored fit, by name."""
+    names = result["parameter"].values
+    values = result["value"].values
+    errors = result["error"].values
+    roles = roles_of(result)
+    angles = angles_of(result)
+    found = {}
+    for name, value, error, role, angle in zip(names, values, errors, roles, angles, strict=True):
+        found[str(name)] = Quantity(float(value), float(error), str(role), bool(angle))
     if "knot_s" in result.coords:
-        # Each wave lists one part of all its knots, and then the other part.
-        owners, s = result["knot_wave"].values, result["knot_s"].values
-        places = [x for wave in dict.fromkeys(owners) for x in np.tile(s[owners == wave], 2)]
         knots = [name for name, quantity in found.items() if quantity.role == "knot"]
-        for name, place in zip(knots, places, strict=True):
-            found[name] = found[name]._replace(scope=(float(place),))
+        for name, s in zip(knots, _knot_positions(result), strict=True):
+            found[name] = found[name]._replace(scope=(s,))
     return found
+
+
+def _knot_positions(result: xr.Dataset) -> list[float]:
+    """The squared mass in GeV² of each parameter that belongs to a knot.
+
+    Each wave lists one part of all its knots, such as the magnitude, and then the other part.
+    """
+    wave_of_knot = result["knot_wave"].values
+    positions = []
+    for wave in dict.fromkeys(wave_of_knot):
+        s = result["knot_s"].values[wave_of_knot == wave].tolist()
+        positions += [*s, *s]
+    return positions
 
 
 def _derived(result: xr.Dataset, variable: str, role: str) -> dict[str, Quantity]:
@@ -51,10 +63,11 @@ def _derived(result: xr.Dataset, variable: str, role: str) -> dict[str, Quantity
 
 
 def _of_dalitz_fit(waves: xr.Dataset, taken: Collection[str]) -> dict[str, Quantity]:
-    found = {
-        f"stage1.{name}" if name in taken else name: quantity
-        for name, quantity in _fitted(waves).items()
-    }
+    """The parameters, fractions and coherence of a Dalitz fit. `taken` names get a prefix."""
+    found = {}
+    for name, quantity in _fitted(waves).items():
+        label = f"stage1.{name}" if name in taken else name
+        found[label] = quantity
     for name, quantity in _derived(waves, "fit_fraction", "fit_fraction").items():
         found[f"{name}.fit_fraction"] = quantity
     if "coherence" in waves:
@@ -64,11 +77,12 @@ def _of_dalitz_fit(waves: xr.Dataset, taken: Collection[str]) -> dict[str, Quant
 
 
 def _spectra(fit: xr.Dataset) -> dict[str, Quantity]:
-    """The slopes and the branching ratios."""
-    terms, waves = fit["term"].values, fit["term_wave"].values
-    ranges = list(
-        zip(fit["term_low"].values.tolist(), fit["term_high"].values.tolist(), strict=True)
-    )
+    """The slopes in t′ and the branching ratios of a stage 2, by name."""
+    terms = fit["term"].values
+    waves = fit["term_wave"].values
+    lows = fit["term_low"].values.tolist()
+    highs = fit["term_high"].values.tolist()
+    ranges = list(zip(lows, highs, strict=True))
     found = {}
     for (term, slope), masses in zip(_derived(fit, "slope", "slope").items(), ranges, strict=True):
         found[f"{term}.slope"] = slope._replace(scope=masses)
@@ -88,15 +102,16 @@ def quantities(
     shapes_only: bool = False,
     nominal_fit: xr.Dataset | None = None,
 ) -> dict[str, Quantity]:
-    """By name: a Dalitz fit's parameters and fractions, then those of stage 2.
+    """The numbers to compare, by name: those of a Dalitz fit, and then those of stage 2.
 
     A name that stage 2 has too, here or in the `nominal_fit`, gets the prefix "stage1.".
     `shapes_only` leaves out the couplings of stage 2, and adds its slopes and branching ratios.
     """
     found: dict[str, Quantity] = {}
     if waves is not None and "value" in waves:
-        naming = fit if nominal_fit is None else nominal_fit
-        found |= _of_dalitz_fit(waves, [] if naming is None else list(naming["parameter"].values))
+        stage2 = fit if nominal_fit is None else nominal_fit
+        taken = [] if stage2 is None else list(stage2["parameter"].values)
+        found |= _of_dalitz_fit(waves, taken)
     if fit is not None:
         later = _fitted(fit)
         if shapes_only:
@@ -108,12 +123,14 @@ def quantities(
 
 
 def quantity_table(found: Mapping[str, Quantity]) -> xr.Dataset:
-    """Their values, errors and roles along `parameter`."""
-    columns = {"value": float, "error": float, "role": str, "angle": bool}
+    """The quantities as a Dataset of values, errors and roles along `parameter`."""
+    rows = found.values()
     return xr.Dataset(
         {
-            key: ("parameter", np.array([getattr(x, key) for x in found.values()], kind))
-            for key, kind in columns.items()
+            "value": ("parameter", np.array([row.value for row in rows], float)),
+            "error": ("parameter", np.array([row.error for row in rows], float)),
+            "role": ("parameter", np.array([row.role for row in rows], str)),
+            "angle": ("parameter", np.array([row.angle for row in rows], bool)),
         },
         {"parameter": np.array(list(found), str)},
     )

@@ -7,15 +7,18 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from argand.analyses.corrections import faults_of, marked, require_current
+from argand.analyses.corrections import (
+    faults_of,
+    require_current,
+    stored_stage1_faults,
+)
 from argand.analyses.kind import kind
 from argand.analyses.study_settings import study_settings
 from argand.config.load import Analysis
-from argand.config.variants import variant_analysis
+from argand.config.variants import variant_analysis, without_path
 from argand.datasets.acceptance import inherit_caveats
 from argand.datasets.files import digest
 from argand.datasets.revisions import is_current
-from argand.datasets.store import group_attributes, open_group
 from argand.errors import ArgandError
 from argand.execution.executor import Executor
 from argand.execution.stored import log, require_whole_variants, stored
@@ -29,19 +32,12 @@ _SAME_KNOT = 1e-9  # GeV²
 _SAME_RANGE = 0.011  # GeV, between the centres of the outer bins
 
 
-class _Varied(NamedTuple):
+class _VariantResult(NamedTuple):
     """A variant's values by name, its own warnings, and the reason if it has failed."""
 
     values: dict[str, float]
     warnings: list[str]
     failure: str
-
-
-def _has_outdated_stage1(variant: Analysis) -> bool:
-    """Whether the variant's store holds a stage 1 that a later correction affects."""
-    if group_attributes(variant.output, "stage1") is None:
-        return False
-    return bool(faults_of(marked(variant, "stage1", open_group(variant.output, "stage1"))))
 
 
 def _fit_variant(
@@ -57,7 +53,7 @@ def _fit_variant(
     if waves is not None and key == digest(waves.attrs["settings"]):
         results = fit_both_stages(variant, executor, waves)
     else:
-        outdated = _has_outdated_stage1(variant)
+        outdated = bool(stored_stage1_faults(variant, variant.output))
         if outdated:
             log.warning("%s was made before a correction, so it is fitted again.", store)
         results = fit_both_stages(variant, executor, overwrite=outdated)
@@ -82,15 +78,15 @@ def _vary(
     nominal: Results,
     compared: Mapping[str, Quantity],
     executor: Executor,
-) -> _Varied:
+) -> _VariantResult:
     """Fit one variant, and take from it those of the nominal quantities that can be `compared`."""
     try:
         results = _fit_variant(analysis, variant, nominal.waves, executor)
         failure = why_failed(variant, results)
     except ArgandError as error:
-        failure = str(error).replace(f"{analysis.path}: ", "")
+        failure = without_path(analysis, error)
     if failure:
-        return _Varied({}, [], failure)
+        return _VariantResult({}, [], failure)
 
     values = {}
     roles_left_out = set()
@@ -106,10 +102,11 @@ def _vary(
         warnings.append("Knots that have moved are not compared.")
     if roles_left_out - {"knot"}:
         warnings.append("Slopes and ratios over another mass range are not compared.")
-    return _Varied(values, warnings, "" if values else "It has none of the parameters.")
+    failure = "" if values else "It has none of the parameters."
+    return _VariantResult(values, warnings, failure)
 
 
-def _shift_table(nominal: xr.Dataset, variants: Mapping[str, _Varied]) -> xr.Dataset:
+def _shift_table(nominal: xr.Dataset, variants: Mapping[str, _VariantResult]) -> xr.Dataset:
     """Each variant minus the `nominal` table of quantities, and three kinds of total.
 
     A shift is NaN where a variant has failed, or lacks the parameter. The totals leave those out.

@@ -1,5 +1,8 @@
 """From the config of a binned analysis to its grid and wave set."""
 
+from collections import Counter
+from collections.abc import Mapping
+
 import numpy as np
 
 from argand.analyses.binned.reactions import Binned
@@ -12,27 +15,37 @@ from argand.physics.reaction import FLAT, Reaction
 from argand.physics.three_pion.wave_names import matching_name
 from argand.stage1_massindep.wave_set import WaveSet
 
-_HIGHEST_MASS = 20  # GeV; a larger number is taken to be in MeV
+HIGHEST_MASS = 20  # GeV; a larger number is taken to be in MeV
+_MOST_CELLS = 100_000
+_MOST_WAVES = 2000
 
 
 def make_grid(analysis: Binned) -> Grid:
+    """The cells of ``stage1.mass`` and ``stage1.tprime``."""
     stage1 = analysis.need(analysis.config.stage1, "stage1")
-    grid = Grid(stage1.tprime.array if stage1.tprime else np.array(ANY_TPRIME), stage1.mass.array)
-    if grid.size > 100_000:
+    tprime_edges = stage1.tprime.array if stage1.tprime else np.array(ANY_TPRIME)
+    grid = Grid(tprime_edges, stage1.mass.array)
+    if grid.size > _MOST_CELLS:
         raise analysis.error(
-            "stage1", f"{grid.size} cells exceed the limit of 100000. Widen the bins."
+            "stage1", f"{grid.size} cells exceed the limit of {_MOST_CELLS}. Widen the bins."
         )
-    if grid.mass_edges[-1] > _HIGHEST_MASS:
-        raise analysis.error("stage1.mass", "reaches beyond 20 GeV. Write masses in GeV, not MeV.")
+    if grid.mass_edges[-1] > HIGHEST_MASS:
+        raise analysis.error(
+            "stage1.mass", f"reaches beyond {HIGHEST_MASS} GeV. Write masses in GeV, not MeV."
+        )
     return grid
 
 
 def make_wave_set(analysis: Binned, reaction: Reaction) -> WaveSet:
+    """The waves of ``stage1.waves``, with their sectors, thresholds and ranks."""
     stage1 = analysis.need(analysis.config.stage1, "stage1")
     listed, warnings = listed_waves(analysis, reaction)
-    if len(listed) > 2000:
-        raise analysis.error("stage1.waves", f"{len(listed)} waves exceed the limit of 2000.")
-    sectors, thresholds = {}, {}
+    if len(listed) > _MOST_WAVES:
+        raise analysis.error(
+            "stage1.waves", f"{len(listed)} waves exceed the limit of {_MOST_WAVES}."
+        )
+    sectors = {}
+    thresholds = {}
     names = [wave.name for wave in listed]
     given = {matching_name(name, names): mass for name, mass in stage1.thresholds.items()}
     for name, threshold, key in listed:
@@ -41,21 +54,28 @@ def make_wave_set(analysis: Binned, reaction: Reaction) -> WaveSet:
         with analysis.blame(key):
             sectors[name] = reaction.sector(name)
         thresholds[name] = given.get(name, threshold)
-    never_on = [name for name, threshold in thresholds.items() if threshold > _HIGHEST_MASS]
+    never_on = [name for name, threshold in thresholds.items() if threshold > HIGHEST_MASS]
     if never_on:
         warnings.append(
             f'{len(never_on)} waves are off in every bin, such as "{never_on[0]}" with its '
             f"threshold of {thresholds[never_on[0]]:g} GeV. Write thresholds in GeV, not MeV."
         )
-    for name in given.keys() - sectors.keys():
-        message = f'"{name}" is not in stage1.waves. {suggest(name, sectors)}'
+    unknown = [name for name in given if name not in sectors]
+    if unknown:
+        message = f'"{unknown[0]}" is not in stage1.waves. {suggest(unknown[0], sectors)}'
         raise analysis.error("stage1.thresholds", message)
-    labels = list(sectors.values())
-    known = dict.fromkeys(["all", "positive", "negative", *(x for x in labels if x != FLAT)])
-    for name in stage1.rank.keys() - known.keys():
-        raise analysis.error(dotted("stage1", "rank", name), f"unknown key. {suggest(name, known)}")
-    ranks = {
-        x: min(stage1.rank.get(x, stage1.rank.get("all", 1)), labels.count(x))
-        for x in dict.fromkeys(labels)
-    }
+    ranks = _ranks(analysis, stage1.rank, list(sectors.values()))
     return WaveSet(sectors, thresholds, ranks, tuple(warnings))
+
+
+def _ranks(analysis: Binned, given: Mapping[str, int], wave_sectors: list[str]) -> dict[str, int]:
+    """The rank of each sector: as `given` in ``stage1.rank``, but at most its number of waves."""
+    sizes = Counter(wave_sectors)
+    own = [sector for sector in sizes if sector != FLAT]
+    known = dict.fromkeys(["all", "positive", "negative", *own])
+    unknown = [name for name in given if name not in known]
+    if unknown:
+        key = dotted("stage1", "rank", unknown[0])
+        raise analysis.error(key, f"unknown key. {suggest(unknown[0], known)}")
+    default = given.get("all", 1)
+    return {sector: min(given.get(sector, default), size) for sector, size in sizes.items()}

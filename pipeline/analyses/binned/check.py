@@ -11,7 +11,7 @@ from argand.analyses.binned.file_checks import files_table
 from argand.analyses.binned.monte_carlo import acceptance_attributes, phase_space_of
 from argand.analyses.binned.reactions import Binned, make_reaction
 from argand.analyses.check_tables import describe_parameters
-from argand.analyses.kind import Checked
+from argand.analyses.kind import EventCheck
 from argand.arrays import Floats, Ints
 from argand.datasets.cells import Grid
 from argand.datasets.result_table import Table, text_table
@@ -69,7 +69,7 @@ def _totals_table(samples: Sorted) -> Table:
     return text_table("Events", ["sample", "in the cells", "their weight", "outside"], rows)
 
 
-def check_cells(analysis: Binned, executor: Executor) -> Checked:
+def check_cells(analysis: Binned, executor: Executor) -> EventCheck:
     """Sort the events, count them in each cell, and name the cells that cannot be fitted."""
     grid = make_grid(analysis)
     waves = make_wave_set(analysis, make_reaction(analysis))
@@ -80,7 +80,8 @@ def check_cells(analysis: Binned, executor: Executor) -> Checked:
         totals = cell_totals(samples, phase_space_of(analysis), quantity)
         return np.array([totals[role].reshape(grid.shape) for role in SAMPLES])
 
-    counts, weights = by_role("counts"), by_role("weights")
+    counts = by_role("counts")
+    weights = by_role("weights")
     problems = []
     for t, m in product(range(len(grid.tprime)), range(len(grid.mass))):
         _, sectors = waves.at(grid.mass[m])
@@ -91,4 +92,4 @@ def check_cells(analysis: Binned, executor: Executor) -> Checked:
             status, reason = refusal
             problems.append(f"{cell_name(grid.mass[m], grid.tprime[t])}: {status}. {reason}")
     tables = [files_table(samples), _counts_table(grid, counts), _totals_table(samples)]
-    return Checked(tables, problems)
+    return EventCheck(tables, problems)

@@ -14,10 +14,14 @@ from argand.stage1_massindep.fit_quality import predicted_weights
 def checked_event_weights(
     analysis: Binned, waves: xr.Dataset, beam: Floats, final: Floats, sample: str, extra: Extra
 ) -> Floats:
-    """See `argand.event_weights`. `sample` is empty where the config has only ``[events]``."""
+    """Check the arguments of `argand.event_weights`, and return the weights.
+
+    `sample` is empty where the config has only ``[events]``.
+    """
     waves = as_dataset(waves)
     reaction = make_reaction(analysis)
-    beam, final = np.array(beam, float), np.array(final, float)  # copies, which `reduce` may change
+    beam = np.array(beam, float)  # a copy, since `reduce` may change it
+    final = np.array(final, float)
     particles = len(reaction.masses)
     if beam.shape[1:] != (4,) or final.shape != (len(beam), particles, 4):
         raise DataError(f"beam needs the shape (n, 4), and final (n, {particles}, 4).")

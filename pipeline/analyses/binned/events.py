@@ -42,6 +42,8 @@ from argand.physics.reaction import Reaction
 from argand.stage1_massindep.cell import too_many_accepted
 from argand.stage1_massindep.cell_events import Sorted
 
+_SUSPICIOUS_RATIO = 3  # between the parts of the accepted events and of the data in the cells
+
 
 def sample_extras(analysis: Binned) -> dict[str, dict[str, Any]]:
     """The label of every sample that is read from files, with the sources of its extras."""
@@ -68,6 +70,7 @@ def _refuse_dalitz_keys(analysis: Binned, label: str, source: Source | None) -> 
 
 
 def describe_samples(analysis: Binned, *, may_be_gone: bool = False) -> dict[str, Any]:
+    """The fingerprints of the files of each sample."""
     extras = sample_extras(analysis)
     if not may_be_gone:
         require_monte_carlo(analysis)
@@ -82,7 +85,9 @@ def _former_faults(analysis: Binned, file: EventFile, reaction: Reaction) -> lis
 
 
 def _sort(shared: tuple[Reaction, Grid], item: tuple[EventFile, Path]) -> bool:
-    return sort_file(*item, *shared)
+    reaction, grid = shared
+    file, path = item
+    return sort_file(file, path, reaction, grid)
 
 
 def _sort_missing(analysis: Binned, executor: Executor, sources: dict[Path, EventFile]) -> None:
@@ -100,22 +105,25 @@ def _sort_missing(analysis: Binned, executor: Executor, sources: dict[Path, Even
     for (file, path), was_right in zip(missing, stayed, strict=True):
         if path in unchecked and not was_right:
             reason = f"its cache {path} was damaged"
-            if faults := _former_faults(analysis, file, reaction):
+            faults = _former_faults(analysis, file, reaction)
+            if faults:
                 reason = f"an earlier release misread it: {'; '.join(faults)}"
             log.warning("%s is sorted again, because %s.", file.path, reason)
 
 
 def misreadings(analysis: Binned) -> list[str]:
     """What an earlier release misread in the event files that still exist, as "FILE: phrase"."""
-    reaction, faults = make_reaction(analysis), []
+    reaction = make_reaction(analysis)
+    faults = []
     for label, extras in sample_extras(analysis).items():
         for file in _remaining_files(analysis, label, extras):
-            faults += [f"{file.path}: {x}" for x in _former_faults(analysis, file, reaction)]
+            for fault in _former_faults(analysis, file, reaction):
+                faults.append(f"{file.path}: {fault}")
     return list(dict.fromkeys(faults))
 
 
 def _remaining_files(analysis: Binned, label: str, extras: dict[str, Any]) -> list[EventFile]:
-    """The files of each of a sample's paths that still names any."""
+    """The files of a sample that still exist. A path whose files are gone is passed over."""
     source = find_source(analysis, label)
     extra = extras | (source.extra or {})
     files = []
@@ -126,50 +134,71 @@ def _remaining_files(analysis: Binned, label: str, extras: dict[str, Any]) -> li
     return files
 
 
+def _cache_paths(analysis: Binned, folder: Path) -> dict[str, list[Path]]:
+    """For each sample, where each of its files lies once it is sorted.
+
+    The name is a hash of the file's content, the reaction and the grid.
+    """
+    grid = make_grid(analysis)
+    reaction = settings_of(analysis.config.reaction, exclude={"isobars"})
+    reaction |= plugin_settings(analysis, shapes=False)
+    binning = [reaction, grid.tprime_edges.tolist(), grid.mass_edges.tolist()]
+    return {
+        label: [folder / f"{digest([file, binning])}.f64" for file in files]
+        for label, files in describe_samples(analysis).items()
+    }
+
+
 def sort_events(analysis: Binned, executor: Executor) -> Sorted:
     """The sorted files of each sample. Only a new file, a new grid or damage is sorted again."""
-    grid, folder = make_grid(analysis), analysis.event_cache / "cells"
-    frame = settings_of(analysis.config.reaction, exclude={"isobars"})
-    frame, extras = frame | plugin_settings(analysis, shapes=False), sample_extras(analysis)
-    binning = [frame, grid.tprime_edges.tolist(), grid.mass_edges.tolist()]
-    paths = {
-        sample: [folder / f"{digest([file, binning])}.f64" for file in files]
-        for sample, files in describe_samples(analysis).items()
-    }
-    files = {sample: event_files(analysis, sample, extras[sample]) for sample in paths}
-    sources = {
-        path: file
-        for sample in paths
-        for path, file in zip(paths[sample], files[sample], strict=True)
-    }
-    if not (analysis.nominal or analysis.config.variants or analysis.config.cache):
+    folder = analysis.event_cache / "cells"
+    paths = _cache_paths(analysis, folder)
+    extras = sample_extras(analysis)
+    files = {label: event_files(analysis, label, extras[label]) for label in paths}
+    sources: dict[Path, EventFile] = {}
+    for label in paths:
+        sources.update(zip(paths[label], files[label], strict=True))
+    is_cache_shared = analysis.nominal or analysis.config.variants or analysis.config.cache
+    if not is_cache_shared:
         remove_others(folder, sources)
     _sort_missing(analysis, executor, sources)
-    result = {x: [found for found in map(open_sorted, files[x], paths[x]) if found] for x in paths}
-    if any(len(result[x]) < len(paths[x]) for x in paths):
-        raise DataError(f"{folder}: the workers' files are not here. Use a shared file system.")
-    if len({file.columns for files in result.values() for file in files} - {0}) > 1:
+
+    result = {}
+    for label in paths:
+        opened = map(open_sorted, files[label], paths[label])
+        result[label] = [file for file in opened if file]
+        if len(result[label]) < len(paths[label]):
+            raise DataError(f"{folder}: the workers' files are not here. Use a shared file system.")
+    widths = {file.columns for own in result.values() for file in own if file.columns != 0}
+    if len(widths) > 1:
         raise analysis.error("events", "the files' amplitudes differ in their shape. Mend them.")
     for name in analysis.config.event_tables:
-        _require_sound(analysis, name, result)
+        _require_plausible(analysis, name, result)
     return result
 
 
 def _ids_of_fullest_cell(files: list[SortedFile]) -> Hashes:
-    """The event id of each row there; none if the files have no ids."""
+    """The event id of each row in the fullest cell; none if the files have no ids."""
     fullest = int(np.argmax(sum(file.counts for file in files)))
     ids = [read_ids(file.slices(fullest)) for file in files if file.has_ids]
     return np.concatenate([np.empty(0, np.uint64), *ids])
 
 
-def _require_sound(analysis: Binned, name: str, samples: Sorted) -> None:
-    counts, weights, inside = {}, {}, {}
-    for role in (role for role in (*SAMPLES, "background") if labelled(name, role) in samples):
-        files, key = samples[labelled(name, role)], source_key(labelled(name, role))
-        counts[role], weights[role] = (
-            sum(getattr(f, x).sum() for f in files) for x in ("counts", "weights")
-        )
-        inside[role] = counts[role] / max(counts[role] + sum(file.outside for file in files), 1)
+def _require_plausible(analysis: Binned, name: str, samples: Sorted) -> None:
+    """Refuse a sample whose events, weights or ids cannot be right."""
+    counts = {}
+    weights = {}
+    inside = {}  # the part of the events that lies in the cells
+    for role in (*SAMPLES, "background"):
+        label = labelled(name, role)
+        if label not in samples:
+            continue
+        files = samples[label]
+        key = source_key(label)
+        counts[role] = sum(file.counts.sum() for file in files)
+        weights[role] = sum(file.weights.sum() for file in files)
+        outside = sum(file.outside for file in files)
+        inside[role] = counts[role] / max(counts[role] + outside, 1)
         if not counts[role]:
             message = "no event lies inside stage1.mass and stage1.tprime. Check ranges and units."
             raise analysis.error(key, message)
@@ -179,7 +208,7 @@ def _require_sound(analysis: Binned, name: str, samples: Sorted) -> None:
             raise analysis.error(f"{key}.event_id", f"in the fullest cell, {reason}")
     if "accepted" not in counts:
         return
-    if inside["data"] < inside["accepted"] / 3:
+    if inside["data"] < inside["accepted"] / _SUSPICIOUS_RATIO:
         log.warning(
             "Only %.0f %% of the data lie in the cells, and %.0f %% of the accepted Monte Carlo. "
             "Check the columns.",

@@ -17,6 +17,7 @@ from argand.datasets.duplicates import (
     shared_events,
 )
 from argand.datasets.result_table import Table
+from argand.datasets.samples import role_of, split_label
 from argand.physics.uniformity import Histograms, add_histograms, strongest_ripple
 from argand.stage1_massindep.cell_events import Sorted
 
@@ -33,7 +34,7 @@ def _restarting_ids(samples: Sorted) -> list[str]:
             continue
         fullest = int(np.argmax(sum(file.counts for file in with_ids)))
         ids = np.concatenate([np.unique(read_ids(file.slices(fullest))) for file in with_ids])
-        files_of_each_id = np.unique(ids, return_counts=True)[1]
+        _, files_of_each_id = np.unique(ids, return_counts=True)
         if (files_of_each_id > 1).sum() > _MOST_SHARED * len(files_of_each_id):
             warnings.append(
                 f"{source_key(label)}.event_id: several files have the same ids, and their rows "
@@ -48,10 +49,12 @@ def _survey(label: str, files: list[SortedFile]) -> tuple[SampleSketch, Histogra
     filled = [file for file in files if file.counts.any()]
     share = MOST_OF_A_SAMPLE / sum(file.counts.sum() for file in filled)
     histograms: Histograms = {}
-    sketches, derived = [], False
+    sketches = []
+    derived = False
     for file in filled:
         survey = file.survey(share * file.counts.sum())
-        histograms, derived = add_histograms(histograms, survey.histograms), survey.derived
+        histograms = add_histograms(histograms, survey.histograms)
+        derived = survey.derived
         if survey.sketch:
             sketches.append(survey.sketch)
     paths = [file.source for file in filled]
@@ -59,10 +62,14 @@ def _survey(label: str, files: list[SortedFile]) -> tuple[SampleSketch, Histogra
 
 
 def _duplicates(sketches: dict[str, SampleSketch]) -> list[str]:
-    """Monte Carlo may share its events: the accepted with the generated, and among samples."""
+    """The warnings of events that a sample repeats, or that data and background share.
+
+    Monte Carlo may share its events: the accepted with the generated, and among samples.
+    """
     warnings = [line for sketch in sketches.values() for line in repeated_events(sketch)]
     for first, second in combinations(sketches, 2):
-        (sample, _, role), (other, _, other_role) = first.rpartition("/"), second.rpartition("/")
+        sample, role = split_label(first)
+        other, other_role = split_label(second)
         if {role, other_role} in ({"data"}, {"data", "background"}):
             warnings += shared_events(sketches[first], sketches[second], subtracted=sample == other)
     return warnings
@@ -106,13 +113,13 @@ def file_warnings(samples: Sorted) -> list[str]:
     surveys = {label: _survey(label, files) for label, files in samples.items()}
     warnings += _duplicates({label: sketch for label, (sketch, _) in surveys.items()})
     for label, survey in surveys.items():
-        if label.rpartition("/")[2] == "generated":
+        if role_of(label) == "generated":
             warnings += _not_uniform(*survey)
     return list(dict.fromkeys(warnings))
 
 
 def files_table(samples: Sorted) -> Table:
-    """The table of each file's cut flow and weight, with those warnings."""
+    """The table of each file's cut flow and weight, with the warnings about the files."""
     flows = [(label, file.source, file.flow) for label, own in samples.items() for file in own]
     notes = [f"Warning: {line}" for line in file_warnings(samples)]
     if any(flow.recoil == "missing" for _, _, flow in flows):

@@ -20,7 +20,7 @@ from argand.analyses.binned.stage2 import (
     stage2_input,
 )
 from argand.analyses.binned.truth import true_model
-from argand.analyses.kind import AnalysisKind, Checked, Figures, Replicas, Stage2
+from argand.analyses.kind import AnalysisKind, EventCheck, Figures, Replicas, Stage2
 from argand.config.binned import BinnedConfig
 from argand.config.order import with_stored_samples
 from argand.config.settings import Settings
@@ -61,7 +61,7 @@ class BinnedKind(AnalysisKind[BinnedConfig]):
         found = stage2_degeneracy(self.analysis)
         return [f"Stage 2: {found}"] if found else []
 
-    def check(self, executor: Executor) -> Checked:
+    def check(self, executor: Executor) -> EventCheck:
         return check_cells(self.analysis, executor)
 
     def simulate(self, executor: Executor, *, overwrite: bool = False) -> list[Path]:

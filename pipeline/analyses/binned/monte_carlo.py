@@ -17,7 +17,7 @@ def table_key(sample: str) -> str:
 
 
 def phase_space_of(analysis: Binned) -> PhaseSpace:
-    """What the config asks argand to draw. A request that cannot be met is an error."""
+    """The samples for which argand draws phase space. An impossible request is an error."""
     config = analysis.config
     stage1 = analysis.need(config.stage1, "stage1")
     samples = tuple(name for name, table in config.event_tables.items() if table.monte_carlo)
@@ -32,7 +32,9 @@ def phase_space_of(analysis: Binned) -> PhaseSpace:
 
 
 def _require_drawable(analysis: Binned, sample: str) -> None:
-    config, key = analysis.config, f"{table_key(sample)}.monte_carlo"
+    """Refuse a sample that asks for phase space where argand cannot draw it."""
+    config = analysis.config
+    key = f"{table_key(sample)}.monte_carlo"
     for role in MONTE_CARLO:
         if getattr(config.event_tables[sample], role):
             raise analysis.error(
@@ -68,5 +70,5 @@ def require_monte_carlo(analysis: Binned) -> None:
 
 
 def acceptance_attributes(analysis: Binned) -> dict[str, Any]:
-    """The attributes by which a result of this analysis says that it is not corrected, if so."""
+    """The attributes that mark a result as not acceptance-corrected; none if it is corrected."""
     return uncorrected_attributes() if phase_space_of(analysis).samples else {}

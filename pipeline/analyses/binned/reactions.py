@@ -24,6 +24,7 @@ from argand.physics.three_pion.isobars import ISOBAR_SETS, IsobarSet
 from argand.physics.two_pseudoscalars import TwoPseudoscalars
 
 Binned = Analysis[BinnedConfig]
+_NARROW_WIDTH = 1  # MeV, the unit of the PDG's table
 
 
 def _diffractive(analysis: Binned, table: DiffractiveReaction) -> Reaction:
@@ -38,7 +39,8 @@ def _diffractive(analysis: Binned, table: DiffractiveReaction) -> Reaction:
         isobars[name] = replace(isobars[name], **changes.model_dump(exclude_none=True))
         if isobars[name].mass <= 2 * PION:
             raise analysis.error(key, "the mass must lie above that of two pions.")
-    order = tuple(sorted(range(3), key=lambda i: table.final_state[i] == "pi+"))
+    negative = [i for i, name in enumerate(table.final_state) if name == "pi-"]
+    order = (*negative, table.final_state.index("pi+"))
     return Diffractive(
         table.beam_momentum, IsobarSet(table.isobars.q_r or base.q_r, isobars), order
     )
@@ -49,33 +51,42 @@ def _is_narrow(name: str) -> bool:
     """Whether the PDG knows this particle, and its width is below 1 MeV."""
     from particle import Particle
 
-    return any(x.name == name and x.width is not None and x.width < 1 for x in Particle.all())
+    return any(
+        particle.name == name and particle.width is not None and particle.width < _NARROW_WIDTH
+        for particle in Particle.all()
+    )
 
 
 def _two_pseudoscalars(analysis: Binned, table: TwoPseudoscalarReaction) -> Reaction:
     masses = particle_masses(analysis, table.final_state[:2], table.final_state[2:])
-    beam, helicity = 0.0 if table.beam == "gamma" else PION, table.frame == "helicity"
     recoil = Recoil()
     if len(masses) > 2:
         recoil = Recoil(masses[2], "fixed" if _is_narrow(table.final_state[2]) else None)
-    names = tuple(table.final_state)
     return TwoPseudoscalars(
-        names, tuple(masses), beam, table.beam_momentum, helicity, table.radius, recoil
+        names=tuple(table.final_state),
+        masses=tuple(masses),
+        beam_mass=0.0 if table.beam == "gamma" else PION,
+        beam_momentum=table.beam_momentum,
+        helicity=table.frame == "helicity",
+        radius=table.radius,
+        recoil=recoil,
     )
 
 
 def _precomputed(analysis: Binned, table: PrecomputedReaction) -> Reaction:
-    if len(sectors := {wave.name: wave.sector for wave in table.waves}) < len(table.waves):
+    sectors = {wave.name: wave.sector for wave in table.waves}
+    if len(sectors) < len(table.waves):
         raise analysis.error("reaction.waves", "lists a wave twice. Rename one.")
-    spaces = {
-        x.name: TwoBodyPhaseSpace((x.daughters[0], x.daughters[1]), x.L or 0, table.radius).channel
-        for x in table.waves
-        if x.daughters
-    }
-    return Precomputed(sectors, spaces)
+    channels = {}
+    for wave in table.waves:
+        if wave.daughters:
+            masses = wave.daughters[0], wave.daughters[1]
+            channels[wave.name] = TwoBodyPhaseSpace(masses, wave.L or 0, table.radius).channel
+    return Precomputed(sectors, channels)
 
 
 def make_reaction(analysis: Binned) -> Reaction:
+    """The reaction of ``[reaction]``: a built-in one, or that of a plugin."""
     table = analysis.config.reaction
     if isinstance(table, DiffractiveReaction):
         return _diffractive(analysis, table)
@@ -83,32 +94,33 @@ def make_reaction(analysis: Binned) -> Reaction:
         return _two_pseudoscalars(analysis, table)
     if isinstance(table, PrecomputedReaction):
         return _precomputed(analysis, table)
-    return plugin_reaction(analysis, [*REACTIONS, "dalitz", "fat"])[0]
+    reaction, _ = plugin_reaction(analysis, [*REACTIONS, "dalitz", "fat"])
+    return reaction
 
 
 def extra_sources(analysis: Binned, sample: str) -> dict[str, Any]:
     """For each extra input of the reaction, a column's name or a number."""
-    config, table = analysis.config, analysis.config.reaction
-    own = config.samples[sample].polarisation if sample else None
-    polarised = isinstance(table, TwoPseudoscalarReaction) and table.beam == "gamma"
-    polarisation = own or (
-        table.polarisation if isinstance(table, TwoPseudoscalarReaction) else None
-    )
-    if polarised != bool(polarisation):
-        key = dotted("samples", sample, "polarisation") if sample else "reaction.polarisation"
-        raise analysis.error(
-            key, "is missing. Give it, or 0." if polarised else "is for a photon beam."
-        )
+    config = analysis.config
+    table = config.reaction
+    polarisation = config.samples[sample].polarisation if sample else None
+    has_photon_beam = False
+    if isinstance(table, TwoPseudoscalarReaction):
+        has_photon_beam = table.beam == "gamma"
+        polarisation = polarisation or table.polarisation
+    key = dotted("samples", sample, "polarisation") if sample else "reaction.polarisation"
+    if has_photon_beam and not polarisation:
+        raise analysis.error(key, "is missing. Give it, or 0.")
+    if polarisation and not has_photon_beam:
+        raise analysis.error(key, "is for a photon beam.")
     if polarisation:
         angle = polarisation.model_dump(exclude={"degree"}, exclude_none=True)
         return {"polarisation": polarisation.degree, **angle}
+
+    columns = []
     if isinstance(table, PrecomputedReaction):
-        return {
-            x: x
-            for x in [
-                "mass",
-                "amplitudes",
-                *["tprime"] * bool(config.stage1 and config.stage1.tprime),
-            ]
-        }
-    return {} if table.type in REACTIONS else {x: x for x in plugin_reaction(analysis, [])[1]}
+        columns = ["mass", "amplitudes"]
+        if config.stage1 and config.stage1.tprime:
+            columns.append("tprime")
+    elif table.type not in REACTIONS:
+        _, columns = plugin_reaction(analysis, [])
+    return {column: column for column in columns}

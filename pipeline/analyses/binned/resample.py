@@ -63,7 +63,9 @@ def _refit_cells(
     shared = job, sample_seeds(job, samples)
     results = resumable_map(executor, "Bootstrap: cells", refit_replicas, shared, items)
 
-    size, moments = by_cell[0].size, waves.sizes.get("moment", 0)
+    # A row of a result holds the amplitudes of one replica, and then its free moments.
+    size = by_cell[0].size
+    moments = waves.sizes.get("moment", 0)
     rows = np.full((count, len(by_cell), size + moments), np.nan, complex)
     for (number, _, _, batch), result in zip(items.values(), results, strict=True):
         rows[batch, number] = result
@@ -76,7 +78,7 @@ def _refit_cells(
 def _replica_problem(
     analysis: Binned, waves: xr.Dataset, rank: int | None, replica: _Replica
 ) -> Problem:
-    """The nominal covariance weights every replica. A cell whose refit failed is left out."""
+    """The χ² against one replica, with the nominal covariance. Failed cells are left out."""
     lost = np.isnan(replica.amplitudes).any(axis=(-2, -1))
     varied = waves.assign(
         amplitude=waves["amplitude"].copy(data=replica.amplitudes),

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -55,6 +56,30 @@ def model_waves(
     return names, np.array(ranges, float)
 
 
+class _ComponentTable(NamedTuple):
+    """The config's table of one component, with its key there and the waves that it is in."""
+
+    key: str
+    name: str
+    table: Shaped
+    waves: list[str]
+    resonant: bool
+
+
+def _component_tables(table: ResonanceModel, *root: str) -> list[_ComponentTable]:
+    """The tables of the resonances, and then those of the nonresonant terms."""
+    found = []
+    for name, resonance in table.resonances.items():
+        key = dotted(*root, "resonances", name)
+        found.append(_ComponentTable(key, name, resonance, resonance.waves, resonant=True))
+    for wave, entry in table.waves.items():
+        if entry.nonresonant:
+            key = dotted(*root, "waves", wave, "nonresonant")
+            name = f"nonresonant[{wave}]"
+            found.append(_ComponentTable(key, name, entry.nonresonant, [wave], resonant=False))
+    return found
+
+
 def make_model(
     table: ResonanceModel,
     reaction: Reaction,
@@ -64,44 +89,38 @@ def make_model(
     highest: float,
     *root: str,
 ) -> BinnedModel:
-    """A resonance takes its width's phase space from the first wave that it lists."""
+    """The model of a table, in the `waves` that `model_waves` gives. `root` is the table's key.
+
+    `highest` is the upper edge of the last mass bin, in GeV.
+    """
     names, ranges = waves
     table = table.respelled(partial(matching_name, known=names))
     allowed = shape_keys(reaction.production)
-    for key in table.production.keys() - allowed.keys():
-        raise ConfigError(
-            f"{dotted(*root, 'production', key)}: unknown key. {suggest(key, allowed)}"
-        )
+    unknown = [key for key in table.production if key not in allowed]
+    if unknown:
+        key = dotted(*root, "production", unknown[0])
+        raise ConfigError(f"{key}: unknown key. {suggest(unknown[0], allowed)}")
     channels = reaction.channels(names, highest)
     for name, channel in zip(names, channels, strict=True):
         if channel.running_width and sum(channel.masses) >= highest:
             raise ConfigError(
                 f'the daughters of "{name}" outweigh the highest bin. Give them in GeV.'
             )
-    entries: list[tuple[tuple[str, ...], str, Shaped, list[str]]] = [
-        (("resonances", x), x, entry, entry.waves) for x, entry in table.resonances.items()
-    ]
-    entries += [
-        (("waves", x, "nonresonant"), f"nonresonant[{x}]", entry.nonresonant, [x])
-        for x, entry in table.waves.items()
-        if entry.nonresonant
-    ]
     components = []
-    for place, name, entry, members in entries:
+    for entry in _component_tables(table, *root):
+        indices = [names.index(wave) for wave in entry.waves]
+        channel = channels[indices[0]]  # a width follows the phase space of the first wave
+        role: Role = "shape" if entry.resonant else "nonresonant"
         try:
-            role: Role = "shape" if place[0] == "resonances" else "nonresonant"
-            shape, parameters = make_shape(shapes, name, entry, role=role)
+            shape, parameters = make_shape(shapes, entry.name, entry.table, role=role)
+            starts = {key: parameter.start for key, parameter in parameters.items()}
             with np.errstate(all="ignore"):  # a fault of a plugin's shape shows before any fit
-                channel, starts = (
-                    channels[names.index(members[0])],
-                    {k: p.start for k, p in parameters.items()},
-                )
                 shape(np.full((2, 1), highest), channel, **starts)
         except ConfigError as error:
-            raise ConfigError(f"{dotted(*root, *place)}: {error}") from None
-        indices = [names.index(wave) for wave in members]
-        make = partial(Component, name, shape, channels[indices[0]], parameters, indices)
-        components.append(make(resonant=place[0] == "resonances"))
+            raise ConfigError(f"{entry.key}: {error}") from None
+        components.append(
+            Component(entry.name, shape, channel, parameters, indices, resonant=entry.resonant)
+        )
     labels = np.array([reaction.sector(name) for name in names])
     sectors = [np.flatnonzero(labels == label) for label in dict.fromkeys(labels)]
     families = [reaction.quantum_numbers(name) if table.branching else name for name in names]

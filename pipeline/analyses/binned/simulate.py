@@ -1,10 +1,9 @@
 """Lab-frame toy events from a resonance model, and the Monte Carlo that goes with them."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,8 @@ from argand.analyses.binned.monte_carlo import phase_space_of
 from argand.analyses.binned.reactions import Binned, extra_sources, make_reaction
 from argand.analyses.binned.truth import read_truth, true_model
 from argand.arrays import Floats
-from argand.config.settings import settings_of
+from argand.config.binned import Truth
+from argand.config.settings import Settings, settings_of
 from argand.datasets.files import remove
 from argand.datasets.npz import write_npz
 from argand.datasets.samples import SAMPLES, labelled
@@ -23,6 +23,7 @@ from argand.execution.writing import writing
 from argand.physics.reaction import FLAT
 from argand.simulation.cells import Toy, ToyCell, simulate_cell
 from argand.simulation.detector import ToyDetector
+from argand.simulation.sample_sizes import luminosity_shares
 from argand.simulation.toy_plan import (
     ToySize,
     bin_amplitudes,
@@ -33,10 +34,12 @@ from argand.simulation.toy_plan import (
 
 
 def _write_cell(shared: tuple[Toy, Path], cell: ToyCell) -> dict[str, int]:
-    samples = simulate_cell(shared[0], cell)
-    for sample, momenta in samples.items():
-        np.save(shared[1] / f"{sample}-{cell.number}.npy", momenta)
-    return {sample: len(momenta) for sample, momenta in samples.items()}
+    """Simulate one cell, write a file for each role, and return their numbers of events."""
+    toy, folder = shared
+    samples = simulate_cell(toy, cell)
+    for role, momenta in samples.items():
+        np.save(folder / f"{role}-{cell.number}.npy", momenta)
+    return {role: len(momenta) for role, momenta in samples.items()}
 
 
 def require_generator(analysis: Binned, samples: Iterable[str]) -> None:
@@ -80,19 +83,30 @@ def plan_toy(analysis: Binned, executor: Executor) -> tuple[Toy, list[ToyCell]]:
     return toy, plan_cells(toy, amplitudes, size, executor)
 
 
-def _column(folder: Path, sample: str, cells: int, part: Any) -> Iterator[Floats]:
-    return (np.load(folder / f"{sample}-{n}.npy", mmap_mode="r")[:, part] for n in range(cells))
+def _read_cells(folder: Path, role: str, cells: int, particles: int | slice) -> Iterator[Floats]:
+    """The four-momenta of these `particles`, cell after cell. The beam is particle 0."""
+    for number in range(cells):
+        yield np.load(folder / f"{role}-{number}.npy", mmap_mode="r")[:, particles]
 
 
 def _write_sample(
-    executor: Executor, folder: Path, toy: Toy, cells: list[ToyCell], files: Mapping[str, Any]
+    executor: Executor,
+    folder: Path,
+    toy: Toy,
+    cells: list[ToyCell],
+    files: Mapping[str, AbstractContextManager[Path]],
 ) -> None:
-    """`files` has, for each of `SAMPLES`, the context that gives the path to write to."""
+    """Simulate the cells in `folder`, and join them into one file for each role.
+
+    `files` has, for each role, the context that gives the path to write to.
+    """
     folder.mkdir(exist_ok=True)
     counts = executor.map("Simulating cells", _write_cell, (toy, folder), cells)
     for role, file in files.items():
-        size, particles = sum(count[role] for count in counts), len(toy.reaction.masses)
-        beam, final = (_column(folder, role, len(cells), x) for x in (0, slice(1, None)))
+        size = sum(count[role] for count in counts)
+        particles = len(toy.reaction.masses)
+        beam = _read_cells(folder, role, len(cells), 0)
+        final = _read_cells(folder, role, len(cells), slice(1, None))
         with file as temporary:
             write_npz(
                 temporary, {"beam": ((size, 4), beam), "final": ((size, particles, 4), final)}
@@ -103,41 +117,57 @@ def _write_sample(
         folder.rmdir()
 
 
-def run_simulation(analysis: Binned, executor: Executor, *, overwrite: bool = False) -> list[Path]:
-    """Write data, accepted and generated Monte Carlo of each sample, unless they are there."""
-    config, grid = analysis.config, make_grid(analysis)
-    analysis.need(config.simulate, "simulate")
-    phase_space_of(analysis)  # refuses a toy that has no files for its Monte Carlo
-    shares = {name: sample.luminosity or 1.0 for name, sample in config.samples.items()} or {
-        "": 1.0
-    }
-    paths = toy_paths(analysis, [labelled(name, role) for name in shares for role in SAMPLES])
-    require_generator(analysis, shares)
-    truth, waves = read_truth(analysis), make_wave_set(analysis, make_reaction(analysis))
-    settings = {
+def _toy_settings(analysis: Binned, truth: Truth, luminosities: Mapping[str, float]) -> Settings:
+    """All that the toy's events depend on."""
+    config = analysis.config
+    simulate = analysis.need(config.simulate, "simulate")
+    grid = make_grid(analysis)
+    waves = make_wave_set(analysis, make_reaction(analysis))
+    return {
         "reaction": settings_of(config.reaction),
-        "simulate": settings_of(config.simulate) | {"truth": settings_of(truth)},
+        "simulate": settings_of(simulate) | {"truth": settings_of(truth)},
         "grid": [grid.tprime_edges.tolist(), grid.mass_edges.tolist()],
         "thresholds": {wave: waves.thresholds.get(wave) for wave in truth.couplings},
-        "others": [waves.thresholds, waves.ranks]
-        * bool(analysis.need(config.simulate, "simulate").other_waves),
+        "others": [waves.thresholds, waves.ranks] if simulate.other_waves else [],
         "seed": config.seed,
-        "samples": [[share, extra_sources(analysis, name)] for name, share in shares.items()],
+        "samples": [
+            [luminosity, extra_sources(analysis, name)] for name, luminosity in luminosities.items()
+        ],
     }
-    values = {
-        f"{x}.{key}": p.start for x, r in truth.resonances.items() for key, p in r.numbers.items()
-    }
+
+
+def _true_values(truth: Truth) -> dict[str, float]:
+    """The parameters of the truth's resonances, under the names that a fit gives them."""
+    values = {}
+    for name, resonance in truth.resonances.items():
+        for key, number in resonance.numbers.items():
+            values[f"{name}.{key}"] = number.start
+    return values
+
+
+def run_simulation(analysis: Binned, executor: Executor, *, overwrite: bool = False) -> list[Path]:
+    """Write data, accepted and generated Monte Carlo of each sample, unless they are there."""
+    config = analysis.config
+    make_grid(analysis)  # refuses bins that no toy can fill
+    analysis.need(config.simulate, "simulate")
+    phase_space_of(analysis)  # refuses a toy that has no files for its Monte Carlo
+    luminosities = {name: sample.luminosity or 1.0 for name, sample in config.samples.items()}
+    if not luminosities:
+        luminosities = {"": 1.0}
+    paths = toy_paths(analysis, [labelled(name, role) for name in luminosities for role in SAMPLES])
+    require_generator(analysis, luminosities)
+    truth = read_truth(analysis)
+    settings = _toy_settings(analysis, truth, luminosities)
+    values = _true_values(truth)
     with writing(analysis):
         if must_simulate(analysis, paths, settings, overwrite=overwrite):
             toy, cells = plan_toy(analysis, executor)
             cells.sort(key=lambda cell: -cell.generated)
-            for k, (name, share) in enumerate(shares.items()):
-                share /= sum(shares.values())
-                own = replace(toy, extra=extra_sources(analysis, name), sample=(k,) * bool(name))
-                scaled = share_of(cells, share)
+            for k, (name, share) in enumerate(luminosity_shares(luminosities).items()):
+                own = replace(toy, extra=extra_sources(analysis, name), sample=(k,) if name else ())
                 files = {
-                    x: toy_file(analysis, paths[labelled(name, x)], settings, values)
-                    for x in SAMPLES
+                    role: toy_file(analysis, paths[labelled(name, role)], settings, values)
+                    for role in SAMPLES
                 }
-                _write_sample(executor, analysis.cache / "toy", own, scaled, files)
+                _write_sample(executor, analysis.cache / "toy", own, share_of(cells, share), files)
     return list(paths.values())

@@ -25,7 +25,8 @@ _ROUNDING = 1e-9  # so that a sixth of 30 starts is 5, and not 6
 
 def stage1_settings(analysis: Binned, *, may_be_gone: bool = False) -> Settings:
     """All that a stage-1 result depends on."""
-    config, grid = with_stored_samples(analysis).config, make_grid(analysis)
+    config = with_stored_samples(analysis).config
+    grid = make_grid(analysis)
     waves = make_wave_set(analysis, make_reaction(analysis))
     stage1 = settings_of(config.stage1, exclude={"phase_space_factor"}) | {
         "mass": grid.mass_edges.tolist(),
@@ -36,7 +37,8 @@ def stage1_settings(analysis: Binned, *, may_be_gone: bool = False) -> Settings:
     }
     settings = {"reaction": settings_of(config.reaction), "stage1": stage1, "seed": config.seed}
     settings["luminosities"] = [sample.luminosity for sample in config.samples.values()]
-    if (phase_space := phase_space_of(analysis)).samples:
+    phase_space = phase_space_of(analysis)
+    if phase_space.samples:
         settings["phase_space"] = {
             "samples": sorted(phase_space.samples),
             "factor": phase_space.factor,
@@ -87,6 +89,7 @@ def _plan(analysis: Binned, job: CellJob, executor: Executor) -> CellPlan[Parts]
 
 
 def _fit_on_worker(job: CellJob, sharing: int, number: int, parts: Parts) -> tuple[Cell, CellFit]:
+    """Fit one cell, in the memory that is left if so many workers are `sharing` the machine."""
     return fit_sorted_cell(job, number, parts, task_memory(sharing))
 
 

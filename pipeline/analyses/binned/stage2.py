@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from argand.analyses.binned.build import make_grid, make_wave_set
+from argand.analyses.binned.build import HIGHEST_MASS, make_grid, make_wave_set
 from argand.analyses.binned.reactions import Binned, make_reaction
 from argand.analyses.binned.resonances import make_model, model_waves
 from argand.analyses.binned.stage1 import stage1_settings
@@ -27,6 +27,7 @@ from argand.fitting.starts import Starts
 from argand.physics.reaction import Reaction
 from argand.stage1_massindep.branches import select_branch
 from argand.stage1_massindep.cell import FEW_EVENTS
+from argand.stage1_massindep.cell_sizes import typical_cell
 from argand.stage2_resfit.binned_model import BinnedModel
 from argand.stage2_resfit.curves import cell_curves
 from argand.stage2_resfit.fit import Resampling, ResonanceFit
@@ -39,7 +40,6 @@ from argand.stage2_resfit.rank import match_rank
 from argand.stage2_resfit.redundancy import model_degeneracy
 from argand.stage2_resfit.spectra import derived_quantities
 
-_HIGHEST_MASS = 20  # GeV; a larger number is taken to be in MeV
 _NODES = 3  # of the Gauss-Legendre mean over a bin
 
 
@@ -85,58 +85,69 @@ class BinnedChi2(NamedTuple):
     warnings: list[str]
 
 
+def _is_ambiguous(waves: xr.Dataset) -> bool:
+    """Whether any cell has several equal solutions, or has only its moments fixed."""
+    if "solutions" not in waves:
+        return False
+    if (waves["solutions"] > 1).any():
+        return True
+    return "moment" in waves.dims and bool((waves["status"] == FLAT_DIRECTION).any())
+
+
 def _choose_form(
     analysis: Binned, waves: xr.Dataset, reaction: Reaction
 ) -> tuple[xr.Dataset, str, list[str]]:
-    """The input on its branch, the form of χ², and remarks. No ambiguity passes in silence."""
+    """The input on its branch, the name of the form of χ², and warnings.
+
+    An ambiguous input is fitted by its moments, or else gives a warning or an error.
+    """
     config = analysis.need(analysis.config.stage2, "stage2")
     if config.conjugate and not config.branch:
         raise analysis.error("stage2.conjugate", 'needs branch = "continuous".')
     if config.branch:
         waves = select_branch(waves, config.conjugate, None)
-    fitted, chosen = waves.attrs.get("errors") == "fit", "branch" in waves.attrs
-    ambiguous = (
-        "solutions" in waves
-        and (
-            (waves["solutions"] > 1)
-            | (waves["status"] == FLAT_DIRECTION) & ("moment" in waves.dims)
-        ).any()
-    )
-    default = "moments" if ambiguous and not chosen and "moment" in waves.dims else "covariance"
-    kind, cautions = config.chi2 or (default if fitted else "lambda"), []
-    if kind == "moments" and "moment" not in waves.dims:
+    has_branch = "branch" in waves.attrs
+    has_moments = "moment" in waves.dims
+    ambiguous = _is_ambiguous(waves)
+
+    name: str
+    if config.chi2:
+        name = config.chi2
+    elif waves.attrs.get("errors") != "fit":  # a table, which has no covariance
+        name = "lambda"
+    elif ambiguous and has_moments and not has_branch:
+        name = "moments"
+    else:
+        name = "covariance"
+    if name == "moments" and not has_moments:
         raise analysis.error("stage2.chi2", "this input has no moments. Choose another form.")
-    if kind != "moments" and chosen:
-        cautions.append(
+
+    warnings = []
+    if name != "moments" and has_branch:
+        warnings.append(
             "The input is one branch of ambiguous solutions. It may be the wrong one, or the "
             'complex conjugate of the right one: compare with chi2 = "moments".'
         )
-    elif kind != "moments" and ambiguous:
-        remedy = (
-            'Set chi2 = "moments", or branch = "continuous".'
-            if "moment" in waves.dims
-            else "Drop waves."
-        )
+    elif name != "moments" and ambiguous:
+        remedy = 'Set chi2 = "moments", or branch = "continuous".' if has_moments else "Drop waves."
         raise analysis.error("stage2", f"some cells have several equal solutions. {remedy}")
     elif "solutions" not in waves and reaction.moments(list(waves["wave"].values)):
-        cautions.append(
+        warnings.append(
             "This reaction can be ambiguous, and the input does not say which solution it holds."
         )
-    return waves, kind, cautions
+    return waves, name, warnings
 
 
 def _shortage(waves: xr.Dataset) -> str:
     """A sentence if most cells of a stage-1 result have few events for their parameters."""
     if "data_events" not in waves:
         return ""
-    owners = waves["parameter_wave"].values
-    parameters = waves["active"].sel(wave=owners).values.sum(axis=-1)
-    events = waves["data_events"].values
-    if np.median(events / np.maximum(parameters, 1)) >= FEW_EVENTS:
+    cell = typical_cell(waves)
+    if cell.events_per_parameter >= FEW_EVENTS:
         return ""
     return (
-        f"Too few events are the likely cause: a typical cell has {np.median(events):.0f}, for "
-        f"{np.median(parameters):.0f} parameters. Widen the bins, or fit fewer waves in stage 1."
+        f"Too few events are the likely cause: a typical cell has {cell.events:.0f}, for "
+        f"{cell.parameters:.0f} parameters. Widen the bins, or fit fewer waves in stage 1."
     )
 
 
@@ -219,9 +230,9 @@ def make_problem(analysis: Binned, waves: xr.Dataset, rank: int | None = None) -
     source = config.input or "stage1.waves"
     with analysis.blame():
         names, ranges = model_waves(config, reaction, list(waves["wave"].values), source, "stage2")
-    if waves["mass"].max() > _HIGHEST_MASS:
+    if waves["mass"].max() > HIGHEST_MASS:
         raise analysis.error(
-            "stage2.input", "has masses beyond 20 GeV. Write them in GeV, not MeV."
+            "stage2.input", f"has masses beyond {HIGHEST_MASS} GeV. Write them in GeV, not MeV."
         )
 
     waves, name, warnings = _choose_form(analysis, waves, reaction)
@@ -229,7 +240,8 @@ def make_problem(analysis: Binned, waves: xr.Dataset, rank: int | None = None) -
     if not good.all():
         warnings.append(f"{(~good).sum()} cells of stage 1 failed, and are left out.")
     waves, used = _used_cells(analysis, waves, names, ranges, good)
-    low, high = waves["mass_low"].values, waves["mass_high"].values
+    low = waves["mass_low"].values
+    high = waves["mass_high"].values
     with analysis.blame():
         shapes = known_shapes(analysis)
         binned = make_model(

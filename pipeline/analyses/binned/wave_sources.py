@@ -82,12 +82,15 @@ def listed_waves(analysis: Binned, reaction: Reaction) -> tuple[list[ListedWave]
     files: list[Path | None]
     if isinstance(given, str):
         remedy = 'Give a list of waves, a file, or "compass-88".'
-        entries, files = [given], [WAVE_SETS.get(given) or _existing_file(analysis, given, remedy)]
+        entries = [given]
+        files = [WAVE_SETS.get(given) or _existing_file(analysis, given, remedy)]
     else:
-        entries, files = given, [_file_of(analysis, reaction, entry) for entry in given]
+        entries = given
+        files = [_file_of(analysis, reaction, entry) for entry in given]
 
     waves: list[ListedWave] = []
-    from_rootpwa, spell = False, partial(known_spelling, analysis, reaction)
+    from_rootpwa = False
+    spell = partial(known_spelling, analysis, reaction)
     for entry, path in zip(entries, files, strict=True):
         if path is None:
             waves.append(ListedWave(spell(entry), 0.0, _KEY))

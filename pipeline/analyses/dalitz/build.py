@@ -1,7 +1,8 @@
 """From the config of a Dalitz analysis to its decay and its amplitude model."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -36,16 +37,29 @@ from argand.stage1_massindep.dalitz.terms import (
 )
 
 Dalitz = Analysis[DalitzConfig]
+_HIGHEST_MASS = 200  # GeV; a larger number is taken to be in MeV
+_CHARGE_OF_SIGN = {"+": 1, "-": -1, "0": 0}  # by the last character of a particle's name
+_KEYS_IN_GEV = {"mass", "width", "real", "imag", "g", "g2", "g3"}
+_SPIN_OF_SHAPE = {"lass": 0, "glass": 0, "gounaris_sakurai": 1}  # the others take any spin
+_TRIAL_MASSES = 10  # at which a line shape is tried before the fit
+
+
+def daughter_pair(places: Sequence[int]) -> Pair:
+    """The indices of two daughters, whose `places` in the config count from 1."""
+    return places[0] - 1, places[1] - 1
 
 
 def make_decay(analysis: Dalitz) -> Decay:
+    """The parent and its three daughters, with their masses."""
     table = analysis.config.reaction
     names = [table.parent, *table.final_state]
     parent, *masses = particle_masses(analysis, names)
-    charges = [{"+": 1, "-": -1, "0": 0}.get(name[-1:]) for name in names]
-    if None not in charges and charges[0] != sum(filter(None, charges[1:])):
-        raise analysis.error("reaction.final_state", f"does not have the charge of {table.parent}.")
-    if not sum(masses) < parent < 200:
+    if all(name[-1:] in _CHARGE_OF_SIGN for name in names):
+        parent_charge, *charges = [_CHARGE_OF_SIGN[name[-1]] for name in names]
+        if parent_charge != sum(charges):
+            message = f"does not have the charge of {table.parent}."
+            raise analysis.error("reaction.final_state", message)
+    if not sum(masses) < parent < _HIGHEST_MASS:
         raise analysis.error(
             "reaction", "the parent must outweigh its daughters, with masses in GeV."
         )
@@ -54,10 +68,12 @@ def make_decay(analysis: Dalitz) -> Decay:
 
 def make_region(analysis: Dalitz) -> Region:
     """The part of the plot that ``[vetoes]`` and ``stage1.edge_cut`` leave."""
-    decay, vetoes = make_decay(analysis), {}
+    decay = make_decay(analysis)
+    vetoes = {}
     for name, table in analysis.config.vetoes.items():
-        pair = table.pair[0] - 1, table.pair[1] - 1
-        (first, last), (low, high) = decay.mass_range(pair), table.mass
+        pair = daughter_pair(table.pair)
+        first, last = decay.mass_range(pair)
+        low, high = table.mass
         if high <= first or low >= last or (low <= first and high >= last):
             raise analysis.error(
                 dotted("vetoes", name, "mass"),
@@ -75,20 +91,45 @@ def square_pair(analysis: Dalitz) -> Pair:
     identical = [(a, b) for a, b in PAIRS if names[a] == names[b]]
     if identical and "square_pair" not in reaction.model_fields_set:
         return identical[0]
-    return reaction.square_pair[0] - 1, reaction.square_pair[1] - 1
+    return daughter_pair(reaction.square_pair)
 
 
 def make_conventions(analysis: Dalitz) -> Conventions:
-    return Conventions(
-        **{key: getattr(analysis.config.reaction, key) for key in vars(Conventions())}
-    )
+    """The conventions of the amplitude, from the keys of ``[reaction]`` that have their names."""
+    table = analysis.config.reaction
+    return Conventions(**{field.name: getattr(table, field.name) for field in fields(Conventions)})
 
 
 def make_pair(decay: Decay, places: list[int], spin: int) -> Pair:
-    a, b = places[0] - 1, places[1] - 1
+    """The pair of daughters at the config's `places`, if it can have this spin."""
+    a, b = daughter_pair(places)
     if decay.names[a] == decay.names[b] and spin % 2:
         raise ConfigError(f"two {decay.names[a]} cannot have the odd spin {spin}.")
     return a, b
+
+
+def _require_physical(radial: Radial, shape: str, starts: Mapping[str, float]) -> None:
+    """Refuse start values or a spin with which the line shape of this name makes no sense."""
+    spin = radial.L
+    for key, start in starts.items():
+        if key in _KEYS_IN_GEV and abs(start) > 2 * radial.decay.parent:
+            raise ConfigError(f"{key} is far larger than the plot. Write it in GeV.")
+    if shape == "flatte":
+        for i in (2, 3):
+            given = [key in starts for key in (f"g{i}", f"m{i}a", f"m{i}b")]
+            if any(given) and not all(given):
+                raise ConfigError(
+                    f"give g{i} with its daughter masses m{i}a and m{i}b, or none of them."
+                )
+    if radial.conventions.spin_factor == "on_shell" and spin > 2:
+        raise ConfigError('spin_factor = "on_shell" ends at spin 2.')
+    if shape in _SPIN_OF_SHAPE and spin != _SPIN_OF_SHAPE[shape]:
+        raise ConfigError(f'"{shape}" does not describe spin {spin}. Mend spin.')
+    low, high = radial.decay.mass_range(radial.pair)
+    if starts.get("width") == 0 and low < starts["mass"] < high:
+        raise ConfigError("a pole inside the plot needs a width above 0.")
+    if shape == "pole" and starts["imag"] >= 0:
+        raise ConfigError("imag must be negative: the pole is real + i·imag.")
 
 
 def make_radial(
@@ -102,40 +143,16 @@ def make_radial(
     shared: Mapping[str, Parameter] | None = None,
 ) -> tuple[Radial, dict[str, Parameter]]:
     """A line shape with its barriers, tried once at its start values."""
-    decay, (shape, parameters) = (
-        make_decay(analysis),
-        make_shape(known_shapes(analysis), name, table, shared),
-    )
+    decay = make_decay(analysis)
+    shape, parameters = make_shape(known_shapes(analysis), name, table, shared)
     radial = Radial(decay, pair, spin, shape, make_conventions(analysis), gaussian)
-    masses = np.sqrt(np.linspace(*decay.limits(pair), 12)[1:-1])
-    if gaussian and (spin or "mass" not in parameters):
+    starts = {key: parameter.start for key, parameter in parameters.items()}
+    if gaussian and (spin != 0 or "mass" not in starts):
         raise ConfigError("the Gaussian form factor is for a resonance of spin 0 that has a mass.")
-    for key in parameters.keys() & {"mass", "width", "real", "imag", "g", "g2", "g3"}:
-        if abs(parameters[key].start) > 2 * decay.parent:
-            raise ConfigError(f"{key} is far larger than the plot. Write it in GeV.")
-    for i in "23":
-        if (
-            table.shape == "flatte"
-            and len({key in parameters for key in (f"g{i}", f"m{i}a", f"m{i}b")}) > 1
-        ):
-            raise ConfigError(
-                f"give g{i} with its daughter masses m{i}a and m{i}b, or none of them."
-            )
-    if radial.conventions.spin_factor == "on_shell" and spin > 2:
-        raise ConfigError('spin_factor = "on_shell" ends at spin 2.')
-    if spin != {"lass": 0, "glass": 0, "gounaris_sakurai": 1}.get(table.shape, spin):
-        raise ConfigError(f'"{table.shape}" does not describe spin {spin}. Mend spin.')
-    low, high = decay.mass_range(pair)
-    if (
-        "width" in parameters
-        and not parameters["width"].start
-        and low < parameters["mass"].start < high
-    ):
-        raise ConfigError("a pole inside the plot needs a width above 0.")
-    if table.shape == "pole" and parameters["imag"].start >= 0:
-        raise ConfigError("imag must be negative: the pole is real + i·imag.")
+    _require_physical(radial, table.shape, starts)
+    s_with_ends = np.linspace(*decay.limits(pair), _TRIAL_MASSES + 2)
     with np.errstate(all="ignore"):
-        values = radial(masses, radial.channel, **{key: p.start for key, p in parameters.items()})
+        values = radial(np.sqrt(s_with_ends[1:-1]), radial.channel, **starts)
     if not np.isfinite(values).all():
         raise ConfigError(
             'the shape is not finite on the plot. Below threshold, use "flatte" or "pole", or set '
@@ -145,16 +162,22 @@ def make_radial(
 
 
 def _shape_parameters(table: Isobar, parameters: Mapping[str, Parameter]) -> dict[str, Parameter]:
-    """The narrow peaks of a Dalitz plot are known well, so their starts scatter only on request."""
-    return {
-        k: p
-        if k in table.share or (k in table.numbers and table.numbers[k].scatter)
-        else replace(p, scatter=None)
-        for k, p in parameters.items()
-    }
+    """The parameters, with random starts only where the config asks for them.
+
+    The narrow peaks of a Dalitz plot are known well. A shared parameter is left as it is.
+    """
+    found = {}
+    for key, parameter in parameters.items():
+        asks_for_scatter = key in table.numbers and table.numbers[key].scatter
+        if key in table.share or asks_for_scatter:
+            found[key] = parameter
+        else:
+            found[key] = replace(parameter, scatter=None)
+    return found
 
 
 def _shared(analysis: Dalitz, table: Isobar) -> dict[str, Parameter]:
+    """By key, the parameters that an isobar takes from other components through `share`."""
     components = analysis.config.components
     shared: dict[str, Parameter] = {}
     for key, name in table.share.items():
@@ -169,43 +192,47 @@ def _shared(analysis: Dalitz, table: Isobar) -> dict[str, Parameter]:
     return shared
 
 
-def _coupled(term: IsobarTerm, name: str, table: Coupling, mode: int) -> IsobarTerm:
+def _with_coupling(term: IsobarTerm, name: str, table: Coupling, mode: int) -> IsobarTerm:
+    """The term under this `name` in this `mode`, with the table's coupling: by default 1, free."""
     polar = not (table.re or table.im)
-    first, second = (
-        make_parameter(
-            f"{name}.{key}",
-            getattr(table, key) or Floating(start=start),
-            role="coupling",
-            angle=key == "phase",
-        )
-        for key, start in zip(
-            ("magnitude", "phase") if polar else ("re", "im"), (1.0, 0.0), strict=True
-        )
-    )
-    return replace(term, name=name, coupling=(first, second), polar=polar, mode=mode)
+    starts = {"magnitude": 1.0, "phase": 0.0} if polar else {"re": 1.0, "im": 0.0}
+    parts = []
+    for key, start in starts.items():
+        number = getattr(table, key) or Floating(start=start)
+        parts.append(make_parameter(f"{name}.{key}", number, role="coupling", angle=key == "phase"))
+    return replace(term, name=name, coupling=(parts[0], parts[1]), polar=polar, mode=mode)
 
 
 def _isobar(analysis: Dalitz, name: str, table: Isobar) -> IsobarTerm:
+    """The term of an isobar's table. One with no pair is not summed over identical daughters."""
     pair = make_pair(make_decay(analysis), table.pair or [1, 2], table.spin)
-    gaussian, shared = table.form_factor == "gaussian", _shared(analysis, table)
+    gaussian = table.form_factor == "gaussian"
+    shared = _shared(analysis, table)
     radial, shape = make_radial(
         analysis, name, table, pair, table.spin, gaussian=gaussian, shared=shared
     )
-    unit = Parameter("", 1.0), Parameter("", 0.0)
     term = IsobarTerm(
-        name, radial, unit, True, _shape_parameters(table, shape), table.pair is not None
+        name,
+        radial,
+        coupling=(Parameter("", 1.0), Parameter("", 0.0)),
+        polar=True,
+        shape=_shape_parameters(table, shape),
+        symmetrised=table.pair is not None,
     )
-    return _coupled(term, name, table, 0)
+    return _with_coupling(term, name, table, mode=0)
 
 
 def table_path(analysis: Dalitz, name: str, key: str) -> Path:
+    """The file of a table of knots: a built-in one, or the user's."""
     return WAVE_TABLES.get(name) or analysis.existing(
         name, key, f"Give a file. {suggest(name, WAVE_TABLES)}"
     )
 
 
 def _binned(analysis: Dalitz, name: str, table: BinnedWave) -> BinnedTerm:
-    decay, s = make_decay(analysis), np.array(table.knots)
+    """The term of a binned wave's table, with two parameters for each knot."""
+    decay = make_decay(analysis)
+    s = np.array(table.knots)
     pair = make_pair(decay, table.pair, table.spin)
     first, last = decay.limits(pair)
     if s[1] <= first or s[-2] >= last:
@@ -215,58 +242,53 @@ def _binned(analysis: Dalitz, name: str, table: BinnedWave) -> BinnedTerm:
     if max(table.fixed_knots, default=0) >= len(s):
         raise ConfigError(f"fixed_knots count from 0 to {len(s) - 1}.")
     low, high = table.range or (-np.inf, np.inf)
-    knots, start = Knots(s, table.interpolation, table.ends, (low, high)), np.ones(len(s), complex)
+    knots = Knots(s, table.interpolation, table.ends, (low, high))
+    start = np.ones(len(s), complex)
     if isinstance(table.start, list):
         if len(table.start) != len(s):
             raise ConfigError(f"start has {len(table.start)} entries. Give one for each knot.")
         start = from_polar(*np.transpose(table.start))
     elif table.start:
         start = interpolate_polar(s, *table_values(table_path(analysis, table.start, "")))
-    labels = [
-        (part, i)
-        for part in (("magnitude", "phase") if knots.polar else ("re", "im"))
-        for i in range(len(s))
-    ]
-    parameters = [
-        Parameter(
-            f"{name}.{part}[{i}]",
-            value,
-            i not in table.fixed_knots,
-            role="knot",
-            angle=part == "phase",
-        )
-        for (part, i), value in zip(labels, real_pairs(start, polar=knots.polar), strict=True)
-    ]
+    parts = ("magnitude", "phase") if knots.polar else ("re", "im")
+    values = real_pairs(start, polar=knots.polar)
+    parameters = []
+    for (part, i), value in zip(product(parts, range(len(s))), values, strict=True):
+        free = i not in table.fixed_knots
+        label = f"{name}.{part}[{i}]"
+        parameters.append(Parameter(label, value, free, role="knot", angle=part == "phase"))
     return BinnedTerm(name, pair, table.spin, knots, parameters)
 
 
 def _in_modes(analysis: Dalitz, components: Mapping[str, Term]) -> list[Term]:
     """A term for each component that a mode lists, with that mode's coupling."""
-    config, terms = analysis.config, []
+    config = analysis.config
+    terms: list[Term] = []
     for name, table in config.components.items():
         if isinstance(table, BinnedWave) or table.model_fields_set & Coupling.model_fields.keys():
             message = "with [modes], a component is an isobar, and its couplings go there."
             raise analysis.error(dotted("components", name), message)
     for i, (mode, listed) in enumerate(config.modes.items()):
         for name, coupling in listed.items():
-            if not isinstance(term := components.get(name), IsobarTerm):
+            term = components.get(name)
+            if not isinstance(term, IsobarTerm):
                 message = f"is not in [components]. {suggest(name, components)}"
                 raise analysis.error(dotted("modes", mode, name), message)
-            terms.append(_coupled(term, labelled(mode, name), coupling, i))
-    return list(terms)
+            terms.append(_with_coupling(term, labelled(mode, name), coupling, i))
+    return terms
 
 
 def make_model(analysis: Dalitz) -> tuple[DalitzModel, Floats]:
     """The amplitudes of ``[components]`` and ``[modes]``, and their parameters' start values."""
-    config, terms = analysis.config, {}
+    config = analysis.config
+    terms: dict[str, Term] = {}
     decay = make_decay(analysis)
     for name, table in analysis.need(config.components or None, "components").items():
         with analysis.blame(dotted("components", name)):
-            terms[name] = (
-                _binned(analysis, name, table)
-                if isinstance(table, BinnedWave)
-                else _isobar(analysis, name, table)
-            )
+            if isinstance(table, BinnedWave):
+                terms[name] = _binned(analysis, name, table)
+            else:
+                terms[name] = _isobar(analysis, name, table)
     model = DalitzModel(
         decay,
         make_conventions(analysis),
@@ -281,14 +303,13 @@ def find_mode(analysis: Dalitz, name: str | None, key: str) -> int:
     """The place of a mode in ``[modes]``."""
     modes = list(analysis.config.modes)
     if name not in modes and (name or modes):
-        raise analysis.error(
-            key, f"must name one of [modes]. {suggest(name or '', modes) * bool(modes)}"
-        )
+        hint = suggest(name or "", modes) if modes else ""
+        raise analysis.error(key, f"must name one of [modes]. {hint}")
     return modes.index(name) if name else 0
 
 
 def require_reference(analysis: Dalitz, model: DalitzModel) -> None:
-    """The likelihood sees neither the overall size nor the overall phase of a mode."""
+    """Refuse a mode with no fixed coupling: the likelihood sees no overall size or phase."""
     for i, mode in enumerate(model.modes):
         if not any(is_reference(term) for term in model.terms if term.mode == i):
             key = dotted("modes", mode) if mode else "components"
@@ -305,7 +326,7 @@ def coherence_request(analysis: Dalitz) -> CoherenceRequest | None:
     modes = [find_mode(analysis, name, "coherence.modes") for name in table.modes]
     region = None
     if table.region:
-        pair = table.region.pair[0] - 1, table.region.pair[1] - 1
+        pair = daughter_pair(table.region.pair)
         low, high = make_decay(analysis).mass_range(pair)
         if table.region.mass[1] <= low or table.region.mass[0] >= high:
             raise analysis.error(

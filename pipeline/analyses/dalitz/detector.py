@@ -1,8 +1,8 @@
 """From the config to the detector of each Dalitz sample: its maps and its shares."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,48 +33,79 @@ from argand.stage1_massindep.dalitz.histogram import Histogram
 from argand.stage1_massindep.dalitz.maps import smooth
 from argand.stage1_massindep.dalitz.region import Map, Region
 
-Keyed = tuple[str, MapTable]  # a map's table, after its key in the config
 Means = Mapping[str, float]  # of the fractions that are given per event, by the parameter's name
 _UNREAD_FRACTION = 1e-6  # stands in for such a mean while only the config is checked
 
 
+class KeyedTable(NamedTuple):
+    """A map's table, and its key in the config."""
+
+    key: str
+    table: MapTable
+
+
+class TrueMaps(NamedTuple):
+    """The maps of a simulation, which stand in for those whose events are yet to be written."""
+
+    efficiency: KeyedTable
+    background: KeyedTable
+
+
 def sample_names(analysis: Dalitz) -> list[str]:
+    """The names of ``[samples]``, or one empty name where there is only ``[events]``."""
     return list(analysis.config.samples) or [""]
 
 
-def efficiency_table(analysis: Dalitz, name: str) -> Keyed:
-    """A sample's own, or the common one. Without either, accepted events are the efficiency."""
-    config, events = analysis.config, analysis.config.event_tables.get(name)
-    if name and (own := config.samples[name].efficiency):
-        return dotted("samples", name, "efficiency"), own
-    shape: Any = "monte_carlo" if events and events.accepted else "polynomial"
-    return "efficiency", config.efficiency or Efficiency(shape=shape)
+def efficiency_table(analysis: Dalitz, name: str) -> KeyedTable:
+    """The table of a sample's efficiency: its own, or else the common one.
+
+    Without either, any accepted events give the efficiency, and otherwise it is flat.
+    """
+    config = analysis.config
+    own = config.samples[name].efficiency if name else None
+    if own:
+        return KeyedTable(dotted("samples", name, "efficiency"), own)
+    if config.efficiency:
+        return KeyedTable("efficiency", config.efficiency)
+    events = config.event_tables.get(name)
+    if events and events.accepted:
+        return KeyedTable("efficiency", Efficiency(shape="monte_carlo"))
+    return KeyedTable("efficiency", Efficiency(shape="polynomial"))
 
 
 def uses_monte_carlo(analysis: Dalitz, name: str) -> bool:
-    return efficiency_table(analysis, name)[1].shape == "monte_carlo"
+    """Whether accepted events give the efficiency of this sample."""
+    return efficiency_table(analysis, name).table.shape == "monte_carlo"
 
 
-def background_tables(analysis: Dalitz, name: str) -> dict[str, Keyed]:
+def background_tables(analysis: Dalitz, name: str) -> dict[str, KeyedTable]:
+    """The table of each of a sample's backgrounds, by the background's name."""
     config = analysis.config
-    if not name:
-        return {"background": ("background", config.background)} if config.background else {}
-    tables = config.samples[name].backgrounds
-    return {x: (dotted("samples", name, "backgrounds", x), table) for x, table in tables.items()}
+    if name:
+        return {
+            background: KeyedTable(dotted("samples", name, "backgrounds", background), table)
+            for background, table in config.samples[name].backgrounds.items()
+        }
+    if config.background:
+        return {"background": KeyedTable("background", config.background)}
+    return {}
 
 
 def map_tables(analysis: Dalitz) -> Iterator[tuple[str, MapTable, bool]]:
     """Each map's key and table, and whether it is a background."""
     for name in sample_names(analysis):
-        yield *efficiency_table(analysis, name), False
-        yield from ((*keyed, True) for keyed in background_tables(analysis, name).values())
+        key, table = efficiency_table(analysis, name)
+        yield key, table, False
+        for key, table in background_tables(analysis, name).values():
+            yield key, table, True
 
 
 def fraction_columns(analysis: Dalitz, name: str) -> dict[str, str]:
     """By the parameter's name, the expression of each fraction that a sample gives per event."""
     config = analysis.config
     if name:
-        fractions = {f"{x}.fraction": y.fraction for x, y in _shares(config.samples[name]).items()}
+        shares = _shares(config.samples[name])
+        fractions = {f"{part}.fraction": share.fraction for part, share in shares.items()}
     elif config.background:
         fractions = {"signal_fraction": config.background.signal_fraction}
     else:
@@ -84,10 +115,16 @@ def fraction_columns(analysis: Dalitz, name: str) -> dict[str, str]:
 
 def _shares(table: DalitzSample) -> dict[str, Share]:
     """The mistag and the backgrounds of a sample, by name."""
-    return {**({"mistag": table.mistag} if table.mistag else {}), **table.backgrounds}
+    if table.mistag:
+        return {"mistag": table.mistag, **table.backgrounds}
+    return dict(table.backgrounds)
 
 
 def _share(name: str, number: Floating | str, highest: float, means: Means) -> Parameter:
+    """The parameter of a fraction or a yield, between 0 and `highest`.
+
+    A string names a fraction for each event. The parameter is then fixed at the mean of those.
+    """
     if isinstance(number, str):
         return Parameter(name, means.get(name, _UNREAD_FRACTION), free=False, role="share")
     low, high = number.limits or (0.0, highest)
@@ -97,21 +134,36 @@ def _share(name: str, number: Floating | str, highest: float, means: Means) -> P
     return make_parameter(name, number.model_copy(update=changes), role="share")
 
 
+def _share_numbers(
+    shares: Mapping[str, Share], key: str, *, instead_of: str
+) -> dict[str, Floating | str]:
+    """Each share's number at `key`, by the parameter's name. None may have the other key."""
+    numbers = {}
+    for name, share in shares.items():
+        if getattr(share, key) is None or getattr(share, instead_of):
+            raise ConfigError(
+                "give each background and mistag a fraction; "
+                "or give them events, and signal_events."
+            )
+        numbers[f"{name}.{key}"] = getattr(share, key)
+    return numbers
+
+
 def _mixture_of(name: str, table: DalitzSample, means: Means) -> Mixture:
+    """The shares of one of ``[samples]``: yields if it has `signal_events`, or else fractions."""
     if table.mistag and "mistag" in table.backgrounds:
         raise ConfigError('the name "mistag" is taken. Give the background another.')
     others = _shares(table)
-    extended = table.signal_events is not None
-    kind, wrong = ("events", "fraction") if extended else ("fraction", "events")
-    if any(getattr(x, kind) is None or getattr(x, wrong) for x in others.values()):
-        raise ConfigError(
-            "give each background and mistag a fraction; or give them events, and signal_events."
+    if table.signal_events is None:
+        numbers = _share_numbers(others, "fraction", instead_of="events")
+        return fraction_mixture(
+            [_share(labelled(name, key), number, 1, means) for key, number in numbers.items()]
         )
-    numbers = {f"{x}.{kind}": getattr(share, kind) for x, share in others.items()}
-    numbers = ({"signal_events": table.signal_events} if extended else {}) | numbers
-    highest = np.inf if extended else 1
-    parameters = [_share(labelled(name, x), n, highest, means) for x, n in numbers.items()]
-    return yield_mixture(parameters) if extended else fraction_mixture(parameters)
+    numbers = {"signal_events": table.signal_events}
+    numbers |= _share_numbers(others, "events", instead_of="fraction")
+    return yield_mixture(
+        [_share(labelled(name, key), number, np.inf, means) for key, number in numbers.items()]
+    )
 
 
 def make_mixture(analysis: Dalitz, name: str, means: Means) -> Mixture:
@@ -136,13 +188,16 @@ def sample_modes(analysis: Dalitz, name: str) -> list[int]:
     """The mode of a sample's signal, and that of its mistags."""
     if not name:
         return [0]
-    table, key = analysis.config.samples[name], dotted("samples", name)
+    table = analysis.config.samples[name]
+    key = dotted("samples", name)
     modes = [find_mode(analysis, table.mode, f"{key}.mode")]
-    return modes + [find_mode(analysis, x.mode, f"{key}.mistag.mode") for x in [table.mistag] if x]
+    if table.mistag:
+        modes.append(find_mode(analysis, table.mistag.mode, f"{key}.mistag.mode"))
+    return modes
 
 
 def validate_samples(analysis: Dalitz) -> None:
-    """All that needs no file."""
+    """Check the samples, their maps and their shares, as far as that needs no file."""
     config = analysis.config
     if config.samples and config.background:
         raise analysis.error("background", "with [samples], each lists its own backgrounds.")
@@ -163,8 +218,9 @@ def validate_samples(analysis: Dalitz) -> None:
             remedy = 'Remove it. Accepted events need efficiency.shape = "monte_carlo".'
             raise analysis.error(key, f"would not be used. {remedy}")
     seen = {sample_modes(analysis, name)[0] for name in config.samples}
-    for mode in (mode for i, mode in enumerate(config.modes) if i not in seen):
-        raise analysis.error(dotted("modes", mode), "no sample has this mode. Remove it.")
+    unused = [mode for i, mode in enumerate(config.modes) if i not in seen]
+    if unused:
+        raise analysis.error(dotted("modes", unused[0]), "no sample has this mode. Remove it.")
 
 
 def read_sample(
@@ -185,20 +241,25 @@ def _zeros_are_vetoes(efficiency: Map, data: DalitzEvents | None) -> bool:
 class _Maps:
     """Builds the maps of an analysis. Equal tables give one and the same map."""
 
-    def __init__(self, analysis: Dalitz, true_maps: dict[bool, Keyed] | None) -> None:
-        self.analysis, self.true_maps = analysis, true_maps
-        self.built: dict[Any, DetectorMap] = {}
+    def __init__(self, analysis: Dalitz, true_maps: TrueMaps | None) -> None:
+        self.analysis = analysis
+        self.true_maps = true_maps
+        self.built: dict[Hashable, DetectorMap] = {}
 
     def of_table(self, key: str, table: MapTable, region: Region, *, density: bool) -> DetectorMap:
+        """The map of the table at `key`: an efficiency, or a background's `density`."""
         if self.true_maps and table.shape in ("kernel", "monte_carlo"):
-            key, table = self.true_maps[density]
+            key, table = self.true_maps.background if density else self.true_maps.efficiency
         name = digest(settings_of(table, exclude=set(Share.model_fields))), density, region.mask
         if name not in self.built:
             self.built[name] = make_map(self.analysis, key, table, region, density=density)
         return self.built[name]
 
     def of_accepted(self, label: str, region: Region) -> tuple[DetectorMap, DalitzEvents]:
-        """Beside a background, the efficiency is needed at each event: a kernel estimate."""
+        """The kernel estimate of the efficiency from accepted events, and those events.
+
+        Beside a background, the likelihood needs the efficiency at each event of the data.
+        """
         name = find_source(self.analysis, label).model_dump_json()
         if name not in self.built:
             events = read_sample(self.analysis, label)
@@ -208,47 +269,61 @@ class _Maps:
         return self.built[name], events
 
 
+def _make_detector(
+    analysis: Dalitz, name: str, events: DalitzEvents | None, maps: _Maps, region: Region
+) -> Detector:
+    """The detector of one sample, whose data are `events` unless they are yet to be simulated."""
+    accepted = None
+    if uses_monte_carlo(analysis, name) and not maps.true_maps:
+        efficiency, accepted = maps.of_accepted(labelled(name, "accepted"), region)
+    else:
+        efficiency = maps.of_table(*efficiency_table(analysis, name), region, density=False)
+    tables = background_tables(analysis, name)
+    remarks = []
+    if tables and _zeros_are_vetoes(efficiency.function, events):
+        region = replace(region, mask=efficiency.function)
+        remarks.append(
+            "No event lies where the efficiency is zero, so the backgrounds are left out there."
+        )
+    backgrounds = {
+        background: maps.of_table(key, table, region, density=True)
+        for background, (key, table) in tables.items()
+    }
+    fitted: dict[str, tuple[float, float]] = {}
+    map_events: dict[str, DalitzEvents] = {}
+    for detector_map in (efficiency, *backgrounds.values()):
+        fitted |= detector_map.fitted
+        remarks += detector_map.remarks
+        map_events |= detector_map.events
+    means = {} if events is None else mean_fractions(events)
+    return Detector(
+        name=name,
+        region=region,
+        efficiency=efficiency.function,
+        backgrounds={background: own.function for background, own in backgrounds.items()},
+        mixture=make_mixture(analysis, name, means),
+        modes=sample_modes(analysis, name),
+        accepted=accepted,
+        fitted=fitted,
+        remarks=remarks,
+        map_events=map_events,
+    )
+
+
 def make_detectors(
     analysis: Dalitz,
     data: Mapping[str, DalitzEvents] | None = None,
-    true_maps: dict[bool, Keyed] | None = None,
+    true_maps: TrueMaps | None = None,
     region: Region | None = None,
 ) -> list[Detector]:
-    """One for each sample, whose `data` give the means of fractions that come per event.
+    """The detector of each sample, whose `data` give the means of fractions that come per event.
 
-    A simulation has no data. Its `true_maps` has an efficiency under False and a background under
-    True, which stand in for maps whose events are yet to be written. It may set the `region`.
+    A simulation has no data. It passes its `true_maps`, and may set the `region`.
     """
-    maps, common, detectors = _Maps(analysis, true_maps), region or make_region(analysis), []
-    for name in sample_names(analysis):
-        events, accepted, own = (data or {}).get(name), None, common
-        if uses_monte_carlo(analysis, name) and not true_maps:
-            efficiency, accepted = maps.of_accepted(labelled(name, "accepted"), common)
-        else:
-            efficiency = maps.of_table(*efficiency_table(analysis, name), common, density=False)
-        tables, remarks = background_tables(analysis, name), []
-        if tables and _zeros_are_vetoes(efficiency.function, events):
-            own = replace(common, mask=efficiency.function)
-            remarks.append(
-                "No event lies where the efficiency is zero, so the backgrounds are left out there."
-            )
-        others = {x: maps.of_table(*keyed, own, density=True) for x, keyed in tables.items()}
-        means = {}
-        if events is not None:
-            means = mean_fractions(events)
-        built = [efficiency, *others.values()]
-        detectors.append(
-            Detector(
-                name,
-                own,
-                efficiency.function,
-                {x: background.function for x, background in others.items()},
-                make_mixture(analysis, name, means),
-                sample_modes(analysis, name),
-                accepted,
-                {key: pair for x in built for key, pair in x.fitted.items()},
-                [*remarks, *(remark for x in built for remark in x.remarks)],
-                {key: sample for x in built for key, sample in x.events.items()},
-            )
-        )
-    return detectors
+    maps = _Maps(analysis, true_maps)
+    region = region or make_region(analysis)
+    data = data or {}
+    return [
+        _make_detector(analysis, name, data.get(name), maps, region)
+        for name in sample_names(analysis)
+    ]

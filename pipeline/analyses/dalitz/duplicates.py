@@ -25,11 +25,13 @@ def _sketches(samples: Mapping[str, DalitzEvents]) -> dict[str, SampleSketch]:
         for key, events in samples.items()
     }
     keys = np.concatenate([sample.sketch.keys for sample in whole.values()])
-    columns = np.argsort([len(np.unique(column)) for column in keys.T], kind="stable")[:2]
-    return {
-        key: replace(x, sketch=replace(x.sketch, keys=x.sketch.keys[:, columns]))
-        for key, x in whole.items()
-    }
+    distinct_values = [len(np.unique(column)) for column in keys.T]
+    columns = np.argsort(distinct_values, kind="stable")[:2]
+    reduced = {}
+    for key, sample in whole.items():
+        sketch = replace(sample.sketch, keys=sample.sketch.keys[:, columns])
+        reduced[key] = replace(sample, sketch=sketch)
+    return reduced
 
 
 def duplicate_remarks(
@@ -38,6 +40,7 @@ def duplicate_remarks(
     """The warnings of duplicates. `roles` has each sample's data and any subtracted background."""
     samples: dict[str, DalitzEvents] = {}
     data = [source_key(labelled(name, "data")) for name in roles]
+    # The samples to compare, and whether the second is subtracted from the first.
     pairs = [(first, second, False) for first, second in combinations(data, 2)]
     for detector, data_key in zip(detectors, data, strict=True):
         name = detector.name

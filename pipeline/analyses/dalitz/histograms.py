@@ -19,12 +19,17 @@ from argand.stage1_massindep.dalitz.histogram_bins import (
     undo_vetoes,
     unvetoed_parts,
 )
+from argand.stage1_massindep.dalitz.histogram_values import usable_values
 from argand.stage1_massindep.dalitz.region import Region
 
 _AXES = dict(zip(("m12_sq", "m13_sq", "m23_sq"), PAIRS, strict=True))
+# By which part of its range an axis may end beside the plot's limits.
+_MASS_AXIS_SLACK = 0.5
+_SQUARE_AXIS_SLACK = 1e-6
 
 
 def _contents(analysis: Dalitz, key: str, table: MapTable, limits: Floats) -> Contents:
+    """The histogram of the table's file, or of its own `values` between these `limits`."""
     if table.file:
         return read_histogram(analysis.existing(table.file, f"{key}.file"), table.name)
     values = np.array(table.values)
@@ -35,7 +40,8 @@ def _contents(analysis: Dalitz, key: str, table: MapTable, limits: Floats) -> Co
 def _require_suitable(
     table: MapTable, decay: Decay, pairs: list[Pair], limits: Floats, contents: Contents
 ) -> None:
-    slack = 0.5 if table.axes else 1e-6
+    """Refuse a histogram whose axes or bins do not suit this plot."""
+    slack = _MASS_AXIS_SLACK if table.axes else _SQUARE_AXIS_SLACK
     for (low, high), edges in zip(limits, contents.edges, strict=True):
         if max(abs(edges[0] - low), abs(edges[-1] - high)) > slack * (high - low):
             raise ConfigError(
@@ -49,7 +55,10 @@ def _require_suitable(
 
 
 def _region_when_filled(analysis: Dalitz, table: MapTable, region: Region) -> Region:
-    """That of the nominal analysis, if this is a variant that keeps the nominal's histogram."""
+    """The region in which the histogram was filled.
+
+    In a variant that keeps the nominal analysis's histogram, that is the nominal region.
+    """
     if analysis.nominal is None:
         return region
     config = analysis.nominal.config
@@ -70,13 +79,14 @@ def make_histogram(
     Negative bins count as empty, as in Laura++. So do NaN bins at or beyond the region's outline.
     """
     decay = region.decay
-    pairs = [_AXES[axis] for axis in table.axes] if table.axes else [square_pair(analysis)]
-    limits = np.array([decay.limits(pair) for pair in pairs] if table.axes else [(0.0, 1.0)] * 2)
+    if table.axes:
+        pairs = [_AXES[axis] for axis in table.axes]
+        limits = np.array([decay.limits(pair) for pair in pairs])
+    else:  # the square plot
+        pairs = [square_pair(analysis)]
+        limits = np.array([(0.0, 1.0), (0.0, 1.0)])
     contents = _contents(analysis, key, table, limits)
-    unknown = ~np.isfinite(contents.values)
-    negative = ~unknown & (contents.values < 0)
-    mended = unknown | negative
-    values = np.where(mended, 0.0, contents.values)
+    values, unknown, negative = usable_values(contents.values)
     histogram = Histogram(decay, pairs, contents.edges, values, table.interpolate)
     with analysis.blame(key):
         _require_suitable(table, decay, pairs, limits, contents)
@@ -94,7 +104,9 @@ def make_histogram(
     if density:
         histogram = as_density(histogram, contents)
     filled = _region_when_filled(analysis, table, region)
-    if filled.selections and table.vetoed is not False and (table.vetoed or table.file):
+    # Unless the config says, a file may have been filled with the vetoes, and `values` were not.
+    may_be_vetoed = bool(table.file) if table.vetoed is None else table.vetoed
+    if filled.selections and may_be_vetoed:
         left = unvetoed_parts(histogram, contents, filled)
         if table.vetoed or (density and shows_vetoes(values, left)):
             wanted = unvetoed_parts(histogram, contents, region)
@@ -105,4 +117,4 @@ def make_histogram(
                 f"{key}: the vetoes cut through bins, which are taken to be filled without them. "
                 "Set vetoed = true if they were applied, or else false."
             )
-    return replace(histogram, mended=mended), remarks
+    return replace(histogram, mended=unknown | negative), remarks

@@ -19,7 +19,7 @@ from argand.analyses.dalitz.stage1 import (
     stored_plot_fit,
 )
 from argand.analyses.dalitz.stage2 import make_problem, model_at_knots, plan_wave_fit, stage2_input
-from argand.analyses.kind import AnalysisKind, Checked, Figures, Replicas, Stage2
+from argand.analyses.kind import AnalysisKind, EventCheck, Figures, Replicas, Stage2
 from argand.config.dalitz import DalitzConfig
 from argand.config.settings import Settings
 from argand.datasets.result_table import Table
@@ -82,11 +82,11 @@ class DalitzKind(DalitzEventsKind):
             by_stage[2] = model_degeneracy(problem.model, problem.centres)
         return [f"Stage {stage}: {found}" for stage, found in by_stage.items() if found]
 
-    def check(self, executor: Executor) -> Checked:
+    def check(self, executor: Executor) -> EventCheck:
         samples, events = read_samples(self.analysis)
         amplitude, _ = make_model(self.analysis)
         degeneracy = share_degeneracy(DalitzLikelihood(amplitude, samples, rough=True))
-        return Checked(event_tables(samples, events), [degeneracy] if degeneracy else [])
+        return EventCheck(event_tables(samples, events), [degeneracy] if degeneracy else [])
 
     def stage1(
         self, executor: Executor, *, overwrite: bool = False, cells: str | None = None

@@ -14,11 +14,14 @@ from argand.datasets.dalitz_events import DalitzEvents, read_dalitz_events
 from argand.datasets.files import fingerprint
 from argand.errors import suggest
 from argand.fitting.parameters import Parameter
+from argand.fitting.standard_errors import standard_errors
 from argand.physics.dalitz.polynomial import threshold_polynomial
 from argand.physics.dalitz.quadrature import quadrature
 from argand.physics.lineshapes.registry import shape_keys
 from argand.stage1_massindep.dalitz.maps import Polynomial, fit_polynomial, smooth
 from argand.stage1_massindep.dalitz.region import NO_EDGES, Map, Region
+
+_HIGHEST_EDM = 0.01  # the estimated distance to the minimum, of a fit that has converged
 
 
 @dataclass(frozen=True)
@@ -34,11 +37,15 @@ class DetectorMap:
 def polynomial_keys(analysis: Dalitz, key: str, table: MapTable) -> dict[str, Parameter]:
     """The checked numbers of the map at the config's `key`."""
     known = shape_keys(threshold_polynomial) if table.shape == "polynomial" else {}
-    for name in table.numbers.keys() - known.keys():
+    unknown = [name for name in table.numbers if name not in known]
+    if unknown:
+        name = unknown[0]
         choices = [*known, *type(table).model_fields]
         raise analysis.error(f"{key}.{name}", f"unknown key. {suggest(name, choices)}")
     keys = {name: make_parameter(f"{key}.{name}", x) for name, x in table.numbers.items()}
-    if known and any(p.free for p in keys.values()) != (table.sample is not None):
+    has_free_keys = any(parameter.free for parameter in keys.values())
+    has_sample = table.sample is not None
+    if table.shape == "polynomial" and has_free_keys != has_sample:
         raise analysis.error(key, "floating keys are fitted to a sample. Give both, or neither.")
     return keys
 
@@ -52,14 +59,18 @@ def describe_map(analysis: Dalitz, key: str, table: MapTable) -> list[Any]:
 
 
 def _sample(analysis: Dalitz, key: str, table: MapTable, region: Region) -> DalitzEvents:
+    """The events from which the map is made, as far as they lie in the `region`."""
     files = source_files(analysis, analysis.need(table.sample, f"{key}.sample"), f"{key}.sample")
     return read_dalitz_events(files, region.decay, region.selections)
 
 
 def _polynomial(analysis: Dalitz, key: str, table: MapTable, region: Region) -> DetectorMap:
-    decay, keys = region.decay, polynomial_keys(analysis, key, table)
+    """The polynomial map, with any floating keys fitted to the map's sample."""
+    decay = region.decay
+    keys = polynomial_keys(analysis, key, table)
     start = Polynomial(decay, {name: p.start for name, p in keys.items()})
-    if not start(quadrature(decay, NO_EDGES)[0]).min() > 0:
+    points = quadrature(decay, NO_EDGES)[0]
+    if not start(points).min() > 0:
         raise analysis.error(
             key, "the polynomial is not positive all over the plot. Check its keys."
         )
@@ -67,11 +78,11 @@ def _polynomial(analysis: Dalitz, key: str, table: MapTable, region: Region) -> 
         return DetectorMap(start)
     sample = _sample(analysis, key, table, region)
     found = fit_polynomial(region, keys, sample.points, sample.weights)
-    if not (found.edm < 0.01 and np.isfinite(found.covariance).all()):
+    if not (found.edm < _HIGHEST_EDM and np.isfinite(found.covariance).all()):
         raise analysis.error(
             key, "the sample does not fix all floating keys. Fix some, or mend their starts."
         )
-    errors = np.sqrt(np.diag(found.covariance))
+    errors = standard_errors(found.covariance)
     return DetectorMap(
         Polynomial(decay, dict(zip(keys, found.x, strict=True))),
         {p.name: (x, e) for p, x, e in zip(keys.values(), found.x, errors, strict=True)},

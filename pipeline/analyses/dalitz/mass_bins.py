@@ -4,7 +4,13 @@ from dataclasses import replace
 
 import xarray as xr
 
-from argand.analyses.dalitz.build import Dalitz, make_conventions, make_decay, make_model
+from argand.analyses.dalitz.build import (
+    Dalitz,
+    daughter_pair,
+    make_conventions,
+    make_decay,
+    make_model,
+)
 from argand.analyses.dalitz.samples import read_samples
 from argand.arrays import Floats
 from argand.config.dalitz import MassBins
@@ -18,11 +24,9 @@ from argand.stage1_massindep.dalitz.slices import Slices
 
 def bin_edges(analysis: Dalitz, table: MassBins, key: str) -> tuple[Pair, Floats]:
     """The pair, and the edges of its mass, checked."""
-    decay, edges, pair = (
-        make_decay(analysis),
-        table.mass.array,
-        (table.pair[0] - 1, table.pair[1] - 1),
-    )
+    decay = make_decay(analysis)
+    edges = table.mass.array
+    pair = daughter_pair(table.pair)
     low, high = decay.mass_range(pair)
     if edges[1] <= low or edges[-2] >= high:
         raise analysis.error(f"{key}.mass", f"this pair covers {low:.4g} to {high:.4g} GeV.")
@@ -42,7 +46,8 @@ def make_slices(
         likelihood = DalitzLikelihood(model, samples)
         x = likelihood.parameters.start
     else:
-        likelihood = DalitzLikelihood(make_model(analysis)[0], samples)
+        model, _ = make_model(analysis)
+        likelihood = DalitzLikelihood(model, samples)
         x = stored_values(fit, likelihood.parameters)
         likelihood = replace(likelihood, model=likelihood.model.around(x))
     return Slices(likelihood, x, *bin_edges(analysis, table, key)), events

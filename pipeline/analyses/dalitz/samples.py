@@ -19,10 +19,10 @@ from argand.analyses.dalitz.detector import (
 from argand.analyses.dalitz.duplicates import duplicate_remarks
 from argand.analyses.dalitz.maps import describe_map
 from argand.config.sources import describe_events, find_source, source_files, source_key
-from argand.datasets.dalitz_events import DalitzEvents, former_parent, join_events
+from argand.datasets.dalitz_events import DalitzEvents, former_parent
 from argand.datasets.formats.former import former_misreadings
 from argand.datasets.formats.request import Particles
-from argand.datasets.samples import labelled
+from argand.datasets.samples import labelled, role_of
 from argand.errors import ConfigError, DataError
 from argand.stage1_massindep.dalitz.consistency import (
     event_factors,
@@ -32,31 +32,36 @@ from argand.stage1_massindep.dalitz.consistency import (
 )
 from argand.stage1_massindep.dalitz.detector import Detector
 from argand.stage1_massindep.dalitz.likelihood import Sample
+from argand.stage1_massindep.dalitz.subtraction import subtract_background
 
 
 def _labels(analysis: Dalitz) -> list[str]:
     """The label of each sample of events that the fit reads."""
-    return [
-        labelled(name, role)
-        for name, events in analysis.need(analysis.config.event_tables or None, "events").items()
-        for role, used in (
-            ("data", True),
-            ("accepted", uses_monte_carlo(analysis, name)),
-            ("background", events.background),
-        )
-        if used
-    ]
+    labels = []
+    for name, events in analysis.need(analysis.config.event_tables or None, "events").items():
+        labels.append(labelled(name, "data"))
+        if uses_monte_carlo(analysis, name):
+            labels.append(labelled(name, "accepted"))
+        if events.background:
+            labels.append(labelled(name, "background"))
+    return labels
 
 
 def misreadings(analysis: Dalitz) -> list[str]:
     """How the first release misread those files of events and maps that are still there."""
-    sources = {source_key(x): find_source(analysis, x) for x in _labels(analysis)}
-    sources |= {f"{key}.sample": x.sample for key, x, _ in map_tables(analysis) if x.sample}
-    signal = [source_key(x) for x in _labels(analysis) if x.rpartition("/")[2] != "background"]
-    signal += [
-        f"{key}.sample" for key, _, is_background in map_tables(analysis) if not is_background
-    ]
-    decay, found = make_decay(analysis), []
+    sources = {}
+    signal = set()  # the keys of the samples that must have the parent's mass
+    for label in _labels(analysis):
+        sources[source_key(label)] = find_source(analysis, label)
+        if role_of(label) != "background":
+            signal.add(source_key(label))
+    for key, table, is_background in map_tables(analysis):
+        if table.sample:
+            sources[f"{key}.sample"] = table.sample
+            if not is_background:
+                signal.add(f"{key}.sample")
+    decay = make_decay(analysis)
+    found = []
     particles = Particles(decay.names, decay.masses, dalitz=True)
     for key, source in sources.items():
         with suppress(ConfigError):
@@ -82,9 +87,11 @@ def _parent_remarks(analysis: Dalitz, detector: Detector, data: DalitzEvents) ->
 
     A background may have any mass.
     """
-    key = efficiency_table(analysis, detector.name)[0]
+    key = efficiency_table(analysis, detector.name).key
     remarks = []
-    for events in filter(None, [data, detector.accepted, detector.map_events.get(f"{key}.sample")]):
+    for events in (data, detector.accepted, detector.map_events.get(f"{key}.sample")):
+        if events is None:
+            continue
         for path, flow in events.flows:
             if flow.is_other_decay:
                 raise DataError(f"{path}: {flow.other_parent}")
@@ -105,7 +112,8 @@ def _read_data(analysis: Dalitz, name: str) -> dict[str, DalitzEvents]:
         )
     if not subtracted:
         return {"data": data}
-    other = read_sample(analysis, label := labelled(name, "background"))
+    label = labelled(name, "background")
+    other = read_sample(analysis, label)
     if other.weights.sum() >= data.weights.sum():
         raise analysis.error(
             source_key(label), "outweighs the data. Scale its weights to the signal region."
@@ -117,8 +125,7 @@ def _subtracted(roles: dict[str, DalitzEvents]) -> DalitzEvents:
     """The data, and any background sample with its weights negated."""
     if "background" not in roles:
         return roles["data"]
-    other = roles["background"]
-    return join_events([roles["data"], replace(other, weights=-other.weights)])
+    return subtract_background(roles["data"], roles["background"])
 
 
 def read_samples(analysis: Dalitz) -> tuple[list[Sample], list[DalitzEvents]]:
@@ -128,7 +135,8 @@ def read_samples(analysis: Dalitz) -> tuple[list[Sample], list[DalitzEvents]]:
     read = {name: _subtracted(own) for name, own in roles.items()}
     detectors = make_detectors(analysis, read)
     duplicates = duplicate_remarks(analysis, roles, detectors)
-    samples, events = [], []
+    samples = []
+    events = []
     for detector in detectors:
         remarks = _parent_remarks(analysis, detector, roles[detector.name]["data"])
         data = without_unknown_bins(detector, read[detector.name])
@@ -144,7 +152,10 @@ def read_samples(analysis: Dalitz) -> tuple[list[Sample], list[DalitzEvents]]:
 
 
 def _plot_cuts(events: DalitzEvents | None) -> set[str]:
-    return {term for _, flow in (events.flows if events else []) for term in flow.plot_cuts}
+    """The terms of a sample's cut that depend on the place in the Dalitz plot."""
+    if events is None:
+        return set()
+    return {term for _, flow in events.flows for term in flow.plot_cuts}
 
 
 def _unnormalised_cuts(sample: Sample, data: DalitzEvents) -> list[str]:

@@ -3,12 +3,13 @@
 import tomllib
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from argand.analyses.dalitz.build import Dalitz, make_model, make_region
 from argand.analyses.dalitz.detector import (
+    KeyedTable,
+    TrueMaps,
     fraction_columns,
     make_detectors,
     map_tables,
@@ -19,7 +20,7 @@ from argand.analyses.dalitz.maps import make_map
 from argand.config.common import Source
 from argand.config.dalitz import DalitzConfig
 from argand.config.load import dotted, from_content, load
-from argand.config.settings import settings_of
+from argand.config.settings import Settings, settings_of
 from argand.config.sources import find_source
 from argand.datasets.npz import write_npz
 from argand.datasets.samples import labelled
@@ -27,6 +28,7 @@ from argand.examples.catalogue import example_text, list_examples
 from argand.execution.toy_files import must_simulate, toy_file, toy_paths
 from argand.execution.writing import writing
 from argand.simulation.dalitz import draw_points, generate_events
+from argand.simulation.sample_sizes import poisson_size
 from argand.stage1_massindep.dalitz.detector import Detector
 from argand.stage1_massindep.dalitz.region import Region
 
@@ -39,11 +41,10 @@ def true_analysis(analysis: Dalitz) -> Dalitz:
     if name is None:
         return analysis
     remedy = "Give an analysis file, or the name of an example."
-    truth = (
-        from_content(tomllib.loads(example_text(name)), analysis.path)
-        if name in list_examples()
-        else load(analysis.existing(name, "simulate.truth", remedy))
-    )
+    if name in list_examples():
+        truth = from_content(tomllib.loads(example_text(name)), analysis.path)
+    else:
+        truth = load(analysis.existing(name, "simulate.truth", remedy))
     if (
         not isinstance(truth.config, DalitzConfig)
         or truth.config.reaction.final_state != analysis.config.reaction.final_state
@@ -56,15 +57,17 @@ def true_analysis(analysis: Dalitz) -> Dalitz:
 
 
 def _size(analysis: Dalitz, detector: Detector, rng: np.random.Generator) -> int:
-    """A sample with yields has a Poisson number of events, and any other that of the config."""
-    events, name = analysis.need(analysis.config.simulate, "simulate").events, detector.name
-    for other in events.keys() - {"", *analysis.config.samples}:
-        raise analysis.error(dotted("simulate", "events", other), "is not in [samples].")
+    """The number of a sample's events: Poisson if it has yields, and else that of the config."""
+    events = analysis.need(analysis.config.simulate, "simulate").events
+    name = detector.name
+    unknown = [other for other in events if other and other not in analysis.config.samples]
+    if unknown:
+        raise analysis.error(dotted("simulate", "events", unknown[0]), "is not in [samples].")
     if not detector.mixture.extended:
         return analysis.need(events.get(name, events.get("")), "simulate.events")
     if name in events or "" in events:
         raise analysis.error("simulate.events", f'the yields of "{name}" set its size. Remove it.')
-    return int(rng.poisson(detector.mixture.shares().sum()))
+    return poisson_size(detector.mixture.shares(), rng)
 
 
 def _true_region(analysis: Dalitz, truth: Dalitz) -> Region:
@@ -76,30 +79,56 @@ def _true_region(analysis: Dalitz, truth: Dalitz) -> Region:
 
 def _map_samples(analysis: Dalitz) -> dict[str, tuple[Source, bool]]:
     """By key, the distinct samples of kernel estimates, and whether each is a background's."""
-    found = {
-        table.sample.model_dump_json(): (f"{key}.sample", (table.sample, density))
-        for key, table, density in map_tables(analysis)
-        if table.shape == "kernel" and table.sample
+    by_source = {}
+    for key, table, is_background in map_tables(analysis):
+        if table.shape == "kernel" and table.sample:
+            by_source[table.sample.model_dump_json()] = key, table.sample, is_background
+    return {
+        f"{key}.sample": (source, is_background)
+        for key, source, is_background in by_source.values()
     }
-    return dict(found.values())
+
+
+def _accepted_samples(analysis: Dalitz) -> dict[str, int]:
+    """The label of each file of accepted events to write, with the index of its sample.
+
+    Samples may share one file, which then has the efficiency of the last of them.
+    """
+    if not analysis.need(analysis.config.simulate, "simulate").accepted:
+        return {}
+    by_path = {}
+    for k, name in enumerate(sample_names(analysis)):
+        label = labelled(name, "accepted")
+        by_path[find_source(analysis, label).path[0]] = label, k
+    return dict(by_path.values())
+
+
+def _true_maps(analysis: Dalitz, truth: Dalitz) -> TrueMaps | None:
+    """The maps of ``[simulate]``, or None if the user's own accepted events are the efficiency."""
+    config = analysis.need(analysis.config.simulate, "simulate")
+    first_sample = sample_names(analysis)[0]
+    if truth is analysis and not config.accepted and uses_monte_carlo(truth, first_sample):
+        return None
+    return TrueMaps(
+        efficiency=KeyedTable("simulate.efficiency", config.efficiency),
+        background=KeyedTable("simulate.background", config.background),
+    )
 
 
 def run_simulation(analysis: Dalitz, *, overwrite: bool = False) -> list[Path]:
     """Write the data, the samples of kernel estimates, and any ``simulate.accepted`` events."""
-    config, truth = analysis.need(analysis.config.simulate, "simulate"), true_analysis(analysis)
-    names, maps = sample_names(analysis), _map_samples(analysis)
-    # Samples may share one file of accepted events.
-    accepted = {
-        find_source(analysis, labelled(name, "accepted")).path[0]: (labelled(name, "accepted"), k)
-        for k, name in enumerate(names * bool(config.accepted))
-    }
-    labels = [*(labelled(name, "data") for name in names), *(x for x, _ in accepted.values())]
+    config = analysis.need(analysis.config.simulate, "simulate")
+    truth = true_analysis(analysis)
+    names = sample_names(analysis)
+    maps = _map_samples(analysis)
+    accepted = _accepted_samples(analysis)
+    labels = [*(labelled(name, "data") for name in names), *accepted]
     paths = toy_paths(analysis, labels, {key: source for key, (source, _) in maps.items()})
     if any(fraction_columns(own, name) for own in (analysis, truth) for name in names):
         raise analysis.error("simulate", "a toy has no fraction for each event. Give a number.")
     model, x = make_model(truth)
     region = _true_region(analysis, truth)
-    settings: dict[str, Any] = {
+    settings: Settings = {
         "simulate": settings_of(config, exclude={"truth"}),
         "truth": settings_of(truth.config, include=_TRUE_TABLES),
         "values": [*x.tolist(), region.edge_cut],
@@ -110,32 +139,26 @@ def run_simulation(analysis: Dalitz, *, overwrite: bool = False) -> list[Path]:
     with writing(analysis):
         if not must_simulate(analysis, paths, settings, overwrite=overwrite):
             return list(paths.values())
-        true_maps: Any = {
-            False: ("simulate.efficiency", config.efficiency),
-            True: ("simulate.background", config.background),
-        }
-        if truth is analysis and not config.accepted and uses_monte_carlo(truth, names[0]):
-            true_maps = None  # the user's own accepted events
-        detectors, rng = (
-            make_detectors(truth, None, true_maps, region),
-            np.random.default_rng((analysis.config.seed, 5)),
-        )
-        parameters = [*model.parameters, *(p for d in detectors for p in d.mixture.parameters)]
-        samples = {
-            labelled(d.name, "data"): generate_events(model, x, d, _size(analysis, d, rng), rng)
-            for d in detectors
-        }
+        detectors = make_detectors(truth, true_maps=_true_maps(analysis, truth), region=region)
+        rng = np.random.default_rng((analysis.config.seed, 5))
+        parameters = list(model.parameters)
+        samples = {}
+        for detector in detectors:
+            parameters += detector.mixture.parameters
+            size = _size(analysis, detector, rng)
+            samples[labelled(detector.name, "data")] = generate_events(
+                model, x, detector, size, rng
+            )
         vetoed = replace(region, edge_cut=1.0)
-        for label, k in accepted.values():
+        for label, k in accepted.items():
             samples[label] = draw_points(vetoed, detectors[k].efficiency, config.accepted or 0, rng)
         for key, (_, density) in maps.items():
             table = config.background if density else config.efficiency
             function = make_map(analysis, "simulate", table, vetoed, density=density).function
             samples[key] = draw_points(vetoed, function, config.map_events, rng)
-        for label, (first, second) in samples.items():
-            values = {p.name: p.start for p in parameters}
+        values = {parameter.name: parameter.start for parameter in parameters}
+        for label, (m12_sq, m13_sq) in samples.items():
+            columns = {"m12_sq": (m12_sq.shape, [m12_sq]), "m13_sq": (m13_sq.shape, [m13_sq])}
             with toy_file(analysis, paths[label], settings, values) as temporary:
-                write_npz(
-                    temporary, {"m12_sq": (first.shape, [first]), "m13_sq": (first.shape, [second])}
-                )
+                write_npz(temporary, columns)
     return list(paths.values())

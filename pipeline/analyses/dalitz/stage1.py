@@ -10,6 +10,7 @@ import xarray as xr
 from argand.analyses.dalitz.build import (
     Dalitz,
     coherence_request,
+    daughter_pair,
     make_model,
     make_region,
     require_reference,
@@ -29,12 +30,11 @@ from argand.fitting.starts import Starts
 from argand.physics.lineshapes.registry import SHAPES
 from argand.stage1_massindep.dalitz.fit import DalitzFit
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
-from argand.stage1_massindep.dalitz.redundancy import (
-    amplitude_degeneracy,
-)
+from argand.stage1_massindep.dalitz.redundancy import amplitude_degeneracy
 
 GROUP = "stage1"
 MOST_STARTS = 40  # where the config gives no number
+_ROUNDING = 1e-12  # by which two processors may differ in a start value
 _FITTED = {
     "reaction",
     "components",
@@ -47,45 +47,44 @@ _FITTED = {
 }
 
 
-def _start_values(analysis: Dalitz, stored: dict[str, Any]) -> list[float]:
-    """The start of each parameter: as it is stored, if another processor only rounded it apart."""
+def _start_values(analysis: Dalitz, attributes: dict[str, Any]) -> list[float]:
+    """The start of each parameter. Stored values are kept if they differ only by rounding."""
     if not analysis.config.components:
         return []
-    start, known = make_model(analysis)[1], stored.get("settings", {}).get("start", [])
-    if len(known) == len(start) and np.allclose(known, start, rtol=1e-12, atol=1e-12):
+    _, start = make_model(analysis)
+    known = attributes.get("settings", {}).get("start", [])
+    if len(known) == len(start) and np.allclose(known, start, rtol=_ROUNDING, atol=_ROUNDING):
         return list(known)
     return start.tolist()
 
 
 def stage1_settings(analysis: Dalitz, *, may_be_gone: bool = False) -> Settings:
     """All that a stage-1 result depends on."""
-    config, files = analysis.config, set(Events.model_fields)
-    plugins = plugin_settings(
-        analysis,
-        shapes=not config.stage1.bins
-        and any(x.shape not in (*SHAPES, "binned") for x in config.components.values()),
-    )
-    stored = group_attributes(analysis.output, GROUP) or {}
-    return (
-        settings_of(config, include=_FITTED)
-        | plugins
-        | {
-            "samples": {name: settings_of(x, exclude=files) for name, x in config.samples.items()},
-            "seed": config.seed,
-            "start": _start_values(analysis, stored),
-            "events": describe_samples(analysis, may_be_gone=may_be_gone),
-        }
-    )
+    config = analysis.config
+    built_in = (*SHAPES, "binned")
+    has_plugin_shape = any(table.shape not in built_in for table in config.components.values())
+    settings = settings_of(config, include=_FITTED)
+    settings |= plugin_settings(analysis, shapes=has_plugin_shape and not config.stage1.bins)
+    file_keys = set(Events.model_fields)  # files count by their content, under "events"
+    settings["samples"] = {
+        name: settings_of(table, exclude=file_keys) for name, table in config.samples.items()
+    }
+    settings["seed"] = config.seed
+    settings["start"] = _start_values(analysis, group_attributes(analysis.output, GROUP) or {})
+    settings["events"] = describe_samples(analysis, may_be_gone=may_be_gone)
+    return settings
 
 
 def prepare(analysis: Dalitz) -> tuple[DalitzLikelihood, list[DalitzEvents]]:
     """Read the events, and build their likelihood, with integrals that suit the start values."""
-    model = make_model(analysis)[0]
+    model, _ = make_model(analysis)
     require_reference(analysis, model)
     samples, events = read_samples(analysis)
     negative = any(sample.weights.min() < 0 for sample in samples)
     likelihood = DalitzLikelihood(model, samples, cushioned=negative)
-    if (size := len(likelihood.weights)) < (free := likelihood.parameters.free.sum()):
+    size = len(likelihood.weights)
+    free = likelihood.parameters.free.sum()
+    if size < free:
         message = f"too few events: {size} cannot fix {free} parameters. Simplify the model."
         raise analysis.error("events.data", message)
     return likelihood, events
@@ -93,7 +92,7 @@ def prepare(analysis: Dalitz) -> tuple[DalitzLikelihood, list[DalitzEvents]]:
 
 def fitted_likelihood(analysis: Dalitz, waves: xr.Dataset) -> DalitzLikelihood:
     """The likelihood of which the stored fit `waves` is the minimum."""
-    likelihood = prepare(analysis)[0]
+    likelihood, _ = prepare(analysis)
     order = int(waves.get("integration_order", likelihood.model.order))
     model = likelihood.model.around(stored_values(waves, likelihood.parameters))
     model = replace(model, order=order)
@@ -108,17 +107,17 @@ def amplitude_model_degeneracy(analysis: Dalitz) -> str:
 
 def make_fit(analysis: Dalitz, likelihood: DalitzLikelihood) -> DalitzFit:
     """The fit of a likelihood, with what the config wants stored of it."""
-    first, second = analysis.config.reaction.square_pair
     return DalitzFit(
         likelihood,
         region=make_region(analysis),
         monte_carlo_errors=analysis.config.stage1.monte_carlo_errors,
-        square_pair=(first - 1, second - 1),
+        square_pair=daughter_pair(analysis.config.reaction.square_pair),
         coherence=coherence_request(analysis),
     )
 
 
 def _gives_starts(analysis: Dalitz) -> bool:
+    """Whether the config sets ``stage1.starts`` itself."""
     return "starts" in analysis.config.stage1.model_fields_set
 
 
@@ -172,5 +171,5 @@ def stored_plot_fit(analysis: Dalitz, executor: Executor, *, overwrite: bool) ->
             stage1_settings(analysis),
             partial(fit_plot, analysis, executor),
             overwrite=overwrite,
-            objection=partial(_other_search, analysis),
+            why_rejected=partial(_other_search, analysis),
         )

@@ -6,7 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from argand.analyses.dalitz.build import Dalitz, make_decay, make_pair, make_radial, table_path
+from argand.analyses.dalitz.build import (
+    Dalitz,
+    daughter_pair,
+    make_decay,
+    make_pair,
+    make_radial,
+    table_path,
+)
 from argand.analyses.dalitz.stage1 import stage1_settings
 from argand.analyses.kind import Stage2
 from argand.analyses.resonance_settings import resonance_settings
@@ -27,24 +34,25 @@ from argand.stage2_resfit.measurement import within
 from argand.stage2_resfit.model import Component, Model, Points
 from argand.stage2_resfit.problem import Problem
 
+# The pair and the spin of each built-in table.
 _PUBLISHED = {
     "cleo-table9": ([2, 3], 0),
     "cleo-table10-p": ([1, 2], 1),
     "cleo-table10-d": ([1, 2], 2),
 }
+_NONRESONANT_SHAPES = "constant", "exponential"
 
 
 def stage2_input(analysis: Dalitz) -> xr.Dataset:
     """What stage 2 fits: a table, another store, or its own stage 1."""
-    config, path = analysis.config.stage2, analysis.output
+    config = analysis.config.stage2
+    path = analysis.output
     if config and config.input:
         path = table_path(analysis, config.input, "stage2.input")
         if path.is_file():
-            matrix = (
-                analysis.existing(config.covariance, "stage2.covariance")
-                if config.covariance
-                else None
-            )
+            matrix = None
+            if config.covariance:
+                matrix = analysis.existing(config.covariance, "stage2.covariance")
             return read_wave_table(path, systematic=config.systematic_errors, matrix=matrix)
     else:
         require_same(analysis, "stage1", stage1_settings(analysis, may_be_gone=True))
@@ -60,7 +68,9 @@ def _channel(analysis: Dalitz, waves: xr.Dataset, name: str) -> tuple[list[int],
     config = analysis.need(analysis.config.stage2, "stage2")
     if "config" not in waves.attrs:
         pair, spin = _PUBLISHED.get(config.input or "", ([1, 2], 0))
-        return config.pair or pair, spin if config.spin is None else config.spin
+        if config.spin is not None:
+            spin = config.spin
+        return config.pair or pair, spin
     fitted = waves.attrs["config"]["components"][name]
     for key in ("pair", "spin"):
         if getattr(config, key) not in (None, fitted[key]):
@@ -70,7 +80,7 @@ def _channel(analysis: Dalitz, waves: xr.Dataset, name: str) -> tuple[list[int],
 
 def make_components(analysis: Dalitz, places: list[int], *spins: int) -> list[Component]:
     """The components of stage 2, in waves of these spins."""
-    config, components = analysis.need(analysis.config.stage2, "stage2"), []
+    config = analysis.need(analysis.config.stage2, "stage2")
     entries: list[tuple[str, str, Shaped]] = [
         (dotted("stage2", "resonances", name), name, table)
         for name, table in config.resonances.items()
@@ -79,22 +89,20 @@ def make_components(analysis: Dalitz, places: list[int], *spins: int) -> list[Co
         raise analysis.error("stage2.resonances.nonresonant", "this name is taken. Choose another.")
     if config.nonresonant:
         entries.append(("stage2.nonresonant", "nonresonant", config.nonresonant))
+    components = []
     for key, name, table in analysis.need(entries or None, "stage2.resonances"):
+        is_nonresonant_table = table is config.nonresonant
         with analysis.blame(key):
             spin = getattr(table, "spin", None)
-            if (
-                spin := spins[0]
-                if spin is None and (len(spins) == 1 or table is config.nonresonant)
-                else spin
-            ) not in spins:
+            if spin is None and (len(spins) == 1 or is_nonresonant_table):
+                spin = spins[0]
+            if spin is None or spin not in spins:
                 raise ConfigError(
                     f"spin must be that of a fitted wave: {' or '.join(map(str, spins))}."
                 )
             pair = make_pair(make_decay(analysis), places, spin)
             radial, parameters = make_radial(analysis, name, table, pair, spin)
-        resonant = (
-            table.shape not in ("constant", "exponential") and table is not config.nonresonant
-        )
+        resonant = not is_nonresonant_table and table.shape not in _NONRESONANT_SHAPES
         components.append(
             Component(name, radial, radial.channel, parameters, [spins.index(spin)], resonant)
         )
@@ -132,17 +140,21 @@ class KnotChi2(NamedTuple):
 
 
 def make_problem(analysis: Dalitz, waves: xr.Dataset) -> KnotChi2:
-    """The knots in range are selected first, and their covariance is inverted then."""
+    """The χ² of the config's model against a binned wave of `waves`.
+
+    The knots in range are selected before their covariance is inverted.
+    """
     config = analysis.need(analysis.config.stage2, "stage2")
     if waves["status"] != "ok":
         raise DataError(f"{analysis.output}: stage 1 has failed. {waves['message'].item()}")
+    is_from_fit = "config" in waves.attrs  # and not from a table
     with analysis.blame("stage2.wave"):
-        wave = binned_wave(waves, config.wave if "config" in waves.attrs else None)
-    if "config" in waves.attrs:  # the likelihood's flat valley is straighter in Re and Im
+        wave = binned_wave(waves, config.wave if is_from_fit else None)
+    if is_from_fit:  # the likelihood's flat valley is straighter in Re and Im
         wave = wave.converted(polar=False)
     places, spin = _channel(analysis, waves, wave.name)
     components = make_components(analysis, places, spin)
-    first, last = make_decay(analysis).limits((places[0] - 1, places[1] - 1))
+    first, last = make_decay(analysis).limits(daughter_pair(places))
     measured = np.diag(wave.covariance).reshape(-1, 2).all(axis=1)  # unlike a fixed knot
     kept = in_range(analysis, wave.s) & measured
     if kept.sum() < 2 or wave.s[kept][1] <= first or wave.s[kept][-2] >= last:
@@ -161,7 +173,9 @@ def model_at_knots(analysis: Dalitz, amplitude: DalitzModel) -> tuple[Model, Poi
     """The model of stage 2, and the knots of the `amplitude` that stage 1 will measure."""
     config = analysis.need(analysis.config.stage2, "stage2")
     binned = {term.name: term for term in amplitude.terms if isinstance(term, BinnedTerm)}
-    name = config.wave or (next(iter(binned)) if len(binned) == 1 else "")
+    name = config.wave or ""
+    if not name and len(binned) == 1:
+        (name,) = binned
     if name not in binned:
         remedy = suggest(name, binned) if binned else "Add one, or remove [stage2]."
         raise analysis.error("stage2.wave", f"must name a binned component. {remedy}")
@@ -173,6 +187,7 @@ def model_at_knots(analysis: Dalitz, amplitude: DalitzModel) -> tuple[Model, Poi
 
 
 def _derive(model: Model, wave: BinnedWave, x: Floats, covariance: Floats) -> xr.Dataset:
+    """The model's curves at the parameters x. They have no errors, so need no covariance."""
     return knot_curves(model, wave, x)
 
 

@@ -84,7 +84,7 @@ class FatKind(AnalysisKind[FatConfig]):
         return super().stage2(executor, waves, overwrite=overwrite)
 
     def _fit_stage2(self, plan: Stage2, executor: Executor) -> xr.Dataset:
-        """What is known to be wrong before the fit is told at once, and heads the warnings."""
+        """Fit as usual, but log any known problem first, and put it at the top of the warnings."""
         known = self.degeneracies()
         for line in known:
             log.warning("%s: %s", self.analysis.path, line)

@@ -8,6 +8,8 @@ from argand.datasets.tables import read_table
 from argand.errors import suggest
 from argand.stage2_resfit.branching_fractions import BranchingFit
 
+_MOST_SIGMAS_BELOW_ZERO = 3  # a measured fraction may fluctuate to a negative value
+
 
 def _modes_spelled(text: str, known: Collection[str]) -> list[str]:
     """The modes that a row may mean. Case and blanks count only where they tell two apart."""
@@ -19,21 +21,25 @@ def _modes_spelled(text: str, known: Collection[str]) -> list[str]:
 
 
 def read_measured(analysis: Fat) -> BranchingFit:
-    config, known = analysis.need(analysis.config.stage2, "stage2"), predictions(analysis)
-    table = read_table(
-        analysis.existing(config.input, "stage2.input"), ["mode", "percent", "error"]
-    )
-    values, errors, names = table.numbers("percent") / 100, table.numbers("error") / 100, []
+    """The fit of the config's parameters to the table ``stage2.input``."""
+    config = analysis.need(analysis.config.stage2, "stage2")
+    known = predictions(analysis)
+    path = analysis.existing(config.input, "stage2.input")
+    table = read_table(path, ["mode", "percent", "error"])
+    values = table.numbers("percent") / 100
+    errors = table.numbers("error") / 100
+    names = []
     for row, text in enumerate(table.columns["mode"]):
         modes = _modes_spelled(text, known)
         if not modes:
             raise table.error(row, f'there is no mode "{text}". {suggest(text, known)}')
         if len(modes) > 1:
             raise table.error(row, f'"{text}" may be "{modes[0]}" or "{modes[1]}". Write that.')
-        if not (errors[row] > 0 and -3 * errors[row] < values[row] <= 1):
+        if not (errors[row] > 0 and -_MOST_SIGMAS_BELOW_ZERO * errors[row] < values[row] <= 1):
             raise table.error(row, "needs a positive error, and a value from 0 to 100 per cent.")
         names.append(modes[0])
-    return BranchingFit(make_parameters(analysis), names, [known[x] for x in names], values, errors)
+    functions = [known[name] for name in names]
+    return BranchingFit(make_parameters(analysis), names, functions, values, errors)
 
 
 def too_few_points(table: BranchingFit) -> list[str]:

@@ -8,6 +8,10 @@ from argand.fitting.parameters import Parameter
 from argand.physics import fat
 from argand.stage2_resfit.branching_fractions import FatParameters
 
+# How far the random starts lie from the config's, unless it gives their range.
+_PHASE_SCATTER = 90  # degrees
+_CHI_T_SCATTER = 0.3
+
 
 def _scattered(number: Floating, reach: float) -> Floating:
     """The number with random starts within `reach` of its start, unless it has a range of them."""
@@ -17,12 +21,14 @@ def _scattered(number: Floating, reach: float) -> Floating:
 
 
 def make_parameters(analysis: Fat) -> FatParameters:
-    """They are named by the config's keys, and have one order however the config is written."""
+    """The parameters, named by the config's keys. Their order is fixed, whatever the config's."""
     table = analysis.config.parameters
     members: list[Parameter] = []
 
     def add(name: str, number: Floating, *, angle: bool = False) -> int:
-        number = _scattered(number, 90) if angle else number
+        """Append a parameter, and return its index."""
+        if angle:
+            number = _scattered(number, _PHASE_SCATTER)
         members.append(make_parameter(name, number, angle=angle))
         return len(members) - 1
 
@@ -31,10 +37,12 @@ def make_parameters(analysis: Fat) -> FatParameters:
     polar = {}
     for topology in fat.TOPOLOGIES:
         key = table.key(topology)
-        if entry := getattr(table, key, None):
+        entry = getattr(table, key, None)
+        if entry:
             size = add(f"{key}.chi", entry.chi)
-            polar[topology] = size, add(f"{key}.phase", entry.phase, angle=True)
-    chi_t = add("chi_T", _scattered(table.chi_T, 0.3)) if table.chi_T else None
+            phase = add(f"{key}.phase", entry.phase, angle=True)
+            polar[topology] = size, phase
+    chi_t = add("chi_T", _scattered(table.chi_T, _CHI_T_SCATTER)) if table.chi_T else None
     return FatParameters(
         members, scale=scale, glauber_phase=glauber_phase, polar=polar, chi_t=chi_t
     )
@@ -42,7 +50,8 @@ def make_parameters(analysis: Fat) -> FatParameters:
 
 def conventions(analysis: Fat) -> list[str]:
     """Sentences that give the paper's name beside each χ^C, and say what the model leaves out."""
-    table, lines = analysis.config.parameters, []
+    table = analysis.config.parameters
+    lines = []
     for topology, emitted, symbol in (("CP", "vector", "V"), ("CV", "pseudoscalar", "P")):
         key = table.key(topology)
         if getattr(table, key):
