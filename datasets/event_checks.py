@@ -104,8 +104,8 @@ def reduced_events(
                 reduced = reaction.reduce(events.beam, events.final, events.extra)
             except ConfigError as error:
                 raise file.error(str(error)) from None
-            if doubt := reaction.doubt(reduced.decay[np.isfinite(reduced.mass)]):
-                raise file.error(doubt)
+            if fault := reaction.file_fault(reduced.decay[np.isfinite(reduced.mass)]):
+                raise file.error(fault)
         yield events, reduced
     _require_degrees(file, angles, flow)
 

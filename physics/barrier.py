@@ -5,6 +5,8 @@ from math import comb, perm, prod
 
 from argand.arrays import Value
 
+ONE_FERMI = 1 / 0.1973  # in 1/GeV: the usual radius of a barrier
+
 
 @cache
 def _coefficients(L: int) -> tuple[float, ...]:

@@ -86,7 +86,7 @@ class Reaction:
         """Unnormalised decay amplitudes, shape (wave, row, n)."""
         raise NotImplementedError
 
-    def doubt(self, decay: Floats) -> str:
+    def file_fault(self, decay: Floats) -> str:
         """Why these decays suggest a fault of the files; empty if they do not."""
         return ""
 

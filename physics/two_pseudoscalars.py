@@ -20,6 +20,7 @@ import numpy as np
 from argand.arrays import Complexes, Floats
 from argand.errors import ConfigError
 from argand.physics import frames
+from argand.physics.barrier import ONE_FERMI
 from argand.physics.kinematics import breakup, produce
 from argand.physics.lineshapes.channel import Channel
 from argand.physics.polarisation import FULL_TURN
@@ -110,7 +111,7 @@ class TwoPseudoscalars(ProtonTarget):
     beam_mass: float = field()
     beam_momentum: float = field()
     helicity: bool = False
-    radius: float = 1 / 0.1973
+    radius: float = ONE_FERMI
     recoil: Recoil = Recoil()
     daughters = 2
     draws_phase_space = True
@@ -186,7 +187,7 @@ class TwoPseudoscalars(ProtonTarget):
             found["Φ"] = big_phi / (2 * np.pi) + 0.5
         return Coordinates(found, {})
 
-    def doubt(self, decay: Floats) -> str:
+    def file_fault(self, decay: Floats) -> str:
         """A complaint if a degree of polarisation is impossible; else empty."""
         degree = decay[:, 3]
         if ((degree < 0) | (degree > 1)).any():

@@ -93,7 +93,7 @@ class Diffractive(ProtonTarget):
         """The pions' names, in the order of the event files."""
         return tuple("pi+" if i == self.order[2] else "pi-" for i in range(3))
 
-    def doubt(self, decay: Floats) -> str:
+    def file_fault(self, decay: Floats) -> str:
         """A complaint if the π⁺ seems to be taken for a π⁻; else empty.
 
         The supposed π⁻π⁻ pair then has as many ρ(770) as one π⁻π⁺ pair, and more than the other.

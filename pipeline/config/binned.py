@@ -32,10 +32,9 @@ from argand.config.common import (
 )
 from argand.datasets.formats.request import BEAM_VECTOR
 from argand.errors import ConfigError
+from argand.physics.barrier import ONE_FERMI
 from argand.physics.three_pion.isobars import IsobarShape
 from argand.physics.three_pion.wave_names import standard_name
-
-_ONE_FERMI = 1 / 0.1973  # in 1/GeV
 
 
 class IsobarChanges(Table):
@@ -153,7 +152,7 @@ class TwoPseudoscalarReaction(Table):
     polarisation: BeamPolarisation | None = None
     """A photon beam needs it, here or in each sample. 0 is unpolarised, and `"beam"` reads it from
     the beam's px and py, where AmpTools puts it."""
-    radius: Positive = _ONE_FERMI
+    radius: Positive = ONE_FERMI
     """The radius of the barrier factor in stage 2, in 1/GeV. The default is 1 fm."""
 
 
@@ -186,7 +185,7 @@ class PrecomputedReaction(Table):
         Field(min_length=1),
     ]
     """The waves, in the order in which the files' array `amplitudes` has them."""
-    radius: Positive = _ONE_FERMI
+    radius: Positive = ONE_FERMI
     """The radius of the barrier factor in stage 2, in 1/GeV. The default is 1 fm."""
 
 

@@ -20,12 +20,11 @@ from argand.datasets.files import digest
 from argand.decorators import MARK
 from argand.errors import ConfigError, suggest
 from argand.fitting.dual import Dual
+from argand.physics.barrier import ONE_FERMI
 from argand.physics.lineshapes.channel import Channel
 from argand.physics.lineshapes.registry import SHAPES, Shape, shape_keys
 from argand.physics.reaction import FLAT, Extra, Reaction, Reduced, TwoBodyPhaseSpace
 from argand.physics.recoil import on_shell
-
-_DEFAULT_RADIUS = 1 / 0.1973  # of the barrier factors: one fermi, in 1/GeV
 
 
 @contextmanager
@@ -240,7 +239,7 @@ class PluginReaction(Reaction):
             found = self.call("channel", wave)
             with _plugin_errors(self.plugin.path):
                 a, b, L = found
-                radius = getattr(self.instance(), "radius", _DEFAULT_RADIUS)
+                radius = getattr(self.instance(), "radius", ONE_FERMI)
                 channel = TwoBodyPhaseSpace((float(a), float(b)), int(L), float(radius)).channel
             if hasattr(self.instance(), "phase_space"):
                 channel = replace(channel, phase_space=_PhaseSpace(self, wave), running_width=False)

@@ -112,7 +112,8 @@ def set_aside(analysis: Analysis, group: str, settings: Settings) -> None:
     if attributes is not None and attributes["settings"] != settings:
         name = kept_name(group, attributes["settings"])
         rename_group(analysis.output, group, name)
-        log.info("The earlier %s result stays in the store as %s.", group, name)
+        store = "the store" if analysis.nominal is None else analysis.output
+        log.info("The earlier %s result stays in %s as %s.", group, store, name)
     if group == "stage1" and (attributes is None or attributes["settings"] != settings):
         set_aside(analysis, "stage2", {})  # it belongs to the earlier stage 1
 
