@@ -16,7 +16,14 @@ _UNIT_WIDTH = 0.02  # GeV: couplings give the events in a bin of this width
 
 @dataclass(frozen=True)
 class BinnedModel:
-    """A model, with each wave's channel and mass range (wave, 2), and its production's keys."""
+    """A resonance model, with what it needs to know of the reaction.
+
+    Attributes
+    ----------
+    channels : the decay channel of each wave, which gives its phase space.
+    ranges : (wave, 2), the lowest and highest fitted mass of each wave, in GeV.
+    production : the keyword arguments of the reaction's production factor.
+    """
 
     model: Model
     channels: Sequence[Channel]
@@ -25,7 +32,10 @@ class BinnedModel:
     production: Mapping[str, float]
 
     def points(self, tprime: Floats, mass: Floats, weights: Floats) -> Points:
-        """The points at masses (bin, node), with weights (t′, bin, wave, node) or one for all."""
+        """The points at `tprime` (t′,) in GeV² and `mass` (bin, node) in GeV.
+
+        The nodes' `weights` have the shape (t′, bin, wave, node), or one that broadcasts to it.
+        """
         spaces = np.stack([channel.phase_space(mass) for channel in self.channels], axis=1)  # type: ignore[misc]
         production = self.reaction.production(mass, tprime[:, None, None], **self.production)
         return Points(tprime, mass, production[:, :, None] * np.sqrt(spaces * weights))
@@ -37,6 +47,7 @@ class BinnedModel:
         """
         low, high = bins["mass_low"].values, bins["mass_high"].values
         places, weights = np.polynomial.legendre.leggauss(nodes)
-        mass = (low + high)[:, None] / 2 + np.outer(high - low, places / 2)
+        centres = (low + high) / 2
+        mass = centres[:, None] + np.outer(high - low, places / 2)
         widths = np.where(high > low, high - low, _UNIT_WIDTH)[:, None, None] / _UNIT_WIDTH
         return self.points(bins["tprime"].values, mass, used[..., None] * widths * weights / 2)

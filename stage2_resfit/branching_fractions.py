@@ -20,7 +20,7 @@ Prediction = Callable[[fat.Hadronic], Value]  # one mode's branching fraction, a
 _STEP = 1e-6  # of a central difference, relative to the parameter
 _SMALLEST_SCALE = 0.1  # a parameter below this steps as one of this size
 _ITERATIONS = 200
-_SAME_CHI2 = 1e-6
+_SAME_CHI2 = 1e-6  # two points whose χ² differ by less are equivalent
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,10 +76,10 @@ class BranchingFit:
     values: Floats
     errors: Floats
     objective: ClassVar[Literal["chi2"]] = "chi2"
-    degeneracy: ClassVar[str] = ""  # any shows in the errors
+    degeneracy: ClassVar[str] = ""  # not looked for in advance: it would show in the errors
 
     def residuals(self, x: Floats) -> Floats:
-        """(predicted − measured)/error of each row."""
+        """The residual (predicted − measured)/error of each row."""
         return (_evaluate(self.functions, self.parameters, x) - self.values) / self.errors
 
     def chi2(self, x: Floats) -> float:
@@ -115,12 +115,14 @@ class BranchingFit:
         return Attempt(found.x, found.chi2, tuple(flags))
 
     def _nearest_to_start(self, x: Floats) -> Floats:
-        """Of the points with the χ² of x, the nearest to the start.
+        """The point nearest to the start, among those that have the χ² of x by symmetry.
 
-        A rate sees neither −χ e^{i(φ + π)}, nor whole turns, nor the sign of all phases together.
+        No rate changes if χ e^{iφ} is written as −χ e^{i(φ + π)}, if a phase gains whole turns, or
+        if all phases change their sign together.
         """
         parameters = self.parameters
-        start, angles = parameters.start, parameters.angles
+        start = parameters.start
+        angles = parameters.angles
         mirrored = np.where(angles, -x, x)
         equivalent = []
         for y in (x.copy(), mirrored):
@@ -128,7 +130,7 @@ class BranchingFit:
                 if y[chi] * start[chi] < 0:
                     y[chi] = -y[chi]
                     y[phase] += 180
-            y[angles] = (start + (y - start + 180) % 360 - 180)[angles]
+            y[angles] = (start + (y - start + 180) % 360 - 180)[angles]  # within 180° of the start
             allowed = np.where(parameters.free, np.clip(y, *parameters.limits), x)
             if abs(self.chi2(allowed) - self.chi2(x)) < _SAME_CHI2:
                 equivalent.append(allowed)

@@ -19,7 +19,8 @@ _CURVE_POINTS = 200  # along a binned Dalitz wave
 
 def cell_curves(problem: Problem, form: CellForm, x: Floats, waves: xr.Dataset) -> xr.Dataset:
     """The model in the bins of `waves` that it was fitted to, and NaN elsewhere."""
-    model, measured = problem.model, form.measurement
+    model = problem.model
+    measured = form.measurement
     used = measured.used
     with np.errstate(all="ignore"):
         terms = model.term_amplitudes(x, model.line_shapes(x, problem.points), problem.points)
@@ -62,7 +63,8 @@ def knot_curves(model: Model, wave: BinnedWave, x: Floats) -> xr.Dataset:
     """The model of a binned Dalitz wave and its components, from the first knot to the last."""
     s = np.linspace(wave.s[0], wave.s[-1], _CURVE_POINTS)
     points = knot_points(s)
-    terms = model.term_amplitudes(x, model.line_shapes(x, points), points)[:, 0, :, 0, 0]
+    terms = model.term_amplitudes(x, model.line_shapes(x, points), points)
+    terms = terms[:, 0, :, 0, 0]  # (term, s): there is one t′ bin, one node and one rank
     return xr.Dataset(
         {
             "model_amplitude": ("s", terms.sum(axis=0)),

@@ -28,7 +28,7 @@ class MassBinning:
     measured_edges: Floats
 
     def points(self, used: Bools, nodes: int) -> Points:
-        """So many `nodes` in each bin, for the waves that are `used` (1, bin, wave).
+        """The Gauss-Legendre `nodes` of each bin, for the waves that are `used` (1, bin, wave).
 
         T_L is the radial amplitude times the spin factor at cos θ = 1, and √(phase space).
         """

@@ -1,4 +1,4 @@
-"""The fit of a resonance model, as the driver of the starts sees it."""
+"""The fit of a resonance model: its starts, its best minimum and its errors."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +8,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from argand.arrays import Floats
+from argand.fitting import streams
 from argand.fitting.fit import Attempt, Conclusion, Seed, Tasks, chi2_statistics, choose
 from argand.fitting.levenberg import invert_normal
 from argand.fitting.parameters import Parameters
@@ -39,7 +40,7 @@ def _refit_resampled(shared: tuple[Problem, ElementForm, Floats], seed: Sequence
 class ResonanceFit:
     """A `Fit` whose starts are all random. Its errors come from the normal matrix, or `resampling`.
 
-    `cause` is a sentence to add if it fails.
+    `cause` is a sentence that is added to the message of a failed fit.
     """
 
     problem: Problem
@@ -79,11 +80,14 @@ class ResonanceFit:
 def _with_resampled_errors(
     minimum: Conclusion, problem: Problem, resampling: Resampling, tasks: Tasks
 ) -> Conclusion:
-    """The minimum with the covariance of the refits. One that has no errors at all gets none."""
+    """The minimum, with the covariance of the refits in place of that of the normal matrix.
+
+    If the normal matrix gave no errors, nothing is refitted, and they stay NaN.
+    """
     minimum = replace(minimum, error_method="resampling")
     if np.isnan(minimum.covariance).any():
         return minimum
-    seeds = [(resampling.seed, 3, i) for i in range(resampling.count)]
+    seeds = [(resampling.seed, streams.STAGE2_RESAMPLING, i) for i in range(resampling.count)]
     shared = problem, resampling.form, minimum.x
     replicas = tasks.map("Stage 2: resampling", _refit_resampled, shared, seeds)
     covariance = np.cov([replica.x - minimum.x for replica in replicas], rowvar=False)

@@ -6,16 +6,18 @@ import numpy as np
 
 from argand.arrays import Complexes, Floats, Ints
 from argand.fitting.propagation import alignment, density_covariance, whitener
-from argand.stage2_resfit.measurement import Measurement
+from argand.stage2_resfit.measurement import Measurement, used_cells
 from argand.stage2_resfit.model import Model, Points
 from argand.stage2_resfit.observation import Observation, content
 from argand.stage2_resfit.reduction import reduce_rank
 from argand.stage2_resfit.seeding import linear_couplings
 
+_NEGLIGIBLE = 1e-12  # of the largest singular value
+
 
 @dataclass(frozen=True)
 class CellForm(Observation):
-    """What the `Observation`s of a stage 1 in cells share. `weights` whiten their residuals."""
+    """The base of the `Observation`s of a stage 1 in cells. `weights` whiten their residuals."""
 
     measurement: Measurement
     weights: Floats
@@ -27,7 +29,7 @@ class CellForm(Observation):
     def visible(
         self, model: Complexes, slopes: Complexes | None
     ) -> tuple[Complexes, Complexes | None]:
-        """Stage 1 shows no more than its rank."""
+        """The model and its derivatives, reduced to the rank that stage 1 fitted."""
         return reduce_rank(model, slopes, self.measurement.sectors, self.measurement.ranks)
 
     def first_couplings(
@@ -46,9 +48,12 @@ class CellForm(Observation):
 
 @dataclass(frozen=True)
 class ElementForm(CellForm):
-    """Re and Im of each ρ_ab, a ≥ b, with no correlation between elements.
+    """The χ² of Re and Im of each ρ_ab, a ≥ b, with no correlation between elements.
 
-    `weights` (t′, bin, pair, 2, 2) whitens each pair's (Re, Im).
+    Attributes
+    ----------
+    weights : (t′, bin, pair, 2, 2), which whiten each pair's (Re, Im).
+    first, second : (pair,), the waves a and b.
     """
 
     first: Ints
@@ -70,7 +75,8 @@ class ElementForm(CellForm):
     def jacobian(self, t: int, model: Complexes) -> Floats:
         # A residual is Re(w* δρ_ab), so its gradient is w V_b for V_a, and w* V_a for V_b.
         w = (self.weights[t] @ [1, 1j]).swapaxes(0, 1)[..., None]
-        by_wave, pairs = model.swapaxes(0, 1)[:, :, None], np.arange(len(self.first))
+        by_wave = model.swapaxes(0, 1)[:, :, None]
+        pairs = np.arange(len(self.first))
         out = np.zeros((len(model), len(pairs), 2, *model.shape[1:]), complex)
         out[:, pairs, :, self.first] = w * by_wave[self.second]
         out[:, pairs, :, self.second] += w.conj() * by_wave[self.first]
@@ -82,27 +88,30 @@ def element_form(measurement: Measurement, *, correlated: bool) -> ElementForm:
 
     The errors include their second order, so they do not vanish with T.
     """
-    pairs = [(a, b) for s in measurement.sectors for a in s for b in s if a >= b]
+    pairs = []
+    for waves in measurement.sectors:
+        pairs += [(a, b) for a in waves for b in waves if a >= b]
     first, second = np.array(pairs).T
     used = measurement.used[..., first] & measurement.used[..., second]
     covariance = np.zeros((*used.shape, 2, 2))
-    for cell in map(tuple, np.argwhere(used.any(axis=-1))):
+    for cell in used_cells(used):
         real, imag, mixed = density_covariance(
             measurement.amplitudes[cell],
             measurement.anchor_free_covariance[cell],
             second_order=True,
         )
-        np.fill_diagonal(imag, 0)
-        mixed = mixed * correlated * (imag > 0)
-        covariance[cell] = np.array([[real, mixed], [mixed, imag]]).transpose(2, 3, 0, 1)[
-            first, second
-        ]
+        np.fill_diagonal(imag, 0)  # an intensity is real
+        mixed = np.where(imag > 0, mixed, 0.0)
+        if not correlated:
+            mixed = np.zeros_like(mixed)
+        by_element = np.array([[real, mixed], [mixed, imag]]).transpose(2, 3, 0, 1)
+        covariance[cell] = by_element[first, second]
     return ElementForm(measurement, whitener(covariance * used[..., None, None]), first, second)
 
 
 @dataclass(frozen=True)
 class AmplitudeForm(CellForm):
-    """V U − T with the full covariance, where a unitary U aligns each sector's free phases.
+    """The χ² of V U − T with the full covariance. A unitary U aligns each sector's free phases.
 
     No wave serves as the anchor, so a weak one does no harm. `weights` has the shape
     (t′, bin, residual, 2 × wave × rank).
@@ -112,26 +121,31 @@ class AmplitudeForm(CellForm):
         data = self.measurement.amplitudes[t]
         delta = np.zeros(data.shape, complex)
         for waves, rank in zip(self.measurement.sectors, self.measurement.ranks, strict=True):
-            v, target = model[:, waves, :rank], data[:, waves, :rank]
+            v = model[:, waves, :rank]
+            target = data[:, waves, :rank]
             delta[:, waves, :rank] = v @ alignment(v, target) - target
-        return (self.weights[t] @ delta.reshape(len(delta), -1).view(float)[..., None])[..., 0]
+        real_delta = delta.reshape(len(delta), -1).view(float)
+        return (self.weights[t] @ real_delta[..., None])[..., 0]
 
     def jacobian(self, t: int, model: Complexes) -> Floats:
-        """δ(V U) = δV U + V U Ω. Keeping P = U†V†T Hermitian gives PΩ + ΩP = K − K†, K = U†δV†T."""
+        """The derivatives of the residuals by V, which allow for the change of U with V.
+
+        δ(V U) = δV U + V U Ω. The best U keeps P = U†V†T Hermitian, so Ω solves PΩ + ΩP = K − K†
+        with K = U†δV†T. In the singular vectors of V†T, that is a division by the sums of two
+        singular values.
+        """
         data = self.measurement.amplitudes[t]
         weights = self.weights[t].view(complex).reshape(*self.weights[t].shape[:2], *data.shape[1:])
         out = np.zeros_like(weights)
         for waves, rank in zip(self.measurement.sectors, self.measurement.ranks, strict=True):
-            v, target, w = (
-                model[:, waves, :rank],
-                data[:, waves, :rank],
-                weights[:, :, waves, :rank],
-            )
-            left, singular, right = np.linalg.svd(
-                np.nan_to_num(v.conj().mT @ target, posinf=0, neginf=0)
-            )
+            v = model[:, waves, :rank]
+            target = data[:, waves, :rank]
+            w = weights[:, :, waves, :rank]
+            overlap = np.nan_to_num(v.conj().mT @ target, posinf=0, neginf=0)
+            left, singular, right = np.linalg.svd(overlap)
             sums = singular[:, :, None] + singular[:, None]
-            sums[sums <= 1e-12 * singular[:, :1, None]] = np.inf
+            sums[sums <= _NEGLIGIBLE * singular[:, :1, None]] = np.inf
+            # The indices are m: mass bin, k: residual, w: wave, and r, s: rank.
             w = np.einsum("mkwr,msr->mkws", w, right.conj())
             turn = np.einsum("mwr,mkws->mkrs", (v @ left).conj(), w) / sums[:, None]
             w += np.einsum("mwr,mkrs->mkws", target @ right.conj().mT, turn.conj().mT - turn)
@@ -142,7 +156,7 @@ class AmplitudeForm(CellForm):
 def amplitude_form(measurement: Measurement) -> AmplitudeForm:
     """The χ² whose value is a goodness of fit: r(2n − r) residuals for n waves at rank r."""
     weights = np.zeros(measurement.covariance.shape)
-    for cell in map(tuple, np.argwhere(measurement.used.any(axis=-1))):
+    for cell in used_cells(measurement.used):
         columns, whitening = measurement.whitening(cell)
         weights[cell][: len(whitening), columns] = whitening
     return AmplitudeForm(measurement, weights)

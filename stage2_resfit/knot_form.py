@@ -34,7 +34,8 @@ class KnotForm(Observation):
         return model, slopes
 
     def residuals(self, t: int, model: Complexes) -> Floats:
-        z, data = model.ravel(), self.wave.amplitude
+        z = model.ravel()
+        data = self.wave.amplitude
         if self.wave.polar:
             delta = np.abs(z) - np.abs(data) + 1j * np.angle(z * data.conj())
         else:
@@ -45,13 +46,14 @@ class KnotForm(Observation):
         if not self.wave.polar:
             return self.weights[None]
         z = model.ravel()
-        of_magnitudes, of_phases = self.weights[:, ::2], self.weights[:, 1::2]
+        of_magnitudes = self.weights[:, ::2]
+        of_phases = self.weights[:, 1::2]
         gradient = (of_magnitudes + 1j * of_phases / np.abs(z)) * z / np.abs(z)
         return np.ascontiguousarray(gradient).view(float)[None]
 
     @cached_property
     def _variances(self) -> Floats:
-        """The variances (knot, 2) of Re and Im, whose correlations a start can do without."""
+        """The variances (knot, 2) of Re and Im. The first couplings ignore their correlations."""
         return self.wave.errors(polar=False) ** 2
 
     def first_couplings(

@@ -21,6 +21,11 @@ from argand.fitting.propagation import (
 _ROUNDING = 1e-9  # GeV or GeV²
 
 
+def used_cells(used: Bools) -> list[tuple[int, ...]]:
+    """The indices (t′, bin) of the cells in which any wave is `used` (t′, bin, wave)."""
+    return [tuple(cell) for cell in np.argwhere(used.any(axis=-1))]
+
+
 @dataclass(frozen=True)
 class Measurement:
     """Amplitudes T (t′, bin, wave, rank), with zeros where a wave is not `used` (t′, bin, wave).
@@ -47,10 +52,12 @@ class Measurement:
 
     def blocks(self, cell: tuple[int, ...]) -> list[tuple[Ints, int]]:
         """The used waves and the rank of each sector that has any in this cell."""
-        found = [
-            (s[self.used[cell][s]], rank) for s, rank in zip(self.sectors, self.ranks, strict=True)
-        ]
-        return [(waves, rank) for waves, rank in found if len(waves)]
+        blocks = []
+        for sector, rank in zip(self.sectors, self.ranks, strict=True):
+            waves = sector[self.used[cell][sector]]
+            if len(waves):
+                blocks.append((waves, rank))
+        return blocks
 
     def _physical_basis(self, cell: tuple[int, ...]) -> tuple[Ints, Floats]:
         """The used rows of a cell's covariance, and the directions over them that change ρ."""
@@ -69,9 +76,10 @@ class Measurement:
         if not self.anchored:
             return self.covariance
         free = np.zeros_like(self.covariance)
-        for cell in map(tuple, np.argwhere(self.used.any(axis=-1))):
+        for cell in used_cells(self.used):
             columns, basis = self._physical_basis(cell)
-            block, projector = np.ix_(columns, columns), basis @ basis.T
+            block = np.ix_(columns, columns)
+            projector = basis @ basis.T
             free[cell][block] = projector @ self.covariance[cell][block] @ projector
         return free
 
@@ -81,12 +89,11 @@ class Measurement:
         W is blind to the changes of T that leave ρ as it is, so the anchors do not matter.
         """
         columns, basis = self._physical_basis(cell)
-        return columns, whitener(
-            basis.T @ self.covariance[cell][np.ix_(columns, columns)] @ basis
-        ) @ basis.T
+        covariance = self.covariance[cell][np.ix_(columns, columns)]
+        return columns, whitener(basis.T @ covariance @ basis) @ basis.T
 
     def resample(self, rng: np.random.Generator) -> "Measurement":
-        """The same, with amplitudes drawn from their covariance."""
+        """A copy of the measurement, with amplitudes that are drawn from their covariance."""
         variances, axes = np.linalg.eigh(self.anchor_free_covariance)
         draws = np.sqrt(np.maximum(variances, 0)) * rng.normal(size=variances.shape)
         noise = (axes @ draws[..., None])[..., 0].view(complex).reshape(self.amplitudes.shape)
@@ -99,7 +106,10 @@ def within(values: Floats, low: Floats | float, high: Floats | float) -> Bools:
 
 
 def in_range(waves: xr.Dataset, names: Sequence[str], ranges: Floats) -> Bools:
-    """(t′, bin, wave): the wave is on, and the bin's centre is in range."""
+    """Whether each wave is on, and the bin's centre lies in its range, shape (t′, bin, wave).
+
+    `ranges` (wave, 2) are the lowest and highest mass of each of the waves `names`, in GeV.
+    """
     active = waves["active"].sel(wave=list(names)).values
     return within(waves["mass"].values[:, None], ranges[:, 0], ranges[:, 1]) & active
 
@@ -112,6 +122,7 @@ def select(waves: xr.Dataset, names: Sequence[str], used: Bools) -> Measurement:
     labels = list(waves["sector"].sel(wave=list(names)).values)
     sectors = [np.flatnonzero(np.array(labels) == label) for label in dict.fromkeys(labels)]
     owners = list(waves["parameter_wave"].values)
+    # A wave owns two parameters, Re and Im, for each rank of its sector.
     ranks = [owners.count(names[int(sector[0])]) // 2 for sector in sectors]
 
     def cut(variable: str) -> Complexes:
@@ -120,12 +131,11 @@ def select(waves: xr.Dataset, names: Sequence[str], used: Bools) -> Measurement:
 
     amplitudes = cut("amplitude")
     size = 2 * len(names) * max(ranks)
-    covariance, anchored = (
-        np.zeros((*used.shape[:2], size, size)),
-        waves.attrs.get("errors") == "fit",
-    )
+    covariance = np.zeros((*used.shape[:2], size, size))
+    anchored = waves.attrs.get("errors") == "fit"
     out = Measurement(amplitudes, covariance, used, sectors, ranks, anchored)
-    source, target = [], []
+    source = []  # the rows of the stored covariance
+    target = []  # the rows that they become
     for sector, rank in zip(sectors, ranks, strict=True):
         source += parameter_indices(owners, [names[i] for i in sector.tolist()], rank)
         target += list(out.indices(sector, rank))
@@ -149,12 +159,14 @@ def with_spin_density(table: xr.Dataset) -> xr.Dataset:
     """A table of amplitudes, with the ρ and errors that a stage-1 result has."""
     amplitudes = table["amplitude"].values
     rho = spin_density(amplitudes, table["sector"].values)
-    intensity, phase = np.zeros(rho.shape[:3]), np.zeros(rho.shape)
+    intensity_variances = np.zeros(rho.shape[:3])
+    phase_variances = np.zeros(rho.shape)
     for cell in np.ndindex(rho.shape[:2]):
-        variances = density_covariance(amplitudes[cell], table["covariance"].values[cell])
-        intensity[cell], phase[cell] = np.diag(variances[0]), phase_variance(rho[cell], *variances)
+        real, imag, mixed = density_covariance(amplitudes[cell], table["covariance"].values[cell])
+        intensity_variances[cell] = np.diag(real)
+        phase_variances[cell] = phase_variance(rho[cell], real, imag, mixed)
     return table.assign(
         rho=((*CELL, "wave", "wave_b"), rho),
-        intensity_error=((*CELL, "wave"), np.sqrt(intensity)),
-        phase_error=((*CELL, "wave", "wave_b"), np.degrees(np.sqrt(phase))),
+        intensity_error=((*CELL, "wave"), np.sqrt(intensity_variances)),
+        phase_error=((*CELL, "wave", "wave_b"), np.degrees(np.sqrt(phase_variances))),
     )

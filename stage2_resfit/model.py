@@ -23,6 +23,8 @@ from argand.fitting.propagation import as_complex
 from argand.physics.lineshapes.channel import Channel
 from argand.physics.lineshapes.registry import Shape
 
+_NO_BRANCHING = -1  # as an index, it picks the 1 that `Model.unpack` appends to the B
+
 
 @dataclass(frozen=True)
 class Component:
@@ -37,12 +39,17 @@ class Component:
 
 
 class Term(NamedTuple):
-    """One component in one wave. `branching` is −1 in the first wave of a family."""
+    """One component in one wave, as indices of the component, the wave, its C and its B."""
 
     component: int
     wave: int
     coupling: int
     branching: int
+
+    @property
+    def has_branching(self) -> bool:
+        """Whether it has a B. The component's first wave in each family has none."""
+        return self.branching != _NO_BRANCHING
 
 
 @dataclass(frozen=True)
@@ -89,73 +96,93 @@ class Model:
 
     @cached_property
     def terms(self) -> list[Term]:
+        """Each component in each of its waves. Its waves of one family share a coupling."""
         couplings: dict[tuple[int, object], int] = {}
-        terms, branchings = [], 0
+        terms = []
+        branchings = 0
         for j, component in enumerate(self.components):
             for wave in component.waves:
                 key = j, self.families[wave]
-                tied = key in couplings
-                coupling = couplings.setdefault(key, len(couplings))
-                terms.append(Term(j, wave, coupling, branchings if tied else -1))
-                branchings += tied
+                if key in couplings:
+                    terms.append(Term(j, wave, couplings[key], branchings))
+                    branchings += 1
+                else:
+                    couplings[key] = len(couplings)
+                    terms.append(Term(j, wave, couplings[key], _NO_BRANCHING))
         return terms
 
     @cached_property
     def leading_terms(self) -> list[Term]:
         """The term that each coupling belongs to."""
-        return [term for term in self.terms if term.branching < 0]
+        return [term for term in self.terms if not term.has_branching]
 
     def references(self, sector: Ints) -> list[Term]:
         """The terms that fix a sector's phase: the coupling of the r-th is real in rank r."""
         return [term for term in self.leading_terms if term.wave in sector][: self.rank]
 
     def label(self, term: Term) -> str:
+        """The name of a term. A nonresonant component has one wave, so its own name is enough."""
         component = self.components[term.component]
-        return (
-            f"{component.name}[{self.waves[term.wave]}]" if component.resonant else component.name
-        )
+        if component.resonant:
+            return f"{component.name}[{self.waves[term.wave]}]"
+        return component.name
 
     @cached_property
     def parameters(self) -> Parameters:
+        """All parameters, in the order that the module's docstring gives.
+
+        The couplings of a sector's `references` form a triangle: that of reference i is complex in
+        the ranks below i, real in rank i, and zero above.
+        """
         members = [p for component in self.components for p in component.parameters.values()]
         coupling = partial(Parameter, role="wave_coupling")
         for term in self.terms:
-            if term.branching >= 0:
+            if term.has_branching:
                 name = f"{self.label(term)}.branching"
                 members += [coupling(f"{name}.re", 1.0), coupling(f"{name}.im", 0.0)]
-        place = {term: i for s in self.sectors for i, term in enumerate(self.references(s))}
-        depth = {
-            w: rank for sector, rank in zip(self.sectors, self.ranks, strict=False) for w in sector
-        }
+        reference_numbers = {}
+        for sector in self.sectors:
+            for i, term in enumerate(self.references(sector)):
+                reference_numbers[term] = i
+        wave_ranks = {}
+        for sector, rank in zip(self.sectors, self.ranks, strict=False):
+            for wave in sector:
+                wave_ranks[wave] = rank
         for t, r in np.ndindex(self.tprime_bins, self.rank):
+            index = f"{t}, {r}" if self.rank > 1 else f"{t}"
             for term in self.leading_terms:
-                name = f"{self.label(term)}.coupling[{t}{f', {r}' * (self.rank > 1)}]"
-                order = place.get(term, self.rank)
-                present = r < depth.get(term.wave, 1)
-                members.append(coupling(f"{name}.re", 0.0, free=present and r <= order))
-                members.append(coupling(f"{name}.im", 0.0, free=present and r < order))
+                name = f"{self.label(term)}.coupling[{index}]"
+                real_in_rank = reference_numbers.get(term, self.rank)
+                present = r < wave_ranks.get(term.wave, 1)
+                members.append(coupling(f"{name}.re", 0.0, free=present and r <= real_in_rank))
+                members.append(coupling(f"{name}.im", 0.0, free=present and r < real_in_rank))
         return Parameters(members)
 
     @cached_property
     def shape_size(self) -> int:
+        """The number of parameters of the line shapes."""
         return sum(len(component.parameters) for component in self.components)
 
     @cached_property
     def shared_size(self) -> int:
+        """The number of parameters that all t′ bins share: those of the shapes and of the B."""
         return self.shape_size + 2 * (len(self.terms) - len(self.leading_terms))
 
     def local(self, t: int) -> Ints:
-        """The parameters that t′ bin t depends on."""
+        """The places in x of the parameters that t′ bin t depends on."""
         size = 2 * self.rank * len(self.leading_terms)
-        return np.r_[: self.shared_size, self.shared_size + t * size + np.arange(size)]
+        own = self.shared_size + t * size + np.arange(size)
+        return np.concatenate([np.arange(self.shared_size), own])
 
     def unpack(self, x: Floats) -> tuple[Complexes, Complexes]:
-        """B, with a final 1 for the index −1, and C (t′, rank, coupling)."""
+        """The branching amplitudes B in x, followed by a 1, and the C (t′, rank, coupling)."""
         branching = np.append(as_complex(x[self.shape_size : self.shared_size], (-1,)), 1)
         return branching, as_complex(x[self.shared_size :], (self.tprime_bins, self.rank, -1))
 
     def line_shapes(self, x: Floats, points: Points, *, derivatives: bool = False) -> LineShapes:
-        shapes, at = [], 0
+        """The D of each component at the points, with any `derivatives` by its free parameters."""
+        shapes = []
+        at = 0
         full = partial(np.broadcast_to, shape=(len(points.tprime), *points.mass.shape))
         for component in self.components:
             index = {key: at + i for i, key in enumerate(component.parameters)}
@@ -163,23 +190,24 @@ class Model:
             channel = replace(component.channel, tprime=points.tprime[:, None, None])
             function = partial(component.shape, points.mass, channel)
             value, slopes = differentiate(function, {key: x[i] for key, i in index.items()}, free)
-            shapes.append(
-                (full(value), {index[k]: full(d) for k, d in zip(free, slopes, strict=True)})
-            )
+            by_parameter = {index[key]: full(d) for key, d in zip(free, slopes, strict=True)}
+            shapes.append((full(value), by_parameter))
             at += len(index)
         return shapes
 
     def term_amplitudes(self, x: Floats, shapes: LineShapes, points: Points) -> Complexes:
-        """F C D of every term, shape (term, t′, bin, node, rank)."""
+        """The amplitude F C D of every term, shape (term, t′, bin, node, rank)."""
         branching, couplings = self.unpack(x)
-        return np.array([
-            (points.factor[:, :, wave] * shapes[j][0])[..., None]
-            * (branching[b] * couplings[:, None, None, :, c])
-            for j, wave, c, b in self.terms
-        ])  # fmt: skip
+        amplitudes = []
+        for term in self.terms:
+            shape, _ = shapes[term.component]
+            base = points.factor[:, :, term.wave] * shape
+            coupling = branching[term.branching] * couplings[:, None, None, :, term.coupling]
+            amplitudes.append(base[..., None] * coupling)
+        return np.array(amplitudes)
 
     def amplitudes(self, x: Floats, shapes: LineShapes, points: Points) -> Complexes:
-        """T (t′, bin, wave, node × rank). The bin's mean ρ is T T†."""
+        """The amplitudes T (t′, bin, wave, node × rank). The bin's mean ρ is T T†."""
         total = np.zeros((*points.factor.shape, self.rank), complex)
         for term, part in zip(self.terms, self.term_amplitudes(x, shapes, points), strict=True):
             total[:, :, term.wave] += part
@@ -189,17 +217,21 @@ class Model:
         """∂T/∂x[local(t)] in one t′ bin, shape (parameter, bin, wave, node × rank)."""
         branching, couplings = self.unpack(x)
         out = np.zeros((len(self.local(t)), *points.factor.shape[1:], self.rank), complex)
-        for j, wave, c, b in self.terms:
-            factor, coupling = points.factor[t, :, wave], couplings[t, :, c]
-            for i, slope in shapes[j][1].items():
-                out[i, :, wave] += (factor * slope[t])[..., None] * (branching[b] * coupling)
-            base = factor * shapes[j][0][t]
-            if b >= 0:
-                i = self.shape_size + 2 * b
+        for term in self.terms:
+            wave = term.wave
+            shape, shape_slopes = shapes[term.component]
+            factor = points.factor[t, :, wave]
+            coupling = couplings[t, :, term.coupling]
+            b = branching[term.branching]
+            for i, slope in shape_slopes.items():
+                out[i, :, wave] += (factor * slope[t])[..., None] * (b * coupling)
+            base = factor * shape[t]
+            if term.has_branching:  # by Re B and Im B
+                i = self.shape_size + 2 * term.branching
                 out[i, :, wave] = base[..., None] * coupling
                 out[i + 1, :, wave] = 1j * out[i, :, wave]
-            for r in range(self.rank):
-                i = self.shared_size + 2 * (r * couplings.shape[2] + c)
-                out[i, :, wave, :, r] = base * branching[b]
-                out[i + 1, :, wave, :, r] = 1j * branching[b] * base
+            for r in range(self.rank):  # by Re C and Im C
+                i = self.shared_size + 2 * (r * couplings.shape[2] + term.coupling)
+                out[i, :, wave, :, r] = base * b
+                out[i + 1, :, wave, :, r] = 1j * b * base
         return out.reshape(*out.shape[:3], -1)

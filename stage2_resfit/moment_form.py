@@ -9,10 +9,13 @@ from scipy.linalg import null_space
 
 from argand.arrays import Bools, Complexes, Floats
 from argand.stage2_resfit.forms import CellForm
-from argand.stage2_resfit.measurement import select
+from argand.stage2_resfit.measurement import select, used_cells
 from argand.stage2_resfit.model import Model, Points
 from argand.stage2_resfit.observation import content
 from argand.stage2_resfit.seeding import random_couplings
+
+_LEAST_INFORMATION = 1e-10  # of the largest eigenvalue; a direction with less was not measured
+_LEAST_OVERLAP = 1e-8  # of the largest singular value; other waves do not reach such a direction
 
 
 @dataclass(frozen=True)
@@ -32,20 +35,20 @@ class MomentForm(CellForm):
     def visible(
         self, model: Complexes, slopes: Complexes | None
     ) -> tuple[Complexes, Complexes | None]:
-        """Stage 1's rank does not limit its moments."""
+        """The whole model, since the rank of stage 1 does not limit its moments."""
         return model, slopes
 
     def first_couplings(
         self, model: Model, basis: Complexes, rng: np.random.Generator
     ) -> Complexes:
-        """Only the sizes are taken from stage 1, whose phases may jump between solutions."""
+        """Couplings of stage 1's sizes and random phases, as its own may jump between solutions."""
         return random_couplings(model, basis, self.measurement.amplitudes, rng)
 
     def fingerprint(self, points: Points) -> bytes:
         return super().fingerprint(points) + content(self.values)
 
     def moments(self, model: Complexes) -> Floats:
-        """Of amplitudes (…, wave, rank), shape (…, moment)."""
+        """The moments (…, moment) of the amplitudes (…, wave, rank)."""
         return np.einsum("kab,...ab->...k", self.matrix, model @ model.conj().mT).real
 
     def residuals(self, t: int, model: Complexes) -> Floats:
@@ -57,24 +60,26 @@ class MomentForm(CellForm):
 
 
 def moment_form(waves: xr.Dataset, names: Sequence[str], used: Bools) -> MomentForm:
-    """For a model of the waves `names`, where they are `used` (t′, bin, wave).
+    """The χ² of moments for a model of the waves `names`, where they are `used` (t′, bin, wave).
 
     Whatever other waves could add to the moments is left free.
     """
-    matrix, places = (
-        waves["moment_matrix"].values,
-        [list(waves["wave"].values).index(x) for x in names],
-    )
-    information, active = waves["free_moment_information"].values, waves["active"].values
+    matrix = waves["moment_matrix"].values
+    all_names = list(waves["wave"].values)
+    places = [all_names.index(name) for name in names]
+    information = waves["free_moment_information"].values
+    active = waves["active"].values
     weights = np.zeros(information.shape)
-    for cell in map(tuple, np.argwhere(used.any(axis=-1))):
+    for cell in used_cells(used):
         eigenvalues, axes = np.linalg.eigh(information[cell])
-        known = eigenvalues > 1e-10 * eigenvalues[-1]
-        whitening, other = (axes[:, known] * np.sqrt(eigenvalues[known])).T, active[cell].copy()
-        other[places] &= ~used[cell]
-        free = np.ascontiguousarray(matrix[:, np.outer(other, active[cell])]).view(float)
+        known = eigenvalues > _LEAST_INFORMATION * eigenvalues[-1]
+        whitening = (axes[:, known] * np.sqrt(eigenvalues[known])).T
+        unmodelled = active[cell].copy()
+        unmodelled[places] &= ~used[cell]
+        # Keep only the residuals that no element of ρ with an unmodelled wave can change.
+        free = np.ascontiguousarray(matrix[:, np.outer(unmodelled, active[cell])]).view(float)
         if free.any():
-            whitening = null_space((whitening @ free).T, rcond=1e-8).T @ whitening
+            whitening = null_space((whitening @ free).T, rcond=_LEAST_OVERLAP).T @ whitening
         weights[cell][: len(whitening)] = whitening
     values = np.nan_to_num(waves["free_moment"].values)
     return MomentForm(select(waves, names, used), weights, matrix[:, places][:, :, places], values)

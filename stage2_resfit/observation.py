@@ -33,7 +33,7 @@ class Observation(Protocol):
     def first_couplings(
         self, model: Model, basis: Complexes, rng: np.random.Generator
     ) -> Complexes:
-        """First couplings (t′, rank, term) of the terms, whose F D is `basis` (term, t′, bin)."""
+        """Start values (t′, rank, term) of the couplings. `basis` (term, t′, bin) is each F D."""
 
     def fingerprint(self, points: Points) -> bytes:
         """The measured numbers and their places, by which a stored fit knows its input."""

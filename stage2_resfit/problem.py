@@ -17,7 +17,10 @@ from argand.stage2_resfit.observation import Observation
 
 @dataclass(frozen=True)
 class Problem:
-    """`points` holds the nodes of each bin's mean, and `centres` one node for a quick search."""
+    """A model, and the observation that it is fitted to.
+
+    `points` has the nodes of each bin's mean, and `centres` one node per bin for a quick search.
+    """
 
     model: Model
     points: Points
@@ -35,17 +38,23 @@ class Problem:
         return np.array([self.observation.residuals(t, model) for t, model in by_tprime])
 
     def chi2(self, x: Floats) -> float:
+        """The χ² of the residuals and of the constraints."""
         return float((self.residuals(x) ** 2).sum() + self.model.parameters.penalty(x)[0])
 
     def linearise(self, x: Floats) -> Linear:
+        """The χ² at x, half its gradient, and the normal matrix JᵀJ of the Jacobian J."""
         penalty = self.model.parameters.penalty
-        normal, residuals, chains = np.diag(penalty(x)[2]), [], []
+        _, _, constraint_weights = penalty(x)
+        normal = np.diag(constraint_weights)
+        residuals = []
+        chains = []  # for each t′ bin: its parameters, and the two factors of its Jacobian
         shapes = self.model.line_shapes(x, self.points, derivatives=True)
         for t, amplitudes in enumerate(self.model.amplitudes(x, shapes, self.points)):
             slopes = self.model.slopes(x, shapes, self.points, t)
             model, visible_slopes = self.observation.visible(amplitudes, slopes)
             assert visible_slopes is not None
             local = self.model.local(t)
+            # By the chain rule, J is ∂residuals/∂T (inner) times ∂T/∂x (outer).
             inner = self.observation.jacobian(t, model)
             outer = visible_slopes.reshape(len(local), len(inner), -1).view(float)
             pulled = np.empty_like(outer)
@@ -56,6 +65,7 @@ class Problem:
             chains.append((local, flat, inner))
 
         def project(y: Floats, known: Sequence[Floats] = ()) -> Floats:
+            """Jᵀ r for the residuals r at y, which are computed unless they are `known`."""
             total = penalty(y)[1]
             for (local, outer, inner), r in zip(chains, known or self.residuals(y), strict=True):
                 total[local] += outer @ (r[:, None] @ inner).ravel()

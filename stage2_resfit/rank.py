@@ -17,38 +17,39 @@ from argand.fitting.propagation import (
     principal_axes,
     real_matrix,
 )
-from argand.stage2_resfit.measurement import Measurement
+from argand.stage2_resfit.measurement import Measurement, used_cells
+
+# In χ² per dropped number. Noise alone costs up to about 2, because a column takes the largest of
+# many fluctuations.
+_SIGNIFICANT_COST = 3
 
 
 def lower_rank(measured: Measurement, ranks: Sequence[int]) -> tuple[Measurement, float]:
     """The measurement at lower `ranks`, and the χ² that this costs per dropped number."""
     size = 2 * measured.used.shape[-1] * max(ranks)
     amplitudes = np.zeros((*measured.used.shape, max(ranks)), complex)
-    out = Measurement(
-        amplitudes,
-        np.zeros((*measured.used.shape[:2], size, size)),
-        measured.used,
-        measured.sectors,
-        ranks,
-    )
-    cost, dropped = 0.0, 0
-    for cell in map(tuple, np.argwhere(measured.used.any(axis=-1))):
-        columns, rotations, steps, bases = [], [], [], []
+    covariance = np.zeros((*measured.used.shape[:2], size, size))
+    out = Measurement(amplitudes, covariance, measured.used, measured.sectors, ranks)
+    cost = 0.0
+    dropped = 0
+    for cell in used_cells(measured.used):
+        columns, rotations, steps, bases, kept_rows = [], [], [], [], []
         for (waves, old), (_, new) in zip(measured.blocks(cell), out.blocks(cell), strict=True):
+            # Along the principal axes, the columns to drop are the weakest, and come last.
             axes = principal_axes(measured.amplitudes[cell][waves, :old])
-            part, kept = measured.amplitudes[cell][waves, :old] @ axes, np.arange(old) < new
+            part = measured.amplitudes[cell][waves, :old] @ axes
+            kept = np.arange(old) < new
             columns.append(part[:, kept])
             rotations.append(real_matrix(np.kron(np.eye(len(waves)), axes.conj())))
-            steps.append(as_real(-part * ~kept / 2))
+            steps.append(as_real(np.where(kept, 0, -part / 2)))
             bases.append(physical_directions(part[:, kept]))
-        kept = np.concatenate(
-            [
-                np.tile(np.arange(2 * old) < 2 * new, len(w))
-                for (w, old), (_, new) in zip(measured.blocks(cell), out.blocks(cell), strict=True)
-            ]
-        )
-        whitening, basis = measured.whitening(cell)[1] @ block_diag(*rotations), block_diag(*bases)
-        design, offset = whitening[:, kept] @ basis, whitening @ np.concatenate(steps)
+            kept_rows.append(np.tile(np.repeat(kept, 2), len(waves)))
+        # Least squares for the shift of the kept columns that best makes up for the step.
+        _, whitening = measured.whitening(cell)
+        whitening = whitening @ block_diag(*rotations)
+        basis = block_diag(*bases)
+        design = whitening[:, np.concatenate(kept_rows)] @ basis
+        offset = whitening @ np.concatenate(steps)
         inverse = np.linalg.pinv(design)
         cost += ((offset - design @ (inverse @ offset)) ** 2).sum()
         dropped += len(design) - design.shape[1]
@@ -68,15 +69,16 @@ def match_rank(
     With no rank `wanted`, the model has the lowest that the data allow. A χ² of amplitudes needs
     the measurement brought to that rank, which `lower` asks for.
     """
-    for rank in range(wanted or 1, max(measured.ranks)):
+    highest = max(measured.ranks)
+    for rank in range(wanted or 1, highest):
         ranks = [min(rank, r) for r in measured.ranks]
         lowered, cost = lower_rank(measured, ranks)
-        # Noise alone costs up to about 2: a column takes the largest of many fluctuations.
-        if cost < 3 or wanted:
-            remark = f"Stage 1 has rank {max(measured.ranks)}, and the model rank {rank}."
-            remark += " The data need more: raise stage2.rank." * (cost >= 3)
-            return lowered if lower else measured, ranks, [remark]
-    remarks = [f"The model has rank {max(measured.ranks)}, like stage 1."] * (
-        max(measured.ranks) > 1
-    )
+        if cost < _SIGNIFICANT_COST or wanted:
+            remark = f"Stage 1 has rank {highest}, and the model rank {rank}."
+            if cost >= _SIGNIFICANT_COST:
+                remark += " The data need more: raise stage2.rank."
+            return (lowered if lower else measured), ranks, [remark]
+    remarks = []
+    if highest > 1:
+        remarks.append(f"The model has rank {highest}, like stage 1.")
     return measured, list(measured.ranks), remarks

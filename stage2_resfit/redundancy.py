@@ -11,7 +11,8 @@ def redundant_parameters(model: Model, points: Points) -> Redundancy:
     """The flat directions of ρ at random couplings; of T, if the model has no free phases."""
     if not points.mass.size:
         return Redundancy()
-    parameters, rng = model.parameters, np.random.default_rng(0)
+    parameters = model.parameters
+    rng = np.random.default_rng(0)  # any generic point will do
     x = generic_point(parameters, parameters.start, rng)
     couplings = parameters.free & (np.arange(len(x)) >= model.shape_size)
     x[couplings] = rng.normal(size=couplings.sum())
@@ -22,11 +23,15 @@ def redundant_parameters(model: Model, points: Points) -> Redundancy:
             # Every wave counts alike in every bin, however weak it is.
             sizes = np.linalg.norm(amplitudes, axis=-1, keepdims=True)
             sizes[sizes == 0] = 1
-            values, slopes = amplitudes / sizes, model.slopes(x, shapes, points, t) / sizes
-            changes = [] if model.sectors else [slopes]
-            for waves in model.sectors:
-                half = slopes[:, :, waves] @ values[:, waves].conj().mT
-                changes.append(half + half.conj().mT)
+            values = amplitudes / sizes
+            slopes = model.slopes(x, shapes, points, t) / sizes
+            changes = []
+            if model.sectors:
+                for waves in model.sectors:  # δρ = δT T† + T δT†
+                    half = slopes[:, :, waves] @ values[:, waves].conj().mT
+                    changes.append(half + half.conj().mT)
+            else:
+                changes.append(slopes)
             for change in changes:
                 jacobian = np.ascontiguousarray(change).reshape(len(change), -1).view(float)
                 normal[np.ix_(model.local(t), model.local(t))] += jacobian @ jacobian.T

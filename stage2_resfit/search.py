@@ -14,6 +14,13 @@ from argand.stage2_resfit.model import Model
 from argand.stage2_resfit.problem import Problem
 from argand.stage2_resfit.seeding import seed_couplings
 
+# The tolerances are in χ². The early steps of a start need only find the valley.
+_HELD_TOLERANCE = 1.0  # while the resonances are held
+_HELD_ITERATIONS = 15
+_CENTRES_TOLERANCE = 0.02  # of the fit at the bin centres, if one of the bins' means follows
+_CENTRES_ITERATIONS = 200
+_REPLICA_TOLERANCE = 0.005
+
 
 def swapped(model: Model, x: Floats) -> list[str]:
     """Pairs of resonances in one wave whose masses are no longer in the order of their starts."""
@@ -21,7 +28,8 @@ def swapped(model: Model, x: Floats) -> list[str]:
     massive = [c for c in model.components if "mass" in c.parameters]
     pairs = []
     for a, b in combinations(massive, 2):
-        first, second = a.parameters["mass"], b.parameters["mass"]
+        first = a.parameters["mass"]
+        second = b.parameters["mass"]
         order = (first.start - second.start) * (values[first.name] - values[second.name])
         if order < 0 and set(a.waves) & set(b.waves):
             pairs.append(f"{a.name} and {b.name}")
@@ -29,7 +37,7 @@ def swapped(model: Model, x: Floats) -> list[str]:
 
 
 def judge(model: Model, solution: Solution) -> Attempt:
-    """Flag what speaks against a solution."""
+    """The solution with conventional signs, and a flag for each reason to distrust it."""
     x = model.parameters.with_conventional_signs(solution.x)
     flags = model.parameters.limit_flags(x) + model.parameters.sign_flags(x)
     flags += [f"{pair} are swapped" for pair in swapped(model, x)]
@@ -39,30 +47,37 @@ def judge(model: Model, solution: Solution) -> Attempt:
 
 
 def run_start(problem: Problem, seed: Sequence[int]) -> Attempt:
-    """Random shapes; linear couplings; a fit with the resonances held; a fit of everything.
+    """Go from random line shapes to a minimum.
 
-    These steps use the bin centres. Where the model is a mean over each bin, a last fit follows.
+    The couplings come from a linear fit. They are refined with the resonances held, and then
+    everything floats. These steps use the bin centres. Where the model is a mean over each bin, a
+    last fit follows.
     """
-    model, quick = problem.model, replace(problem, points=problem.centres)
-    x = model.parameters.draw(rng := np.random.default_rng(seed))
+    model = problem.model
+    quick = replace(problem, points=problem.centres)
+    rng = np.random.default_rng(seed)
+    x = model.parameters.draw(rng)
     with np.errstate(all="ignore"):
         if not all(np.isfinite(value).all() for value, _ in model.line_shapes(x, quick.points)):
             return Attempt(x, np.inf, ("a line shape is not finite in the fit range",))
     held = {p.name for c in model.components if c.resonant for p in c.parameters.values()}
-    first = model.parameters.holding(held).free
-    x = quick.minimise(seed_couplings(problem, x, rng), first, tolerance=1.0, iterations=15).x
-    if problem.points.mass.shape[1] > 1:
-        x = quick.minimise(x, tolerance=0.02, iterations=200).x
+    free_at_first = model.parameters.holding(held).free
+    x = seed_couplings(problem, x, rng)
+    x = quick.minimise(x, free_at_first, tolerance=_HELD_TOLERANCE, iterations=_HELD_ITERATIONS).x
+    nodes_per_bin = problem.points.mass.shape[1]
+    if nodes_per_bin > 1:
+        x = quick.minimise(x, tolerance=_CENTRES_TOLERANCE, iterations=_CENTRES_ITERATIONS).x
     return judge(model, problem.minimise(x))
 
 
 def refit(problem: Problem, x: Floats, seed: Sequence[int]) -> Attempt:
     """Fit a replica, from the nominal solution x. Its constraints are drawn with the `seed`."""
     model = problem.model
-    if redrawn := redrawn_constraints(model.parameters.members, x, seed):
+    redrawn = redrawn_constraints(model.parameters.members, x, seed)
+    if redrawn:
         components = [
             replace(c, parameters={key: redrawn.get(p.name, p) for key, p in c.parameters.items()})
             for c in model.components
         ]
         problem = replace(problem, model=replace(model, components=components))
-    return judge(model, problem.minimise(x, tolerance=0.005))
+    return judge(model, problem.minimise(x, tolerance=_REPLICA_TOLERANCE))

@@ -15,24 +15,29 @@ from argand.stage2_resfit.model import Model
 from argand.stage2_resfit.problem import Problem
 
 _RANDOM_SIZES = 0.5, 1.2  # the range of a random coupling, in units of its even share
+_LEAST_SINGULAR = 1e-6  # of the largest singular value; weaker combinations of terms are left out
+_PHASE_UPDATES = 100
+_TINY = 1e-300  # keeps an empty bin from dividing by zero
 
 
 def _fit_group(bases: list[Complexes], data: Complexes, *, free_phase: bool) -> list[Complexes]:
     """Coefficients of each wave's weighted basis (bin, term), for weighted data (bin, wave)."""
-    inverses = [np.linalg.pinv(basis, rcond=1e-6) for basis in bases]
+    inverses = [np.linalg.pinv(basis, rcond=_LEAST_SINGULAR) for basis in bases]
     phases = np.ones(len(data), complex)
     if free_phase:
         fitted = zip(bases, inverses, data.T, strict=True)
         overlap = sum((y.conj()[:, None] * basis) @ (inverse * y) for basis, inverse, y in fitted)
-        scale = 1 / np.maximum(np.linalg.norm(data, axis=1), 1e-300)
-        phases = np.linalg.eigh(overlap * scale * scale[:, None])[1][:, -1]
-        for _ in range(100):
+        scale = 1 / np.maximum(np.linalg.norm(data, axis=1), _TINY)
+        # The best phases p maximise p† overlap p. The leading eigenvector is a first guess.
+        _, vectors = np.linalg.eigh(overlap * scale * scale[:, None])
+        phases = vectors[:, -1]
+        for _ in range(_PHASE_UPDATES):
             phases = np.exp(1j * np.angle(overlap @ phases))
     return [inverse @ (y * phases) for inverse, y in zip(inverses, data.T, strict=True)]
 
 
 def _terms_of_waves(model: Model) -> list[list[int]]:
-    """For each wave, the places of its terms."""
+    """For each wave, the places of its terms in `model.terms`."""
     return [
         [i for i, term in enumerate(model.terms) if term.wave == wave]
         for wave in range(len(model.waves))
@@ -77,7 +82,8 @@ def random_couplings(
 
 def _term_couplings(problem: Problem, x: Floats, rng: np.random.Generator) -> Complexes:
     """A free coupling for every term, shape (t′, rank, term)."""
-    model, points = problem.model, problem.centres
+    model = problem.model
+    points = problem.centres
     shapes = model.line_shapes(x, points)
     basis = []
     for term in model.terms:
@@ -87,7 +93,7 @@ def _term_couplings(problem: Problem, x: Floats, rng: np.random.Generator) -> Co
 
 
 def _fix_phases(couplings: Complexes, members: Ints, references: Ints) -> None:
-    """Rotate one sector's couplings (t′, rank, coupling) into the form that `Model` holds."""
+    """Rotate one sector's couplings (t′, rank, coupling), in place, into `Model`'s triangle."""
     for part in couplings:
         unitary, triangle = np.linalg.qr(part[:, references], mode="complete")
         unitary[:, : len(references)] *= np.exp(1j * np.angle(np.diag(triangle)))
@@ -95,18 +101,20 @@ def _fix_phases(couplings: Complexes, members: Ints, references: Ints) -> None:
 
 
 def seed_couplings(problem: Problem, x: Floats, rng: np.random.Generator) -> Floats:
-    """x, with branching amplitudes and couplings that suit its shapes."""
+    """A copy of x, with branching amplitudes and couplings that suit its line shapes."""
     model = problem.model
     free = _term_couplings(problem, x, rng)
     couplings = free[..., [model.terms.index(term) for term in model.leading_terms]]
     branchings = []
     for i, term in enumerate(model.terms):
-        if term.branching >= 0:
+        if term.has_branching:  # the B with which B C comes nearest to the term's own coupling
             leading = couplings[..., term.coupling]
-            branchings.append(np.vdot(leading, free[..., i]) / (np.vdot(leading, leading) or 1))
+            norm = np.vdot(leading, leading) or 1  # a coupling of zero gives B = 0
+            branchings.append(np.vdot(leading, free[..., i]) / norm)
     for sector in model.sectors:
         members = np.array([term.coupling for term in model.leading_terms if term.wave in sector])
-        _fix_phases(couplings, members, np.array([t.coupling for t in model.references(sector)]))
+        references = np.array([term.coupling for term in model.references(sector)])
+        _fix_phases(couplings, members, references)
     seeded = np.concatenate(
         [x[: model.shape_size], as_real(np.array(branchings)), as_real(couplings)]
     )

@@ -9,37 +9,45 @@ from argand.arrays import Floats
 from argand.fitting.propagation import propagate
 from argand.stage2_resfit.model import Model, Points
 
+_TPRIME_NODES = 12  # of the Gauss-Legendre rule in each t′ bin
+_SLOPE_STEPS = 16
+_LOGARITHMIC_STEPS = 4  # the first of those steps, which fit the logarithms of the counts
+_TINY = 1e-300  # stands in for a yield of zero, whose logarithm is needed
+
 
 def yields(model: Model, x: Floats, points: Points) -> Floats:
-    """Σ_mass |F C D|² of each term, shape (term, t′): its events within its wave's range."""
+    """The events Σ_mass |F C D|² of each term within its wave's range, shape (term, t′)."""
     terms = model.term_amplitudes(x, model.line_shapes(x, points), points)
     return (terms.real**2 + terms.imag**2).sum(axis=(2, 3, 4))
 
 
 def fit_slopes(counts: Floats, weights: Floats, bins: Floats, powers: Floats) -> Floats:
-    """b of A t′^power e^(−b t′), integrated over `bins` (t′, 2), for each row of `counts`.
+    """The slope b in 1/GeV² of A t′^power e^(−b t′), for each row of `counts` (term, t′).
 
-    This is least squares with fixed `weights`, by Gauss-Newton steps from a fit of the logarithms.
+    The curve is integrated over the `bins` (t′, 2) in GeV². This is least squares with fixed
+    `weights` (term, t′), by Gauss-Newton steps from a fit of the logarithms.
     """
-    nodes, node_weights = np.polynomial.legendre.leggauss(12)
+    nodes, node_weights = np.polynomial.legendre.leggauss(_TPRIME_NODES)
     t = bins.mean(axis=1)[:, None] + np.diff(bins) * nodes / 2
-    measure, slopes = (
-        np.diff(bins) * node_weights * t ** powers[:, None, None],
-        np.zeros(len(counts)),
-    )
+    measure = np.diff(bins) * node_weights * t ** powers[:, None, None]
+    slopes = np.zeros(len(counts))
     scale = np.ones(len(counts))
-    for step in range(16):
+    for step in range(_SLOPE_STEPS):
         density = measure * np.exp(-slopes[:, None, None] * t)
-        curve, mean = (
-            scale[:, None] * density.sum(axis=-1),
-            (density * t).sum(axis=-1) / density.sum(axis=-1),
-        )
-        size = counts if step < 4 else curve
-        change, w = np.log(counts / curve) if step < 4 else counts / curve - 1, weights * size**2
-        centre = (w * mean).sum(axis=1, keepdims=True) / w.sum(axis=1, keepdims=True)
-        turn = -(w * (mean - centre) * change).sum(axis=1) / (w * (mean - centre) ** 2).sum(axis=1)
-        scale *= np.exp((w * change).sum(axis=1) / w.sum(axis=1) + turn * centre[:, 0])
-        slopes += turn
+        curve = scale[:, None] * density.sum(axis=-1)
+        mean_t = (density * t).sum(axis=-1) / density.sum(axis=-1)
+        if step < _LOGARITHMIC_STEPS:
+            misfit = np.log(counts / curve)
+            w = weights * counts**2
+        else:
+            misfit = counts / curve - 1
+            w = weights * curve**2
+        # A straight line through the relative misfit against t′ gives the steps of b and ln A.
+        centre = (w * mean_t).sum(axis=1, keepdims=True) / w.sum(axis=1, keepdims=True)
+        lever = mean_t - centre
+        slope_step = -(w * lever * misfit).sum(axis=1) / (w * lever**2).sum(axis=1)
+        scale *= np.exp((w * misfit).sum(axis=1) / w.sum(axis=1) + slope_step * centre[:, 0])
+        slopes += slope_step
     return slopes
 
 
@@ -51,13 +59,18 @@ def ratio_label(term: str, other_wave: str) -> str:
 def derived_quantities(
     model: Model, x: Floats, covariance: Floats, points: Points, bins: Floats, powers: Sequence[int]
 ) -> xr.Dataset:
-    """Each with an error from the fit's whole covariance. `powers` is |M| of each wave."""
-    terms, count = model.terms, len(bins)
-    ratios = [
-        (terms.index(model.leading_terms[t.coupling]), i)
-        for i, t in enumerate(terms)
-        if t.branching >= 0
-    ]
+    """The yields, t′ slopes, coupling phases and branching ratios of the terms at x.
+
+    Each has an error from the fit's whole covariance. Slopes are in 1/GeV², and NaN with one t′
+    bin. Phases are in degrees, and NaN above rank 1. `bins` (t′, 2) are in GeV², and `powers` is
+    |M| of each wave.
+    """
+    terms = model.terms
+    count = len(bins)
+    ratios = []  # the places of each ratio's numerator and denominator among the terms
+    for i, term in enumerate(terms):
+        if term.has_branching:
+            ratios.append((terms.index(model.leading_terms[term.coupling]), i))
     upper, lower = np.array(ratios, int).reshape(-1, 2).T
     exponents = np.array([powers[term.wave] for term in terms], float)
 
@@ -67,22 +80,23 @@ def derived_quantities(
 
     with np.errstate(all="ignore"):
         counts, errors = propagate(lambda y: yields(model, y, points), x, covariance)
-        nominal, weights = couplings(x), np.where(errors > 0, errors, np.inf) ** -2.0
+        nominal = couplings(x)
+        weights = np.where(errors > 0, errors, np.inf) ** -2.0
 
-        def others(y: Floats) -> Floats:
-            found = np.maximum(yields(model, y, points), 1e-300)
-            slopes = (
-                fit_slopes(found, weights, bins, exponents)
-                if count > 1
-                else np.full(len(terms), np.nan)
-            )
+        def slopes_phases_and_ratios(y: Floats) -> Floats:
+            found = np.maximum(yields(model, y, points), _TINY)
+            if count > 1:
+                slopes = fit_slopes(found, weights, bins, exponents)
+            else:
+                slopes = np.full(len(terms), np.nan)
+            # A phase is counted from the nominal one, so that it does not jump at ±180°.
             phases = np.angle(nominal, deg=True) + np.angle(couplings(y) * nominal.conj(), deg=True)
-            phases = phases if model.rank == 1 else phases * np.nan
-            return np.concatenate(
-                [slopes, phases.ravel(), found[upper].sum(axis=1) / found[lower].sum(axis=1)]
-            )
+            if model.rank > 1:
+                phases = np.full(phases.shape, np.nan)
+            ratio = found[upper].sum(axis=1) / found[lower].sum(axis=1)
+            return np.concatenate([slopes, phases.ravel(), ratio])
 
-        results = propagate(others, x, covariance)
+        results = propagate(slopes_phases_and_ratios, x, covariance)
     out: dict[str, tuple[list[str], Floats]] = {}
     for suffix, spectrum, flat in zip(("", "_error"), (counts, errors), results, strict=True):
         slopes, phases, ratio = np.split(flat, [len(terms), len(terms) * (1 + count)])
@@ -93,14 +107,16 @@ def derived_quantities(
             f"branching_ratio{suffix}": (["ratio"], ratio),
         }
     centres = points.mass.mean(axis=1)
-    covered = [centres[inside > 0] for inside in np.abs(points.factor).sum(axis=(0, 3)).T]
+    wave_is_used = np.abs(points.factor).sum(axis=(0, 3)).T > 0  # (wave, bin)
+    covered = [centres[used] for used in wave_is_used]
     names = [model.label(term) for term in terms]
     ratio_names = [ratio_label(names[a], model.waves[terms[b].wave]) for a, b in ratios]
-    return xr.Dataset(out, {
+    coordinates = {
         "term": names,
         "term_wave": ("term", [model.waves[term.wave] for term in terms]),
         "term_power": ("term", exponents),
         "term_low": ("term", [covered[term.wave].min() for term in terms]),
         "term_high": ("term", [covered[term.wave].max() for term in terms]),
         "ratio": np.array(ratio_names, str),
-    })  # fmt: skip
+    }
+    return xr.Dataset(out, coordinates)

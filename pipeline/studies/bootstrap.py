@@ -18,6 +18,7 @@ from argand.datasets.files import digest
 from argand.execution.executor import Executor
 from argand.execution.replicas import resumable_map
 from argand.execution.stored import log
+from argand.fitting import streams
 from argand.fitting.spread import replica_spread
 from argand.stage2_resfit.problem import Problem
 from argand.stage2_resfit.search import refit
@@ -39,7 +40,8 @@ def _refit_stage2(
     failed = np.full(len(nominal), np.nan)
     if set(parameters.names) != set(nominal):  # a whole t′ bin is lost
         return failed
-    attempt = refit(problem, parameters.vector(nominal), (seed, 11, number))
+    constraint_seed = seed, streams.REPLICA_STAGE2_CONSTRAINTS, number
+    attempt = refit(problem, parameters.vector(nominal), constraint_seed)
     if attempt.flags:
         return failed
     return attempt.x[[parameters.names.index(name) for name in nominal]]

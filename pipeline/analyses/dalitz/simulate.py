@@ -26,6 +26,7 @@ from argand.datasets.samples import labelled
 from argand.examples.catalogue import example_text, list_examples
 from argand.execution.toy_files import must_simulate, toy_file, toy_paths
 from argand.execution.writing import writing
+from argand.fitting import streams
 from argand.simulation.dalitz import draw_points, generate_events
 from argand.stage1_massindep.dalitz.detector import Detector
 from argand.stage1_massindep.dalitz.region import Region
@@ -118,7 +119,7 @@ def run_simulation(analysis: Dalitz, *, overwrite: bool = False) -> list[Path]:
             true_maps = None  # the user's own accepted events
         detectors, rng = (
             make_detectors(truth, None, true_maps, region),
-            np.random.default_rng((analysis.config.seed, 5)),
+            np.random.default_rng((analysis.config.seed, streams.TOY_EVENTS)),
         )
         parameters = [*model.parameters, *(p for d in detectors for p in d.mixture.parameters)]
         samples = {
