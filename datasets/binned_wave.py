@@ -12,7 +12,7 @@ from argand.errors import ConfigError, suggest
 
 @dataclass(frozen=True)
 class BinnedWave:
-    """Values at knots s (GeV²).
+    """The complex amplitude (knot,) of a wave at its knots s (knot,), in GeV².
 
     The covariance runs over the two parts of knot 0, of knot 1, and so on: magnitude and phase in
     radians if `polar`, else Re and Im.
@@ -28,6 +28,7 @@ class BinnedWave:
         """The same wave, with its covariance carried over to first order."""
         if polar == self.polar:
             return self
+        # ∂z/∂magnitude and ∂z/∂phase, whose real and imaginary parts make each knot's Jacobian.
         columns = np.column_stack([np.exp(1j * np.angle(self.amplitude)), 1j * self.amplitude])
         blocks = np.stack([columns.real, columns.imag], axis=1)
         jacobian = block_diag(*(np.linalg.pinv(blocks) if polar else blocks))
@@ -59,16 +60,20 @@ def binned_wave(result: xr.Dataset, name: str | None = None) -> BinnedWave:
     names = list(dict.fromkeys(map(str, owners)))
     if not names:
         raise ConfigError('there is no binned wave. Add a component with shape = "binned".')
-    if len(names) > 1 and name not in names or name not in (None, *names):
+    if name is None and len(names) == 1:
+        name = names[0]
+    if name is None or name not in names:
         raise ConfigError(f"name one of the binned waves. {suggest(name or '', names)}")
-    name, parameters = name or names[0], list(result["parameter"].values)
+    parameters = list(result["parameter"].values)
     knots = np.flatnonzero(owners == name)
     polar = f"{name}.magnitude[0]" in parameters
     parts = ("magnitude", "phase") if polar else ("re", "im")
     at = [parameters.index(f"{name}.{part}[{i}]") for i in range(len(knots)) for part in parts]
     scale = np.ones((len(knots), 2))
-    if polar:  # a magnitude that went through zero is negative in the fit
-        scale[:, 0], scale[:, 1] = np.copysign(1, result["value"].values[at[::2]]), np.pi / 180
+    if polar:
+        # A magnitude that went through zero is negative in the fit, and phases are in degrees.
+        scale[:, 0] = np.copysign(1, result["value"].values[at[::2]])
+        scale[:, 1] = np.pi / 180
     covariance = result["covariance"].values[np.ix_(at, at)] * np.outer(scale, scale)
     return BinnedWave(
         name, result["knot_s"].values[knots], result["amplitude"].values[knots], covariance, polar

@@ -24,11 +24,13 @@ _LATEX = {
     "*": "{*}",
     "\n": " ",
 } | {c: "\\" + c for c in "&%$#_{}"}
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")  # a spreadsheet would run text that begins like this
 
 
 def _csv_field(value: Any) -> Any:
-    if isinstance(value, str):  # a spreadsheet would run these as formulas
-        return "'" + value if re.match(r"\s*[=+\-@]|[\t\r]", value) else value
+    """Text as it is, and a number with all its digits; empty if it is not finite."""
+    if isinstance(value, str):
+        return "'" + value if _FORMULA.match(value) else value
     return repr(float(value)) if isfinite(value) else ""
 
 
@@ -38,7 +40,7 @@ def error_name(name: str) -> str:
 
 
 def write_csv(path: Path, table: Table) -> None:
-    """All digits. A missing number is an empty field."""
+    """Write a table as CSV, with all digits. A missing number is an empty field."""
     columns = {column.header: column.values for column in table.labels}
     for column in table.numbers:
         columns[column.header] = column.values
@@ -47,29 +49,36 @@ def write_csv(path: Path, table: Table) -> None:
     if table.caveat:
         columns["note"] = [table.caveat for _ in table.rows]
     with replacing(path) as temporary, temporary.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows(
-            map(_csv_field, row) for row in [columns, *zip(*columns.values(), strict=True)]
-        )
+        writer = csv.writer(file)
+        writer.writerow([_csv_field(header) for header in columns])
+        for row in zip(*columns.values(), strict=True):
+            writer.writerow([_csv_field(value) for value in row])
 
 
 def _latex(text: Any) -> str:
-    return "".join(_LATEX.get(c, c) for c in (text if isinstance(text, str) else f"{text:g}"))
+    """A label, which is text or a number, with LaTeX's special characters escaped."""
+    if not isinstance(text, str):
+        text = f"{text:g}"
+    return "".join(_LATEX.get(character, character) for character in text)
 
 
 def _latex_number(value: float, error: float | None) -> str:
+    """A value with its error, rounded to suit that. An error of 0 marks a fixed parameter."""
     if not isfinite(value):
         return "--"
+    if error == 0:
+        return f"${value:.4g}$ (fixed)"
     if error is None or not error > 0:
-        return f"${value:.4g}$" + (" (fixed)" if error == 0 else "")
+        return f"${value:.4g}$"
     return r"${} \pm {}$".format(*rounded(value, error))
 
 
 def write_latex(path: Path, table: Table) -> None:
-    """A tabular that needs no package."""
-    labels, numbers = table.labels, table.numbers
-    header = [_latex(column.header) for column in labels] + [
-        _latex(column.header) for column in numbers
-    ]
+    """Write a table as a LaTeX tabular that needs no package."""
+    labels = table.labels
+    numbers = table.numbers
+    header = [_latex(column.header) for column in labels]
+    header += [_latex(column.header) for column in numbers]
     lines = [" & ".join(header) + r" \\ \hline"]
     for row in table.rows:
         entries = [_latex(column.values[row]) for column in labels]
@@ -77,7 +86,8 @@ def write_latex(path: Path, table: Table) -> None:
         lines.append(" & ".join(entries) + r" \\")
     if table.caveat:
         lines.append(rf"\hline \multicolumn{{{len(header)}}}{{l}}{{({_latex(table.caveat)})}} \\")
-    begin = rf"\begin{{tabular}}{{{'l' * len(labels)}{'r' * len(numbers)}}}"
+    alignment = "l" * len(labels) + "r" * len(numbers)
+    begin = rf"\begin{{tabular}}{{{alignment}}}"
     with replacing(path) as temporary:
         note = "% " + " ".join(table.title.split())
         temporary.write_text(
@@ -86,12 +96,13 @@ def write_latex(path: Path, table: Table) -> None:
 
 
 def _hepdata_value(value: float, error: float | None) -> dict[str, Any]:
+    """HEPData's entry for a value, with its error if that is positive and finite."""
     if not isfinite(value):
         return {"value": "-"}
-    known = error is not None and isfinite(error) and error > 0
-    return {"value": float(value)} | (
-        {"errors": [{"symerror": float(error or 0), "label": "stat"}]} if known else {}
-    )
+    entry: dict[str, Any] = {"value": float(value)}
+    if error is not None and isfinite(error) and error > 0:
+        entry["errors"] = [{"symerror": float(error), "label": "stat"}]
+    return entry
 
 
 def _hepdata_variables(table: Table) -> dict[str, Any]:
@@ -142,7 +153,7 @@ def table_files(name: str) -> list[str]:
 
 
 def write_tables(folder: Path, tables: Sequence[Table], comment: str) -> None:
-    """All tables in all formats. `comment` heads the HEPData submission."""
+    """Write all tables in all formats. `comment` heads the HEPData submission."""
     for table in tables:
         as_csv, as_latex, _ = table_files(table.name)
         write_csv(folder / as_csv, table)
@@ -159,6 +170,6 @@ def superseded_tables(folder: Path, checksums: Mapping[str, str]) -> list[str]:
     for name in {Path(file).stem for file in checksums if file.startswith("csv/")}:
         files = [x for x in table_files(name) if (folder / x).is_file()]
         changed = {Path(x).suffix for x in files if sha256(folder / x) != checksums[x]}
-        if changed >= {".csv", ".yaml"}:
+        if ".csv" in changed and ".yaml" in changed:
             superseded += files
     return superseded

@@ -9,11 +9,14 @@ from argand.arrays import Floats
 from argand.datasets.acceptance import is_corrected
 from argand.datasets.store import Variable
 
-PENDING, OK, FLAT_DIRECTION = "pending", "ok", "flat_direction"
+PENDING = "pending"
+OK = "ok"
+FLAT_DIRECTION = "flat_direction"
 VETOED = "vetoed"  # a bin that the user has cut out, which is no failure
 ANY_TPRIME = -100.0, 100.0  # GeV²: the one bin of an analysis that does not bin in t′
 _NAN = complex(np.nan, np.nan)
 _PAIR = ("wave", "wave_b")
+_CENTRE_DECIMALS = 10  # to which a bin's centre is rounded, so that a user can select by it
 
 VARIABLES = {
     "rho": Variable(_PAIR, _NAN, "Σ_rank T_a T_b*, in acceptance-corrected events"),
@@ -87,8 +90,9 @@ def coordinates(
         "parameter_wave": ("parameter", [wave for wave, _, _ in labels]),
     }
     for name, bins, units in (("tprime", tprime, "GeV^2"), ("mass", mass, "GeV")):
-        coords[name] = name, np.round(bins.mean(axis=1), 10), {"units": units}
-        coords[f"{name}_low"], coords[f"{name}_high"] = (name, bins[:, 0]), (name, bins[:, 1])
+        coords[name] = name, np.round(bins.mean(axis=1), _CENTRE_DECIMALS), {"units": units}
+        coords[f"{name}_low"] = name, bins[:, 0]
+        coords[f"{name}_high"] = name, bins[:, 1]
     return coords
 
 
@@ -99,7 +103,7 @@ def parameter_indices(parameter_wave: Iterable[str], waves: Sequence[str], rank:
 
 
 def variables_of(layout: Any) -> dict[str, Variable]:
-    """Those whose dimensions a layout has."""
+    """The `VARIABLES` whose dimensions a layout has, with the descriptions that hold for it."""
     variables = {name: x for name, x in VARIABLES.items() if set(x.dims) <= set(layout.sizes)}
     if is_corrected(layout):
         return variables

@@ -33,7 +33,14 @@ class Tasks(Protocol):
 
 @dataclass(frozen=True)
 class Attempt:
-    """Where a start ended, its χ² or NLL, and why that may not be physical; no flags if it is."""
+    """The end of one start.
+
+    Attributes
+    ----------
+    x : the parameters there.
+    value : the χ² or NLL there.
+    flags : the reasons why it may not be a physical minimum; empty if there are none.
+    """
 
     x: Floats
     value: float
@@ -50,7 +57,7 @@ class Conclusion:
     statistics : the fit's own variables, of which `chi2` and `ndf` must be two.
     error_method : "resampling" also says that this χ² is no goodness of fit.
     flags : what speaks against the minimum, and showed only after the search.
-    cause : a sentence on the likely cause, which is told if the fit has failed.
+    cause : a sentence on the likely cause, which joins the message if the fit has failed.
     unit : the factor that turns the attempts' values into those to store.
     """
 
@@ -74,7 +81,7 @@ class Fit(Protocol):
 
     @property
     def objective(self) -> Literal["chi2", "nll"]:
-        """What the values of its attempts are."""
+        """Whether the value of an attempt is a χ² or a negative log-likelihood."""
 
     @property
     def degeneracy(self) -> str:
@@ -91,7 +98,7 @@ class Fit(Protocol):
 
 
 def choose(attempts: Sequence[Attempt]) -> Attempt:
-    """The lowest value without a flag, or the lowest of all if every attempt has one."""
+    """The best attempt: the lowest without a flag, or the lowest of all if every one has one."""
     return min(attempts, key=lambda attempt: (bool(attempt.flags), attempt.value))
 
 

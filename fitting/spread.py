@@ -19,7 +19,10 @@ def replica_spread(replicas: Floats, nominal: Floats, angles: Bools) -> tuple[Fl
 
 
 def shift_totals(moved: Floats) -> dict[str, Floats]:
-    """By name, each way to total the shifts (variant, parameter). Shifts of NaN are left out."""
+    """The totals (parameter,) of the shifts (variant, parameter), by the name of each method.
+
+    Shifts of NaN are left out. "rms" is taken about the mean shift, and the envelope includes 0.
+    """
     known = np.ma.masked_invalid(moved)
     totals = {
         "envelope_low": np.minimum(known.min(axis=0), 0),
@@ -32,5 +35,5 @@ def shift_totals(moved: Floats) -> dict[str, Floats]:
 
 
 def pulls(values: Floats, errors: Floats, truth: Floats) -> Floats:
-    """(value − truth)/error, and NaN where there is no positive error."""
+    """The pulls (value − truth)/error, which are NaN where there is no positive error."""
     return (values - truth) / np.where(errors > 0, errors, np.nan)

@@ -7,13 +7,13 @@ from typing import Protocol, TypeVar
 
 from argand.fitting.fit import Attempt, Fit, Seed, Tasks, starts_at_best
 
-Ending = TypeVar("Ending", bound=Attempt, covariant=True)
+AnyAttempt = TypeVar("AnyAttempt", bound=Attempt, covariant=True)
 
 
-class Startable(Protocol[Ending]):
+class Startable(Protocol[AnyAttempt]):
     """The part of a `Fit` that a search needs."""
 
-    def run_start(self, seed: Seed) -> Ending:
+    def run_start(self, seed: Seed) -> AnyAttempt:
         """Go from one start to its minimum."""
 
 
@@ -21,10 +21,13 @@ class Startable(Protocol[Ending]):
 class Starts:
     """How many starts a fit gets. Start i has the seed (seed, stage, i), wherever it runs.
 
+    So the number of the stage, 1 or 2, is also the random stream, see `argand.fitting.streams`.
+
     Attributes
     ----------
     first_from_config : whether start 0 begins at the config's values, and is not random.
-    most : while only one start has found the best minimum, `count` more follow, up to so many.
+    most : the limit on further rounds of `count` starts, which follow while only one start has
+        found the best minimum.
     """
 
     seed: int
@@ -41,18 +44,19 @@ class Starts:
         return seeds
 
 
-def _run_start(fits: Sequence[Startable[Ending]], item: tuple[int, Seed]) -> Ending:
+def _run_start(fits: Sequence[Startable[AnyAttempt]], item: tuple[int, Seed]) -> AnyAttempt:
     index, seed = item
     return fits[index].run_start(seed)
 
 
 def run_starts(
-    fits: Sequence[Startable[Ending]], seeds: Sequence[Seed], tasks: Tasks, label: str
-) -> list[list[Ending]]:
+    fits: Sequence[Startable[AnyAttempt]], seeds: Sequence[Seed], tasks: Tasks, label: str
+) -> list[list[AnyAttempt]]:
     """For each fit, where each seed ends. Every start of every fit is a task of its own."""
     items = list(product(range(len(fits)), seeds))
-    endings = tasks.map(label, _run_start, fits, items)
-    return [endings[first : first + len(seeds)] for first in range(0, len(endings), len(seeds))]
+    attempts = tasks.map(label, _run_start, fits, items)
+    count = len(seeds)
+    return [attempts[first : first + count] for first in range(0, len(attempts), count)]
 
 
 def search(fit: Fit, starts: Starts, tasks: Tasks) -> list[Attempt]:

@@ -24,11 +24,11 @@ def _search_status(parameters: Parameters, minimum: Conclusion) -> tuple[str, st
         return "flagged", f"Every start is flagged. The best one: {'; '.join(best.flags)}."
     low, high = parameters.limits
     determined = _errors(minimum) < high - low  # which is false for an error that is NaN
-    loose = [parameters.names[i] for i in np.flatnonzero(~determined)]
-    if not loose:
+    undetermined = [parameters.names[i] for i in np.flatnonzero(~determined)]
+    if not undetermined:
         return "ok", ""
-    listed = ", ".join(loose[:_MOST_LISTED])
-    if len(loose) > _MOST_LISTED:
+    listed = ", ".join(undetermined[:_MOST_LISTED])
+    if len(undetermined) > _MOST_LISTED:
         listed += ", …"
     return "undetermined", f"The data do not fix all of {listed}."
 
@@ -52,7 +52,10 @@ def fit_status(fit: Fit, minimum: Conclusion) -> tuple[str, str]:
 
 
 def _rival_distance(fit: Fit, minimum: Conclusion, headline: Bools) -> float | None:
-    """How far above the best the lowest minimum lies that is nearly as low, yet far away."""
+    """The χ² or −2 ln L, above the best, of the lowest rival; None if there is no rival.
+
+    A rival is a minimum with no flag that is nearly as low, yet far outside the errors.
+    """
     best = choose(minimum.attempts)
     compared = headline & fit.parameters.free & ~fit.parameters.angles
     chi2_per_value = 2 if fit.objective == "nll" else 1
@@ -65,7 +68,10 @@ def _rival_distance(fit: Fit, minimum: Conclusion, headline: Bools) -> float | N
 
 
 def fit_warnings(fit: Fit, minimum: Conclusion, headline: Bools, stage: int) -> list[str]:
-    """What a reader must know of the search. Rivals are told apart by the `headline` parameters."""
+    """The warnings on a search: an unconfirmed minimum, a lower or a rival one, or a poor χ².
+
+    Only the parameters that are marked in `headline` (parameter,) tell a rival from the best.
+    """
     attempts = minimum.attempts
     warnings = []
     if starts_at_best(attempts) == 1:

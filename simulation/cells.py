@@ -7,15 +7,17 @@ import numpy as np
 from argand.arrays import Complexes, Floats, Ints
 from argand.datasets.cells import Grid
 from argand.datasets.spin_density import ANY_TPRIME
+from argand.fitting import streams
 from argand.jit import vector_kernel
 from argand.physics.reaction import Extra, Reaction, Reduced
 from argand.simulation.detector import ToyDetector
 from argand.simulation.unweighting import thin
 
 NODES = 64  # steps of the true amplitudes across a bin
-
-
 _SLOPE = 7.0  # 1/GeV²: within a bin, data and Monte Carlo fall as exp(−slope · t′)
+_UNBINNED_TPRIME = 0.0, 1.5  # GeV²: the range of an analysis that does not bin in t′
+_CHUNK = 4096  # events whose decay amplitudes are held at one time
+_PILOT_EVENTS = 2000
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,15 @@ class Toy:
 
 @dataclass(frozen=True)
 class ToyCell:
-    """Factors (node, wave) of Ψ̄, the flat intensity, and the events per unit of intensity."""
+    """The truth and the size of one cell.
+
+    Attributes
+    ----------
+    amplitudes : (node, wave), the factors of the unnormalised Ψ̄ in steps of mass across the bin.
+    flat : the intensity of the flat wave.
+    rate : the events of the data per unit of intensity, before the detector.
+    generated : the number of generated Monte Carlo events.
+    """
 
     number: int
     amplitudes: Complexes
@@ -44,7 +54,9 @@ class ToyCell:
 
 
 def _mass_edges(toy: Toy, number: int) -> Floats:
-    return toy.grid.mass_edges[number % toy.grid.shape[1] :][:2]
+    """The lower and upper mass in GeV of the cell with this number."""
+    mass_bin = number % toy.grid.shape[1]
+    return toy.grid.mass_edges[mass_bin : mass_bin + 2]
 
 
 @vector_kernel
@@ -62,18 +74,22 @@ def _coherent_sum(
 
 
 def _intensity(toy: Toy, cell: ToyCell, mass: Floats, decay: Floats) -> Floats:
+    """The true intensity (n,) of events with these masses in GeV and decay variables (n, k)."""
     low, high = _mass_edges(toy, cell.number)
     node = np.minimum(((mass - low) / (high - low) * NODES).astype(np.uint32), NODES - 1)
     factors = np.ascontiguousarray(cell.amplitudes.T)
     on = np.abs(factors).max(axis=1) > 0
     names = list(dict.fromkeys(np.array(toy.waves)[on].tolist()))
-    rows, total = (
-        np.array([names.index(x) if x in names else 0 for x in toy.waves]),
-        np.full(len(mass), cell.flat),
-    )
-    for part in (slice(at, at + 4096) for at in range(0, len(mass) * bool(names), 4096)):
+    total = np.full(len(mass), cell.flat)
+    if not names:
+        return total
+    # Each wave's row in Ψ. That of a wave that is off is never read.
+    rows = np.array([names.index(name) if name in names else 0 for name in toy.waves])
+    for first in range(0, len(mass), _CHUNK):
+        part = slice(first, first + _CHUNK)
         psi = toy.reaction.amplitudes(decay[part], names)
-        for columns in (sector[on[sector]] for sector in toy.sectors):
+        for sector in toy.sectors:
+            columns = sector[on[sector]]
             total[part] += _coherent_sum(psi, rows[columns], columns, factors, node[part])
     return total
 
@@ -82,8 +98,11 @@ def _in_lab(
     toy: Toy, number: int, mass: Floats, decay: Floats, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """Four-momenta (n, 1 + particles, 4), the beam first, and the chance to see each event."""
-    low, high = toy.grid.tprime_edges[number // toy.grid.shape[1] :][:2]
-    low, high = (0.0, 1.5) if low == ANY_TPRIME[0] else (low, high)
+    tprime_bin = number // toy.grid.shape[1]
+    low, high = toy.grid.tprime_edges[tprime_bin : tprime_bin + 2]
+    if low == ANY_TPRIME[0]:
+        low, high = _UNBINNED_TPRIME
+    # This inverts the cumulative distribution of exp(−slope · t′) in the bin.
     tprime = low - np.log1p(rng.random(len(mass)) * np.expm1(-_SLOPE * (high - low))) / _SLOPE
     beam, final = toy.reaction.to_lab(Reduced(mass, tprime, decay), rng, toy.extra)
     return np.concatenate([beam[:, None], final], axis=1), toy.detector.acceptance(final)
@@ -92,6 +111,7 @@ def _in_lab(
 def _phase_space(
     toy: Toy, number: int, size: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
+    """The masses in GeV, uniform in the bin, and the decay variables of phase-space events."""
     low, high = _mass_edges(toy, number)
     mass = rng.uniform(low, high, size)
     return mass, toy.reaction.generate(mass, rng, toy.extra)
@@ -99,15 +119,16 @@ def _phase_space(
 
 def pilot(toy: Toy, cell: ToyCell) -> tuple[float, float, float]:
     """Rough means over phase space: of the intensity, the acceptance, and their product."""
-    rng = np.random.default_rng((toy.seed, 4, cell.number))
-    events = _phase_space(toy, cell.number, 2000, rng)
-    intensity, seen = _intensity(toy, cell, *events), _in_lab(toy, cell.number, *events, rng)[1]
+    rng = np.random.default_rng((toy.seed, streams.TOY_PILOT, cell.number))
+    mass, decay = _phase_space(toy, cell.number, _PILOT_EVENTS, rng)
+    intensity = _intensity(toy, cell, mass, decay)
+    _, seen = _in_lab(toy, cell.number, mass, decay, rng)
     return intensity.mean(), seen.mean(), (intensity * seen).mean()
 
 
 def simulate_cell(toy: Toy, cell: ToyCell) -> dict[str, Floats]:
     """Four-momenta of each sample. The accepted Monte Carlo is a part of the generated one."""
-    rng = np.random.default_rng((toy.seed, 5, cell.number, *toy.sample))
+    rng = np.random.default_rng((toy.seed, streams.TOY_EVENTS, cell.number, *toy.sample))
 
     def propose(size: int) -> tuple[Floats, Floats]:
         low, high = _mass_edges(toy, cell.number)

@@ -16,31 +16,39 @@ from argand.stage1_massindep.dalitz.sparse import apply
 
 Density = Callable[[Floats], Floats]
 
+_PILOT_POINTS = 20_000  # from which a density's mean is estimated
+# A round draws a few more points than are missing, so that one round is mostly enough.
+_SURPLUS_FACTOR = 1.03
+_SURPLUS_POINTS = 30
+
 
 def draw_points(region: Region, density: Density, size: int, rng: np.random.Generator) -> Floats:
-    """Exactly `size` points (2, size) in the region."""
+    """Draw exactly `size` points (2, size) in the region, which follow the `density`."""
     decay = region.decay
 
     def propose(count: int) -> tuple[Floats, Floats]:
         if isinstance(density, Histogram) and density.square:  # singular in the plain plot
             points, area = from_square(decay, density.pairs[0], rng.random((2, count)))
         else:
-            points, area = decay.generate(count, rng), np.ones(count)
+            points = decay.generate(count, rng)
+            area = np.ones(count)
         return points.T, density(points) * area * region.contains(points)
 
-    events, mean = np.empty((0, 2)), propose(20_000)[1].mean()
+    _, weights = propose(_PILOT_POINTS)
+    mean = weights.mean()
+    events = np.empty((0, 2))
     while len(events) < size:
-        events = np.concatenate(
-            [events, thin(propose, (1.03 * (size - len(events)) + 30) / mean, rng)]
-        )
+        wanted = _SURPLUS_FACTOR * (size - len(events)) + _SURPLUS_POINTS
+        events = np.concatenate([events, thin(propose, wanted / mean, rng)])
     return rng.permutation(events)[:size].T
 
 
 def generate_events(
     model: DalitzModel, x: Floats, detector: Detector, size: int, rng: np.random.Generator
 ) -> Floats:
-    """Exactly `size` points (2, size) in the detector's region, of all parts in random order."""
-    table, shares = model.table(model.tabulate(x)), detector.mixture.shares()
+    """Draw exactly `size` points (2, size) of signal and backgrounds, in random order."""
+    table = model.table(model.tabulate(x))
+    shares = detector.mixture.shares()
 
     def signal(mode: int, points: Floats) -> Floats:
         return np.abs(apply(model.matrix(points, mode), table)) ** 2 * detector.efficiency(points)

@@ -9,7 +9,14 @@ from argand.arrays import Floats
 
 @dataclass(frozen=True)
 class ToyDetector:
-    """It misses slow particles, on the scale of `soft_energy` in GeV, and some of the fastest."""
+    """A detector that misses slow particles, and some of the fastest.
+
+    Attributes
+    ----------
+    peak : the chance to see an event that suffers neither loss.
+    soft_energy : the scale in GeV below which particles are missed.
+    forward_loss : the chance to miss a particle that carries all the energy.
+    """
 
     peak: float
     soft_energy: float

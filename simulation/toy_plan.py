@@ -12,6 +12,7 @@ from argand.fitting.fit import Tasks
 from argand.simulation.cells import NODES, Toy, ToyCell, pilot
 from argand.simulation.other_waves import other_amplitudes
 from argand.simulation.truth import node_masses, true_amplitudes
+from argand.stage1_massindep.integrals import sector_members
 from argand.stage1_massindep.wave_set import WaveSet
 from argand.stage2_resfit.binned_model import BinnedModel
 
@@ -42,14 +43,18 @@ def bin_amplitudes(truth: BinnedModel, x: Floats, grid: Grid, waves: WaveSet) ->
 def with_other_waves(
     toy: Toy, table: Complexes, setup: BinnedModel, waves: WaveSet, ratio: float
 ) -> tuple[Toy, Complexes]:
-    """In each t′ bin, the other waves get `ratio` times the intensity of the model's."""
-    mass, others = node_masses(toy.grid, NODES), [x for x in waves.names if x not in toy.waves]
+    """The toy and its amplitudes (t′, bin, node, wave), with the waves that the model leaves out.
+
+    In each t′ bin, these get `ratio` times the intensity of the model's own, which are in `table`.
+    """
+    mass = node_masses(toy.grid, NODES)
+    others = [name for name in waves.names if name not in toy.waves]
     columns, factors = other_amplitudes(toy.reaction, toy.grid, waves, others, mass)
     squares = np.stack([toy.reaction.mean_square(mass, x) for x in setup.channels], axis=-1)
     scale = np.sqrt(ratio * (np.abs(table) ** 2 * squares).sum(axis=-1).mean(axis=(1, 2)))
     columns = [*((name, 0) for name in toy.waves), *columns]
     labels = np.array([f"{waves.sectors[name]} {rank}" for name, rank in columns])
-    sectors = [np.flatnonzero(labels == label) for label in dict.fromkeys(labels)]
+    sectors = list(sector_members(labels).values())
     table = np.concatenate([table, np.multiply.outer(scale, factors)], axis=-1)
     return replace(toy, waves=[name for name, _ in columns], sectors=sectors), table
 

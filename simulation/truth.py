@@ -8,7 +8,8 @@ from argand.datasets.cells import Grid
 from argand.stage1_massindep.wave_set import WaveSet
 from argand.stage2_resfit.binned_model import BinnedModel
 
-_FADE = 0.15  # GeV
+_FADE = 0.15  # GeV: the sigma of the Gaussian with which a wave fades out beyond its range
+_TINY = 1e-300  # stands in for a magnitude of zero, whose logarithm is needed
 
 
 def interpolate_coupling(bins: Floats, polar: Floats, grid: Grid) -> Complexes:
@@ -19,7 +20,7 @@ def interpolate_coupling(bins: Floats, polar: Floats, grid: Grid) -> Complexes:
     """
     magnitude, degrees = polar.T
     centres = bins.mean(axis=1)
-    logarithm = np.log(np.maximum(magnitude, 1e-300) / np.sqrt(bins[:, 1] - bins[:, 0]))
+    logarithm = np.log(np.maximum(magnitude, _TINY) / np.sqrt(bins[:, 1] - bins[:, 0]))
     if len(bins) > 1:
         logarithm = make_interp_spline(centres, logarithm, k=1)(grid.tprime)
     phase = np.interp(grid.tprime, centres, np.unwrap(np.radians(degrees)))
@@ -27,10 +28,9 @@ def interpolate_coupling(bins: Floats, polar: Floats, grid: Grid) -> Complexes:
 
 
 def node_masses(grid: Grid, nodes: int) -> Floats:
-    """Evenly spaced in each bin, shape (bin, node)."""
-    return grid.mass_edges[:-1, None] + np.outer(
-        np.diff(grid.mass_edges), (np.arange(nodes) + 0.5) / nodes
-    )
+    """Masses in GeV that are evenly spaced in each bin, shape (bin, node)."""
+    places = (np.arange(nodes) + 0.5) / nodes
+    return grid.mass_edges[:-1, None] + np.outer(np.diff(grid.mass_edges), places)
 
 
 def true_amplitudes(
@@ -42,10 +42,11 @@ def true_amplitudes(
     nothing outside a wave's range, and may explode there. So the wave fades out, in the bins that
     stage 2 leaves out.
     """
-    model, edges = setup.model, grid.mass_edges
+    model = setup.model
     mass = node_masses(grid, nodes)
-    half = np.diff(edges).max() / 2
-    low, high = setup.ranges[:, 0] - half, setup.ranges[:, 1] + half
+    half_bin = np.diff(grid.mass_edges).max() / 2
+    low = setup.ranges[:, 0] - half_bin
+    high = setup.ranges[:, 1] + half_bin
     out = np.empty((*grid.shape, nodes, len(model.waves)), complex)
     for w, channel in enumerate(setup.channels):
         held = np.clip(mass, low[w], high[w])

@@ -6,23 +6,27 @@ import numpy as np
 
 from argand.arrays import Floats
 
-_BATCH = 65_536
+_BATCH = 65_536  # candidates
+_PILOT = 3000  # candidates, which give the first ceiling
+_HEADROOM = 1.05  # a ceiling over the highest weight so far
 
 
 def thin(
     propose: Callable[[int], tuple[Floats, Floats]], rate: float, rng: np.random.Generator
 ) -> Floats:
-    """A Poisson number of events, on average `rate` times the mean weight.
+    """Draw a Poisson number of unweighted events, on average `rate` times the mean weight.
 
     `propose(n)` makes n candidates, and gives some of them (…, k) with their weights. The others
-    count as weight 0. Candidates fill the space below a
-    ceiling evenly, and those below their weight are kept. If a weight exceeds the ceiling, a
-    further layer is filled, so no peak is cut off.
+    count as weight 0. Candidates fill the space below a ceiling evenly, and those below their
+    weight are kept. If a weight exceeds the ceiling, a further layer is filled, so no peak is cut
+    off.
     """
-    rows, weights = propose(3000)
-    kept, floor, highest = [rows[:0]], 0.0, weights.max(initial=0)
+    rows, weights = propose(_PILOT)
+    kept = [rows[:0]]  # no rows yet, but their shape
+    floor = 0.0
+    highest = weights.max(initial=0)
     while highest > floor:
-        ceiling = 1.05 * highest
+        ceiling = _HEADROOM * highest
         count = rng.poisson(rate * (ceiling - floor))
         for at in range(0, count, _BATCH):
             rows, weights = propose(min(_BATCH, count - at))

@@ -7,7 +7,7 @@ from argand.fitting.propagation import gauge_directions, real_matrix
 
 
 def anchor(amplitudes: Complexes) -> tuple[Complexes, Complexes]:
-    """T U in the anchored form, and the unitary U, for T of shape (wave, rank)."""
+    """The anchored form T U of the amplitudes T (wave, rank), and the unitary U that gives it."""
     unitary, triangle = np.linalg.qr(amplitudes.conj().T)
     phases = np.exp(1j * np.angle(np.diag(triangle)))
     anchored = triangle.conj().T * phases
@@ -19,8 +19,10 @@ def anchor_jacobian(whitening: Complexes, x: Complexes) -> tuple[Complexes, Floa
     """The anchored T = W x U, and its derivative ∂as_real(T)/∂as_real(x)."""
     anchored, unitary = anchor(whitening @ x)
     wave, rank, part = np.indices((*anchored.shape, 2)).reshape(3, -1)
+    # The anchored form holds these at zero: all above the diagonal, and Im on it.
     held = (rank > wave) | ((rank == wave) & (part == 1))
     jacobian = real_matrix(np.kron(whitening, unitary.T))
+    # U follows x. It adds the rotation of T that keeps the held numbers at zero.
     gauge = gauge_directions(anchored)
     jacobian -= gauge @ np.linalg.lstsq(gauge[held], jacobian[held], rcond=None)[0]
     jacobian[held] = 0

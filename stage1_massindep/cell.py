@@ -22,8 +22,18 @@ from argand.stage1_massindep.samples import Samples
 from argand.stage1_massindep.search import Search, is_flat, search
 from argand.stage1_massindep.units import as_given, in_unit
 
-_MOST_LEVERAGE = 0.1
 FEW_EVENTS = 10  # for each parameter
+_MOST_LEVERAGE = 0.1  # by which an event of negative weight may move its own ln I
+_PLAIN_ITERATIONS = 8  # Newton steps from a cushioned minimum to the plain one
+_HIGHEST_ACCEPTANCE = 1.02  # that passes, before noise is allowed for
+_ACCEPTANCE_SIGMAS = 5  # the noise of separate accepted and generated samples that passes
+_LUMINOSITY_ROUNDS = 60
+_LUMINOSITY_TOLERANCE = 0.01  # in statistical errors of a sample's size
+_REPLICA_STARTS = 2  # random ones, besides the start at the nominal solution
+_LARGEST_EDM = 1e-4  # in NLL: a minimum that may lie further away has not converged
+_YIELD_TOLERANCE = 1e-3  # of expected over observed events, which is 1 at a minimum
+_EQUAL_SOLUTIONS = 0.02  # in NLL: minima this close to the best count as it in an ambiguous cell
+_ROUNDING = 1e-9  # in NLL
 
 
 @dataclass(frozen=True)
@@ -36,13 +46,14 @@ class CellFit:
 
 
 def count_parameters(sectors: Sequence[Sector]) -> int:
-    """Real parameters of the anchored form: r(2n − r) in each sector."""
+    """The number of real parameters of the anchored form: r(2n − r) for n waves at rank r."""
     return sum(s.rank * (2 * len(s.waves) - s.rank) for s in sectors)
 
 
 def too_many_accepted(accepted: float, generated: float, events: int) -> bool:
     """Whether sums of weights show an acceptance above 1, given the number of generated events."""
-    return accepted > generated * (1.02 + 5 * np.sqrt(2 / max(events, 1)))
+    noise = np.sqrt(2 / max(events, 1))
+    return accepted > generated * (_HIGHEST_ACCEPTANCE + _ACCEPTANCE_SIGMAS * noise)
 
 
 def shortage(
@@ -52,15 +63,18 @@ def shortage(
 
     Both sequences hold data, accepted and generated Monte Carlo: their numbers, and their weights.
     """
-    (data, accepted, generated), remedy = counts, "Widen the bins, or drop waves."
+    data, accepted, generated = counts
+    _, accepted_weight, generated_weight = weights
     if not accepted or not generated:
         return "no_monte_carlo", f"No {'accepted' if generated else 'generated'} Monte Carlo."
-    if too_many_accepted(weights[1], weights[2], generated):
-        reason = f"{weights[1]:.6g} events are accepted of {weights[2]:.6g} generated."
+    if too_many_accepted(accepted_weight, generated_weight, generated):
+        reason = f"{accepted_weight:.6g} events are accepted of {generated_weight:.6g} generated."
         return "acceptance_above_one", f"{reason} Is a file missing, or a weight wrong?"
     if data < parameters:
-        return "too_few_events", f"{data} events for {parameters} parameters. {remedy}"
-    if (fewer := min(accepted, generated)) < parameters:
+        reason = f"{data} events for {parameters} parameters. Widen the bins, or drop waves."
+        return "too_few_events", reason
+    fewer = min(accepted, generated)
+    if fewer < parameters:
         reason = f"{fewer} Monte Carlo events for {parameters} parameters. Generate more."
         return "too_little_monte_carlo", reason
     return None
@@ -83,26 +97,20 @@ def _minimum(
     """
     data = prepared.likelihood()
     searched = prepared.cushioned(data) if data.weights.min() < 0 else data
-    found = search(
-        searched,
-        seed,
-        starts,
-        raised,
-        guesses,
-        prepared.mirrors if complete else None,
-        hop=complete,
-    )
+    mirrors = prepared.mirrors if complete else None
+    found = search(searched, seed, starts, raised, guesses, mirrors, hop=complete)
     if found is None:
         raise Unfittable("not_converged", "No start reached a finite likelihood.")
     if searched.floor:
-        follow = partial(polish, data, data.hessian, directions=data.directions, iterations=8)
+        follow = partial(
+            polish, data, data.hessian, directions=data.directions, iterations=_PLAIN_ITERATIONS
+        )
         plain = follow(found.best.x)
         events = prepared.cell.event_numbers.data
-        converged = _verdict(plain, 1.0)[0] == "ok"
-        if converged and largest_leverage(data, plain, events) < _MOST_LEVERAGE:
-            return data, replace(
-                found, solutions=[plain, *(follow(s.x) for s in found.solutions[1:])]
-            )
+        status, _ = _verdict(plain, yield_ratio=1.0)
+        if status == "ok" and largest_leverage(data, plain, events) < _MOST_LEVERAGE:
+            others = [follow(solution.x) for solution in found.solutions[1:]]
+            return data, replace(found, solutions=[plain, *others])
     return replace(data, floor=searched.floor), found
 
 
@@ -113,23 +121,26 @@ def _settle_luminosities(
     starts: int,
     guess: Sequence[Complexes] = (),
 ) -> tuple[Floats, Sequence[Complexes]]:
-    """The given ones, or else those of the best fit, found in turns with its amplitudes."""
-    if given is not None or len(samples.cells) == 1:
-        return np.ones(1) if given is None else given / given.sum(), guess
+    """The samples' luminosities, which sum to 1, and a guess of each sector's T to go with them.
+
+    Unless they are `given`, luminosities and amplitudes are fitted in turns until they settle.
+    """
+    if given is not None:
+        return given / given.sum(), guess
+    if len(samples.cells) == 1:
+        return np.ones(1), guess
     luminosities = samples.luminosities()
-    for turn in range(60):
+    events, variances = samples.counts
+    for turn in range(_LUMINOSITY_ROUNDS):
         prepared = samples.prepared(luminosities)
         guesses = [prepared.point(guess)] if guess else []
-        x = _minimum(prepared, seed, starts * (turn == 0), 0, guesses)[1].best.x
-        old, luminosities, guess = (
-            luminosities,
-            samples.luminosities(prepared, x),
-            prepared.amplitudes(x),
-        )
-        if (
-            np.abs(luminosities - old) * np.abs(samples.counts[0])
-            <= 0.01 * old * samples.counts[1] ** 0.5
-        ).all():
+        random_starts = starts if turn == 0 else 0
+        _, found = _minimum(prepared, seed, random_starts, 0, guesses)
+        old = luminosities
+        luminosities = samples.luminosities(prepared, found.best.x)
+        guess = prepared.amplitudes(found.best.x)
+        change = np.abs(luminosities - old) * np.abs(events)
+        if (change <= _LUMINOSITY_TOLERANCE * old * variances**0.5).all():
             return luminosities, guess
     raise Unfittable("not_converged", "The samples' luminosities do not settle. Give them.")
 
@@ -156,17 +167,23 @@ def fit_cell(
         guesses = [prepared.point(guess)] if guess else []
         data, found = _minimum(prepared, seed, starts, raised_starts, guesses, complete=True)
     except Unfittable as failure:
-        return CellFit(failure.args[0], failure.args[1], {})
-    best, results = found.best, []
-    observed, expected = data.weights.sum(), best.x @ best.x
+        status, reason = failure.args
+        return CellFit(status, reason, {})
+    best = found.best
+    observed = data.weights.sum()
+    expected = best.x @ best.x
     if data.floor:  # the cushion's own events take part in the balance
-        observed = expected - prepared.cushioned(replace(data, floor=0.0))(best.x)[1] @ best.x / 2
-    for solution in found.solutions if prepared.cell.moments is not None else [best]:
-        more = np.zeros((len(best.x),) * 2)
-        if guess:
+        _, gradient = prepared.cushioned(replace(data, floor=0.0))(best.x)
+        observed = expected - gradient @ best.x / 2
+    # Only a reaction with moments has room in the store for all solutions.
+    solutions = found.solutions if prepared.cell.moments is not None else [best]
+    results = []
+    for solution in solutions:
+        more = np.zeros((len(best.x), len(best.x)))
+        if guess:  # the luminosities were fitted
             more = samples.luminosity_covariance(prepared, solution.x, solution.covariance, shares)
         results.append(anchored_result(prepared, data, solution, monte_carlo_errors, more))
-    parts, *covariances = results[0]
+    parts, covariance, from_luminosities = results[0]
     arrays = {
         "integral": prepared.integral(prepared.generated),
         "accepted_integral": prepared.integral(prepared.accepted),
@@ -181,10 +198,11 @@ def fit_cell(
         "solution_covariance": [result[1] for result in results],
     }
     arrays |= _search_record(found, prepared, starts)
-    arrays |= amplitudes_and_errors(parts, covariances[0], sectors)
-    arrays |= cell_moments(prepared, parts, covariances, monte_carlo_errors)
+    arrays |= amplitudes_and_errors(parts, covariance, sectors)
+    arrays |= cell_moments(prepared, parts, [covariance, from_luminosities], monte_carlo_errors)
     status, message = _verdict(best, expected / observed)
-    events, parameters = effective_events(data.weights), count_parameters(sectors)
+    events = effective_events(data.weights)
+    parameters = count_parameters(sectors)
     if status != "ok" and events < FEW_EVENTS * parameters:
         message += (
             f" Too few events are the likely cause: the data are worth {events:.0f}, for "
@@ -216,22 +234,25 @@ def refit_cell(
 
     It starts from the nominal solution and from two random points. Both are NaN if the fit fails.
     """
-    samples, sectors = Samples([in_unit(cell, unit) for cell in cells]), cells[0].sectors
+    samples = Samples([in_unit(cell, unit) for cell in cells])
+    sectors = cells[0].sectors
     own = [nominal[s.waves, : s.rank] / np.sqrt(unit) for s in sectors]
     try:
-        prepared = samples.prepared(_settle_luminosities(samples, luminosities, seed, 0, own)[0])
-        found = _minimum(prepared, seed, 2, 0, [prepared.point(own)])[1]
+        shares, _ = _settle_luminosities(samples, luminosities, seed, 0, own)
+        prepared = samples.prepared(shares)
+        _, found = _minimum(prepared, seed, _REPLICA_STARTS, 0, [prepared.point(own)])
     except Unfittable:
         return nominal * np.nan, np.nan
-    # Of equal solutions, the one nearest to the nominal.
-    points = [y for s in found.solutions for y in (s.x, *prepared.mirrors(s.x))]
-    aligned = [
-        [a @ alignment(a, b) for a, b in zip(prepared.amplitudes(x), own, strict=True)]
-        for x in points
-    ]
+    # Of equal solutions, take the one nearest to the nominal.
+    aligned = []
+    for solution in found.solutions:
+        for x in (solution.x, *prepared.mirrors(solution.x)):
+            pairs = zip(prepared.amplitudes(x), own, strict=True)
+            aligned.append([part @ alignment(part, target) for part, target in pairs])
     parts = min(aligned, key=lambda parts: np.linalg.norm(join(parts) - join(own)))
-    exact = np.zeros((2, len(found.best.x), len(found.best.x)))
-    moments = cell_moments(prepared, parts, list(exact), False).get("free_moment", 0.0)
+    no_errors = np.zeros((len(found.best.x), len(found.best.x)))
+    arrays = cell_moments(prepared, parts, [no_errors, no_errors], monte_carlo=False)
+    moments = arrays.get("free_moment", 0.0)
     return _stack(parts, sectors) * np.sqrt(unit), moments * unit
 
 
@@ -249,13 +270,14 @@ def _stack(parts: Sequence[Complexes], sectors: Sequence[Sector]) -> Complexes:
 
 
 def _search_record(found: Search, prepared: Prepared, starts: int) -> dict[str, Any]:
+    """What the store keeps of the starts and their minima, by its names."""
+
     def amplitudes(x: Floats) -> Complexes:
         return _stack([anchor(part)[0] for part in prepared.amplitudes(x)], prepared.cell.sectors)
 
     counts = np.bincount(found.start_minimum[found.start_minimum >= 0])
-    equal = np.flatnonzero(
-        found.minimum_nll < found.minimum_nll[0] + 0.02 * (len(found.solutions) > 1) + 1e-9
-    )
+    margin = _EQUAL_SOLUTIONS if len(found.solutions) > 1 else 0.0
+    equal = np.flatnonzero(found.minimum_nll < found.minimum_nll[0] + margin + _ROUNDING)
     return {
         "nll": found.best.value,
         "edm": found.best.edm,
@@ -274,7 +296,8 @@ def amplitudes_and_errors(
     """ρ, T and their errors, by their names in the store."""
     shapes = _shapes(sectors)
     size = sum(n for n, _ in shapes)
-    rho, intensity_error = np.zeros((size, size), complex), np.zeros(size)
+    rho = np.zeros((size, size), complex)
+    intensity_error = np.zeros(size)
     phase_error = np.full((size, size), np.nan)
     for sector, part, span in zip(sectors, parts, spans(shapes), strict=True):
         block = np.ix_(sector.waves, sector.waves)
@@ -292,7 +315,8 @@ def amplitudes_and_errors(
 
 
 def _verdict(best: Minimum, yield_ratio: float) -> tuple[str, str]:
-    if not (best.edm < 1e-4 and abs(yield_ratio - 1) < 1e-3):
+    """The status of a minimum, and the reason if it is not ok."""
+    if not (best.edm < _LARGEST_EDM and abs(yield_ratio - 1) < _YIELD_TOLERANCE):
         reason = (
             f"The fit stopped {best.edm:.2g} above a minimum, at {yield_ratio:.4f} of the yield."
         )

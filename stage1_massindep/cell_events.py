@@ -14,7 +14,7 @@ from argand.fitting.resampling import content_ranks, row_keys
 from argand.fitting.weights import weight_unit
 from argand.physics.reaction import Reaction
 from argand.stage1_massindep.integrals import Chunk
-from argand.stage1_massindep.memory import KEPT_BYTES
+from argand.stage1_massindep.memory import COMPLEX_BYTES, KEPT_BYTES
 from argand.stage1_massindep.perfect_detector import PhaseSpace, draw_monte_carlo, monte_carlo_size
 from argand.stage1_massindep.preparation import EventNumbers
 
@@ -22,17 +22,22 @@ Sorted = dict[str, list[SortedFile]]  # by label: "data", or "NAME/data" with [s
 Parts = dict[str, list[Slices]]  # by label
 Decays = Callable[[], Iterable[tuple[Floats, Floats]]]  # chunks of decays, with their weights
 Events = Callable[[], Iterable[tuple[Floats, Chunk]]]  # chunks of decays, with their amplitudes
-_CHUNK = 8192
+_CHUNK = 8192  # rows
+_NO_SIGNAL = 1e-9  # of Σ|w|: weights with a smaller sum have cancelled
 
 
 def cell_parts(samples: Sorted, number: int) -> Parts:
+    """Where the rows of the cell with this number lie in each of the sorted files."""
     return {name: [file.slices(number) for file in files] for name, files in samples.items()}
 
 
 def cell_totals(
     samples: Sorted, phase_space: PhaseSpace, quantity: Literal["counts", "weights"]
 ) -> dict[str, Floats]:
-    """In each cell, over all samples of one role, such as "data". Phase space counts too."""
+    """For each role, such as "data", the rows or weights of each cell, summed over the samples.
+
+    The phase space that argand draws counts too.
+    """
     totals: dict[str, Any] = {}
     for label, files in samples.items():
         role = label.rpartition("/")[2]
@@ -68,12 +73,15 @@ def _group_by_event(signed_parts: Sequence[tuple[Slices, int]]) -> _Grouped:
         size = part.sizes.sum()
         part_ids.append(read_ids(part) if part.has_ids else np.zeros(size, np.uint64))
         has_id.append(np.full(size, part.has_ids))
-    ids, identified = np.concatenate(part_ids), np.concatenate(has_id)
+    ids = np.concatenate(part_ids)
+    identified = np.concatenate(has_id)
     order = np.lexsort((ids, identified))
-    ids, identified = ids[order], identified[order]
+    ids = ids[order]
+    identified = identified[order]
     same_event = (ids[1:] == ids[:-1]) & identified[1:] & identified[:-1]
     numbers = np.append(0, np.cumsum(~same_event))
-    decay, weight = np.concatenate(decays)[order], np.concatenate(weights)[order]
+    decay = np.concatenate(decays)[order]
+    weight = np.concatenate(weights)[order]
     return _Grouped(decay, weight, numbers, ids, identified)
 
 
@@ -126,8 +134,9 @@ class CellEvents:
         return self._groups[sample, role]
 
     def _read(self, sample: str, role: str) -> Iterator[tuple[Floats, Floats]]:
-        """The background joins the data, with its weights negated."""
-        if (rows := self._grouped(sample, role)) is not None:
+        """Chunks of a role's decays and weights. The background joins the data, negated."""
+        rows = self._grouped(sample, role)
+        if rows is not None:
             for first in range(0, len(rows.weights), _CHUNK):
                 yield rows.decay[first : first + _CHUNK], rows.weights[first : first + _CHUNK]
             return
@@ -138,13 +147,16 @@ class CellEvents:
                 yield decay, -weights
 
     def _has_repeats(self, sample: str, role: str) -> bool:
+        """Whether any event has several rows."""
         rows = self._grouped(sample, role)
         return rows is not None and rows.numbers[-1] + 1 < len(rows.numbers)
 
     def _numbers(self, sample: str, role: str) -> Ints | None:
+        """The number of each row's event, or None if no sample has an event of several rows."""
         if not any(self._has_repeats(other, role) for other in self.samples):
             return None
-        if (rows := self._grouped(sample, role)) is not None:
+        rows = self._grouped(sample, role)
+        if rows is not None:
             return rows.numbers
         background = self._sample_count(sample, "background") if role == "data" else 0
         return np.arange(self._sample_count(sample, role) + background)
@@ -163,7 +175,8 @@ class CellEvents:
         if not chunks:
             return np.empty(0, np.uint64)
         decay, weights = (np.concatenate(parts) for parts in zip(*chunks, strict=True))
-        keys, rows = row_keys(decay, weights, salt), self._grouped(sample, role)
+        keys = row_keys(decay, weights, salt)
+        rows = self._grouped(sample, role)
         return keys if rows is None else np.where(rows.identified, rows.ids, keys)
 
     @cached_property
@@ -191,15 +204,18 @@ class CellEvents:
             yield from self._read(sample, "data")
 
     def _conditions(self, chunks: Iterable[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
-        conditions, weights = [np.empty(0)], [np.empty(0)]
+        """The `Reaction.conditions` of all decays in the chunks, and their weights."""
+        conditions = [np.empty(0)]
+        weights = [np.empty(0)]
         for decay, own_weights in chunks:
             conditions.append(self.reaction.conditions(decay))
             weights.append(own_weights)
         return np.concatenate(conditions), np.concatenate(weights)
 
     def _draw(self, sample: str) -> Iterator[tuple[Floats, Floats]]:
+        """Chunks of phase space that follow the sample's data, with weights of 1."""
         conditions, weights = self._conditions(self._read(sample, "data"))
-        if not weights.sum() > 1e-9 * np.abs(weights).sum():
+        if not weights.sum() > _NO_SIGNAL * np.abs(weights).sum():
             # A sample with no signal here still expects some, so it needs Monte Carlo.
             conditions = self._conditions(self.all_data())[0]
             weights = np.ones(len(conditions))
@@ -209,13 +225,16 @@ class CellEvents:
             yield decay, np.ones(len(decay))
 
     def _with_amplitudes(self, decays: Decays, waves: Sequence[str], role: str) -> Events:
-        """Data and accepted events are needed several times, so small samples keep theirs."""
+        """The decays with their amplitudes Ψ.
+
+        Data and accepted events are needed several times, so small samples keep their Ψ.
+        """
 
         def compute() -> Iterator[tuple[Floats, Chunk]]:
             for decay, weights in decays():
                 yield decay, (self.reaction.amplitudes(decay, waves), weights)
 
-        if role != "generated" and 16 * len(waves) * self.count(role) < KEPT_BYTES:
+        if role != "generated" and COMPLEX_BYTES * len(waves) * self.count(role) < KEPT_BYTES:
             return cache(lambda: list(compute()))
         return compute
 

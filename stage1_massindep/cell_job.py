@@ -10,6 +10,7 @@ import xarray as xr
 from argand.arrays import Floats
 from argand.datasets.cells import Grid
 from argand.datasets.samples import SAMPLES
+from argand.fitting import streams
 from argand.physics.reaction import Reaction
 from argand.stage1_massindep.cell import CellFit, count_parameters, fit_cell, shortage
 from argand.stage1_massindep.cell_events import CellEvents, Events, Parts
@@ -47,7 +48,7 @@ class CellJob:
 
     def events(self, number: int, parts: Parts) -> CellEvents:
         """Where the events of a cell come from."""
-        seed = self.seed, 9, number
+        seed = self.seed, streams.PHASE_SPACE, number
         return CellEvents(self.reaction, self.samples, parts, self.phase_space, seed)
 
     def empty_cell(self, number: int) -> Cell:
@@ -63,9 +64,11 @@ def reaction_layout(
     reaction: Reaction, grid: Grid, waves: WaveSet, starts: int, samples: Sequence[str]
 ) -> xr.Dataset:
     """The coordinates of a reaction's stored group, with those of its histograms if it has any."""
-    active, moments = waves.active(grid.mass), reaction.moments(waves.names)
+    active = waves.active(grid.mass)
+    moments = reaction.moments(waves.names)
     layout = make_layout(grid, waves.sectors, waves.ranks, active, starts, samples, moments)
-    if not (variables := reaction.variables(grid.mass_edges[-1])):
+    variables = reaction.variables(grid.mass_edges[-1])
+    if not variables:
         return layout
     low, high = np.array(list(variables.values())).T
     return layout.assign_coords(
@@ -86,14 +89,14 @@ def with_events(
 
 
 def _bytes(job: CellJob, cell: Cell, events: CellEvents) -> float:
-    """Against negative weights, the accepted events join the data."""
+    """The memory that the cell's fit needs. A cushion adds the accepted events to the data."""
     held = events.count("data") + events.count("background")
     cushioned = events.count("background") > 0
     if job.phase_space.samples:
         cushioned = any(weights.min() < 0 for _, weights in events.all_data())
     if cushioned:
         held += events.count("accepted")
-    decays = next(events.all_data())[0]
+    decays, _ = next(events.all_data())
     rows = job.reaction.amplitudes(decays[:1], cell.waves).shape[1]
     fit = cell_bytes(cell.sectors, rows, held, events.count("accepted"), job.starts)
     return fit + grouping_bytes(events.grouped_rows(), decays.shape[1])
@@ -107,8 +110,10 @@ def _histograms(
     job: CellJob, cells: Sequence[Cell], fit: CellFit, samples: Sequence[Sequence[Events]]
 ) -> Floats:
     """The histograms of fit quality, summed over the samples. `cells` has one for each."""
-    sectors, arrays = [s.waves for s in cells[0].sectors], fit.arrays
-    fitted = arrays["amplitude"], arrays["normalisation"] * arrays["generated_weight"]
+    sectors = [sector.waves for sector in cells[0].sectors]
+    arrays = fit.arrays
+    amplitude = arrays["amplitude"]
+    normalisation = arrays["normalisation"] * arrays["generated_weight"]
 
     def data(events: Events) -> Iterator[tuple[Floats, Floats]]:
         for decay, (_, weights) in events():
@@ -116,13 +121,14 @@ def _histograms(
 
     def model(events: Events, scale: float) -> Iterator[tuple[Floats, Floats]]:
         for decay, (psi, weights) in events():
-            yield decay, scale * weights * fitted_weights(psi, sectors, *fitted)
+            yield decay, scale * weights * fitted_weights(psi, sectors, amplitude, normalisation)
 
     ranges = np.column_stack([job.layout["variable_low"], job.layout["variable_high"]])
     of_data, of_model = [], []
     for cell, sample, scale in zip(cells, samples, arrays["monte_carlo_scale"], strict=True):
-        of_data.append((data(sample[0]), cell.event_numbers.data))
-        of_model.append((model(sample[1], scale), cell.event_numbers.accepted))
+        observed, accepted, _ = sample
+        of_data.append((data(observed), cell.event_numbers.data))
+        of_model.append((model(accepted, scale), cell.event_numbers.accepted))
     return np.concatenate([histograms(job.reaction, ranges, x) for x in (of_data, of_model)])
 
 
@@ -150,7 +156,7 @@ def fit_sorted_cell(job: CellJob, number: int, parts: Parts, memory: float) -> t
         cells.append(with_events(cell, chunks, events.event_numbers(name)))
     fit = fit_cell(
         *cells,
-        seed=(job.seed, 1, number),
+        seed=(job.seed, streams.STAGE1_STARTS, number),
         starts=job.starts,
         raised_starts=job.raised_starts,
         monte_carlo_errors=job.monte_carlo_errors,

@@ -7,6 +7,7 @@ import numpy as np
 
 from argand.arrays import Complexes, Floats, Ints
 from argand.datasets.samples import SAMPLES, labelled
+from argand.fitting import streams
 from argand.fitting.resampling import content_ranks, multiplicities
 from argand.stage1_massindep.cell import refit_cell
 from argand.stage1_massindep.cell_events import CellEvents, Parts, Sorted, cell_parts, cell_totals
@@ -24,6 +25,7 @@ class _Rows(NamedTuple):
 
 
 def _load_rows(source: CellEvents, sample: str, waves: Sequence[str], number: int) -> list[_Rows]:
+    """The data, accepted and generated rows of one sample in the cell with this number."""
     found = []
     loaded = zip(SAMPLES, source.load(sample, waves), source.event_numbers(sample), strict=True)
     for role, events, numbers in loaded:
@@ -64,7 +66,7 @@ def _resampled(cell: Cell, sample: Sequence[_Rows], seeds: Sequence[Sequence[int
             ]
             if numbers is not None:
                 numbers = numbers[np.concatenate(counts) > 0]
-        chunks_by_role.append(chunks.copy)
+        chunks_by_role.append(chunks.copy)  # a cell takes a function that gives the chunks
         numbers_by_role.append(numbers)
     return with_events(cell, chunks_by_role, EventNumbers(*numbers_by_role))
 
@@ -75,19 +77,23 @@ def refit_replicas(
     """A row for each replica: T (wave, rank) over all waves, and then any free moments."""
     job, seeds_of_samples = shared
     number, parts, nominal, replicas = item
-    cell, source = job.empty_cell(number), job.events(number, parts)
+    cell = job.empty_cell(number)
+    source = job.events(number, parts)
     samples = [_load_rows(source, sample, cell.waves, number) for sample in job.samples]
-    active, rank = np.isin(job.waves.names, cell.waves), max(s.rank for s in cell.sectors)
+    active = np.isin(job.waves.names, cell.waves)
+    rank = max(sector.rank for sector in cell.sectors)
     amplitudes = np.zeros((len(replicas), *nominal.shape), complex)
     moments = np.zeros((len(replicas), job.layout.sizes.get("moment", 0)))
     for i, replica in enumerate(replicas):
         cells = []
         for sample, (of_data, of_monte_carlo) in zip(samples, seeds_of_samples, strict=True):
+            data_seed = job.seed, streams.REPLICA_DATA, replica, of_data
+            mc_seed = None
+            if job.monte_carlo_errors:
+                mc_seed = job.seed, streams.REPLICA_MONTE_CARLO, replica, of_monte_carlo
             # Accepted and generated events share their seed, so that their common events agree.
-            mc_seed = (job.seed, 7, replica, of_monte_carlo) if job.monte_carlo_errors else None
-            seeds = (job.seed, 6, replica, of_data), mc_seed, mc_seed
-            cells.append(_resampled(cell, sample, seeds))
-        seed = job.seed, 8, number, replica
+            cells.append(_resampled(cell, sample, [data_seed, mc_seed, mc_seed]))
+        seed = job.seed, streams.REPLICA_STARTS, number, replica
         amplitudes[i, active, :rank], moments[i] = refit_cell(
             cells, nominal[active], seed, job.luminosities, source.unit
         )

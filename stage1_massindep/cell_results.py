@@ -25,10 +25,11 @@ def make_layout(
     moments: Mapping[str, Complexes],
 ) -> xr.Dataset:
     """The coordinates of the group. `active` is (bin, wave), and each moment a matrix of waves."""
-    bins = [np.column_stack([e[:-1], e[1:]]) for e in (grid.tprime_edges, grid.mass_edges)]
+    tprime_bins = np.column_stack([grid.tprime_edges[:-1], grid.tprime_edges[1:]])
+    mass_bins = np.column_stack([grid.mass_edges[:-1], grid.mass_edges[1:]])
     layout = xr.Dataset(
         {"active": ((*CELL, "wave"), np.broadcast_to(active, (*grid.shape, len(sectors))))},
-        coordinates(bins[0], bins[1], sectors, ranks)
+        coordinates(tprime_bins, mass_bins, sectors, ranks)
         | {"start": np.arange(starts), "minimum": np.arange(starts)},
     )
     if any(samples):
@@ -36,7 +37,8 @@ def make_layout(
     if moments:
         labels = np.array(list(sectors.values()))
         matrix = np.array(list(moments.values()), complex) * (labels[:, None] == labels)
-        layout = layout.assign(moment_matrix=(("moment", "wave", "wave_b"), matrix)).assign_coords(
+        layout = layout.assign(moment_matrix=(("moment", "wave", "wave_b"), matrix))
+        layout = layout.assign_coords(
             moment=list(moments), moment_b=list(moments), solution=np.arange(MOST_SOLUTIONS)
         )
     return layout
@@ -66,9 +68,10 @@ def cell_arrays(layout: xr.Dataset, cell: Cell, fit: CellFit) -> dict[str, Any]:
             continue
         stored_part = tuple(slice(size) for size in whole.shape)
         values = np.asarray(fit.arrays[name])[stored_part]
+        runs_over_waves = any(dim in places for dim in dims)
         if name == "integral":
             whole[...] = np.eye(len(whole))
-        elif places.keys() & dims and name != "phase_error":
+        elif runs_over_waves and name != "phase_error":
             if dims[0] in places:
                 whole[...] = 0
             else:  # a list of minima or solutions, whose unused entries stay NaN

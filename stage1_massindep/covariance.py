@@ -23,6 +23,8 @@ from argand.stage1_massindep.likelihood import (
 )
 from argand.stage1_massindep.preparation import Prepared, in_blocks, squared_amplitudes
 
+_ROUNDING = 1e-9  # of its trace, by which a covariance's eigenvalue may lie below zero
+
 
 def _scores(data: Likelihood, x: Floats) -> Iterator[tuple[Floats, Floats]]:
     """For each block of the data, g = ∂ ln I/∂x (row, parameter) and the weights (row,)."""
@@ -31,11 +33,13 @@ def _scores(data: Likelihood, x: Floats) -> Iterator[tuple[Floats, Floats]]:
 
 
 def data_covariance(data: Likelihood, best: Minimum, events: Ints | None) -> Floats:
-    """Of x: H⁻¹ for unit weights, and else the sandwich H⁻¹ Σ_event (Σ_row w g)(Σ_row w g)ᵀ H⁻¹.
+    """The covariance of x that the data's own noise gives.
 
-    `events` are the data's `EventNumbers`.
+    It is w H⁻¹ if all events have the weight w, and else the sandwich
+    H⁻¹ Σ_event (Σ_row w g)(Σ_row w g)ᵀ H⁻¹. `events` are the data's `EventNumbers`.
     """
-    weights, inverse = data.weights, best.covariance
+    weights = data.weights
+    inverse = best.covariance
     if events is None and np.ptp(weights) == 0:
         return weights[0] * inverse
     scatter = sum(
@@ -62,7 +66,8 @@ def largest_leverage(data: Likelihood, best: Minimum, events: Ints | None) -> fl
     largest = 0.0
     for sums in sum_blocks_by_event(subtracted(), events):
         negative = sums[sums[:, 0] > 0]
-        size, shifts = negative[:, 0], negative[:, 1:]
+        size = negative[:, 0]
+        shifts = negative[:, 1:]
         leverage = ((shifts @ best.covariance) * shifts).sum(axis=1) / size
         largest = max(largest, leverage.max(initial=0))
     return largest
@@ -92,20 +97,24 @@ def _monte_carlo_covariance(
     *,
     subset: bool,
 ) -> Floats:
-    """Of T. `response` is ∂T/∂gradient.
+    """The covariance of T that the finite Monte Carlo gives. `response` is ∂T/∂gradient.
 
     An accepted event adds to the expected yield, and a generated one to the normalisation of each
     wave and to the number generated. If the accepted events are a `subset`, these partly cancel.
     Where the generated weights vary, an accepted event is taken to have kept its own.
     """
-    size, generated = len(best.x), prepared.generated
-    scatter, mixed = np.zeros((size, size)), np.zeros((size, len(generated.squares)))
+    size = len(best.x)
+    generated = prepared.generated
+    scatter = np.zeros((size, size))  # the variance of the gradient
+    mixed = np.zeros((size, len(generated.squares)))  # its covariance with the generated sums
     mean = np.zeros(size)
     for slopes, squares, weights in _accepted_slopes(prepared, data, best.x):
         scatter += outer_sum(slopes, weights**2)
         mean += weights @ slopes / generated.weight
-        mixed += slopes.T @ (squares * (weights * (generated.common_weight or weights))[:, None])
-    if (events := prepared.cell.event_numbers.accepted) is not None:
+        generated_weights = generated.common_weight or weights
+        mixed += slopes.T @ (squares * (weights * generated_weights)[:, None])
+    events = prepared.cell.event_numbers.accepted
+    if events is not None:
         rows = (
             weights[:, None] * np.hstack([slopes, squares])
             for slopes, squares, weights in _accepted_slopes(prepared, data, best.x)
@@ -125,7 +134,7 @@ def _monte_carlo_covariance(
     if subset:
         cross = response @ mixed @ by_generated.T
         # A true subset gives a sum of squares. Anything else shows that the samples are separate.
-        if np.linalg.eigvalsh(covariance + cross + cross.T)[0] > -1e-9 * np.trace(covariance):
+        if np.linalg.eigvalsh(covariance + cross + cross.T)[0] > -_ROUNDING * np.trace(covariance):
             covariance += cross + cross.T
     return covariance / generated.weight**2
 
@@ -138,9 +147,11 @@ def anchored_result(
     `monte_carlo` is False, True, or "independent" if the accepted events are a separate sample.
     `more` is a further covariance of x.
     """
-    parts, jacobians = zip(
-        *map(anchor_jacobian, prepared.whitening, split(best.x, data.shapes)), strict=True
-    )
+    parts, jacobians = [], []
+    for whitening, x in zip(prepared.whitening, split(best.x, data.shapes), strict=True):
+        part, of_sector = anchor_jacobian(whitening, x)
+        parts.append(part)
+        jacobians.append(of_sector)
     jacobian = block_diag(*jacobians)
     added = jacobian @ more @ jacobian.T if more.any() else more
     of_data = data_covariance(data, best, prepared.cell.event_numbers.data)

@@ -7,37 +7,55 @@ events give that at the price of three steps.
 
 from collections.abc import Sequence
 from functools import cached_property, partial
+from math import ceil
 
 import numpy as np
 
 from argand.arrays import Floats
 from argand.fitting.bfgs import Descent, minimise_batch
-from argand.stage1_massindep.likelihood import Shapes, spans
+from argand.stage1_massindep.likelihood import TYPICAL_CURVATURE, Shapes, spans
 from argand.stage1_massindep.likelihood32 import Tiles, evaluate, inverse_information, thinned
 
-_BATCH = 48  # starts that advance together
+BATCH = 48  # starts that advance together
 _NOISE = 1e-5  # the rounding error of a float32 NLL, over the root of the number of events
+
+# The events of the first steps, and those whose scores give the curvature: so many for each
+# parameter, and no fewer than so many in all.
+_SAMPLE_PER_PARAMETER = 25
+_SMALLEST_SAMPLE = 2500
+_SCORES_PER_PARAMETER = 10
+_FEWEST_SCORES = 500
+
+_APPROACH_STEPS = 50
+_APPROACH_TOLERANCE = 1.0  # in NLL
+_THINNED_TOLERANCE = 3.0  # the same for an approach on a part of the events
+_SETTLE_TOLERANCE = 0.01  # in NLL
+_SETTLE_STEPS = 30, 40, 60, 100, 300  # of each round, which begins with a new curvature
 
 
 class Descender:
-    """Of the likelihood in `tiles`, for amplitudes of these `shapes`."""
+    """A minimiser of the likelihood in `tiles`, for many points of amplitudes of these `shapes`.
+
+    `size` is the number of parameters, and `noise` the rounding error of the NLL.
+    """
 
     def __init__(self, tiles: Tiles, shapes: Shapes) -> None:
-        self.tiles, self.shapes, self.size = tiles, shapes, spans(shapes)[-1].stop
+        self.tiles = tiles
+        self.shapes = shapes
+        self.size = spans(shapes)[-1].stop
         self.noise = _NOISE * max(tiles.scale, float(np.linalg.norm(tiles.weights)))
 
     @cached_property
     def sample(self) -> Tiles:
         """The events of the first steps. Negative weights need all the others to balance them."""
-        return (
-            self.tiles
-            if self.tiles.weights.min() < 0
-            else thinned(self.tiles, max(25 * self.size, 2500))
-        )
+        if self.tiles.weights.min() < 0:
+            return self.tiles
+        return thinned(self.tiles, max(_SAMPLE_PER_PARAMETER * self.size, _SMALLEST_SAMPLE))
 
     @cached_property
-    def _few(self) -> Tiles:
-        return thinned(self.tiles, max(10 * self.size, 500))
+    def _scored(self) -> Tiles:
+        """The events whose scores give the curvature."""
+        return thinned(self.tiles, max(_SCORES_PER_PARAMETER * self.size, _FEWEST_SCORES))
 
     def random_start(self, seed: Sequence[int]) -> Floats:
         """A point of random direction that expects the observed number of events."""
@@ -45,6 +63,7 @@ class Descender:
         return x * (self.tiles.scale / np.linalg.norm(x))
 
     def values(self, x: Floats) -> Floats:
+        """The NLL (point,) at the points x (point, parameter)."""
         return evaluate(self.tiles, self.shapes, x)[0]
 
     def _bfgs(
@@ -56,31 +75,38 @@ class Descender:
         )
 
     def approach(self, points: Sequence[Floats] | Floats) -> Floats:
-        """From afar into a valley. In whitened amplitudes the Hessian is close to 4."""
-        rough = 3.0 if len(self.sample.psi) < len(self.tiles.psi) else 1.0
-        unit = np.eye(self.size) / 4
-        return np.concatenate(
-            [self._bfgs(self.sample, x, unit, rough, 50).x for x in _batches(points)]
-        )
+        """Take each point from afar into a valley. Gives the ends (point, parameter)."""
+        is_thinned = len(self.sample.psi) < len(self.tiles.psi)
+        tolerance = _THINNED_TOLERANCE if is_thinned else _APPROACH_TOLERANCE
+        inverse = np.eye(self.size) / TYPICAL_CURVATURE
+        ends = []
+        for x in _batches(points):
+            ends.append(self._bfgs(self.sample, x, inverse, tolerance, _APPROACH_STEPS).x)
+        return np.concatenate(ends)
 
     def settle(
-        self, points: Sequence[Floats] | Floats, tolerance: float = 0.01
+        self, points: Sequence[Floats] | Floats, tolerance: float = _SETTLE_TOLERANCE
     ) -> tuple[Floats, Floats]:
-        """To the bottom of each valley, on all events. Gives the points and their NLL."""
-        x, values = np.array(points), np.empty(len(points))
+        """Take each point to the bottom of its valley, on all events. Gives ends and their NLL."""
+        x = np.array(points)
+        values = np.empty(len(points))
         running = np.arange(len(x))
-        for steps in (30, 40, 60, 100, 300):
+        for steps in _SETTLE_STEPS:
             stopped = []
             for rows in _batches(running):
                 inverse = np.array(
-                    [inverse_information(self._few, self.shapes, y) for y in x[rows]]
+                    [inverse_information(self._scored, self.shapes, y) for y in x[rows]]
                 )
                 end = self._bfgs(self.tiles, x[rows], inverse, tolerance, steps)
-                x[rows], values[rows] = end.x, end.value
+                x[rows] = end.x
+                values[rows] = end.value
                 stopped += list(end.converged | ~np.isfinite(end.value))
             running = running[~np.array(stopped, bool)]
         return x, values
 
 
 def _batches(points: Sequence[Floats] | Floats) -> list[Floats]:
-    return np.array_split(np.array(points), -(-len(points) // _BATCH)) if len(points) else []
+    """The points in equal batches of at most `BATCH`."""
+    if not len(points):
+        return []
+    return np.array_split(np.array(points), ceil(len(points) / BATCH))

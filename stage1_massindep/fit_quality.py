@@ -12,6 +12,7 @@ from argand.datasets.store import CELL
 from argand.errors import DataError
 from argand.fitting.clusters import sum_blocks_by_event
 from argand.physics.reaction import Reaction, Reduced
+from argand.stage1_massindep.integrals import sector_members
 from argand.stage1_massindep.likelihood import intensity
 
 BINS = 40
@@ -22,14 +23,18 @@ _CHUNK = 8192  # events whose decay amplitudes are held at one time
 def fitted_weights(
     psi: Complexes, sectors: Sequence[np.ndarray], amplitude: Complexes, normalisation: Floats
 ) -> Floats:
-    """I of each event, given the unnormalised Ψ (wave, row, event) and T (wave, rank)."""
+    """The intensity of each event, given the unnormalised Ψ (wave, row, event) and T (wave, rank).
+
+    `normalisation` (wave,) is what each |Ψ|² is to be divided by.
+    """
     scaled = amplitude / np.sqrt(normalisation)[:, None]
     return intensity([scaled[s] for s in sectors], [psi[s] for s in sectors])[0]
 
 
 def _bins(reaction: Reaction, ranges: Floats, decay: Floats) -> Ints:
     """The bin of each decay, shape (variable, decay chain, n)."""
-    low, high = ranges[:, 0, None, None], ranges[:, 1, None, None]
+    low = ranges[:, 0, None, None]
+    high = ranges[:, 1, None, None]
     places = (reaction.project(decay) - low) * (BINS / (high - low))
     return np.clip(places.astype(int), 0, BINS - 1)
 
@@ -69,8 +74,7 @@ def _entries(bins: Ints, weights: Floats) -> Floats:
 def _cell_weights(reaction: Reaction, cell: xr.Dataset, decay: Floats) -> Floats:
     """The fitted intensity of each decay (n, k) in one good cell, per generated event."""
     cell = cell.isel(wave=cell["active"].values)
-    labels = cell["sector"].values
-    sectors = [np.flatnonzero(labels == label) for label in dict.fromkeys(labels)]
+    sectors = list(sector_members(cell["sector"].values).values())
     amplitude = cell["amplitude"].values
     normalisation = cell["normalisation"].values * float(cell["generated_weight"])
     weights = []

@@ -18,11 +18,13 @@ from argand.fitting.propagation import as_complex, as_real, physical_directions,
 from argand.stage1_massindep.integrals import weighted_products
 
 Shapes = Sequence[tuple[int, int]]  # (waves, rank) of each sector
+TYPICAL_CURVATURE = 4  # in whitened amplitudes, the Hessian's eigenvalues lie around this
 
 
 def spans(shapes: Shapes) -> list[slice]:
     """Where each sector lies in a point."""
-    return [slice(*ends) for ends in pairwise([0, *accumulate(2 * n * r for n, r in shapes)])]
+    ends = accumulate(2 * waves * rank for waves, rank in shapes)
+    return [slice(start, stop) for start, stop in pairwise([0, *ends])]
 
 
 def split(x: Floats, shapes: Shapes) -> list[Complexes]:
@@ -39,7 +41,7 @@ def join(parts: Sequence[Complexes]) -> Floats:
 
 
 def intensity(parts: Sequence[Complexes], psi: Sequence[Complexes]) -> tuple[Floats, list]:
-    """I (event,), and the summed amplitude (rank, row, event) of each sector."""
+    """The intensity I (event,), and the summed amplitude (rank, row, event) of each sector."""
     sums = [np.tensordot(x.T, p, 1) for x, p in zip(parts, psi, strict=True)]
     return np.sum([(a.real**2 + a.imag**2).sum(axis=(0, 1)) for a in sums], axis=0), sums
 
@@ -54,10 +56,10 @@ def intensity_slopes(sums: Sequence[Complexes], psi: Sequence[Complexes]) -> Flo
 
 
 def outer_sum(rows: Floats, weights: Floats) -> Floats:
-    """Σ_event w v vᵀ of rows v (event, parameter), for weights of either sign."""
+    """The sum Σ_event w v vᵀ of rows v (event, parameter), for weights of either sign."""
     scaled = rows * np.sqrt(np.abs(weights))[:, None]
     upper = dsyrk(1.0, scaled.T)
-    if (weights < 0).any():
+    if (weights < 0).any():  # these rows were added with |w|, so take them off twice
         upper -= dsyrk(2.0, scaled[weights < 0].T)
     return upper + np.triu(upper, 1).T
 
@@ -75,16 +77,16 @@ class Likelihood:
 
     @property
     def shapes(self) -> Shapes:
-        return [
-            (len(p), min(r, len(p))) for p, r in zip(self.blocks[0][0], self.ranks, strict=True)
-        ]
+        """The (waves, rank) of each sector. No rank exceeds the number of waves."""
+        sectors, _ = self.blocks[0]
+        return [(len(p), min(r, len(p))) for p, r in zip(sectors, self.ranks, strict=True)]
 
     @property
     def weights(self) -> Floats:
         return np.concatenate([weights for _, weights in self.blocks])
 
     def terms(self, x: Floats) -> Iterator[tuple[Sequence[Complexes], Floats, Floats, list]]:
-        """For each block: Ψ, the weights, and the result of `intensity`."""
+        """For each block: Ψ, the weights, I with the floor, and each sector's summed amplitude."""
         parts = split(x, self.shapes)
         for psi, weights in self.blocks:
             total, sums = intensity(parts, psi)
@@ -92,7 +94,8 @@ class Likelihood:
 
     def __call__(self, x: Floats) -> tuple[float, Floats]:
         """The NLL and its gradient."""
-        value, gradient = float(x @ x), 2 * x
+        value = float(x @ x)
+        gradient = 2 * x
         for psi, weights, total, sums in self.terms(x):
             if not total.min() > 0:
                 return np.inf, gradient
@@ -103,6 +106,7 @@ class Likelihood:
         return value, gradient
 
     def hessian(self, x: Floats) -> Floats:
+        """The exact second derivatives of the NLL, shape (parameter, parameter)."""
         hessian = 2 * np.eye(len(x))
         products = [np.zeros((n, n), complex) for n, _ in self.shapes]
         for psi, weights, total, sums in self.terms(x):

@@ -6,6 +6,7 @@ the cache. The sums over blocks are in float64.
 """
 
 from dataclasses import dataclass, replace
+from math import ceil
 
 import numpy as np
 from scipy.linalg.blas import ssyrk
@@ -13,12 +14,16 @@ from scipy.linalg.lapack import dpotrf, dpotri
 
 from argand.arrays import Floats, Ints
 from argand.jit import vector_kernel
-from argand.stage1_massindep.likelihood import Likelihood, Shapes
+from argand.stage1_massindep.likelihood import TYPICAL_CURVATURE, Likelihood, Shapes
 
-BLOCK = 512
+BLOCK = 512  # events
+_LEAST_FLOOR = 1e-30  # keeps ln I finite where I is zero, as in the padding
 _DAMPING = 0.1  # for the free phases, and for what few events miss; typical eigenvalues are 4
 _F = np.float32
 _ROOT_HALF = _F(np.sqrt(0.5)).view(np.int32)  # mantissas are brought between √½ and √2
+_MANTISSA_BITS = 23  # of a float32
+_MANTISSA_MASK = 0x7FFFFF
+_LN_2 = 0.6931471805599453
 
 
 @dataclass(frozen=True)
@@ -38,35 +43,43 @@ class Tiles:
 def tile(likelihood: Likelihood) -> Tiles:
     """Copy the events of a likelihood into the layout of the kernel."""
     weights = likelihood.weights
-    scale, rows = np.sqrt(weights.sum()), likelihood.blocks[0][0][0].shape[1]
-    count = sum(-(-len(w) // BLOCK) for _, w in likelihood.blocks)
+    scale = np.sqrt(weights.sum())
+    first_sectors, _ = likelihood.blocks[0]
+    rows = first_sectors[0].shape[1]
+    count = sum(ceil(len(w) / BLOCK) for _, w in likelihood.blocks)
     psi = np.zeros((count, sum(n for n, _ in likelihood.shapes), 2, rows, BLOCK), _F)
-    padded, at = np.zeros((count, BLOCK), _F), 0
+    padded = np.zeros((count, BLOCK), _F)
+    at = 0
     for sectors, weights in likelihood.blocks:
         joined = np.concatenate(sectors)
         for first in range(0, len(weights), BLOCK):
             part = joined[..., first : first + BLOCK]
             size = part.shape[-1]
-            psi[at, :, 0, :, :size], psi[at, :, 1, :, :size] = part.real, part.imag
+            psi[at, :, 0, :, :size] = part.real
+            psi[at, :, 1, :, :size] = part.imag
             padded[at, :size] = weights[first : first + BLOCK]
             at += 1
     psi /= _F(scale)
-    return Tiles(
-        psi.reshape(count, -1, rows * BLOCK), padded, scale, max(likelihood.floor / scale**2, 1e-30)
-    )
+    floor = max(likelihood.floor / scale**2, _LEAST_FLOOR)
+    return Tiles(psi.reshape(count, -1, rows * BLOCK), padded, scale, floor)
 
 
 @vector_kernel
 def _log_sum(total: Floats, weights: Floats) -> float:
-    """Σ w ln I, with a logarithm that vectorises. Turns `total` from I into w/I."""
+    """The sum Σ w ln I of the intensities `total`, which are overwritten with w/I.
+
+    The logarithm is written out, so that it vectorises. With I = m 2^exponent, it is
+    exponent · ln 2 + ln m, and ln m = 2 (z + z³/3 + z⁵/5 + …) for z = (m − 1)/(m + 1).
+    """
     result = _F(0)
     for e in range(len(total)):
         shifted = np.int32(_F(total[e]).view(np.int32) - _ROOT_HALF)
-        mantissa = np.int32((shifted & np.int32(0x7FFFFF)) + _ROOT_HALF).view(np.float32)
+        mantissa = np.int32((shifted & np.int32(_MANTISSA_MASK)) + _ROOT_HALF).view(np.float32)
         z = (mantissa - _F(1)) / (mantissa + _F(1))
         s = z * z
         series = _F(2) + s * (_F(2 / 3) + s * (_F(2 / 5) + s * (_F(2 / 7) + s * _F(2 / 9))))
-        result += weights[e] * (_F(np.int32(shifted >> 23)) * _F(0.6931471805599453) + z * series)
+        exponent = _F(np.int32(shifted >> _MANTISSA_BITS))
+        result += weights[e] * (exponent * _F(_LN_2) + z * series)
     for e in range(len(total)):
         total[e] = weights[e] / total[e]
     return float(result)
@@ -90,21 +103,24 @@ def _matrix(x: Floats, at: int, waves: int, rank: int) -> Floats:
 def _event_sums(
     x: Floats, shapes: Ints, psi: Floats, weights: Floats, floor: float
 ) -> tuple[Floats, Floats]:
-    """Σ w ln I (point,) and half its gradient (point, parameter)."""
-    points, width = len(x), psi.shape[2]
+    """The sum Σ w ln I (point,), and half its gradient (point, parameter)."""
+    points = len(x)
+    width = psi.shape[2]
     waves, ranks = shapes[:, 0], shapes[:, 1]
-    first_row, first = (
-        2 * (np.cumsum(waves) - waves),
-        2 * (np.cumsum(waves * ranks) - waves * ranks),
-    )
+    first_row = 2 * (np.cumsum(waves) - waves)  # where each sector begins in a block of psi
+    first = 2 * (np.cumsum(waves * ranks) - waves * ranks)  # and where in a point
     sectors = range(len(shapes))
     matrices = [_matrix(x, first[s], waves[s], ranks[s]) for s in sectors]
     sums = [np.empty((len(matrices[s]), width), _F) for s in sectors]
     products = [np.empty_like(matrices[s]) for s in sectors]
-    logs, gradient, total = np.zeros(points), np.zeros(x.shape), np.empty(BLOCK, _F)
+    logs = np.zeros(points)
+    gradient = np.zeros(x.shape)
+    total = np.empty(BLOCK, _F)
     for block in range(len(psi)):
+        # The summed amplitudes of all points.
         for s in sectors:
             np.dot(matrices[s], psi[block, first_row[s] : first_row[s] + 2 * waves[s]], sums[s])
+        # Each point's I and ln I. Its summed amplitudes are then weighted with w/I.
         for point in range(points):
             total[:] = floor
             for s in sectors:
@@ -118,6 +134,7 @@ def _event_sums(
                 for row in range(len(rows)):
                     for e in range(BLOCK):
                         rows[row, e] *= total[e]
+        # The product of those with Ψ gives the gradient.
         for s in sectors:
             product, rank = products[s], ranks[s]
             np.dot(sums[s], psi[block, first_row[s] : first_row[s] + 2 * waves[s]].T, product)
@@ -145,17 +162,17 @@ def thinned(tiles: Tiles, size: int) -> Tiles:
 
 @vector_kernel
 def _scores(x: Floats, shapes: Ints, psi: Floats, weights: Floats, floor: float) -> Floats:
-    """√|w| ∂ ln I/∂x of every event at one point, shape (parameter, event)."""
-    rows, out = psi.shape[2] // BLOCK, np.zeros((x.shape[1], len(psi), BLOCK), _F)
+    """The scores √|w| ∂ ln I/∂x of every event at one point, shape (parameter, event)."""
+    rows = psi.shape[2] // BLOCK
+    out = np.zeros((x.shape[1], len(psi), BLOCK), _F)
     waves, ranks = shapes[:, 0], shapes[:, 1]
-    first_row, first = (
-        2 * (np.cumsum(waves) - waves),
-        2 * (np.cumsum(waves * ranks) - waves * ranks),
-    )
+    first_row = 2 * (np.cumsum(waves) - waves)  # where each sector begins in a block of psi
+    first = 2 * (np.cumsum(waves * ranks) - waves * ranks)  # and where in a point
     matrices = [_matrix(x, first[s], waves[s], ranks[s]) for s in range(len(shapes))]
     for block in range(len(psi)):
         own = [psi[block, first_row[s] : first_row[s] + 2 * waves[s]] for s in range(len(shapes))]
-        sums, total = [matrices[s] @ own[s] for s in range(len(shapes))], np.full(BLOCK, floor, _F)
+        sums = [matrices[s] @ own[s] for s in range(len(shapes))]
+        total = np.full(BLOCK, floor, _F)
         for s in range(len(shapes)):
             total += (sums[s] * sums[s]).reshape(-1, BLOCK).sum(axis=0)
         factor = _F(2) * np.sqrt(np.abs(weights[block])) / total
@@ -179,7 +196,7 @@ def inverse_information(tiles: Tiles, shapes: Shapes, x: Floats) -> Floats:
     information = ssyrk(1.0, scores.T, trans=1).astype(float) + _DAMPING * np.eye(len(x))
     factor, failed = dpotrf(information)
     if failed:
-        return np.eye(len(x)) / 4
+        return np.eye(len(x)) / TYPICAL_CURVATURE
     upper = dpotri(factor)[0]
     return upper + np.triu(upper, 1).T
 
@@ -188,5 +205,5 @@ def evaluate(tiles: Tiles, shapes: Shapes, x: Floats) -> tuple[Floats, Floats]:
     """The NLL (point,) and its gradient at the points x (point, parameter)."""
     x = x.astype(_F).astype(float)  # both terms must see the same rounded point
     logs, gradient = _event_sums(x, np.array(shapes), tiles.psi, tiles.weights, tiles.floor)
-    offset = 2 * np.log(tiles.scale) * tiles.scale**2
+    offset = 2 * np.log(tiles.scale) * tiles.scale**2  # undoes the division of Ψ by the scale
     return (x * x).sum(axis=1) - logs - offset, 2 * (x - gradient)

@@ -3,27 +3,38 @@
 from collections.abc import Sequence
 
 from argand.datasets.statuses import TOO_LARGE
+from argand.stage1_massindep.descent import BATCH
 from argand.stage1_massindep.integrals import Sector
 
 KEPT_BYTES = 400e6  # of one sample's decay amplitudes; more are computed again when needed
-_PROGRAM = 350e6
+COMPLEX_BYTES = 16
+_FLOAT_BYTES = 8
+_PROGRAM = 350e6  # bytes of Python and its libraries
+_COPIES = 1.5  # of the data's amplitudes: one in float64, and one in float32
+_SPARE_MATRICES = 12  # of the size of the Hessian, besides one for each start of a batch
 
 
 def cell_bytes(
     sectors: Sequence[Sector], rows: int, events: int, accepted: int, starts: int
 ) -> float:
-    """An upper estimate. Only the data must be held: Monte Carlo passes through in chunks."""
+    """An upper estimate of the bytes that a fit needs, if Ψ has so many `rows` for each event.
+
+    Only the `events` of the data must be held: Monte Carlo passes through in chunks.
+    """
     waves = sum(len(s.waves) for s in sectors)
-    raised = sum(2 * len(s.waves) * (s.rank + 1) for s in sectors)
-    amplitudes = 16 * waves * rows * events
-    matrices = 8 * raised**2 * (min(starts, 48) + 12)
-    kept = min(amplitudes, KEPT_BYTES) + min(16 * waves * rows * accepted, KEPT_BYTES)
-    return _PROGRAM + 1.5 * amplitudes + kept + matrices
+    parameters = sum(2 * len(s.waves) * (s.rank + 1) for s in sectors)  # at the raised rank
+    per_event = COMPLEX_BYTES * waves * rows
+    amplitudes = per_event * events
+    matrices = _FLOAT_BYTES * parameters**2 * (min(starts, BATCH) + _SPARE_MATRICES)
+    kept = min(amplitudes, KEPT_BYTES) + min(per_event * accepted, KEPT_BYTES)
+    return _PROGRAM + _COPIES * amplitudes + kept + matrices
 
 
 def grouping_bytes(rows: int, variables: int) -> float:
-    """What it takes to put rows of so many decay variables in the order of their events."""
-    return 3 * 8 * (variables + 3) * rows
+    """The bytes needed to put rows of so many decay variables in the order of their events."""
+    columns = variables + 3  # with the weight, the id and the event's number
+    copies = 3  # as read, joined, and sorted
+    return copies * _FLOAT_BYTES * columns * rows
 
 
 def too_large(needed: float, available: float) -> tuple[str, str] | None:

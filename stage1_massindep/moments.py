@@ -17,19 +17,21 @@ from argand.stage1_massindep.likelihood import outer_sum
 from argand.stage1_massindep.preparation import Prepared, in_blocks
 
 _FLOOR = 0.05  # of the mean intensity: keeps the weight 1/I of single events bounded
+_LEAST_SINGULAR = 1e-9  # of the largest singular value; a pseudo-inverse drops what is smaller
 
 
 def _fitted(
     prepared: Prepared, matrix: Complexes, parts: Sequence[Complexes]
 ) -> tuple[Floats, Floats]:
-    """The moments, and their derivatives (moment, real amplitude)."""
+    """The moments of each sector's T in `parts`, and their derivatives (moment, real amplitude)."""
     scaled = matrix / np.sqrt(np.outer(prepared.normalisation, prepared.normalisation))
     pulled = [
         (scaled[:, s.waves][:, :, s.waves].mT @ part).reshape(len(matrix), -1)
         for s, part in zip(prepared.cell.sectors, parts, strict=True)
     ]
     slopes = 2 * np.ascontiguousarray(np.hstack(pulled)).view(float)
-    return slopes @ np.concatenate([part.ravel() for part in parts]).view(float) / 2, slopes
+    x = np.concatenate([part.ravel() for part in parts]).view(float)
+    return slopes @ x / 2, slopes  # the moments are quadratic in x
 
 
 def _free(
@@ -39,13 +41,16 @@ def _free(
 
     Gives H, that equation's matrix, and the variance of its two sides' difference.
     """
-    dual = np.linalg.pinv(np.ascontiguousarray(matrix.reshape(len(matrix), -1)).view(float), 1e-9).T
-    cell, generated = prepared.cell, prepared.generated
+    real_matrix = np.ascontiguousarray(matrix.reshape(len(matrix), -1)).view(float)
+    dual = np.linalg.pinv(real_matrix, _LEAST_SINGULAR).T  # takes Ψ_a Ψ_b* to the g_k
+    cell = prepared.cell
+    generated = prepared.generated
     weights = np.concatenate([w for _, w in cell.data()])
     floor = _FLOOR * weights.sum() * generated.weight / prepared.accepted.weight
     unit = (np.maximum(weights, 0) ** 2).sum() / np.maximum(weights, 0).sum()
 
     def functions(psi: Complexes) -> tuple[Floats, Floats, Floats]:
+        """For each event: g/I₀ (event, moment), the fit's intensity, and I₀, which has a floor."""
         products = np.einsum("aie,bie->eab", psi, psi.conj(), order="C")
         g = products.reshape(len(products), -1).view(float) @ dual.T
         intensity = np.maximum(g @ fitted, 0)
@@ -54,15 +59,21 @@ def _free(
     normal, variance = np.zeros((2, len(matrix), len(matrix)))
     observed, mean, mixed = np.zeros((3, len(matrix)))
     for psi, w in in_blocks(cell.data()):
-        g = functions(psi)[0]
-        # Events of the typical weight count by their expected number, which is below.
-        observed, variance = observed + w @ g, variance + outer_sum(g, w * (w - unit))
+        g, _, _ = functions(psi)
+        observed += w @ g
+        # Events of the typical weight count by their expected number, in the next loop.
+        variance += outer_sum(g, w * (w - unit))
     for psi, own in in_blocks(cell.accepted()):
-        (g, intensity, padded), w = functions(psi), own / generated.weight
+        g, intensity, padded = functions(psi)
+        w = own / generated.weight
         normal += outer_sum(g, w * padded)
-        variance += outer_sum(g, unit * w * intensity + bool(monte_carlo) * (w * intensity) ** 2)
+        row_variances = unit * w * intensity
+        if monte_carlo:
+            row_variances += (w * intensity) ** 2
+        variance += outer_sum(g, row_variances)
         mean += (w * intensity) @ g
-        mixed += (w * intensity * (generated.common_weight or own) / generated.weight) @ g
+        generated_weights = generated.common_weight or own
+        mixed += (w * intensity * generated_weights / generated.weight) @ g
 
     def data_rows() -> Iterator[Floats]:
         for psi, w in in_blocks(cell.data()):
@@ -84,8 +95,9 @@ def _free(
             mixed += pairs[:-1, -1]
     if monte_carlo:
         variance += np.outer(mean, mean) * generated.squares[0, 0] / generated.weight**2
-        variance -= (np.outer(mean, mixed) + np.outer(mixed, mean)) * (monte_carlo is True)
-    step = np.linalg.pinv(normal, 1e-9, hermitian=True) @ (observed - normal @ fitted)
+    if monte_carlo is True:  # the accepted events are among the generated ones
+        variance -= np.outer(mean, mixed) + np.outer(mixed, mean)
+    step = np.linalg.pinv(normal, _LEAST_SINGULAR, hermitian=True) @ (observed - normal @ fitted)
     return fitted + step, normal, variance
 
 
@@ -95,15 +107,18 @@ def cell_moments(
     covariances: Sequence[Floats],
     monte_carlo: bool | str,
 ) -> dict[str, Any]:
-    """By their names in the store. `covariances` are T's whole, and what luminosities add to it."""
-    if (matrix := prepared.cell.moments) is None:
+    """The fitted and the free moments with their errors, by their names in the store.
+
+    `covariances` are the whole covariance of T, and the part of it that fitted luminosities add.
+    """
+    matrix = prepared.cell.moments
+    if matrix is None:
         return {}
     fitted, slopes = _fitted(prepared, matrix, parts)
     whole, added = (slopes @ covariance @ slopes.T for covariance in covariances)
     free, normal, variance = _free(prepared, matrix, fitted, monte_carlo)
-    information = (
-        normal @ np.linalg.pinv(variance + normal @ added @ normal, 1e-9, hermitian=True) @ normal
-    )
+    variance = variance + normal @ added @ normal
+    information = normal @ np.linalg.pinv(variance, _LEAST_SINGULAR, hermitian=True) @ normal
     return {
         "moment_value": fitted,
         "moment_error": np.sqrt(np.abs(np.diag(whole))),

@@ -8,10 +8,11 @@ import numpy as np
 
 from argand.arrays import Complexes, Floats, Ints
 from argand.fitting.clusters import pair_products
-from argand.stage1_massindep.integrals import Chunk, Sector, weighted_products, whiten
+from argand.stage1_massindep.integrals import Chunk, Sector, is_real, weighted_products, whiten
 from argand.stage1_massindep.likelihood import Likelihood, join, outer_sum, split
 
-_BLOCK = 1024
+_BLOCK = 1024  # events
+_SMALLEST_CUSHION = 0.05  # of the sum of the weights
 
 
 class EventNumbers(NamedTuple):
@@ -64,19 +65,24 @@ def squared_amplitudes(psi: Complexes) -> Floats:
 
 
 def _add_up(chunks: Iterable[Chunk], cell: Cell, *, squares: bool) -> Sums:
-    size, weight = len(cell.waves), 0.0
-    products, second = np.zeros((size, size), complex), np.zeros((size + 1, size + 1))
+    """The `Sums` of one Monte Carlo sample. Its squares stay zero unless they are asked for."""
+    size = len(cell.waves)
+    weight = 0.0
+    products = np.zeros((size, size), complex)
+    second = np.zeros((size + 1, size + 1))
     extremes: set[float] = set()
     for psi, weights in chunks:
         weight += weights.sum()
-        extremes |= {weights.min(), weights.max()} if len(weights) else set()
+        if len(weights):
+            extremes |= {weights.min(), weights.max()}
         for sector in cell.sectors:
             products[np.ix_(sector.waves, sector.waves)] += weighted_products(
                 psi[sector.waves], weights
             )
         if squares:
             second += outer_sum(squared_amplitudes(psi), weights**2)
-    return Sums(products, weight, second, extremes.pop() if len(extremes) == 1 else None)
+    common_weight = extremes.pop() if len(extremes) == 1 else None
+    return Sums(products, weight, second, common_weight)
 
 
 @dataclass(frozen=True)
@@ -97,6 +103,7 @@ class Prepared:
     generated: Sums
 
     def integral(self, sums: Sums) -> Complexes:
+        """The integral matrix (wave, wave) of the normalised Ψ, per generated event."""
         return (
             sums.products
             / self.generated.weight
@@ -104,6 +111,7 @@ class Prepared:
         )
 
     def whitened(self, psi: Complexes) -> list[Complexes]:
+        """Each sector's Ψ (k, row, event), normalised and in the basis that x multiplies."""
         return [
             np.tensordot(w.T / np.sqrt(self.normalisation[s.waves]), psi[s.waves], 1)
             for s, w in zip(self.cell.sectors, self.whitening, strict=True)
@@ -121,13 +129,16 @@ class Prepared:
         )
 
     def mirrors(self, x: Floats) -> list[Floats]:
-        """x with one sector conjugated, for each whose Ψ are real, so that the data cannot tell."""
-        parts, integral = self.amplitudes(x), self.integral(self.accepted)
-        return [
-            self.point([part.conj() if i == j else part for j, part in enumerate(parts)])
-            for i, s in enumerate(self.cell.sectors)
-            if len(s.waves) > 1 and np.abs(integral[np.ix_(s.waves, s.waves)].imag).max() < 1e-10
-        ]
+        """The points that the data cannot tell from x: it with one sector of real Ψ conjugated."""
+        parts = self.amplitudes(x)
+        integral = self.integral(self.accepted)
+        points = []
+        for i, sector in enumerate(self.cell.sectors):
+            if len(sector.waves) > 1 and is_real(integral[np.ix_(sector.waves, sector.waves)]):
+                mirrored = list(parts)
+                mirrored[i] = parts[i].conj()
+                points.append(self.point(mirrored))
+        return points
 
     def _blocks(
         self, chunks: Iterable[Chunk], scale: float = 1.0
@@ -136,6 +147,7 @@ class Prepared:
             yield self.whitened(psi), scale * weights
 
     def likelihood(self) -> Likelihood:
+        """The likelihood of the data, with no cushion."""
         likelihood = Likelihood(
             list(self._blocks(self.cell.data())), [s.rank for s in self.cell.sectors]
         )
@@ -159,7 +171,8 @@ class Prepared:
 
 def cushion_events(weights: Floats) -> float:
     """The size of a cushion: twice the subtracted events, about where the errors are smallest."""
-    return float(max(-2 * weights[weights < 0].sum(), 0.05 * weights.sum()))
+    subtracted = -weights[weights < 0].sum()
+    return float(max(2 * subtracted, _SMALLEST_CUSHION * weights.sum()))
 
 
 def in_blocks(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
@@ -194,6 +207,7 @@ def prepare(cell: Cell, sums: tuple[Sums, Sums] | None = None) -> Prepared:
     whitening = [whiten(integral[np.ix_(s.waves, s.waves)]) for s in cell.sectors]
     for sector, w in zip(cell.sectors, whitening, strict=True):
         if w.shape[1] < len(w):
+            # Name the waves that have a large part in the combinations that are not seen.
             unseen = 1 - np.diag(w @ np.linalg.pinv(w)).real
             names = ", ".join(
                 f'"{cell.waves[i]}"' for i in sector.waves[unseen > unseen.max() / 10]

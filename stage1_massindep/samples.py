@@ -27,13 +27,17 @@ from argand.stage1_massindep.preparation import (
 
 
 def _chain(samples: Sequence[Callable[[], Iterable[Chunk]]], scales: Floats) -> Iterator[Chunk]:
+    """The chunks of all samples with their weights scaled. A sample of scale 0 is left out."""
     for sample, scale in zip(samples, scales, strict=True):
-        yield from ((psi, scale * weights) for psi, weights in (sample() if scale else []))
+        if scale:
+            for psi, weights in sample():
+                yield psi, scale * weights
 
 
 def _chain_numbers(samples: Sequence[Ints | None], scales: Floats) -> Ints | None:
     """The event numbers of the rows that `_chain` gives. Samples share no events."""
-    chained, first = [], 0
+    chained = []
+    first = 0
     for numbers, scale in zip(samples, scales, strict=True):
         if numbers is None:
             return None
@@ -44,16 +48,16 @@ def _chain_numbers(samples: Sequence[Ints | None], scales: Floats) -> Ints | Non
 
 
 def _total(sums: Sequence[Sums], scales: Floats) -> Sums:
-    products, weight, squares = (
-        np.tensordot(scales**power, [getattr(x, name) for x in sums], 1)
-        for name, power in (("products", 1), ("weight", 1), ("squares", 2))
-    )
+    """The sums over all samples together, with their weights scaled."""
+    products = np.tensordot(scales, [x.products for x in sums], 1)
+    weight = np.tensordot(scales, [x.weight for x in sums], 1)
+    squares = np.tensordot(scales**2, [x.squares for x in sums], 1)
     return Sums(products, float(weight), squares, None)
 
 
 @dataclass(frozen=True)
 class Samples:
-    """`squares` asks for the sums that the Monte Carlo's errors need.
+    """The samples of one cell. `squares` asks for the sums that the Monte Carlo's errors need.
 
     Where one of the `cells` has event numbers, all must have them.
     """
@@ -63,6 +67,7 @@ class Samples:
 
     @cached_property
     def sums(self) -> list[tuple[Sums, Sums]]:
+        """For each sample, the sums over its accepted and over its generated events."""
         return [integrate(cell, squares=self.squares) for cell in self.cells]
 
     @cached_property
@@ -77,12 +82,13 @@ class Samples:
 
     @cached_property
     def _generated(self) -> Floats:
-        weights = np.array(
-            [(accepted.weight, generated.weight) for accepted, generated in self.sums]
-        )
-        if ((self.counts[1] > 0) & (weights.min(axis=1) <= 0)).any():
+        """The generated weight of each sample. It is infinite for none, as it is divided by."""
+        accepted = np.array([sums.weight for sums, _ in self.sums])
+        generated = np.array([sums.weight for _, sums in self.sums])
+        has_data = self.counts[1] > 0
+        if (has_data & (np.minimum(accepted, generated) <= 0)).any():
             raise Unfittable("no_monte_carlo", "A sample has data here, but no Monte Carlo.")
-        return np.where(weights[:, 1] > 0, weights[:, 1], np.inf)
+        return np.where(generated > 0, generated, np.inf)
 
     def scales(self, luminosities: Floats) -> Floats:
         """The factors on each sample's Monte Carlo weights that make one sample of them all."""
@@ -91,6 +97,7 @@ class Samples:
         return luminosities * sum(g.weight for _, g in self.sums) / self._generated
 
     def prepared(self, luminosities: Floats) -> Prepared:
+        """All samples as one cell that is ready to be fitted, at these luminosities."""
         if len(self.cells) == 1:
             return prepare(self.cells[0], self.sums[0])
         scales = self.scales(luminosities)
@@ -111,24 +118,19 @@ class Samples:
 
     def _slopes(self, prepared: Prepared, x: Floats) -> Floats:
         """Half the gradient (sample, parameter) of each sample's yield at luminosity 1."""
-        rows, parts = [], prepared.amplitudes(x)
+        parts = prepared.amplitudes(x)
+        rows = []
         for (accepted, _), generated in zip(self.sums, self._generated, strict=True):
             integral = prepared.integral(accepted).conj() * (prepared.generated.weight / generated)
             blocks: list[Complexes] = [
                 integral[np.ix_(s.waves, s.waves)] for s in prepared.cell.sectors
             ]
-            rows.append(
-                join(
-                    [
-                        w.conj().T @ n @ t
-                        for w, n, t in zip(prepared.whitening, blocks, parts, strict=True)
-                    ]
-                )
-            )
+            sectors = zip(prepared.whitening, blocks, parts, strict=True)
+            rows.append(join([w.conj().T @ block @ part for w, block, part in sectors]))
         return np.array(rows)
 
     def luminosities(self, prepared: Prepared | None = None, x: Floats | None = None) -> Floats:
-        """Those at which the point x, or else plain phase space, explains each sample's size."""
+        """The luminosities at which x, or else plain phase space, explains each sample's size."""
         if len(self.cells) == 1:
             return np.ones(1)
         yields = np.array([accepted.weight for accepted, _ in self.sums]) / self._generated
@@ -144,8 +146,10 @@ class Samples:
     ) -> Floats:
         """What fitted luminosities add to the covariance of x: the rest of a block inverse."""
         on = luminosities > 0
-        mixed, (counts, squares) = 2 * self._slopes(prepared, x)[on], self.counts[:, on]
-        free, response = null_space(np.ones((1, on.sum()))), mixed @ inverse_hessian
+        mixed = 2 * self._slopes(prepared, x)[on]  # ∂²NLL/∂L∂x
+        counts, squares = self.counts[:, on]
+        free = null_space(np.ones((1, on.sum())))  # the changes of L that keep their sum
+        response = mixed @ inverse_hessian
         information = free.T @ (np.diag(counts / luminosities[on] ** 2) - response @ mixed.T) @ free
         shifts = free.T @ response
         return shifts.T @ np.linalg.solve(information, shifts) * (squares.sum() / counts.sum())

@@ -53,7 +53,8 @@ def contested_cells(waves: xr.Dataset) -> int:
     if waves.sizes["minimum"] < 2:
         return 0
     nll = waves["minimum_nll"].values
-    close = 2 * (nll[..., 1] - nll[..., 0]) < RIVAL * np.asarray(waves.get("weight_unit", 1.0))
+    unit = np.asarray(waves.get("weight_unit", 1.0))
+    close = 2 * (nll[..., 1] - nll[..., 0]) < RIVAL * unit
     return int((close & (waves["status"].values == OK) & (waves["solutions"].values == 1)).sum())
 
 

@@ -40,7 +40,7 @@ def in_unit(cell: Cell, unit: float) -> Cell:
 
 
 def as_given(arrays: Mapping[str, Any], unit: float, sums: Mapping[str, float]) -> dict[str, Any]:
-    """The arrays of such a fit, for the weights as they were.
+    """The arrays of a fit to weights that were divided by `unit`, for the weights as they were.
 
     `sums` has the name of each NLL, with the sum of the divided weights that it runs over.
     """

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from argand.arrays import Bools, Floats
-from argand.stage1_massindep.integrals import Sector
+from argand.stage1_massindep.integrals import Sector, sector_members
+
+MASS_ROUNDING = 1e-9  # GeV: a bin's centre this close to a threshold lies on it
 
 
 @dataclass(frozen=True)
@@ -22,14 +24,18 @@ class WaveSet:
         return list(self.sectors)
 
     def active(self, mass: Floats) -> Bools:
-        """(bin, wave). A wave is off where its threshold is at or above the bin's centre."""
-        return mass[:, None] > np.array(list(self.thresholds.values())) + 1e-9
+        """Whether each wave is on in the bins with the centres `mass` in GeV, shape (bin, wave).
+
+        A wave is off where its threshold is at or above the bin's centre.
+        """
+        return mass[:, None] > np.array(list(self.thresholds.values())) + MASS_ROUNDING
 
     def at(self, mass: float) -> tuple[list[str], list[Sector]]:
-        """The waves that are on in a bin, and their sectors."""
-        names = [
-            x for x, on in zip(self.names, self.active(np.array([mass]))[0], strict=True) if on
-        ]
+        """The waves that are on in the bin with the centre `mass` in GeV, and their sectors."""
+        (active,) = self.active(np.array([mass]))
+        names = [name for name, on in zip(self.names, active, strict=True) if on]
         labels = np.array([self.sectors[name] for name in names])
-        members = {label: np.flatnonzero(labels == label) for label in dict.fromkeys(labels)}
-        return names, [Sector(x, min(self.ranks[label], len(x))) for label, x in members.items()]
+        sectors = []
+        for label, waves in sector_members(labels).items():
+            sectors.append(Sector(waves, min(self.ranks[label], len(waves))))
+        return names, sectors

@@ -7,6 +7,7 @@ import numpy as np
 
 from argand.arrays import Floats, Ints
 from argand.datasets.spin_density import OK, VETOED
+from argand.fitting import streams
 from argand.fitting.weights import weight_unit
 from argand.physics.dalitz.quadrature import gauss_nodes
 from argand.physics.spin import ORBITALS
@@ -36,8 +37,14 @@ class MassBin:
 
 
 def _sample_cells(slices: Slices, spins: list[int], i: int) -> list[Cell]:
-    """Bin i of each sample. A quadrature is the Monte Carlo, and subtracts the backgrounds."""
-    waves, sectors, cells = [ORBITALS[L] for L in spins], [Sector(np.arange(len(spins)), 1)], []
+    """Bin i of each sample as a cell.
+
+    The nodes of a quadrature serve as its Monte Carlo. With negative weights they also join the
+    data, to subtract the backgrounds.
+    """
+    waves = [ORBITALS[L] for L in spins]
+    sectors = [Sector(np.arange(len(spins)), rank=1)]
+    cells = []
     cosine, weights = gauss_nodes(np.array([-1.0, 1.0]), max(spins) + 1)
     generated = [(legendre_waves(cosine, spins), weights * slices.width(i))]
     for k, sample in enumerate(slices.likelihood.samples):
@@ -47,20 +54,22 @@ def _sample_cells(slices: Slices, spins: list[int], i: int) -> list[Cell]:
         numbers = None
         if sample.event_id is not None:  # the rows of an event must follow each other
             together = np.argsort(sample.event_id[rows], kind="stable")
-            rows, observed = rows[together], observed[together]
+            rows = rows[together]
+            observed = observed[together]
             numbers = np.unique(sample.event_id[rows], return_inverse=True)[1]
         data = [(legendre_waves(observed, spins), sample.weights[rows])]
         if sample.detector.backgrounds:
             data.append((nodes, -area * slices.background(k, points)))
             if numbers is not None:
-                numbers = np.r_[numbers, len(numbers) + np.arange(len(area))]
+                numbers = np.concatenate([numbers, len(numbers) + np.arange(len(area))])
         accepted = [(nodes, weights * sample.detector.efficiency(points))]
-        chunks = data, accepted, generated
         cells.append(
             Cell(
                 waves,
                 sectors,
-                *(x.copy for x in chunks),
+                data=data.copy,  # a cell takes functions that give the chunks
+                accepted=accepted.copy,
+                generated=generated.copy,
                 moments=legendre_matrix(spins),
                 event_numbers=EventNumbers(numbers),
             )
@@ -112,7 +121,11 @@ def fit_bin(seed: int, starts: int, number: int, own: MassBin) -> tuple[Cell, Ce
         reason = f"{own.events} events for {parameters} parameters. Widen the bins, or drop spins."
         return first, CellFit("too_few_events", reason, {})
     fit = fit_cell(
-        *own.cells, seed=(seed, 1, number), starts=starts, raised_starts=0, unit=own.unit
+        *own.cells,
+        seed=(seed, streams.STAGE1_STARTS, number),
+        starts=starts,
+        raised_starts=0,
+        unit=own.unit,
     )
     flags = integration_flags(own.integration_error)
     if fit.status == OK and flags:

@@ -11,7 +11,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from argand.arrays import Floats
-from argand.physics.dalitz.decay import Pair, bachelor
+from argand.physics.dalitz.breaks import ordered
+from argand.physics.dalitz.decay import PAIRS, Pair
 from argand.physics.dalitz.quadrature import quadrature
 from argand.stage1_massindep.dalitz.model import DalitzModel
 from argand.stage1_massindep.dalitz.sparse import apply
@@ -20,29 +21,40 @@ ANGLES = "model_phase", "model_phase_region", "phase_minus_region", "phase", "ph
 
 
 class Coherence:
-    """Of two `modes`. A `region` is a pair and a range of its mass in GeV."""
+    """The coherence of two `modes` as a function of the parameters x.
+
+    A `region` is a pair and a range of its mass in GeV. `areas` has the quadrature's weights over
+    the whole plot, and then those over any region.
+    """
 
     def __init__(
         self, model: DalitzModel, modes: Sequence[int], region: tuple[Pair, Sequence[float]] | None
     ) -> None:
         edges = list(model.edges)
-        for pair in model.decay.combinations(region[0]) if region else []:
-            edges[2 - bachelor(pair)] = np.union1d(edges[2 - bachelor(pair)], np.square(region[1]))  # type: ignore[index]
+        if region:
+            pairs = model.decay.combinations(region[0])
+            low, high = np.square(region[1])
+            for pair in pairs:
+                axis = PAIRS.index(ordered(pair))
+                edges[axis] = np.union1d(edges[axis], [low, high])
         points, area = quadrature(model.decay, edges, model.order)
-        self.model, self.areas = model, [area]
+        self.model = model
+        self.areas = [area]
         self.matrices = [model.matrix(points, mode) for mode in modes]
         if region:
-            pairs, (low, high) = model.decay.combinations(region[0]), np.square(region[1])
             s = np.array([model.decay.square(points, pair) for pair in pairs])
             self.areas.append(area * ((s > low) & (s < high)).any(axis=0))
 
     def __call__(
         self, x: Floats, phase: float | None = None, rate_ratio: float | None = None
     ) -> dict[str, float]:
-        """By name, in degrees. `phase` and `rate_ratio` are δ and 𝔅 from outside the fit."""
+        """The coherence R and what follows from it at x, by name. Phases are in degrees.
+
+        `phase` and `rate_ratio` are δ and 𝔅 from outside the fit.
+        """
         table = self.model.table(self.model.tabulate(x))
         first, second = (apply(matrix, table) for matrix in self.matrices)
-        rates = np.array(self.areas) @ np.abs([first, second]).T ** 2
+        rates = np.array(self.areas) @ np.abs([first, second]).T ** 2  # (plot or region, mode)
         overlap = np.array(self.areas) @ (first.conj() * second) / np.sqrt(rates.prod(axis=1))
         out = {"R": abs(overlap[0]), "model_phase": np.angle(overlap[0], deg=True)}
         if len(overlap) > 1:

@@ -32,8 +32,11 @@ class Expected(NamedTuple):
 
 def _expectation(likelihood: DalitzLikelihood, x: Floats, k: int) -> tuple[list[Expected], Floats]:
     """The parts of sample k, its signal first, and the events (term, n) of each term alone."""
-    model, sample = likelihood.model, likelihood.samples[k]
-    edges, detector, accepted = pixel_edges(model.decay), sample.detector, sample.detector.accepted
+    model = likelihood.model
+    sample = likelihood.samples[k]
+    detector = sample.detector
+    accepted = detector.accepted
+    edges = pixel_edges(model.decay)
     edges[2] = edges[2][:: PIXELS // BINS]
     edges = [np.union1d(*pair) for pair in zip(edges, model.edges, strict=True)]
 
@@ -41,10 +44,10 @@ def _expectation(likelihood: DalitzLikelihood, x: Floats, k: int) -> tuple[list[
         points, areas = detector.region.nodes(edges, 2, function)
         return points, areas * function(points)
 
-    # The kernel estimate would blur the efficiency of accepted events.
-    points, weights = (
-        (accepted.points, accepted.weights) if accepted else integrated(detector.efficiency)
-    )
+    if accepted:  # their kernel estimate would blur the efficiency
+        points, weights = accepted.points, accepted.weights
+    else:
+        points, weights = integrated(detector.efficiency)
     amplitudes = [apply(model.matrix(points, i), model.term_tables(x)).T for i in detector.modes]
     parts = [
         Expected(points, weights * np.abs(a.sum(axis=0)) ** 2, bool(accepted)) for a in amplitudes
@@ -57,22 +60,28 @@ def _expectation(likelihood: DalitzLikelihood, x: Floats, k: int) -> tuple[list[
 
 
 def _compare(likelihood: DalitzLikelihood, x: Floats, k: int) -> xr.Dataset:
-    data, decay = likelihood.samples[k], likelihood.model.decay
+    """The histograms of sample k and of the model at x, with their χ²."""
+    data = likelihood.samples[k]
+    decay = likelihood.model.decay
     parts, terms = _expectation(likelihood, x, k)
     variances = row_variances(decay, data.points, data.weights, data.event_id)
-    observed, squares = (pixelate(decay, data.points, y) for y in (data.weights, variances))
-    expected = np.sum([pixelate(decay, *part[:2]) for part in parts], axis=0)
+    observed = pixelate(decay, data.points, data.weights)
+    squares = pixelate(decay, data.points, variances)
+    expected = np.sum([pixelate(decay, part.points, part.events) for part in parts], axis=0)
     noise = np.zeros_like(expected)
     for part in parts:
         if part.noisy:
             noise += pixelate(decay, part.points, part.events**2)
     test = pearson(observed, squares, expected, noise)
-    projected = np.array([project(decay, *part[:2]) for part in parts])
-    by_pair, by_pixel = ("pair", "bin"), ("m12_sq", "m13_sq")
+    projected = np.array([project(decay, part.points, part.events) for part in parts])
+    # Unless the yields are fitted, the model is scaled to the data, which takes up one bin.
+    ndf = test.bins if data.detector.mixture.extended else test.bins - 1
+    by_pair = "pair", "bin"
+    by_pixel = "m12_sq", "m13_sq"
     return xr.Dataset(
         {
             "chi2": test.chi2,
-            "ndf": test.bins - 1 + data.detector.mixture.extended,
+            "ndf": ndf,
             "dalitz_data": (by_pixel, observed),
             "dalitz_model": (by_pixel, expected),
             "dalitz_pull": (by_pixel, test.pulls),
@@ -90,8 +99,10 @@ def _compare(likelihood: DalitzLikelihood, x: Floats, k: int) -> xr.Dataset:
 
 def comparison(likelihood: DalitzLikelihood, x: Floats, square_pair: Pair) -> xr.Dataset:
     """Data and model in the projections and over the folded plot; with ``[samples]``, of each."""
-    decay, samples = likelihood.model.decay, likelihood.samples
-    parts, edges = [_compare(likelihood, x, k) for k in range(len(samples))], pixel_edges(decay)
+    decay = likelihood.model.decay
+    samples = likelihood.samples
+    edges = pixel_edges(decay)
+    parts = [_compare(likelihood, x, k) for k in range(len(samples))]
     for part, sample in zip(parts, samples, strict=True):
         square = to_square(decay, square_pair, sample.points)
         counts = np.histogramdd(square.T, BINS, [(0, 1)] * 2, weights=sample.weights)[0]

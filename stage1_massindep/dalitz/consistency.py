@@ -14,13 +14,15 @@ from argand.stage1_massindep.dalitz.region import NO_EDGES
 
 _ROUNDING = 1e-6  # by which a fraction in single precision may pass 0 or 1
 _MOST_LOST = 0.1  # of the data; if more lie in a map's mended bins, it is not theirs
+_SIGMAS = 5  # by which a number of events may differ from what the detector expects
 
 
 def event_factors(detector: Detector, data: DalitzEvents) -> Floats | None:
     """Each event's own shares over those of its sample (share, n), if the data give any."""
     if not data.extra:
         return None
-    mixture, ones = detector.mixture, np.ones(len(data.weights))
+    mixture = detector.mixture
+    ones = np.ones(len(data.weights))
     values = np.array([data.extra.get(p.name, p.start * ones) for p in mixture.parameters])
     shares = mixture.offset[:, None] + mixture.matrix @ values
     wrong = (shares < -_ROUNDING).any(axis=0)
@@ -55,7 +57,8 @@ def without_unknown_bins(detector: Detector, data: DalitzEvents) -> DalitzEvents
 
 def require_yields(detector: Detector, data: DalitzEvents) -> None:
     """Refuse fixed yields that cannot be those of these events."""
-    total, noise = data.weights.sum(), 5 * np.linalg.norm(data.weights)
+    total = data.weights.sum()
+    noise = _SIGMAS * np.linalg.norm(data.weights)
     free = np.array([p.free for p in detector.mixture.parameters])
     gap = detector.mixture.shares()[~free].sum() - total
     if gap > noise or (gap < -noise and not free.any()):
@@ -83,15 +86,17 @@ def require_match(detector: Detector, data: DalitzEvents) -> None:
     unseen = detector.efficiency(data.points) <= 0
     if not unseen.any():
         return
-    found, most = data.weights[unseen].sum() / unit, yields.sum() + 5 * np.sqrt(yields.sum())
+    found = data.weights[unseen].sum() / unit
+    most = yields.sum() + _SIGMAS * np.sqrt(yields.sum())
     if _unexplained(detector, data.points).any() or found > most:
         raise ConfigError(
             f"{unseen.sum()} events lie where the efficiency is zero, and no background explains "
             "them. Check the order of the map's axes, widen its bins, or list it in [vetoes].",
         )
     expected = _background_in_zeros(detector, yields)
+    # The backgrounds' shapes are rough, so only a shortfall by a large factor is refused.
     if not any(p.free for p in mixture.parameters):
-        least = expected / 2 - 5 * np.sqrt(expected)
+        least = expected / 2 - _SIGMAS * np.sqrt(expected)
     else:  # the shares are only start values
         least = expected / 10 - 2 * np.sqrt(expected)
     if found < least:

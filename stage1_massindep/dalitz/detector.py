@@ -25,7 +25,7 @@ class Mixture:
     extended: bool = False
 
     def shares(self, values: Floats | None = None) -> Floats:
-        """By default at the start values."""
+        """The shares at these `values` of the parameters, by default at their start values."""
         known = np.array([p.start for p in self.parameters]) if values is None else values
         return self.offset + self.matrix @ known
 
@@ -59,10 +59,15 @@ def mean_fractions(data: DalitzEvents) -> dict[str, float]:
 
 @dataclass(frozen=True, eq=False)
 class Detector:
-    """Of one sample. Its signal has the first of `modes`, and its mistags the second.
+    """The region, efficiency and backgrounds of one sample.
 
-    All shares count the events in the `region`. `accepted` is set if it gives the normalisation.
-    `fitted` holds (value, error) by name, and `map_events` the samples behind the maps, by key.
+    Attributes
+    ----------
+    mixture : the shares of signal and backgrounds, which count the events in the `region`.
+    modes : the amplitude of the signal, and then that of any mistags.
+    accepted : the accepted Monte Carlo, if it gives the normalisation.
+    fitted : the (value, error) of the maps' fitted parameters, by name.
+    map_events : the samples that the maps were made from, by their key in the config.
     """
 
     name: str

@@ -1,4 +1,4 @@
-"""The fit of a whole Dalitz plot, as the driver of the starts sees it."""
+"""The fit of a whole Dalitz plot: its starts, its best minimum and its errors."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -26,33 +26,38 @@ from argand.stage1_massindep.dalitz.redundancy import (
 from argand.stage1_massindep.dalitz.refinement import with_exact_integrals
 from argand.stage1_massindep.dalitz.region import Region
 from argand.stage1_massindep.dalitz.results import CoherenceRequest
-from argand.stage1_massindep.dalitz.search import judge, run_start, without_cushion
+from argand.stage1_massindep.dalitz.search import LARGEST_EDM, judge, run_start, without_cushion
 
-_LARGEST_EDM = 0.01  # in NLL: a minimum that may lie further away has not converged
 _PROFILE_TOLERANCE = 1e-5  # in NLL
 _FEW_EVENTS = 30  # for each parameter
 
 
-def _thin_monte_carlo(likelihood: DalitzLikelihood, x: Floats) -> list[str]:
-    return [
-        f"Weighted by the fit, the Monte Carlo is worth only {worth:.0f} events, "
-        "and dominates the errors. Generate more."
-        for k, sample in enumerate(likelihood.samples)
-        if sample.detector.accepted
-        and (worth := likelihood.effective_monte_carlo(x, k))
-        < effective_events(sample.event_weights)
-    ]
+def _monte_carlo_warnings(likelihood: DalitzLikelihood, x: Floats) -> list[str]:
+    """A warning for each sample whose Monte Carlo is worth fewer events than its data."""
+    warnings = []
+    for k, sample in enumerate(likelihood.samples):
+        if not sample.detector.accepted:
+            continue
+        worth = likelihood.effective_monte_carlo(x, k)
+        if worth < effective_events(sample.event_weights):
+            warnings.append(
+                f"Weighted by the fit, the Monte Carlo is worth only {worth:.0f} events, "
+                "and dominates the errors. Generate more."
+            )
+    return warnings
 
 
 def _shortage(likelihood: DalitzLikelihood) -> str:
     """A sentence if the events are few for the parameters, or for a knot."""
-    events, free = effective_events(likelihood.event_weights), likelihood.parameters.free.sum()
+    events = effective_events(likelihood.event_weights)
+    free = likelihood.parameters.free.sum()
     if events < _FEW_EVENTS * free:
         return (
             f"Too few events are the likely cause: the sample is worth {events:.0f}, for {free} "
             "parameters. Fix some, or use fewer knots."
         )
-    if knot := emptiest_knot(likelihood):
+    knot = emptiest_knot(likelihood)
+    if knot:
         wave, s, count = knot
         if count < _FEW_EVENTS:
             return (
@@ -131,7 +136,8 @@ def _last_step(likelihood: DalitzLikelihood, x: Floats) -> tuple[DalitzLikelihoo
 def _finish(shared: tuple[DalitzFit, bool], attempts: Sequence[Attempt]) -> Conclusion:
     """The best start with its errors, fractions and histograms."""
     fit, is_degenerate = shared
-    model, free = fit.likelihood.model, fit.parameters.free
+    model = fit.likelihood.model
+    free = fit.parameters.free
     best = choose(attempts)
     warnings = []
     if model.around(best.x) is not model:
@@ -155,10 +161,10 @@ def _finish(shared: tuple[DalitzFit, bool], attempts: Sequence[Attempt]) -> Conc
             comparison(likelihood, found.x, fit.square_pair),
             minima,
         ]
-        warnings += _thin_monte_carlo(likelihood, found.x)
+        warnings += _monte_carlo_warnings(likelihood, found.x)
     statistics = xr.merge(parts, compat="no_conflicts", join="exact")
     statistics = statistics.assign(
         nll=found.nll, edm=found.edm, intensity_floor=max(likelihood.cushions)
     )
-    flags = judge(likelihood, found.x, found.nll, converged=found.edm < _LARGEST_EDM).flags
+    flags = judge(likelihood, found.x, found.nll, converged=found.edm < LARGEST_EDM).flags
     return Conclusion(attempts, found.x, covariance, statistics, warnings=warnings, flags=flags)

@@ -11,23 +11,27 @@ from argand.stage1_massindep.dalitz.sparse import apply
 
 
 class Fractions:
-    """x → a matrix (term + 1, term).
+    """The fractions of a model as a function of its parameters x: a matrix (term + 1, term).
 
     Row i, column j: ∫|A_i|²/∫|M|² of the symmetrised terms for i = j, and 2 Re ∫A_i A_j*/∫|M|²
     otherwise, so one triangle sums to 1 in each mode. The last row is ∫|one combination|²/∫|M|².
     """
 
     def __init__(self, model: DalitzModel) -> None:
-        self.model, modes = model, np.array([term.mode for term in model.terms])
+        self.model = model
+        modes = np.array([term.mode for term in model.terms])
         self.members = [np.flatnonzero(modes == mode) for mode in range(len(model.modes))]
 
     @cached_property
     def _single(self) -> list[Any]:
-        grid = self.model.grid[0]
-        return [self.model.matrix(grid, i, one_combination=True) for i in range(len(self.members))]
+        """For each mode, the matrix that gives one combination of the daughters on the grid."""
+        points, _ = self.model.grid
+        modes = range(len(self.members))
+        return [self.model.matrix(points, mode, one_combination=True) for mode in modes]
 
     def __call__(self, x: Floats) -> Floats:
-        tables, weights = self.model.term_tables(x), self.model.grid[1]
+        tables = self.model.term_tables(x)
+        _, weights = self.model.grid
         out = np.zeros((tables.shape[1] + 1, tables.shape[1]))
         for mode, own in enumerate(self.members):
             terms = apply(self.model.grid_matrices[mode], tables[:, own])

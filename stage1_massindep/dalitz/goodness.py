@@ -53,25 +53,28 @@ def row_variances(
 
 def adaptive_bins(expected: Floats, least: float) -> Ints:
     """A bin number for each pixel: rectangles, halved while both halves expect `least` events."""
-    labels, todo, count = np.zeros(expected.shape, int), [(0, 0, *expected.shape)], 0
+    labels = np.zeros(expected.shape, int)
+    todo = [(0, 0, *expected.shape)]
+    count = 0
     while todo:
         x0, y0, x1, y1 = todo.pop()
-        part, cuts = expected[x0:x1, y0:y1], []
+        part = expected[x0:x1, y0:y1]
+        cuts = []
         for axis in (0, 1):
             profile = part.sum(axis=1 - axis)
             below = np.cumsum(profile)
             cut = int(np.argmin(np.abs(below - below[-1] / 2)))
             if min(below[cut], below[-1] - below[cut]) >= least:
                 cuts.append((np.count_nonzero(profile), axis, cut + 1))
-        if cuts:
-            _, axis, cut = max(cuts)
-            todo += (
-                [(x0, y0, x1, y0 + cut), (x0, y0 + cut, x1, y1)]
-                if axis
-                else [(x0, y0, x0 + cut, y1), (x0 + cut, y0, x1, y1)]
-            )
+        if not cuts:
+            labels[x0:x1, y0:y1] = count
+            count += 1
+            continue
+        _, axis, cut = max(cuts)  # along the axis on which more pixels are filled
+        if axis == 0:
+            todo += [(x0, y0, x0 + cut, y1), (x0 + cut, y0, x1, y1)]
         else:
-            labels[x0:x1, y0:y1], count = count, count + 1
+            todo += [(x0, y0, x1, y0 + cut), (x0, y0 + cut, x1, y1)]
     return labels
 
 
@@ -85,7 +88,7 @@ class Pearson:
 
 
 def pearson(observed: Floats, squares: Floats, expected: Floats, noise: Floats) -> Pearson:
-    """From pixel sums of weights, of squared weights, of the model, and of its own variance.
+    """Pearson's χ², from each pixel's Σw, Σw², expected events, and the variance of those.
 
     The bins follow the model, so a fluctuation of the data does not choose its own bin. A bin's
     variance is the observed one, moved to the model by events of the typical weight.

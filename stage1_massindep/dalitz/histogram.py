@@ -13,10 +13,14 @@ from argand.physics.dalitz.decay import Decay, Pair
 from argand.physics.dalitz.square import from_square, to_square
 from argand.stage1_massindep.dalitz.region import NO_EDGES, Region
 
+_ROUNDING = 1e-9  # by which a point may lie beyond the outer edges
+_LEAST_FILLED = 1e-9  # this and the next keep a division finite
+_LEAST_JACOBIAN = 1e-12
+
 
 @dataclass(frozen=True, eq=False)
 class Histogram:
-    """`values` (x, y) between `edges`. It is zero outside them.
+    """A map that has the `values` (x, y) between its `edges`, and is zero outside them.
 
     Attributes
     ----------
@@ -45,26 +49,34 @@ class Histogram:
         return np.array([self.decay.square(points, pair) for pair in self.pairs])
 
     def _look_up(self, axes: Floats) -> Floats:
+        """The histogram's value at each of the coordinates (2, n)."""
         pairs = list(zip(axes, self.edges, strict=True))
-        inside = np.all([(x > e[0] - 1e-9) & (x < e[-1] + 1e-9) for x, e in pairs], axis=0)
-        value = self.values[tuple(np.searchsorted(e[1:-1], x, "right") for x, e in pairs)]
+        within = [(x > e[0] - _ROUNDING) & (x < e[-1] + _ROUNDING) for x, e in pairs]
+        inside = np.all(within, axis=0)
+        bins = tuple(np.searchsorted(e[1:-1], x, "right") for x, e in pairs)
+        value = self.values[bins]
         if self.interpolate:
             where = [np.interp(x, (e[1:] + e[:-1]) / 2, np.arange(len(e) - 1)) for x, e in pairs]
             total = map_coordinates(self.values, where, order=1, mode="nearest")
             if self.values.all():
-                return total * inside
-            filled = map_coordinates(1.0 * (self.values > 0), where, order=1, mode="nearest")
-            value = (value > 0) * total / np.maximum(filled, 1e-9)
-        return value * inside
+                return np.where(inside, total, 0.0)
+            is_filled = (self.values > 0).astype(float)
+            filled = map_coordinates(is_filled, where, order=1, mode="nearest")
+            value = np.where(value > 0, total / np.maximum(filled, _LEAST_FILLED), 0.0)
+        return np.where(inside, value, 0.0)
 
     def __call__(self, points: Floats) -> Floats:
-        """With identical daughters, the histogram may cover the folded plot or the whole."""
+        """The map (n,) at the points (2, n).
+
+        With identical daughters, the histogram may cover the folded plot or the whole. So a point
+        is looked up in all its images: a density is their sum, and else the filled ones' mean.
+        """
         images = [self.axes(self.decay.exchange(points, p)) for p in self.decay.exchanges]
         values = np.array([self._look_up(axes) for axes in images])
         if not self.density:
             return values.sum(axis=0) / np.maximum((values > 0).sum(axis=0), 1)
         jacobian = from_square(self.decay, self.pairs[0], images[0])[1] if self.square else 1.0
-        return values.sum(axis=0) / np.maximum(jacobian, 1e-12)
+        return values.sum(axis=0) / np.maximum(jacobian, _LEAST_JACOBIAN)
 
     def indicator(self, bins: Bools) -> "Histogram":
         """The map that is 1 in these bins (x, y), and 0 in the others."""
@@ -78,13 +90,19 @@ class Histogram:
 
     def _rough_places(self, axis: int) -> Floats:
         """Where the map jumps along an axis, or has a kink."""
-        edges, values = self.edges[axis], np.moveaxis(self.values, axis, 0)
+        edges = self.edges[axis]
+        values = np.moveaxis(self.values, axis, 0)
         stepped = values > 0 if self.interpolate else values
-        jumps = edges[np.r_[True, (stepped[1:] != stepped[:-1]).any(axis=1), True]]
-        return np.r_[jumps, (edges[1:] + edges[:-1]) / 2] if self.interpolate else jumps
+        differs = (stepped[1:] != stepped[:-1]).any(axis=1)
+        jumps = edges[np.concatenate([[True], differs, [True]])]  # with both outer edges
+        if not self.interpolate:
+            return jumps
+        centres = (edges[1:] + edges[:-1]) / 2
+        return np.concatenate([jumps, centres])
 
     @cached_property
     def breaks(self) -> Breaks:
+        """The lines on the plot along which the map jumps or has a kink."""
         places = [self._rough_places(axis) for axis in (0, 1)]
         if self.square:
             low, high = self.decay.mass_range(self.pairs[0])

@@ -12,15 +12,18 @@ from argand.stage1_massindep.dalitz.region import NO_EDGES, Region
 
 _ROUNDING = 0.01  # of a bin's area
 _LEAST_PART = 0.05  # of a bin, from which its content is scaled up to the whole
+_WHOLE = 0.99  # a bin with more of its area in the region lies wholly in it
+_UNLIKELY = 0.01  # a probability
 
 
 def require_no_holes(histogram: Histogram, unknown: Floats, region: Region) -> None:
     """Refuse an `unknown` bin (x, y) that lies wholly in the region, unless its mirror is known."""
     full = np.outer(*map(np.diff, histogram.edges))
-    holes = unknown & (histogram.bin_areas(region) > 0.99 * full)
+    holes = unknown & (histogram.bin_areas(region) > _WHOLE * full)
     if not holes.any():
         return
-    in_hole, in_known = histogram.indicator(holes), histogram.indicator(~unknown)
+    in_hole = histogram.indicator(holes)
+    in_known = histogram.indicator(~unknown)
     points, _ = region.nodes(NO_EDGES, 2, in_hole, in_known)
     uncovered = points[:, (in_hole(points) > 0) & (in_known(points) == 0)]
     if uncovered.size:
@@ -47,11 +50,14 @@ def shows_vetoes(events: Floats, left: Floats) -> bool:
     """Whether the bins that lie wholly in vetoes are all empty, and hardly by chance."""
     vetoed = left == 0
     chance = np.mean(events[~vetoed] == 0) ** vetoed.sum()
-    return bool(chance < 0.01 and not events[vetoed].any())
+    return bool(chance < _UNLIKELY and not events[vetoed].any())
 
 
 def _require_same_vetoes(values: Floats, left: Floats, wanted: Floats) -> None:
-    """Refuse a vetoed histogram, if other cuts left the parts `left` of its bins than stated."""
+    """Refuse a histogram that was not filled with the stated vetoes, or lacks a needed part.
+
+    The vetoes left the parts `left` (x, y) of its bins, and the fit needs the parts `wanted`.
+    """
     if (values[left == 0] > 0).sum() > (left == 0).sum() / 2:
         raise ConfigError(
             "has vetoed = true, but bins that lie wholly in the vetoes are filled. Fill it with "

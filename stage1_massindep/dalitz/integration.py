@@ -15,6 +15,7 @@ LARGEST_ERROR = 0.3  # in −2 ln L; a fit with a larger one is flagged
 MOST_REFINEMENTS = 6
 _WANTED_ERROR = 0.1  # leaves a margin, since the finer rule is not exact either
 _HIGHEST_ORDER = 14  # that is chosen unasked
+_DAMPING = 1e-6  # is added to the diagonal of a correlation matrix, which may be singular
 
 
 def _should_raise(order: int, error: float) -> bool:
@@ -36,7 +37,7 @@ def integration_error(likelihood: DalitzLikelihood, x: Floats) -> float:
         information = likelihood.information(x)[np.ix_(free, free)]
     scale = np.sqrt(curvatures(information, x[free]))
     push = (finer_gradient - gradient)[free] / scale
-    correlation = information / np.outer(scale, scale) + 1e-6 * np.eye(len(scale))
+    correlation = information / np.outer(scale, scale) + _DAMPING * np.eye(len(scale))
     gain = push @ np.linalg.solve(correlation, push)
     return float(2 * abs(finer_value - value) + gain)
 
@@ -47,7 +48,7 @@ def refined(fits: Sequence[tuple[DalitzModel, Floats]], error: float) -> list[Da
     They share their integration already, and `error` is the largest `integration_error`. Peaks
     that have moved are resolved first.
     """
-    first = fits[0][0]
+    first, _ = fits[0]
     shared = first.resolving([term for model, x in fits for term in model.terms_at(x)])
     if shared is first:
         if not _should_raise(first.order, error):
@@ -61,7 +62,8 @@ def _bin_error(slices: Slices, finer: Slices, i: int, order: int) -> float:
     bound = 0.0
     for k, sample in enumerate(slices.likelihood.samples):
         rows, _ = slices.events(k, i)
-        own, better = (x.efficiency_moments(k, i, order) for x in (slices, finer))
+        own = slices.efficiency_moments(k, i, order)
+        better = finer.efficiency_moments(k, i, order)
         if len(rows) and better[0] > 0:
             weights = sample.weights[rows]
             change = (2 * np.arange(order + 1) + 1) @ np.abs(own - better) / better[0]

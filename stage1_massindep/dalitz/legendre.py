@@ -11,27 +11,31 @@ from argand.stage1_massindep.dalitz.histogram import Histogram
 from argand.stage1_massindep.dalitz.slices import Slices
 from argand.stage1_massindep.dalitz.sparse import apply
 
+_ROUNDING = 1e-9  # GeV
+
 
 def _whole_plot(slices: Slices) -> Slices:
     """The same samples in one bin."""
     low, high = slices.likelihood.model.decay.mass_range(slices.pair)
-    return replace(slices, edges=np.array([low - 1e-9, high + 1e-9]))
+    return replace(slices, edges=np.array([low - _ROUNDING, high + _ROUNDING]))
 
 
 def _corrected_yield(whole: Slices, k: int) -> tuple[float, float]:
     """Σ w/ε of sample k over the `whole` plot, less the backgrounds, and its error."""
-    value, variance = whole.moments(k, 0, 0)
+    value, variance = whole.moments(k, i=0, order=0)
     return value.item(), np.sqrt(variance.item())
 
 
 def _model_moments(slices: Slices, k: int, order: int) -> Floats:
     """The moments (bin, order) of the fitted signal, where the efficiency is not zero."""
-    model, detector = slices.likelihood.model, slices.likelihood.samples[k].detector
-    table, rows = model.table(model.tabulate(slices.x)), []
+    model = slices.likelihood.model
+    detector = slices.likelihood.samples[k].detector
+    table = model.table(model.tabulate(slices.x))
+    rows = []
     for i in range(len(slices.edges) - 1):
         points, cosine, _, area = slices.nodes(k, i)
         rate = np.abs(apply(model.matrix(points, detector.modes[0]), table)) ** 2 * area
-        rate *= detector.efficiency(points) > 0
+        rate = np.where(detector.efficiency(points) > 0, rate, 0.0)
         rows.append(eval_legendre(np.arange(order + 1)[:, None], cosine) @ rate)
     return np.array(rows)
 
@@ -57,7 +61,8 @@ def moment_remarks(slices: Slices) -> list[str]:
 
 def corrected_moments(slices: Slices, order: int, *, with_model: bool) -> xr.Dataset:
     """Each sample's moments up to P_`order`, and its yield; `with_model`, the fit's moments too."""
-    samples, edges = slices.likelihood.samples, slices.edges
+    samples = slices.likelihood.samples
+    edges = slices.edges
     values = np.empty((len(samples), len(edges) - 1, order + 1))
     covariance = np.empty((*values.shape, order + 1))
     for k, i in np.ndindex(values.shape[:2]):

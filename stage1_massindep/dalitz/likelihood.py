@@ -29,6 +29,7 @@ from argand.stage1_massindep.dalitz.sparse import apply, apply_transposed, weigh
 from argand.stage1_massindep.preparation import cushion_events
 
 _COARSE_POINTS = 5000  # from which the information is estimated
+_BLOCK = 4096  # points whose derivatives are held at one time
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +81,14 @@ class _Evaluated(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class DalitzLikelihood:
-    """`cushioned` adds the cushion to each sample that has negative weights.
+    """The NLL of a model for some samples, as a function of x that also gives its gradient.
 
-    A `rough` one is only good for finding a valley: its integrals ignore the steps of the maps.
-    A resampled one keeps the `nominal_unit` of its original, and has `redrawn` constraints.
+    Attributes
+    ----------
+    cushioned : whether each sample that has negative weights gets the cushion.
+    rough : whether the integrals ignore the steps of the maps, which will do to find a valley.
+    nominal_unit : for a replica, the unit of the original's weights.
+    redrawn : for a replica, the parameters whose constraints were drawn anew, by name.
     """
 
     model: DalitzModel
@@ -159,10 +164,12 @@ class DalitzLikelihood:
         self, k: int, points: Floats, weights: Floats, factors: Floats | None = None
     ) -> _Evaluated:
         sample = self.samples[k]
-        detector, modes = sample.detector, len(sample.detector.modes)
+        detector = sample.detector
+        modes = len(detector.modes)
         efficiency = detector.efficiency(points)
         pairs = zip(detector.backgrounds.values(), self.totals[k], strict=True)
-        parts = np.array([*[efficiency] * modes, *(b(points) / total for b, total in pairs)])
+        backgrounds = [background(points) / total for background, total in pairs]
+        parts = np.array([efficiency] * modes + backgrounds)
         if factors is not None:
             parts *= factors
         floor: Floats | float = 0.0
@@ -192,20 +199,25 @@ class DalitzLikelihood:
 
     @cached_property
     def _coarse(self) -> list[_Evaluated]:
+        """For each sample, a few thousand nodes of a quadrature, with their areas as weights."""
         found = []
         for k, sample in enumerate(self.samples):
             order = min(self.model.order, DEFAULT_ORDER)
             points, area = sample.detector.region.nodes(self.model.edges, order)
-            step = max(1, len(area) // _COARSE_POINTS) | 1  # it must not divide a panel's nodes
-            rows = slice(None, None, step + 2 * (step % 3 == 0))
+            step = max(1, len(area) // _COARSE_POINTS)
+            while step % 2 == 0 or step % 3 == 0:  # it must not divide a panel's nodes
+                step += 1
+            rows = slice(None, None, step)
             found.append(self._evaluate(k, points[:, rows], area[rows]))
         return found
 
     def _accepted(self, k: int, *other_maps: Map) -> tuple[Floats, Floats]:
         """Points and weights that turn ∫εf over the region of sample k into a sum over f."""
         detector = self.samples[k].detector
-        if accepted := detector.accepted:  # like their kernel estimate, they give a mean ε of 1
-            total = detector.region.nodes(NO_EDGES, self.model.order)[1].sum()
+        accepted = detector.accepted
+        if accepted:  # like their kernel estimate, they give a mean ε of 1
+            _, areas = detector.region.nodes(NO_EDGES, self.model.order)
+            total = areas.sum()
             return accepted.points, accepted.weights * (total / accepted.weights.sum())
         maps = [] if self.rough else [detector.efficiency, *other_maps]
         points, area = detector.region.nodes(self.model.edges, self.model.order, *maps)
@@ -214,11 +226,12 @@ class DalitzLikelihood:
 
     @cached_property
     def _norms(self) -> dict[tuple[int, int], tuple[Any, Floats]]:
-        """By `_norm_key`: a matrix and weights, with which ∫ε|M|² is a sum."""
+        """The matrix and the weights that turn ∫ε|M|² into a sum, for each `_norm_key`."""
         norms, nodes = {}, {}
         for k, sample in enumerate(self.samples):
             for mode in sample.detector.modes:
-                first, _ = key = self._norm_key(k, mode)
+                key = self._norm_key(k, mode)
+                first, _ = key
                 if first not in nodes:
                     nodes[first] = self._accepted(first)
                 if key not in norms:
@@ -243,7 +256,8 @@ class DalitzLikelihood:
         self, size: int, rng: np.random.Generator, model: DalitzModel
     ) -> "DalitzLikelihood":
         """A quick stand-in: a random part of the events, and another model with its own grid."""
-        share, samples = min(size / len(self.weights), 1.0), []
+        share = min(size / len(self.weights), 1.0)
+        samples = []
         for sample in self.samples:
             rows = rng.permutation(len(sample.weights))[: int(share * len(sample.weights)) + 1]
             detector = replace(sample.detector, accepted=None)
@@ -264,11 +278,14 @@ class DalitzLikelihood:
         """−Σ w ln density over some sets of points, and its gradient."""
         terms = self.model.tabulate(x)
         table = self.model.table(terms)
-        integrals, pull = self._integrals(table), np.zeros_like(table)
-        value, gradient = 0.0, np.zeros(len(x))
+        integrals = self._integrals(table)
+        pull = np.zeros_like(table)  # half the derivative of the sum by the table
+        value = 0.0
+        gradient = np.zeros(len(x))
         for data in where:
             k = data.sample
-            detector, shares = self.samples[k].detector, self.shares(x, k)
+            detector = self.samples[k].detector
+            shares = self.shares(x, k)
             norms = [integrals[self._norm_key(k, mode)] for mode in detector.modes]
             amplitudes = [apply(matrix, table) for matrix in data.matrices]
             signals = [
@@ -296,14 +313,14 @@ class DalitzLikelihood:
         """|M|²/∫ε|M|² (n,) at the points of `matrix`, and its derivatives (n, model parameter)."""
         table = self.model.table(terms)
         norm, norm_slope = self._integrals(table)[key]
-        amplitude, out = (
-            apply(matrix, table),
-            np.zeros((matrix.shape[0], len(self.model.parameters))),
-        )
+        amplitude = apply(matrix, table)
+        out = np.zeros((matrix.shape[0], len(self.model.parameters)))
         signal = np.abs(amplitude) ** 2 / norm
         if slopes:
-            by_table, by_norm = self.model.slopes(terms), self.model.pull_back(terms, norm_slope)
-            for rows in (slice(at, at + 4096) for at in range(0, len(out), 4096)):
+            by_table = self.model.slopes(terms)
+            by_norm = self.model.pull_back(terms, norm_slope)
+            for first in range(0, len(out), _BLOCK):
+                rows = slice(first, first + _BLOCK)
                 change = (apply(matrix[rows], by_table) * amplitude.conj()[rows, None]).real
                 out[rows] = 2 * (change / norm - np.outer(signal[rows], by_norm))
         return signal, out
@@ -315,8 +332,10 @@ class DalitzLikelihood:
         terms = self.model.tabulate(x)
         for at in where:
             k = at.sample
-            detector, shares = self.samples[k].detector, self.shares(x, k)
-            out, parts = np.zeros((len(at.weights), len(x))), []
+            detector = self.samples[k].detector
+            shares = self.shares(x, k)
+            out = np.zeros((len(at.weights), len(x)))
+            parts = []
             for i, mode in enumerate(detector.modes):
                 key = self._norm_key(k, mode)
                 signal, change = self._signal(terms, key, at.matrices[i], slopes=slopes)
@@ -337,7 +356,8 @@ class DalitzLikelihood:
 
     def information(self, x: Floats) -> Floats:
         """Roughly the expected Hessian, from a few thousand points. It is never negative."""
-        total, scored = np.diag(self.parameters.constraints[1]), self._scores(x, self._coarse)
+        total = np.diag(self.parameters.constraints[1])
+        scored = self._scores(x, self._coarse)
         for sample, grid, (density, scores) in zip(self.samples, self._coarse, scored, strict=True):
             weights = np.maximum(density, 0) * grid.weights
             events = sample.weights.sum() / self.unit
@@ -345,14 +365,19 @@ class DalitzLikelihood:
         return total
 
     def _monte_carlo_scatter(self, x: Floats) -> Floats:
-        """The variance of the gradient. Samples that share their accepted events move together."""
-        terms, size = self.model.tabulate(x), len(self.model.parameters)
+        """The variance of the gradient that the finite number of accepted events gives.
+
+        Samples that share their accepted events move together.
+        """
+        terms = self.model.tabulate(x)
+        size = len(self.model.parameters)
         shifts: dict[int, Any] = {}
         for k, sample in enumerate(self.samples):
             events = sample.weights.sum() * self.shares(x, k) / self.shares(x, k).sum()
             for count, mode in zip(events, sample.detector.modes, strict=False):
                 if sample.detector.accepted:
-                    matrix, weights = self._norms[key := self._norm_key(k, mode)]
+                    key = self._norm_key(k, mode)
+                    matrix, weights = self._norms[key]
                     signal, change = self._signal(terms, key, matrix)
                     if self.cushions[k]:  # in the cushion, an accepted event undoes a part of this
                         weights = weights * signal / (signal + self.cushions[k] / weights.sum())
@@ -377,7 +402,10 @@ class DalitzLikelihood:
         return scatter / self.unit**2
 
     def covariance(self, x: Floats, inverse_hessian: Floats, *, monte_carlo: bool) -> Floats:
-        """H⁻¹ for equal weights, else the sandwich; plus the noise of any Monte Carlo."""
+        """The covariance of x: H⁻¹ for equal weights, and else the sandwich H⁻¹ (Σ w² g gᵀ) H⁻¹.
+
+        g is an event's score. With `monte_carlo`, the noise of the accepted events is added.
+        """
         total = inverse_hessian
         if self.is_weighted:
             scatter = self._data_scatter(x)

@@ -18,10 +18,17 @@ from argand.physics.dalitz.polynomial import threshold_polynomial, threshold_squ
 from argand.stage1_massindep.dalitz.goodness import PIXELS, pixel_edges, pixelate
 from argand.stage1_massindep.dalitz.region import Region
 
+_KERNEL_REACH = 8  # bandwidths, at which the Gaussian is cut off
+_TINY = 1e-300  # keeps a pixel far off the plot from dividing by zero
+_DAMPING = 1e-6  # keeps the fit of a plane solvable where the kernel hardly touches the region
+_LOWEST_LEVEL = 1e-6  # of a smoothed map, whose mean is 1
+_LARGEST_CORRECTION = 3  # the factor by which the plane may differ from the kernel's plain mean
+_TOLERANCE = 1e-4  # in NLL, of the fit of a polynomial
+
 
 @dataclass(frozen=True, eq=False)
 class Polynomial:
-    """With no values, this is flat."""
+    """The map `threshold_polynomial`, with these `values` of its keys. With none it is flat."""
 
     decay: Decay
     values: Mapping[str, float]
@@ -53,7 +60,7 @@ class Smoothed:
 
     @property
     def breaks(self) -> Breaks:
-        """The pixels' centres."""
+        """The lines through the pixels' centres, where the interpolation has kinks."""
         first, second = ((edges[1:] + edges[:-1]) / 2 for edges in pixel_edges(self.decay)[:2])
         return lines(PAIRS[0], first) | lines(PAIRS[1], second)
 
@@ -65,10 +72,13 @@ def smooth(region: Region, points: Floats, weights: Floats, bandwidth: float = 0
     So the estimate neither sags at the boundary or a veto, nor flattens a slope there.
     """
     decay = region.decay
-    edges, width = pixel_edges(decay)[:2], bandwidth * PIXELS
-    offsets = np.arange(-int(8 * width), int(8 * width) + 1) / width
+    edges = pixel_edges(decay)[:2]
+    width = bandwidth * PIXELS
+    reach = int(_KERNEL_REACH * width)
+    offsets = np.arange(-reach, reach + 1) / width
 
     def blurred(at: Floats, by: Floats, powers: Sequence[tuple[int, int]]) -> Floats:
+        """Around each pixel, Σ weight · Gaussian · Δx^i Δy^j for each (i, j) of the `powers`."""
         counts = sum(
             pixelate(decay, decay.exchange(at, p), by, fold=False) for p in decay.exchanges
         )
@@ -79,26 +89,27 @@ def smooth(region: Region, points: Floats, weights: Floats, bandwidth: float = 0
     nodes, areas = region.nodes([*edges, np.empty(0)], 3, outer=PAIRS[0])
     plane = (0, 0), (1, 0), (0, 1)
     products = blurred(nodes, areas, [(i + k, j + m) for i, j in plane for k, m in plane])
-    area = np.maximum(products[..., :1], 1e-300)
+    area = np.maximum(products[..., :1], _TINY)
     sums = blurred(points, weights * areas.sum() / weights.sum(), plane) / area
-    normal = (products / area).reshape(PIXELS, PIXELS, 3, 3) + 1e-6 * np.eye(3)
-    linear, level = (
-        np.linalg.solve(normal, sums[..., None])[..., 0, 0],
-        np.maximum(sums[..., 0], 1e-6),
-    )
-    return Smoothed(decay, np.clip(linear, level / 3, 3 * level))
+    normal = (products / area).reshape(PIXELS, PIXELS, 3, 3) + _DAMPING * np.eye(3)
+    linear = np.linalg.solve(normal, sums[..., None])[..., 0, 0]
+    level = np.maximum(sums[..., 0], _LOWEST_LEVEL)
+    density = np.clip(linear, level / _LARGEST_CORRECTION, _LARGEST_CORRECTION * level)
+    return Smoothed(decay, density)
 
 
 def fit_polynomial(
     region: Region, keys: Mapping[str, Parameter], points: Floats, weights: Floats
 ) -> Finished:
     """Fit the polynomial to a sample that would be uniform in the `region` without it."""
-    decay, parameters = region.decay, Parameters(list(keys.values()))
+    decay = region.decay
+    parameters = Parameters(list(keys.values()))
     free = [key for key, p in keys.items() if p.free]
     weights = weights / weight_unit(weights)
     grid, area = region.nodes([x[::4] for x in pixel_edges(decay)], 3)
 
     def evaluate(x: Floats, at: Floats) -> tuple[Floats, Floats]:
+        """The polynomial (n,) at the points, and its derivatives (parameter, n)."""
         function = partial(threshold_polynomial, at, decay)
         value, slopes = differentiate(function, dict(zip(keys, x, strict=True)), free)
         out = np.zeros((len(x), len(value)))
@@ -106,7 +117,9 @@ def fit_polynomial(
         return value, out
 
     def scores(x: Floats, at: Floats) -> tuple[Floats, Floats]:
-        (value, slopes), (on_grid, grid_slopes) = evaluate(x, at), evaluate(x, grid)
+        """The normalised density (n,) at the points, and ∂ ln density/∂x (parameter, n)."""
+        value, slopes = evaluate(x, at)
+        on_grid, grid_slopes = evaluate(x, grid)
         norm = on_grid @ area if on_grid.min() > 0 else np.nan
         return value / norm, slopes / value - (grid_slopes @ area / norm)[:, None]
 
@@ -119,10 +132,9 @@ def fit_polynomial(
 
     def information(x: Floats) -> Floats:
         density, slopes = scores(x, grid)
-        return weights.sum() * (slopes * (density * area)) @ slopes.T + np.diag(
-            parameters.constraints[1]
-        )
+        of_events = weights.sum() * (slopes * (density * area)) @ slopes.T
+        return of_events + np.diag(parameters.constraints[1])
 
     with np.errstate(all="ignore"):
-        x = descend(objective, information, parameters, parameters.start, 1e-4)[0]
+        x, _, _ = descend(objective, information, parameters, parameters.start, _TOLERANCE)
         return finish(objective, information, parameters, x)

@@ -18,8 +18,9 @@ from scipy import sparse
 from argand.arrays import Complexes, Floats, Ints
 from argand.fitting.dual import differentiate
 from argand.fitting.parameters import Parameter
+from argand.physics.dalitz.breaks import ordered
 from argand.physics.dalitz.conventions import Conventions, spin_coefficients
-from argand.physics.dalitz.decay import PAIRS, Decay, Pair, bachelor
+from argand.physics.dalitz.decay import PAIRS, Decay, Pair
 from argand.physics.dalitz.quadrature import quadrature, resonance_edges
 from argand.stage1_massindep.dalitz.sparse import apply, apply_transposed
 from argand.stage1_massindep.dalitz.terms import BinnedTerm, IsobarTerm, Term, complex_number
@@ -27,6 +28,12 @@ from argand.stage1_massindep.dalitz.terms import BinnedTerm, IsobarTerm, Term, c
 DEFAULT_ORDER = 4
 _MESH_NODES = 2000  # across the plot, at the default order
 _PEAK_NODES = 1500  # around each narrow peak
+_PEAK_REACH = 5  # those nodes reach sinh(5) = 74 times mΓ to either side, in s
+_NARROW = 10  # a peak is narrow if so many times its mΓ fit into its pair's range of s
+_END_ANGLE = 1e-4  # keeps the mesh off the ends of that range, where momenta vanish
+_BESIDE_BREAK = 1e-9  # GeV², from a break of a binned wave to the nodes on its two sides
+_RESOLVED_SHIFT = 0.25  # of its width, by which a peak may move on one grid
+_RESOLVED_WIDTHS = 0.7, 1.4  # the factors by which its width may change
 
 
 class Block(NamedTuple):
@@ -52,12 +59,16 @@ def next_order(order: int) -> int:
 
 
 def _peak(term: Term) -> tuple[float, float] | None:
-    """The mass and width at which a term starts, if it has any."""
-    start = {key: p.start for key, p in term.shape.items()} if isinstance(term, IsobarTerm) else {}
-    if "imag" in start and "real" in start:
+    """The mass and width in GeV at which a term starts, if it has any."""
+    if not isinstance(term, IsobarTerm):
+        return None
+    start = {key: p.start for key, p in term.shape.items()}
+    if "imag" in start and "real" in start:  # a pole at √s = m − iΓ/2
         return start["real"], 2 * abs(start["imag"])
-    width = start.get("width", start.get("g", 0) ** 2 / 2)
-    return (start["mass"], abs(width)) if "mass" in start and width else None
+    width = start.get("width", start.get("g", 0) ** 2 / 2)  # a coupling g gives a rough width
+    if "mass" in start and width:
+        return start["mass"], abs(width)
+    return None
 
 
 def _resolves(known: Term, term: Term) -> bool:
@@ -67,7 +78,11 @@ def _resolves(known: Term, term: Term) -> bool:
         return True
     if old is None or (known.pair, known.symmetrised) != (term.pair, term.symmetrised):
         return False
-    return abs(new[0] - old[0]) <= new[1] / 4 and 0.7 < new[1] / old[1] < 1.4
+    old_mass, old_width = old
+    mass, width = new
+    narrowest, widest = _RESOLVED_WIDTHS
+    is_near = abs(mass - old_mass) <= _RESOLVED_SHIFT * width
+    return is_near and narrowest < width / old_width < widest
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +140,7 @@ class DalitzModel:
         return self.resolving(self.terms_at(x))
 
     def combinations(self, pair: Pair, symmetrised: bool) -> list[Pair]:
+        """The pairs that a term acts in: its own, and those that identical daughters make of it."""
         return self.decay.combinations(pair) if symmetrised else [pair]
 
     @cached_property
@@ -134,15 +150,14 @@ class DalitzModel:
         for term in self.resolved:
             first, last = self.decay.limits(term.pair)
             peak = _peak(term)
-            found: Any = (
-                term.knots.breaks
-                if isinstance(term, BinnedTerm)
-                else resonance_edges(*peak, last - first)
-                if peak
-                else []
-            )
+            if isinstance(term, BinnedTerm):
+                found = list(term.knots.breaks)
+            elif peak:
+                found = list(resonance_edges(*peak, last - first))
+            else:
+                found = []
             for pair in self.combinations(term.pair, term.symmetrised):
-                edges[2 - bachelor(pair)] += list(found)
+                edges[PAIRS.index(ordered(pair))] += found
         return [np.unique(x) for x in edges]
 
     @cached_property
@@ -153,22 +168,30 @@ class DalitzModel:
     @cached_property
     def meshes(self) -> dict[Pair, Floats]:
         """Nodes in s: crowded at the ends and at the peaks, and on both sides of every break."""
-        meshes, fineness = {}, max(self.order / DEFAULT_ORDER, 1)
-        angles = np.linspace(1e-4, np.pi / 2 - 1e-4, round(fineness * _MESH_NODES))
-        offsets = np.sinh(np.linspace(-5, 5, round(fineness * _PEAK_NODES)))
+        meshes = {}
+        fineness = max(self.order / DEFAULT_ORDER, 1)
+        angles = np.linspace(_END_ANGLE, np.pi / 2 - _END_ANGLE, round(fineness * _MESH_NODES))
+        offsets = np.sinh(np.linspace(-_PEAK_REACH, _PEAK_REACH, round(fineness * _PEAK_NODES)))
         for pair in dict.fromkeys(term.pair for term in self.terms):
             first, last = self.decay.limits(pair)
-            nodes = [first + (last - first) * np.sin(angles) ** 2]
-            for term in (term for term in self.resolved if term.pair == pair):
+            across = first + (last - first) * np.sin(angles) ** 2
+            nodes = [across]
+            for term in self.resolved:
+                if term.pair != pair:
+                    continue
+                peak = _peak(term)
                 if isinstance(term, BinnedTerm):
-                    nodes += [term.knots.breaks - 1e-9, term.knots.breaks + 1e-9]
-                elif (peak := _peak(term)) and peak[0] * peak[1] < (last - first) / 10:
-                    nodes.append(peak[0] ** 2 + peak[0] * peak[1] * offsets)
+                    nodes += [term.knots.breaks - _BESIDE_BREAK, term.knots.breaks + _BESIDE_BREAK]
+                elif peak:
+                    mass, width = peak
+                    if mass * width < (last - first) / _NARROW:
+                        nodes.append(mass**2 + mass * width * offsets)
             mesh = np.unique(np.concatenate(nodes))
-            meshes[pair] = mesh[(mesh >= nodes[0][0]) & (mesh <= nodes[0][-1])]
+            meshes[pair] = mesh[(mesh >= across[0]) & (mesh <= across[-1])]
         return meshes
 
     def _spin(self, term: Term, s: Floats, mass: Any = None) -> dict[int, Any]:
+        """The coefficients g_k(s) of a term's spin factor, by the power k of Z."""
         kind = self.conventions.spin_factor
         return spin_coefficients(self.decay, term.pair, term.L, s, kind, mass)
 
@@ -181,21 +204,36 @@ class DalitzModel:
             mesh = self.meshes[term.pair]
             own = [Block(term.mode, term.pair, term.symmetrised, k) for k in self._spin(term, mesh)]
             for block in own:
-                blocks.setdefault(block, sum(map(len, blocks.values())) + np.arange(len(mesh)))
+                if block not in blocks:
+                    first = sum(len(rows) for rows in blocks.values())
+                    blocks[block] = first + np.arange(len(mesh))
             places.append(np.concatenate([blocks[block] for block in own]))
         return blocks, places
 
     @property
+    def _block_rows(self) -> dict[Block, Ints]:
+        """The rows of each block in the table."""
+        return self._rows[0]
+
+    @property
+    def _term_rows(self) -> list[Ints]:
+        """The rows of each term in the table."""
+        return self._rows[1]
+
+    @property
     def size(self) -> int:
-        return sum(map(len, self._rows[0].values()))
+        """The number of rows of the table."""
+        return sum(len(rows) for rows in self._block_rows.values())
 
     def matrix(self, points: Floats, mode: int = 0, *, one_combination: bool = False) -> Any:
         """The sparse matrix (point, table row) that interpolates, and multiplies by Z^k."""
-        columns, values, located = [], [], {}
-        for block, rows in self._rows[0].items():
+        columns, values = [], []
+        located = {}  # each point's interval of a mesh, and how far along that it lies
+        for block, rows in self._block_rows.items():
+            if block.mode != mode:
+                continue
             mesh = self.meshes[block.pair]
-            pairs = self.combinations(block.pair, block.symmetrised and not one_combination)
-            for pair in pairs * (block.mode == mode):
+            for pair in self.combinations(block.pair, block.symmetrised and not one_combination):
                 if (block.pair, pair) not in located:
                     s = np.clip(self.decay.square(points, pair), mesh[0], mesh[-1])
                     i = np.searchsorted(mesh[1:-1], s)
@@ -210,27 +248,35 @@ class DalitzModel:
 
     @cached_property
     def grid_matrices(self) -> list[Any]:
-        """One for each mode."""
+        """For each mode, the `matrix` of the grid's points."""
         return [self.matrix(self.grid[0], mode) for mode in range(len(self.modes))]
 
     def spread(self, j: int, values: Complexes) -> Complexes:
         """Term j's values (its rows, …) as a whole table (row, …)."""
         table = np.zeros((self.size, *values.shape[1:]), complex)
-        table[self._rows[1][j]] = values
+        table[self._term_rows[j]] = values
         return table
 
     def _with_spin(self, term: IsobarTerm, values: Floats) -> tuple[Complexes, Complexes]:
-        """g_k f in the term's rows, and the derivatives (shape parameter, row)."""
-        mesh, keys = self.meshes[term.pair], list(term.shape)
-        (shape, slopes), parts = term.line_shape(mesh, values), []
+        """The product g_k f in the term's rows, and its derivatives (shape parameter, row)."""
+        mesh = self.meshes[term.pair]
+        keys = list(term.shape)
+        shape, slopes = term.line_shape(mesh, values)
         mass = values[keys.index("mass")] if "mass" in keys else None
+
+        def coefficient(power: int, mass: Any) -> Any:
+            return self._spin(term, mesh, mass)[power]
+
+        parts = []
         for power, g in self._spin(term, mesh, mass).items():
-            parts.append(np.vstack([shape, slopes]) * g)
+            part = np.vstack([shape, slopes]) * g
             if mass and self.conventions.spin_factor == "on_shell" and term.shape["mass"].free:
-                function = partial(lambda k, mass: self._spin(term, mesh, mass)[k], power)
-                change = differentiate(function, {"mass": mass}, ["mass"])[1][0]
-                parts[-1][1 + keys.index("mass")] += change * shape
-        return np.hstack(parts)[0], np.hstack(parts)[1:]
+                # In this convention, g depends on the resonance's mass too.
+                _, (change,) = differentiate(partial(coefficient, power), {"mass": mass}, ["mass"])
+                part[1 + keys.index("mass")] += change * shape
+            parts.append(part)
+        joined = np.hstack(parts)
+        return joined[0], joined[1:]
 
     def _line_shape(
         self, j: int, term: IsobarTerm, values: Floats
@@ -239,17 +285,20 @@ class DalitzModel:
         # The terms of one component in several modes share their shape.
         key = next(i for i, t in enumerate(self.terms) if getattr(t, "radial", None) is term.radial)
         if key not in self._shapes or not np.array_equal(self._shapes[key][0], values):
-            (shape, slopes), scale = self._with_spin(term, values), 1.0
+            shape, slopes = self._with_spin(term, values)
+            scale = 1.0
             if self.conventions.normalisation == "unit":
                 matrix = self.grid_matrices[term.mode]
                 on_grid = apply(matrix, self.spread(j, shape))
-                pull = apply_transposed(matrix, on_grid * self.grid[1])[self._rows[1][j]].conj()
+                pull = apply_transposed(matrix, on_grid * self.grid[1])[self._term_rows[j]].conj()
                 norm = (pull @ shape).real
-                scale, slopes = norm**-0.5, slopes - np.outer((slopes @ pull).real / norm, shape)
+                scale = norm**-0.5
+                slopes = slopes - np.outer((slopes @ pull).real / norm, shape)
             self._shapes[key] = values.copy(), scale * shape, scale * slopes, scale
         return self._shapes[key][1:]
 
     def _binned(self, j: int, term: BinnedTerm, values: Floats) -> Tabulated:
+        """The binned term j in its rows, for these `values` of its knots."""
         if j not in self._shapes:
             mesh = self.meshes[term.pair]
             spin = [g * np.ones(len(mesh)) for g in self._spin(term, mesh).values()]
@@ -276,7 +325,7 @@ class DalitzModel:
     def table(self, terms: Sequence[Tabulated]) -> Complexes:
         """The sum of all terms, which `matrix` takes to M."""
         table = np.zeros(self.size, complex)
-        for term, rows in zip(terms, self._rows[1], strict=True):
+        for term, rows in zip(terms, self._term_rows, strict=True):
             table[rows] += term.value
         return table
 
@@ -289,17 +338,18 @@ class DalitzModel:
     def pull_back(self, terms: Sequence[Tabulated], pull: Complexes) -> Floats:
         """Re Σ_row pull* ∂table/∂x, for each parameter."""
         gradient = np.zeros(len(self.parameters))
-        for term, rows, span in zip(terms, self._rows[1], self.spans, strict=True):
+        for term, rows, span in zip(terms, self._term_rows, self.spans, strict=True):
             parts = (np.array(term.slopes) * pull[rows].conj()).real
-            gradient[span] += (
-                parts.sum(axis=1) if term.weights is None else (parts @ term.weights).ravel()
-            )
+            if term.weights is None:
+                gradient[span] += parts.sum(axis=1)
+            else:
+                gradient[span] += (parts @ term.weights).ravel()
         return gradient
 
     def slopes(self, terms: Sequence[Tabulated]) -> Complexes:
         """∂table/∂x, shape (row, parameter)."""
         out = np.zeros((self.size, len(self.parameters)), complex)
-        for term, rows, span in zip(terms, self._rows[1], self.spans, strict=True):
+        for term, rows, span in zip(terms, self._term_rows, self.spans, strict=True):
             weights = 1 if term.weights is None else term.weights
             out[np.ix_(rows, span)] += np.hstack([d[:, None] * weights for d in term.slopes])
         return out
@@ -309,7 +359,8 @@ class DalitzModel:
         out = np.zeros((len(self.terms), points.shape[1]), complex)
         for j, (term, span) in enumerate(zip(self.terms, self.spans, strict=True)):
             for pair in self.combinations(term.pair, term.symmetrised):
-                s, z = self.decay.square(points, pair), self.decay.zemach(points, pair)
+                s = self.decay.square(points, pair)
+                z = self.decay.zemach(points, pair)
                 shape: dict[str, Any] = {}
                 if isinstance(term, BinnedTerm):
                     parts = x[span].reshape(2, -1) @ term.knots.weights(s).T
@@ -318,7 +369,8 @@ class DalitzModel:
                     shape = dict(zip(term.shape, x[span][2:], strict=True))
                     value = term.radial(np.sqrt(s), term.radial.channel, **shape)
                     coupling = complex_number(*x[span][:2], polar=term.polar)[0]
-                    value = value * coupling * self._line_shape(j, term, x[span][2:])[2]
+                    _, _, normalisation = self._line_shape(j, term, x[span][2:])
+                    value = value * coupling * normalisation
                 spin = self._spin(term, s, shape.get("mass"))
                 out[j] += value * sum(g * z**k for k, g in spin.items())
         return out

@@ -24,14 +24,15 @@ def redundant_parameters(model: DalitzModel, region: Region) -> Redundancy:
     another term does so only up to the interpolation's error, which measures nothing.
     """
     linear = replace(in_real_parts(model, fixed_knots_too=True), order=2)
-    parameters, rng = Parameters(linear.parameters), np.random.default_rng(0)
+    parameters = Parameters(linear.parameters)
+    rng = np.random.default_rng(0)  # any generic point will do
     points, areas = region.nodes(linear.edges, linear.order)
     normal = np.zeros((len(parameters.names),) * 2)
     with np.errstate(all="ignore"):
-        terms = linear.tabulate(
-            generic_point(parameters, random_start(linear, parameters, rng), rng)
-        )
-        table, table_slopes = linear.table(terms), linear.slopes(terms)
+        x = generic_point(parameters, random_start(linear, parameters, rng), rng)
+        terms = linear.tabulate(x)
+        table = linear.table(terms)
+        table_slopes = linear.slopes(terms)
         for mode in range(len(linear.modes)):
             # The sums of u uᵀ over the plot, where u is |M| and its derivatives.
             products = np.zeros((len(normal) + 1,) * 2)
@@ -44,19 +45,22 @@ def redundant_parameters(model: DalitzModel, region: Region) -> Redundancy:
                 )
                 u = np.column_stack([np.abs(amplitude), turned_back.real])
                 products += (u.T * areas[rows]) @ u
-            norm, overlaps = products[0, 0], products[0, 1:]
+            norm = products[0, 0]
+            overlaps = products[0, 1:]
             normal += (products[1:, 1:] - np.outer(overlaps, overlaps) / norm) / norm
     return find_redundancy(normal, Parameters(model.parameters))
 
 
 def emptiest_knot(likelihood: DalitzLikelihood) -> tuple[str, float, float] | None:
     """The wave, the place in GeV² and the events of the floating knot that has the fewest."""
-    model, found = likelihood.model, []
+    model = likelihood.model
+    found = []
     points = np.hstack([sample.points for sample in likelihood.samples])
     for term in model.terms:
         if not isinstance(term, BinnedTerm):
             continue
-        middles, events = (term.knots.s[1:] + term.knots.s[:-1]) / 2, np.zeros(len(term.knots.s))
+        middles = (term.knots.s[1:] + term.knots.s[:-1]) / 2
+        events = np.zeros(len(term.knots.s))
         for pair in model.combinations(term.pair, term.symmetrised):
             nearest = np.searchsorted(middles, model.decay.square(points, pair))
             events += np.bincount(nearest, likelihood.weights / likelihood.unit, len(events))

@@ -26,7 +26,7 @@ def _follow_all(
     likelihood: DalitzLikelihood, attempts: Sequence[Attempt], tasks: Tasks
 ) -> list[Attempt]:
     """`_follow` for all starts. Of those that share a minimum, the lowest stands for the others."""
-    leaders: dict[int, int] = {}
+    leaders: dict[int, int] = {}  # for each start, the one that stands for it
     for i in sorted(range(len(attempts)), key=lambda i: attempts[i].value):
         leaders[i] = i
         for k in set(leaders.values()) - {i}:

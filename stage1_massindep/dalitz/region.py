@@ -51,6 +51,7 @@ class Region:
     mask: Map | None = None
 
     def _clear_of(self, veto: Veto, points: Floats) -> Bools:
+        """Whether each point lies outside the veto, in every pair that it acts on."""
         pairs = self.decay.combinations(veto.pair)
         squares = np.array([self.decay.square(points, pair) for pair in pairs])
         return np.logical_and.reduce((squares < veto.low**2) | (squares > veto.high**2))
@@ -63,7 +64,8 @@ class Region:
         }
         if self.edge_cut < 1:
             tests["edge cut"] = partial(self.decay.clear_of_edge, cut=self.edge_cut)
-        if (mask := self.mask) is not None:
+        mask = self.mask
+        if mask is not None:
             tests["efficiency above 0"] = lambda points: mask(points) > 0
         return tests
 

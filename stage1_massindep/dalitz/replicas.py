@@ -8,6 +8,7 @@ import numpy as np
 
 from argand.arrays import Floats, Hashes
 from argand.datasets.dalitz_events import DalitzEvents
+from argand.fitting import streams
 from argand.fitting.resampling import content_ranks, event_keys, multiplicities, redrawn_constraints
 from argand.stage1_massindep.dalitz.fit import DalitzFit
 from argand.stage1_massindep.dalitz.fractions import Fractions
@@ -56,18 +57,20 @@ class Resampler:
         samples = []
         drawn: dict[int, DalitzEvents] = {}  # samples that share accepted events share the replica
         for sample, keys in zip(nominal.samples, self.keys, strict=True):
-            detector, accepted = sample.detector, sample.detector.accepted
+            detector = sample.detector
+            accepted = detector.accepted
             if self.fit.monte_carlo_errors and accepted:
                 if id(accepted) not in drawn:
-                    times = multiplicities(
-                        keys.accepted, (self.seed, 7, number, keys.accepted_seed)
-                    )
+                    mc_seed = self.seed, streams.REPLICA_MONTE_CARLO, number, keys.accepted_seed
+                    times = multiplicities(keys.accepted, mc_seed)
                     drawn[id(accepted)] = replace(accepted, weights=accepted.weights * times)
                 detector = replace(detector, accepted=drawn[id(accepted)])
-            times = multiplicities(keys.data, (self.seed, 6, number, keys.data_seed))
+            data_seed = self.seed, streams.REPLICA_DATA, number, keys.data_seed
+            times = multiplicities(keys.data, data_seed)
             replica = replace(sample, detector=detector, weights=sample.weights * times)
             samples.append(replica.take(times > 0))
-        redrawn = redrawn_constraints(nominal.parameters.members, self.x, (self.seed, 10, number))
+        constraint_seed = self.seed, streams.REPLICA_STAGE1_CONSTRAINTS, number
+        redrawn = redrawn_constraints(nominal.parameters.members, self.x, constraint_seed)
         return replace(nominal, samples=samples, nominal_unit=nominal.unit, redrawn=redrawn)
 
 

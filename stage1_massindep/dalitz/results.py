@@ -33,43 +33,32 @@ class CoherenceRequest:
 
 def binned_waves(model: DalitzModel, x: Floats) -> xr.Dataset:
     """The knots of all binned waves, one wave after the other."""
-    waves = [
-        (t, x[span])
-        for t, span in zip(model.terms, model.spans, strict=True)
-        if isinstance(t, BinnedTerm)
-    ]
-    owners = np.array([term.name for term, _ in waves for _ in term.knots.s], str)
+    owners, places, amplitudes = [], [], []
+    for term, span in zip(model.terms, model.spans, strict=True):
+        if isinstance(term, BinnedTerm):
+            owners += [term.name] * len(term.knots.s)
+            places += list(term.knots.s)
+            amplitudes += list(term.at_knots(x[span]))
     return xr.Dataset(
-        {
-            "amplitude": (
-                "knot",
-                np.array([z for term, y in waves for z in term.at_knots(y)], complex),
-            )
-        },
+        {"amplitude": ("knot", np.array(amplitudes, complex))},
         {
             "knot": np.arange(len(owners)),
-            "knot_s": (
-                "knot",
-                np.array([s for term, _ in waves for s in term.knots.s], float),
-                {"units": "GeV^2"},
-            ),
-            "knot_wave": ("knot", owners),
+            "knot_s": ("knot", np.array(places, float), {"units": "GeV^2"}),
+            "knot_wave": ("knot", np.array(owners, str)),
         },
     )
 
 
 def fractions(model: DalitzModel, x: Floats, covariance: Floats) -> xr.Dataset:
     """Fit and interference fractions as parts of 1, with their errors."""
-    names, out = [term.name for term in model.terms], {}
-    for suffix, matrix in zip(
-        ("", "_error"), propagate(Fractions(model), x, covariance), strict=True
-    ):
+    names = [term.name for term in model.terms]
+    values, errors = propagate(Fractions(model), x, covariance)
+    out: dict[str, tuple[tuple[str, ...], Floats]] = {}
+    for suffix, matrix in (("", values), ("_error", errors)):
+        interference = np.triu(matrix[:-1], 1)
         out[f"fit_fraction{suffix}"] = ("component",), np.diag(matrix)
         out[f"fit_fraction_per_combination{suffix}"] = ("component",), matrix[-1]
-        out[f"interference_fraction{suffix}"] = (
-            ("component", "component_b"),
-            np.triu(matrix[:-1], 1),
-        )  # type: ignore[assignment]
+        out[f"interference_fraction{suffix}"] = ("component", "component_b"), interference
     combinations = [len(model.combinations(term.pair, term.symmetrised)) for term in model.terms]
     return xr.Dataset(
         out,
@@ -95,7 +84,7 @@ def coherence(
         return np.array(list(function(y[: len(x)], *y[len(x) :]).values()))
 
     joint_covariance = block_diag(covariance, np.diag(errors**2))
-    found, error = propagate(quantities, np.r_[x, inputs], joint_covariance)
+    found, error = propagate(quantities, np.concatenate([x, inputs]), joint_covariance)
     return xr.Dataset(
         {"coherence": ("quantity", found), "coherence_error": ("quantity", error)},
         {"quantity": list(function(x, *inputs))},

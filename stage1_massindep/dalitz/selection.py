@@ -26,7 +26,7 @@ _TOLERANCE = 0.01  # in NLL
 
 
 @dataclass(frozen=True)
-class _Ending(Attempt):
+class _NamedAttempt(Attempt):
     """Where a start of some model ended, with the names along x and the summed interference."""
 
     names: Sequence[str]
@@ -49,7 +49,7 @@ class _Hypothesis:
         """A new likelihood of a copy of the model, so that its tables go when the task ends."""
         return DalitzLikelihood(replace(self.model), self.samples)
 
-    def run_start(self, seed: Seed) -> _Ending:
+    def run_start(self, seed: Seed) -> _NamedAttempt:
         likelihood = self.likelihood()
         parameters = likelihood.parameters
         with np.errstate(all="ignore"):
@@ -58,19 +58,19 @@ class _Hypothesis:
             else:
                 found = run_start(likelihood, seed, _TOLERANCE)
             interference = Fractions(likelihood.model).interference(found.x)
-        return _Ending(found.x, found.value, found.flags, parameters.names, interference)
+        return _NamedAttempt(found.x, found.value, found.flags, parameters.names, interference)
 
 
 class _Fitted(NamedTuple):
     """A model, and the best of its starts."""
 
     model: DalitzModel
-    best: _Ending
+    best: _NamedAttempt
 
 
-def _best(endings: Iterable[_Ending], limit: float) -> _Ending:
+def _best(attempts: Iterable[_NamedAttempt], limit: float) -> _NamedAttempt:
     """The lowest true minimum, if possible among those whose interference is below the limit."""
-    return min(endings, key=lambda x: (not x.interference < limit, is_unfinished(x), x.value))
+    return min(attempts, key=lambda x: (not x.interference < limit, is_unfinished(x), x.value))
 
 
 def _fit_all(
@@ -81,10 +81,10 @@ def _fit_all(
     limit: float = np.inf,
 ) -> list[_Fitted]:
     """The best start of each hypothesis."""
-    endings = run_starts(hypotheses, seeds, tasks, label)
+    attempts = run_starts(hypotheses, seeds, tasks, label)
     return [
         _Fitted(hypothesis.model, _best(own, limit))
-        for hypothesis, own in zip(hypotheses, endings, strict=True)
+        for hypothesis, own in zip(hypotheses, attempts, strict=True)
     ]
 
 
@@ -116,11 +116,11 @@ def without_terms(model: DalitzModel, terms: Sequence[Term]) -> DalitzModel:
     return replace(model, terms=kept, layout=model.resolved)
 
 
-def _status(faults: Sequence[str]) -> dict[str, str]:
-    return {"status": "flagged" if faults else "ok", "message": " ".join(faults)}
+def _status(problems: Sequence[str]) -> dict[str, str]:
+    return {"status": "flagged" if problems else "ok", "message": " ".join(problems)}
 
 
-def _integration_faults(error: float) -> list[str]:
+def _integration_problems(error: float) -> list[str]:
     return [f"Of the fits that are compared, {flag}." for flag in integration_flags(error)]
 
 
@@ -153,7 +153,8 @@ def build_model(
     models within the limit. After that a term goes if the limit holds without it, and it gains
     less than the threshold.
     """
-    samples, limit = likelihood.samples, rule.interference_limit
+    samples = likelihood.samples
+    limit = rule.interference_limit
     full = [_Hypothesis(likelihood.model, samples, values) for values in minima]
     refitted = _fit_all(full, [None], tasks, "All components")
     current = _Fitted(likelihood.model, _best((fit.best for fit in refitted), limit))
@@ -184,11 +185,11 @@ def build_model(
         steps[cheapest] = step
 
     best = current.best
-    faults = []
+    problems = []
     if not best.interference < limit:
-        faults.append(f"The interference stays at {best.interference:.2f}.")
-    faults += [f"The last fit is flagged: {flag}." for flag in best.flags]
-    faults += _integration_faults(error)
+        problems.append(f"The interference stays at {best.interference:.2f}.")
+    problems += [f"The last fit is flagged: {flag}." for flag in best.flags]
+    problems += _integration_problems(error)
     warnings = [
         f"{name} stays only because the interference is too large without it."
         for name in names
@@ -203,7 +204,7 @@ def build_model(
             "nll": best.value * likelihood.unit,
             "interference": best.interference,
             "integration_error": error,
-            **_status(faults),
+            **_status(problems),
         },
         {"component": names, "parameter": list(best.names)},
         {"warnings": warnings},
@@ -221,17 +222,17 @@ def compare_spins(
     fits = _fit_all(hypotheses, seeds, tasks, "Spin hypotheses")
     fits, error = _with_exact_integrals(fits, likelihood.samples, tasks)
     nll = np.array([fit.best.value for fit in fits])
-    faults = _integration_faults(error)
+    problems = _integration_problems(error)
     failed = [name for name, fit in zip(models, fits, strict=True) if is_unfinished(fit.best)]
     if failed:
-        faults.append(f"No start converged for {', '.join(failed)}. Raise stage1.starts.")
+        problems.append(f"No start converged for {', '.join(failed)}. Raise stage1.starts.")
     return xr.Dataset(
         {
             "nll": ("hypothesis", nll * likelihood.unit),
             "delta": ("hypothesis", 2 * (nll - nll.min())),
             "flags": ("hypothesis", ["; ".join(fit.best.flags) for fit in fits]),
             "integration_error": error,
-            **_status(faults),
+            **_status(problems),
         },
         {"hypothesis": list(models)},
         {"warnings": []},

@@ -25,10 +25,10 @@ def legendre_waves(cosine: Floats, spins: Sequence[int]) -> Complexes:
 def legendre_matrix(spins: Sequence[int]) -> Complexes:
     """C (order, wave, wave) with ⟨P_L⟩ = Σ_ab C_Lab ρ_ab, the sum of P_L over all events."""
     cosine, weights = gauss_nodes(np.array([-1.0, 1.0]), 2 * max(spins) + 1)
-    psi, orders = legendre_waves(cosine, spins)[:, 0], np.arange(2 * max(spins) + 1)
-    return np.einsum(
-        "le,ae,be->lab", eval_legendre(orders[:, None], cosine) * weights / 2, psi, psi
-    )
+    psi = legendre_waves(cosine, spins)[:, 0]
+    orders = np.arange(2 * max(spins) + 1)
+    weighted = eval_legendre(orders[:, None], cosine) * weights / 2
+    return np.einsum("le,ae,be->lab", weighted, psi, psi)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +42,7 @@ class Slices:
 
     @cached_property
     def _located(self) -> list[tuple[Floats, Floats]]:
+        """For each sample, the pair's mass in GeV and its cos θ in every event."""
         decay = self.likelihood.model.decay
         return [
             (np.sqrt(decay.square(s.points, self.pair)), decay.cosine(s.points, self.pair))
@@ -57,11 +58,11 @@ class Slices:
     @cached_property
     def _nodes(self) -> list[tuple[Floats, Floats, Floats]]:
         """For each sample, a quadrature that follows its maps: points, areas and masses."""
-        model, found = self.likelihood.model, []
-        edges = [
-            np.r_[own, self.edges**2] if pair == ordered(self.pair) else own
-            for pair, own in zip(PAIRS, model.edges, strict=True)
-        ]
+        model = self.likelihood.model
+        edges = list(model.edges)
+        axis = PAIRS.index(ordered(self.pair))
+        edges[axis] = np.concatenate([edges[axis], self.edges**2])
+        found = []
         in_theta = angles(self.pair, np.cos(np.linspace(0, np.pi, _THETA_PANELS + 1)))
         for sample in self.likelihood.samples:
             detector = sample.detector
@@ -76,8 +77,10 @@ class Slices:
 
     def nodes(self, k: int, i: int) -> tuple[Floats, Floats, Floats, Floats]:
         """A quadrature of bin i in the region of sample k: points, cos θ, dm dcos θ, and areas."""
-        decay, (points, areas, mass) = self.likelihood.model.decay, self._nodes[k]
-        rows = slice(*np.searchsorted(mass, self.edges[i : i + 2]))
+        decay = self.likelihood.model.decay
+        points, areas, mass = self._nodes[k]
+        first, last = np.searchsorted(mass, self.edges[i : i + 2])
+        rows = slice(first, last)
         cosine = decay.cosine(points[:, rows], self.pair)
         jacobian = decay.at(mass[rows], cosine, self.pair)[1]
         return points[:, rows], cosine, areas[rows] / jacobian, areas[rows]
@@ -95,25 +98,25 @@ class Slices:
 
     def background(self, k: int, points: Floats) -> Floats:
         """The density of sample k's backgrounds, in events per GeV⁴."""
-        sample, shares = self.likelihood.samples[k], self.likelihood.shares(self.x, k)
-        events = shares if sample.detector.mixture.extended else shares * sample.weights.sum()
-        parts = (
-            events[len(sample.detector.modes) :],
-            sample.detector.backgrounds.values(),
-            self.likelihood.totals[k],
-        )
-        return sum(
-            (n * b(points) / total for n, b, total in zip(*parts, strict=True)),
-            np.zeros(points.shape[1]),
-        )
+        sample = self.likelihood.samples[k]
+        detector = sample.detector
+        shares = self.likelihood.shares(self.x, k)
+        events = shares if detector.mixture.extended else shares * sample.weights.sum()
+        yields = events[len(detector.modes) :]
+        totals = self.likelihood.totals[k]
+        density = np.zeros(points.shape[1])
+        for n, background, total in zip(yields, detector.backgrounds.values(), totals, strict=True):
+            density += n * background(points) / total
+        return density
 
     def moments(self, k: int, i: int, order: int) -> tuple[Floats, Floats]:
-        """Σ w P_L/ε less the backgrounds, for L up to `order`, and its covariance."""
-        sample, (rows, cosine), orders = (
-            self.likelihood.samples[k],
-            self.events(k, i),
-            np.arange(order + 1)[:, None],
-        )
+        """The moments Σ w P_L/ε of sample k in bin i, less the backgrounds, and their covariance.
+
+        L runs from 0 to `order`.
+        """
+        sample = self.likelihood.samples[k]
+        rows, cosine = self.events(k, i)
+        orders = np.arange(order + 1)[:, None]
         points, nodes, _, area = self.nodes(k, i)
 
         def corrected(at: Floats, cosines: Floats, weights: Floats) -> Floats:

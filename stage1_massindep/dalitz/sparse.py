@@ -10,6 +10,7 @@ from argand.jit import vector_kernel
 
 @vector_kernel
 def _gather(values: Floats, columns: Ints, table: Complexes) -> Complexes:
+    """The product matrix @ table. `values` and `columns` (row, entry) are those of `_rows`."""
     out = np.empty(len(values), np.complex128)
     for row in range(len(values)):
         re, im = 0.0, 0.0
@@ -22,6 +23,7 @@ def _gather(values: Floats, columns: Ints, table: Complexes) -> Complexes:
 
 @vector_kernel
 def _scatter(values: Floats, columns: Ints, vector: Complexes, size: int) -> Complexes:
+    """The product matrixᵀ @ vector, for a matrix of `size` columns."""
     out = np.zeros(size, np.complex128)
     for row in range(len(values)):
         re, im = vector[row].real, vector[row].imag
@@ -34,7 +36,9 @@ def _scatter(values: Floats, columns: Ints, vector: Complexes, size: int) -> Com
 def _square(
     values: Floats, columns: Ints, weights: Floats, table: Complexes
 ) -> tuple[float, Complexes]:
-    total, out = 0.0, np.zeros(len(table), np.complex128)
+    """The kernel of `weighted_square`."""
+    total = 0.0
+    out = np.zeros(len(table), np.complex128)
     for row in range(len(values)):
         re, im = 0.0, 0.0
         for k in range(values.shape[1]):
@@ -48,7 +52,10 @@ def _square(
 
 
 def _rows(matrix: Any) -> tuple[Floats, Ints]:
-    shape = matrix.shape[0], matrix.indptr[min(1, matrix.shape[0])]
+    """The values and the columns (row, entry) of a CSR matrix whose rows are equally long."""
+    count = matrix.shape[0]
+    length = matrix.indptr[1] if count else 0
+    shape = count, length
     return matrix.data.reshape(shape), matrix.indices.reshape(shape)
 
 

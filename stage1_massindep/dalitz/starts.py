@@ -25,11 +25,28 @@ Move = Callable[[Complexes, np.random.Generator], Complexes]  # of a wave's valu
 _PHASE_MOTION = -2.0, 4 * np.pi  # from the first knot to the last: each resonance adds up to π
 _WEAKENED = 0.1  # the factor on an isobar's coupling while a wave settles
 
+# The range of log₁₀ of a term's random fit fraction, over that of the reference.
+_WAVE_STRENGTH = 0, 1.3
+_ISOBAR_STRENGTH = -2, 0.5
+
+_SMALLEST_TURN = 1  # in radians
+_WINDING = -1, 3  # the range of a further phase motion across a wave, in units of π
+
+
+def reference_fractions(model: DalitzModel, fractions: Floats) -> Floats:
+    """For each mode, the sum of the fit `fractions` (term,) of the terms that are references."""
+    references = [is_reference(term) for term in model.terms]
+    return np.bincount([term.mode for term in model.terms], fractions * references)
+
 
 def random_start(model: DalitzModel, parameters: Parameters, rng: np.random.Generator) -> Floats:
-    """Couplings of random phase and share. A binned wave starts with a steadily moving phase."""
+    """A start whose couplings have random phases and fit fractions.
+
+    A binned wave starts with a constant magnitude and a steadily moving phase.
+    """
     x = parameters.draw(rng)
-    unit, drawn = x.copy(), []
+    unit = x.copy()  # with free couplings of magnitude 1, whose fractions then give their scales
+    drawn = []
     for term, span in zip(model.terms, model.spans, strict=True):
         size, polar = couplings(term)
         phases = rng.uniform(-np.pi, np.pi) + rng.uniform(*_PHASE_MOTION) * np.linspace(0, 1, size)
@@ -39,11 +56,10 @@ def random_start(model: DalitzModel, parameters: Parameters, rng: np.random.Gene
             parameters.free[at], real_pairs(np.exp(1j * phases), polar=polar), x[at]
         )
     shares = np.diag(Fractions(model)(unit))
-    fixed = np.bincount(
-        [t.mode for t in model.terms], shares * list(map(is_reference, model.terms))
-    )
+    fixed = reference_fractions(model, shares)
     for (at, values, polar, mode), share in zip(drawn, shares, strict=True):
-        exponent = rng.uniform(0, 1.3) if len(values) > 1 else rng.uniform(-2, 0.5)
+        strength = _WAVE_STRENGTH if len(values) > 1 else _ISOBAR_STRENGTH
+        exponent = rng.uniform(*strength)
         scale = np.sqrt(10**exponent * fixed[mode] / share)
         x[at] = np.where(parameters.free[at], real_pairs(scale * values, polar=polar), x[at])
     return np.clip(x, *parameters.limits)
@@ -61,13 +77,14 @@ def turned(values: Complexes, rng: np.random.Generator) -> Complexes:
     """The wave with all knots on one side of a random place turned by a random angle."""
     above = np.arange(len(values)) >= rng.integers(1, len(values))
     side = above if rng.random() < 0.5 else ~above
-    return values * np.exp(1j * rng.uniform(1, 2 * np.pi - 1) * side)
+    angle = rng.uniform(_SMALLEST_TURN, 2 * np.pi - _SMALLEST_TURN)
+    return values * np.exp(1j * np.where(side, angle, 0.0))
 
 
 def wound(values: Complexes, rng: np.random.Generator) -> Complexes:
     """The wave with a further steady motion of its phase, about a random place."""
     places = np.linspace(0, 1, len(values)) - rng.random()
-    return values * np.exp(1j * np.pi * rng.uniform(-1, 3) * places)
+    return values * np.exp(1j * np.pi * rng.uniform(*_WINDING) * places)
 
 
 def mirrored(values: Complexes, rng: np.random.Generator) -> Complexes:
@@ -88,7 +105,9 @@ def hop(
     waves = [j for j, term in enumerate(model.terms) if isinstance(term, BinnedTerm)]
     strengths = np.sqrt(np.diag(Fractions(model)(x))[waves])
     j = rng.choice(waves, p=strengths / strengths.sum())
-    term, span, moved = model.terms[j], model.spans[j], x.copy()
+    term = model.terms[j]
+    span = model.spans[j]
+    moved = x.copy()
     assert isinstance(term, BinnedTerm)
     values = real_pairs(move(term.at_knots(x[span]), rng), polar=term.knots.polar)
     moved[span] = np.where(parameters.free[span], values, x[span])
@@ -99,7 +118,8 @@ def with_weak_isobars(
     model: DalitzModel, parameters: Parameters, x: Floats
 ) -> tuple[Floats, Parameters]:
     """x with all floating isobars turned down, and the parameters with their couplings held."""
-    x, held = x.copy(), []
+    x = x.copy()
+    held = []
     for term, span in zip(model.terms, model.spans, strict=True):
         if isinstance(term, IsobarTerm):
             sizes = span[:1] if term.polar else span[:2]

@@ -88,6 +88,7 @@ class BinnedTerm:
     mode: int = 0
 
     def at_knots(self, values: Floats) -> Complexes:
+        """The complex amplitude at each knot, for these `values` of the parameters."""
         return complex_number(*values.reshape(2, -1), polar=self.knots.polar)[0]
 
 
@@ -96,17 +97,19 @@ Term = IsobarTerm | BinnedTerm
 
 def couplings(term: Term) -> tuple[int, bool]:
     """How many complex numbers lead a term's parameters, and whether they are polar."""
-    return (
-        (1, term.polar) if isinstance(term, IsobarTerm) else (len(term.knots.s), term.knots.polar)
-    )
+    if isinstance(term, IsobarTerm):
+        return 1, term.polar
+    return len(term.knots.s), term.knots.polar
 
 
 def is_reference(term: Term) -> bool:
-    """Whether a term fixes the size and the phase of its amplitude."""
-    pairs = zip(
-        term.parameters[: couplings(term)[0]], term.parameters[couplings(term)[0] :], strict=False
-    )
-    return any(not (a.free or b.free) and (a.start or b.start) for a, b in pairs)
+    """Whether a term fixes the size and the phase of its amplitude, by a fixed coupling or knot."""
+    size, _ = couplings(term)
+    for first, second in zip(term.parameters[:size], term.parameters[size:], strict=False):
+        is_fixed = not first.free and not second.free
+        if is_fixed and (first.start != 0 or second.start != 0):
+            return True
+    return False
 
 
 def from_polar(magnitude: Floats, degrees: Floats) -> Complexes:
