@@ -27,6 +27,7 @@ from argand.datasets.samples import labelled
 from argand.examples.catalogue import example_text, list_examples
 from argand.execution.toy_files import must_simulate, toy_file, toy_paths
 from argand.execution.writing import writing
+from argand.fitting import streams
 from argand.simulation.dalitz import draw_points, generate_events
 from argand.simulation.sample_sizes import poisson_size
 from argand.stage1_massindep.dalitz.detector import Detector
@@ -140,7 +141,7 @@ def run_simulation(analysis: Dalitz, *, overwrite: bool = False) -> list[Path]:
         if not must_simulate(analysis, paths, settings, overwrite=overwrite):
             return list(paths.values())
         detectors = make_detectors(truth, true_maps=_true_maps(analysis, truth), region=region)
-        rng = np.random.default_rng((analysis.config.seed, 5))
+        rng = np.random.default_rng((analysis.config.seed, streams.TOY_EVENTS))
         parameters = list(model.parameters)
         samples = {}
         for detector in detectors:
