@@ -12,8 +12,8 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import rough_toy
 from scipy.stats import chi2, kstest
+from support import rough_toy
 
 import argand
 from argand.execution.executor import Executor, available_cores

@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import rough_toy
+from support import rough_toy
 
 import argand
 from argand.execution.executor import Executor, available_cores

@@ -13,7 +13,7 @@ import numpy as np
 from iminuit import Minuit
 from scipy import sparse
 from threadpoolctl import threadpool_limits
-from toy_cells import timed
+from timing import timed
 
 import argand
 from argand.analyses.dalitz.build import make_model

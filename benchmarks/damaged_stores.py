@@ -1,6 +1,6 @@
 """Delete, and then cut short, every file of a small store of each kind of analysis.
 
-    python tests/stores/make.py FOLDER          # with this argand, or with an earlier release
+    python tests/support/make_stores.py FOLDER    # with this argand, or with an earlier release
     python benchmarks/damaged_stores.py FOLDER
 
 `status`, `stage2` and `export` must each give the right numbers or a refusal that names the file,
@@ -18,10 +18,9 @@ from collections import Counter
 from itertools import product
 from pathlib import Path
 
-from argand.datasets.store import DamageError, require_undamaged
+from support.store_damage import Trials, cut, delete, store_files
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from store_damage import Trials, cut, delete, store_files  # noqa: E402
+from argand.datasets.store import DamageError, require_undamaged
 
 
 def is_named(trials: Trials, name: str, spoil) -> bool:

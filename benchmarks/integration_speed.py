@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-import rough_toy
+from support import rough_toy
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 LAYERS = "physics", "fitting", "datasets", "stage1_massindep", "stage2_resfit"

@@ -15,10 +15,11 @@ os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false intra_op_paralleli
 os.environ["TQDM_DISABLE"] = "1"
 
 import numpy as np
-from baseline import from_cell
 from peer_fits import Laddu, Migrad, Numpy, Tensorwaves
+from support.baseline import from_cell
+from support.toy_cells import toy_cell
 from threadpoolctl import threadpool_info
-from toy_cells import timed, toy_cell
+from timing import timed
 
 from argand.datasets.wave_lists import WAVE_SETS, read_wave_list
 from argand.stage1_massindep.covariance import anchored_result

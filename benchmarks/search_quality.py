@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from toy_cells import intensity, random_truth
+from support.toy_cells import intensity, random_truth
 
 import argand
 from argand.analyses.binned.simulate import plan_toy

@@ -10,7 +10,7 @@ import sys
 
 import numpy as np
 from pulls import report
-from toy_cells import REACTION, intensity, phase_space, sectors_of
+from support.toy_cells import REACTION, intensity, phase_space, sectors_of
 
 from argand.execution.executor import Executor, available_cores
 from argand.physics.three_pion.phase_space import phase_space_integrals, phase_space_volume

@@ -17,7 +17,7 @@ import numpy as np
 from full_grid import simulated_analysis
 from iminuit import Minuit
 from threadpoolctl import threadpool_limits
-from toy_cells import timed
+from timing import timed
 
 from argand.analyses.binned.stage2 import make_problem, stage2_input
 from argand.stage2_resfit.search import run_start

@@ -1,13 +1,17 @@
 import shutil
-from pathlib import Path
 
+import numpy as np
 import pytest
+from support import rough_toy
+from support.dalitz_fits import FLAT
+from support.paths import REFERENCE, ROOT
+from support.results import stored_group
 from threadpoolctl import threadpool_limits
 
 from argand.cli import execute
 from argand.execution.executor import Executor
 
-OUTSIDE = Path(__file__).parents[2] / "shared" / "outside"
+OUTSIDE = ROOT.parent / "shared" / "outside"
 
 
 @pytest.fixture(scope="session")
@@ -24,7 +28,7 @@ def outside():
 
 @pytest.fixture(scope="session")
 def reference():
-    return Path(__file__).parent / "reference"
+    return REFERENCE
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -66,3 +70,18 @@ def finished_toy(tmp_path_factory, reference, client):
 def toy(finished_toy, tmp_path):
     """The config of a copy of that analysis, which a test may spoil."""
     return shutil.copytree(finished_toy, tmp_path / "toy") / "analysis.toml"
+
+
+@pytest.fixture
+def fresh(toy):
+    """The toy's config with no store yet, and the stage 1 of an undisturbed run."""
+    undisturbed = stored_group(toy)
+    shutil.rmtree(toy.parent / "results.zarr")
+    return toy, undisturbed
+
+
+@pytest.fixture
+def dalitz_toy(tmp_path):
+    """The config of the true model of 2000 events on a Dalitz plot."""
+    points = rough_toy.signal(np.random.default_rng(1), 2000, FLAT, {})
+    return rough_toy.write_analysis(tmp_path, points)
