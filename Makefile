@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# With SIZE=full, `make test` runs the slow tests and cases too.
+SIZE := quick
 BIN := .venv/bin
 SOURCE := physics fitting datasets stage1_massindep stage2_resfit simulation pipeline
 FILES := $(sort $(shell find $(SOURCE) -type f -not -path '*/__pycache__/*'))
@@ -7,14 +9,17 @@ LINKED := .venv/linked-$(firstword $(shell echo $(FILES) | cksum))
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check \
 	--config-settings editable_mode=strict
 
-.PHONY: demo test lint install
+.PHONY: demo test test-full lint install
 
 demo: install
 	test -f demo/analysis.toml || $(BIN)/argand example compass-demo demo
 	$(BIN)/argand run demo/analysis.toml
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist worksteal $(if $(filter full,$(SIZE)),--full)
+
+test-full:
+	$(MAKE) test SIZE=full
 
 lint: install
 	$(BIN)/ruff check .

@@ -4,8 +4,9 @@
     python benchmarks/damaged_stores.py FOLDER
 
 `status`, `stage2` and `export` must each give the right numbers or a refusal that names the file,
-and the command that the refusal advises must restore the result. That takes about an hour; with
---share, the other files go only through the check that all readers make. FOLDER is left as it is.
+and the command that the refusal advises must restore the result. That takes about an hour of CPU.
+With --share, the other files go only through the check that all readers make. FOLDER is left as it
+is.
 """
 
 import argparse

@@ -47,6 +47,7 @@ def as_table(path):
     return np.column_stack([table.numbers(name) for name in ("m12_sq", "m13_sq", "weight")])
 
 
+@pytest.mark.quick_cases(1, 2, 5, 9, 12, 15, 18, 21)
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("reader", [as_events, as_table])
 def test_the_form_of_a_table_does_not_matter(tmp_path, reader, form):

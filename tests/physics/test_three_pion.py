@@ -85,9 +85,10 @@ def test_phase_space_matches_the_published_rows(outside):
     for row in rows:
         curve = curves[names.index(row["wave"])]
         ours = curve(float(row["m3pi"])) / curve(2.5)
-        assert ours == pytest.approx(float(row["I_over_I2500"]), rel=0.003, abs=0)
+        assert ours == pytest.approx(float(row["I_over_I2500"]), rel=0.0023, abs=0)
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize("m", [0.45, 1.55, 5.0])
 def test_generated_decays_fill_the_dalitz_plot_evenly(m):
     decay = COMPASS.generate(np.full(200_000, m), np.random.default_rng(1), {}).reshape(-1, 2, 3)

@@ -69,6 +69,7 @@ def our_intensity(psi, couplings):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("helicity", [False, True])
 def test_angles_and_intensities_match_laddu(outside, helicity):
     table, vectors = parquet.read_table(outside("laddu_bench.parquet")), {}
@@ -164,6 +165,7 @@ def test_the_pion_beam_has_the_textbook_amplitudes_and_an_inverse(helicity):
     )
 
 
+@pytest.mark.slow
 def test_moments_are_the_sums_that_they_claim_to_be():
     reaction, rng = kaon_pairs(helicity=True), np.random.default_rng(1)
     decay, values = (

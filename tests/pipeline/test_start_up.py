@@ -7,6 +7,7 @@ import sys
 import pytest
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("words", [["--help"], ["status"]])
 def test_light_commands_import_no_numba_and_no_cluster(finished_toy, words):
     arguments = [*words, *[finished_toy / "analysis.toml"] * (words == ["status"])]

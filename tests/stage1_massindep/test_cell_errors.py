@@ -73,6 +73,7 @@ def test_negative_weights_never_end_in_a_spike():
     assert max(floors) > 0
 
 
+@pytest.mark.slow
 def test_monte_carlo_errors_match_the_spread_over_new_monte_carlo(cell):
     rng, results = np.random.default_rng(4), []
     for _ in range(120):
@@ -86,6 +87,7 @@ def test_monte_carlo_errors_match_the_spread_over_new_monte_carlo(cell):
     assert np.sqrt(on**2 - off**2) == pytest.approx(np.std(results, axis=0), rel=0.2)
 
 
+@pytest.mark.slow
 def test_uneven_monte_carlo_weights_give_the_spread_of_a_bootstrap(cell):
     rng = np.random.default_rng(6)
     psi, seen = phase_space(cell.waves, 1.55, 30_000, rng)

@@ -59,6 +59,7 @@ def random_problem(tmp_path_factory):
     return make
 
 
+@pytest.mark.slow
 def test_measured_amplitudes_give_the_published_masses(tmp_path, outside, client):
     analysis = paper_model(tmp_path, outside("compass3pi_14waves_excerpt.csv"), resamples=10)
     fit = argand.fit_resonances(analysis, client=client)
@@ -69,6 +70,7 @@ def test_measured_amplitudes_give_the_published_masses(tmp_path, outside, client
         assert mass - down < 1000 * fit["value"].sel(parameter=f"{name}.mass") < mass + up
 
 
+@pytest.mark.quick_cases(1, 2, 5)
 @pytest.mark.parametrize("average", [False, True])
 @pytest.mark.parametrize("form", ["lambda", "2x2", "covariance"])
 def test_normal_equations_match_finite_differences(random_problem, form, average):

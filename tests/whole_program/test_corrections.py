@@ -27,6 +27,7 @@ def group(config, name="stage1"):
     return argand.open(config.with_name("results.zarr"))[name].to_dataset().load()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["histogram", "ignored-weight-whole"])
 def test_an_affected_result_opens_with_a_warning_and_is_kept(released, command, caplog, name):
     config = released(name)
@@ -43,6 +44,7 @@ def test_an_affected_result_opens_with_a_warning_and_is_kept(released, command, 
     assert tables and all("may be wrong" in path.read_text() for path in tables)
 
 
+@pytest.mark.slow
 def test_no_study_builds_on_an_inexact_fit_until_it_is_refitted(released, command, caplog):
     config = released("histogram")
     old, old_replicas = group(config), group(config, "bootstrap")["replica_value"]
@@ -66,6 +68,7 @@ def test_no_study_builds_on_an_inexact_fit_until_it_is_refitted(released, comman
     assert not np.allclose(group(config, "bootstrap")["replica_value"], old_replicas, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_an_inexact_spin_scan_is_made_again_and_kept(released, caplog):
     config = released("histogram")
     scan = argand.scan_spin(argand.load(config), "chi")
@@ -80,6 +83,7 @@ def test_a_fit_that_is_not_affected_resumes_in_silence(released, command, caplog
     assert "revision" not in group(config).attrs | group(config, "bootstrap").attrs
 
 
+@pytest.mark.slow
 def test_misread_cells_are_not_resumed_and_their_cache_is_not_reused(released, command):
     affected, sound = released("ignored-weight"), released("weight")
     code, text = command("stage1", affected, *SERIAL)
@@ -96,6 +100,25 @@ def test_misread_cells_are_not_resumed_and_their_cache_is_not_reused(released, c
     )
 
 
+def test_a_half_finished_store_is_completed_with_no_cell_refitted(released, command):
+    config = released("weight")
+    before = group(config)
+    assert before["status"].values.tolist() == [["ok", "pending"]]
+    chunks = config.parent.glob("results.zarr/stage1/*/c.0.0*")
+    stamps = {path: path.stat().st_mtime_ns for path in chunks}
+    assert {"rho", "covariance", "status"} <= {path.parent.name for path in stamps}
+
+    assert command("stage1", config, *SERIAL)[0] == 0
+    after = group(config)
+    assert after["status"].values.tolist() == [["ok", "ok"]]
+    assert [path for path, stamp in stamps.items() if path.stat().st_mtime_ns != stamp] == []
+    assert after[list(before)].isel(mass=0).equals(before.isel(mass=0))
+    at_once = argand.fit_waves(argand.load(config, {"output": "at_once.zarr"}))
+    distance = abs(after["moment_value"] - at_once["moment_value"])
+    assert (distance <= 0.01 * at_once["moment_error"] + 1e-9).all()
+
+
+@pytest.mark.quick_cases(2)
 @pytest.mark.parametrize(
     ("name", "fault", "code"),
     [

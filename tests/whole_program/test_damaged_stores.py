@@ -7,24 +7,13 @@ import shutil
 import pytest
 import xarray as xr
 from support.commands import SERIAL, run
-from support.make_stores import KINDS, make
+from support.make_stores import KINDS
 from support.paths import STORES
 from support.results import stored_group
 from support.store_damage import Trials, cut, delete, store_files
 
 import argand
 from argand.datasets import store as store_module
-
-
-@pytest.fixture(scope="session")
-def made(tmp_path_factory):
-    """Gives the folder of a small finished analysis of one kind."""
-    top = tmp_path_factory.mktemp("stores")
-
-    def find(kind):
-        return top / kind if (top / kind).exists() else make(kind, top / kind).parent
-
-    return find
 
 
 @pytest.fixture(autouse=True)
@@ -67,6 +56,7 @@ def refusal(store):
     return str(error.value)
 
 
+@pytest.mark.quick_cases(4)
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_sample_of_the_sweep(copy_of, kind):
     config, rng = copy_of(kind), random.Random(kind)
@@ -115,6 +105,7 @@ def test_a_whole_cell_of_another_run_is_not_read(cells):
     assert "checksums.0.1" in refusal(store)
 
 
+@pytest.mark.slow
 def test_another_store_is_checked_as_the_input_of_stage_2(copy_of):
     config = copy_of("three-pion")
     analysis = argand.load(config, {"output": "new.zarr", "stage2.input": "results.zarr"})
@@ -124,6 +115,7 @@ def test_another_store_is_checked_as_the_input_of_stage_2(copy_of):
             argand.fit_resonances(analysis, overwrite=True)
 
 
+@pytest.mark.quick_cases(0)
 @pytest.mark.parametrize(
     ("name", "refitted"),
     [("status/c.0.1", {"c.0.1"}), ("zarr.json", set()), ("nll/zarr.json", set())],
@@ -151,6 +143,7 @@ def test_a_damaged_store_is_not_taken_for_an_absent_one(cells):
     assert len(changed(fitted)) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("last", ["status", "record"])
 def test_a_run_that_is_killed_inside_a_cell_resumes(cells, monkeypatch, last):
     config, store = cells
@@ -176,6 +169,7 @@ def test_a_run_that_is_killed_inside_a_cell_resumes(cells, monkeypatch, last):
     assert len(records) == 3 and all("chunks" in record for record in records)
 
 
+@pytest.mark.slow
 def test_run_makes_damaged_studies_again_and_keeps_the_fits(copy_of):
     config = copy_of("dalitz")
     store, variants = config.with_name("results.zarr"), config.with_name("results-variants")
@@ -210,6 +204,7 @@ def test_a_damaged_earlier_result_is_not_brought_back(copy_of):
     xr.testing.assert_equal(argand.fit_resonances(argand.load(config)), whole)
 
 
+@pytest.mark.quick_cases(0)
 @pytest.mark.parametrize("name", ["three-pion", "eta-pi", "dalitz"])
 def test_format_1_is_checked_against_its_layout(tmp_path, name):
     shutil.unpack_archive(STORES / "format-1.zip", tmp_path)
@@ -223,6 +218,7 @@ def test_format_1_is_checked_against_its_layout(tmp_path, name):
     assert "stage2/value/zarr.json" in refusal(store)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "refitted"), [("rho/c.0.0.0.0", True), ("mass/c.0", False)])
 def test_format_1_is_repaired(tmp_path, name, refitted):
     shutil.unpack_archive(STORES / "format-1-corrections.zip", tmp_path)

@@ -87,6 +87,7 @@ def three_pion_results(how, analysis, client):
     return found
 
 
+@pytest.mark.slow
 @SEEDED
 @given(REWRITINGS)
 def test_three_pions(how):
@@ -147,6 +148,7 @@ def photon_results(how, analysis, client):
     return found
 
 
+@pytest.mark.quick_cases(0)
 @pytest.mark.parametrize("kind", [photons, drawn_photons])
 @SEEDED
 @given(REWRITINGS)
@@ -197,6 +199,7 @@ def precomputed_results(how, analysis, client):
     return binned_results(how, analysis, client, [how.name(6), how.name(7)], [how.name(0)])
 
 
+@pytest.mark.slow
 @SEEDED
 @given(REWRITINGS)
 def test_precomputed_amplitudes(how):

@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+import pytest
 from hypothesis import given
 from support import rough_toy
 from support.invariance import SEEDED, Numbers, compare
@@ -99,6 +100,7 @@ def isobar_results(how, analysis, client):
     return found
 
 
+@pytest.mark.slow
 @SEEDED
 @given(REWRITINGS)
 def test_isobars_in_two_samples(how):
@@ -144,6 +146,7 @@ def binned_wave_results(how, analysis, client):
     return found
 
 
+@pytest.mark.slow
 @SEEDED
 @given(REWRITINGS)
 def test_a_binned_dalitz_wave(how):
@@ -172,6 +175,7 @@ def mass_bin_results(how, analysis, client):
     return found
 
 
+@pytest.mark.slow
 @SEEDED
 @given(REWRITINGS)
 def test_mass_bins_of_a_dalitz_plot(how):

@@ -30,3 +30,18 @@ def test_every_imported_package_is_declared():
         for name in imported - sys.stdlib_module_names - {"argand"}
     }
     assert "numpy" in needed and needed - declared == set()
+
+
+def test_the_pipeline_has_few_loose_modules():
+    """Anything but the public face and the leaves belongs in a subpackage."""
+    loose = [path.name for path in (ROOT / "pipeline").glob("*.py")]
+    assert "api.py" in loose
+    assert len(loose) <= 10, loose
+
+
+def test_tests_and_benchmarks_share_nothing_but_the_support_package():
+    benchmarks = {path.stem for path in (ROOT / "benchmarks").glob("*.py")}
+    tests = {path.stem for path in (ROOT / "tests").rglob("test_*.py")}
+    tests |= {path.stem for path in (ROOT / "tests").iterdir()} - {"support"}
+    assert not set(imported_packages(ROOT / "tests")) & (tests | benchmarks | {"tests"})
+    assert not set(imported_packages(ROOT / "benchmarks")) & (tests | {"tests"})

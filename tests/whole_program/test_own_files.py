@@ -13,7 +13,6 @@ import pytest
 import zarr
 from matplotlib.figure import Figure
 from support.commands import SERIAL, run
-from support.make_stores import make
 from support.paths import STORES
 
 import argand
@@ -25,8 +24,8 @@ REFIT = "--set", "parameters.S_pi=-50"
 
 
 @pytest.fixture(scope="module")
-def exported(tmp_path_factory):
-    config = make("fat", tmp_path_factory.mktemp("own") / "fat")
+def exported(made, tmp_path_factory):
+    config = shutil.copytree(made("fat"), tmp_path_factory.mktemp("own") / "fat") / "analysis.toml"
     argand.export(argand.load(config))
     return config.parent
 
@@ -58,6 +57,7 @@ def is_mine(path):
     return path.read_bytes().endswith(b"# mine\n")
 
 
+@pytest.mark.quick_cases(0)
 @pytest.mark.parametrize("has_note", [True, False])
 def test_an_export_keeps_the_users_files_and_edits(config, has_note):
     folder = config.with_name("results-export")
@@ -114,6 +114,7 @@ def test_the_users_files_in_a_store_survive_a_refit(config):
     assert all(map(is_mine, mine)) and list(argand.open(store)) == ["stage2"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", [1, 2])
 def test_the_users_arrays_in_a_store_are_kept_and_not_read(tmp_path, version):
     shutil.unpack_archive(STORES / f"format-{version}.zip", tmp_path)

@@ -41,6 +41,7 @@ def test_the_manual_lists_exactly_the_public_names():
     assert tables[1::2] == list(modules)
 
 
+@pytest.mark.quick_cases(0)
 @pytest.mark.parametrize(("version", "name"), WRITTEN)
 def test_a_store_of_each_format_opens_whole(tmp_path, command, version, name):
     shutil.unpack_archive(STORES / f"format-{version}.zip", tmp_path)

@@ -174,6 +174,7 @@ def test_an_overlooked_weight_gets_a_warning(tmp_path, columns, weight, warned):
         assert found["weight"] == pytest.approx(1 / (1 + ROW))
 
 
+@pytest.mark.quick_cases(0, 3)
 @pytest.mark.parametrize("name", FORMATS)
 def test_a_friend_in_any_format_gives_further_columns(tmp_path, name):
     path = write(tmp_path / "data.root", squares() | {"n": ROW, "w": 1.0 * ROW})

@@ -223,6 +223,7 @@ def outcome(analysis, modes):
     return np.concatenate([np.ravel(x) for x in numbers])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [1, 2])
 def test_results_depend_on_no_order_and_no_name(tmp_path, seed):
     rng, content = np.random.default_rng(seed), example_content()
@@ -242,6 +243,7 @@ def test_results_depend_on_no_order_and_no_name(tmp_path, seed):
     assert found == pytest.approx(expected, rel=1e-4)
 
 
+@pytest.mark.slow
 def test_modes_that_differ_only_in_case_are_kept_apart(tmp_path):
     content = example_content()
     content["mesons"]["d0"] = content["mesons"]["D0"] | {"lifetime": 8e-13}

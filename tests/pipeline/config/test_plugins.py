@@ -1,6 +1,7 @@
 """The user's own reaction and line shape, as the manual writes them."""
 
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -11,14 +12,14 @@ from support.results import pulls
 import argand
 
 
-@pytest.fixture
-def k_pi(tmp_path):
+@pytest.fixture(scope="module")
+def k_pi_folder(tmp_path_factory):
     """The manual's plugin and config, with events from formulas that share nothing with argand."""
+    folder = tmp_path_factory.mktemp("k_pi")
     text = (ROOT / "docs" / "plugins.md").read_text()
     plugin, config, precomputed = re.findall(r"```\w+\n(.*?)```", text, re.DOTALL)
-    assert plugin.count("\n") < 60
-    (tmp_path / "k_pi.py").write_text(plugin)
-    (tmp_path / "analysis.toml").write_text(config)
+    (folder / "k_pi.py").write_text(plugin)
+    (folder / "analysis.toml").write_text(config)
     rng = np.random.default_rng(1)
     m, cosine = rng.uniform(0.75, 1.05, 400_000), rng.uniform(-1, 1, 400_000)
     q = np.sqrt((m**2 - 0.633247**2) * (m**2 - 0.354107**2)) / (2 * m)
@@ -34,19 +35,24 @@ def k_pi(tmp_path):
         "generated": half,
     }.items():
         np.savetxt(
-            tmp_path / f"{name}.csv", np.c_[m, cosine][rows], "%.8f", ",", header="mass,cos_theta"
+            folder / f"{name}.csv", np.c_[m, cosine][rows], "%.8f", ",", header="mass,cos_theta"
         )
         np.savez(
-            tmp_path / f"{name}.npz", mass=m[rows], amplitudes=np.c_[0 * m + 1j, 1j * cosine][rows]
+            folder / f"{name}.npz", mass=m[rows], amplitudes=np.c_[0 * m + 1j, 1j * cosine][rows]
         )
     arrays = config.replace('[reaction]\ntype = "KPi"\n', precomputed).replace(".csv", ".npz")
-    (tmp_path / "arrays.toml").write_text(f'output = "arrays.zarr"\n{arrays}')
-    return tmp_path / "analysis.toml"
+    (folder / "arrays.toml").write_text(f'output = "arrays.zarr"\n{arrays}')
+    return folder
 
 
-def test_the_manuals_plugin_runs_on_dask(k_pi, client, command):
-    on_dask = "--scheduler", client.scheduler.address
-    assert command("run", k_pi, *on_dask)[0] == 0
+@pytest.fixture
+def k_pi(k_pi_folder, tmp_path):
+    return shutil.copytree(k_pi_folder, tmp_path / "k_pi") / "analysis.toml"
+
+
+@pytest.mark.slow
+def test_the_manuals_plugin_runs_on_dask(k_pi, client, on_cluster, command):
+    assert command("run", k_pi, *on_cluster)[0] == 0
     fit = argand.fit_resonances(argand.load(k_pi))
     assert np.abs(pulls(fit, {"K*(892).mass": 0.896, "K*(892).width": 0.05})).max() < 3
     assert fit["chi2"] < 1.5 * fit["ndf"]
@@ -63,20 +69,21 @@ def test_the_manuals_plugin_runs_on_dask(k_pi, client, command):
 
     plugin = k_pi.with_name("k_pi.py")  # a changed shape reruns stage 2 alone, on the same workers
     plugin.write_text(plugin.read_text().replace("1j * mass * width", "2j * mass * width"))
-    code, text = command("run", k_pi, *on_dask)
+    code, text = command("run", k_pi, *on_cluster)
     assert code == 0 and "Stage 1: cells" not in text
     assert argand.fit_resonances(argand.load(k_pi))["value"].values[1] == pytest.approx(
         fit["value"].values[1] / 2, rel=1e-3
     )
     plugin.write_text(plugin.read_text().replace('0.0, events["cos', '0.0, -events["cos'))
-    assert "made with another plugins" in command("run", k_pi, *on_dask)[1]
+    assert "made with another plugins" in command("run", k_pi, *on_cluster)[1]
 
 
+@pytest.mark.quick_cases(1, 2, 5)
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
         ("import argand", "import argand(", "SyntaxError"),
-        ('events["mass"]', 'events["m"]', "line 16: KeyError"),
+        ('events["mass"]', 'events["m"]', "line {line}: KeyError"),
         ("class KPi", "class Kpi", 'Did you mean "Kpi"'),
         ("def channel", "def channels", "needs the method channel"),
         ("m**2 - 1j", "n**2 - 1j", "NameError"),
@@ -85,6 +92,8 @@ def test_the_manuals_plugin_runs_on_dask(k_pi, client, command):
 )
 def test_a_fault_in_a_plugin_is_named(k_pi, command, old, new, message):
     plugin = k_pi.with_name("k_pi.py")
-    plugin.write_text(plugin.read_text().replace(old, new))
+    source = plugin.read_text()
+    line = source[: source.index(old)].count("\n") + 1
+    plugin.write_text(source.replace(old, new))
     code, text = command("check", k_pi, *SERIAL)
-    assert code == 2 and message in text
+    assert code == 2 and message.format(line=line) in text

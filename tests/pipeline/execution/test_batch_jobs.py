@@ -155,6 +155,7 @@ def test_a_job_that_ends_is_replaced_while_tasks_are_left(tmp_path, stand_in):
     assert len(job_ids(tmp_path)) == 2 and job_ids(tmp_path, "cancelled") == job_ids(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_task_that_never_fits_the_walltime_is_an_error(tmp_path, stand_in):
     def outlast(folder, x):
         time.sleep(0.5)

@@ -28,6 +28,7 @@ def test_a_second_run_on_a_store_is_refused(toy, command):
             assert code == 2 and "another run is writing" in text
 
 
+@pytest.mark.slow
 def test_a_cell_too_large_for_memory_is_refused_with_an_estimate(fresh, command, monkeypatch):
     config, undisturbed = fresh
     with monkeypatch.context() as patch:
@@ -38,6 +39,7 @@ def test_a_cell_too_large_for_memory_is_refused_with_an_estimate(fresh, command,
     xr.testing.assert_equal(stored_group(config), undisturbed)
 
 
+@pytest.mark.slow
 def test_a_failed_write_is_reported_and_the_rerun_goes_on(fresh, command):
     config, undisturbed = fresh
     shutil.rmtree(config.parent / "results.cache")

@@ -40,6 +40,7 @@ def finished_cells(config):
     return len(list(config.parent.glob("results.zarr/stage1/status/c.?.?")))
 
 
+@pytest.mark.slow
 def test_a_real_scheduler_gives_the_same_result_though_a_worker_is_killed(fresh):
     config, undisturbed = fresh
     note, loopback = (
@@ -61,6 +62,7 @@ def test_a_real_scheduler_gives_the_same_result_though_a_worker_is_killed(fresh)
     xr.testing.assert_equal(stored_group(config), undisturbed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("how", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
 def test_a_stopped_run_goes_on_where_it_was(fresh, command, how, code):
     config, undisturbed = fresh
@@ -79,6 +81,7 @@ def test_a_stopped_run_goes_on_where_it_was(fresh, command, how, code):
     xr.testing.assert_equal(stored_group(config), undisturbed)
 
 
+@pytest.mark.slow
 def test_the_jobs_of_an_array_share_one_store(fresh):
     config, undisturbed = fresh
     job = "argand", "stage1", config, *SERIAL, "--cells"
@@ -87,6 +90,7 @@ def test_the_jobs_of_an_array_share_one_store(fresh):
     xr.testing.assert_equal(stored_group(config), undisturbed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "submit", "cancel"),
     [("slurm", "sbatch", "scancel"), ("htcondor", "condor_submit", "condor_rm")],

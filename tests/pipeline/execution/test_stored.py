@@ -35,6 +35,7 @@ def test_changed_inputs_never_mix_with_stored_cells(toy, command):
     xr.testing.assert_equal(stored_group(toy), before)
 
 
+@pytest.mark.slow
 def test_a_changed_model_keeps_stage1_and_the_earlier_fit(toy, command):
     before = stored_group(toy, "stage2")
     assert (
@@ -45,6 +46,7 @@ def test_a_changed_model_keeps_stage1_and_the_earlier_fit(toy, command):
     xr.testing.assert_equal(argand.fit_resonances(argand.load(toy)), before)
 
 
+@pytest.mark.slow
 def test_a_damaged_chunk_is_noticed_and_refitted(toy, command):
     before, chunk = (
         stored_group(toy),

@@ -30,6 +30,7 @@ def uncorrected(finished_toy, tmp_path_factory):
     return analysis
 
 
+@pytest.mark.slow
 def test_every_table_says_that_it_is_not_corrected(uncorrected, command):
     store = argand.open(uncorrected.output)
     for group in ("stage1", "stage2", "bootstrap", "systematics"):
@@ -52,6 +53,7 @@ def test_every_table_says_that_it_is_not_corrected(uncorrected, command):
         assert MARK in (folder / "latex" / f"{document['name']}.tex").read_text().split("\n", 1)[1]
 
 
+@pytest.mark.slow
 def test_a_stage_2_of_such_a_store_says_so_too(uncorrected, tmp_path):
     overrides = {"stage2.input": str(uncorrected.output), "output": str(tmp_path / "other.zarr")}
     analysis = argand.load(uncorrected.path, overrides)
@@ -59,6 +61,7 @@ def test_a_stage_2_of_such_a_store_says_so_too(uncorrected, tmp_path):
     assert MARK in (argand.export(analysis) / "csv" / "stage2_parameters.csv").read_text()
 
 
+@pytest.mark.slow
 def test_plots_say_so_only_where_it_is_true(uncorrected, finished_toy):
     a1, a2 = "1++ 0+ rho(770) pi S", "2++ 1+ rho(770) pi D"
     for path, marked in ((uncorrected.output, True), (finished_toy / "results.zarr", False)):
@@ -76,6 +79,7 @@ def test_plots_say_so_only_where_it_is_true(uncorrected, finished_toy):
             assert (MARK in [text.get_text() for text in figure.findobj(Text)]) == marked
 
 
+@pytest.mark.slow
 def test_workers_and_job_arrays_give_the_same_result(uncorrected, client, tmp_path):
     analysis = argand.load(uncorrected.path, {"output": str(tmp_path / "array.zarr")})
     argand.fit_waves(analysis, cells="1/2", client=client)

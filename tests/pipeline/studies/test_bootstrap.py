@@ -10,6 +10,7 @@ from support.small_toy import TRUTH
 import argand
 
 
+@pytest.mark.slow
 def test_the_bootstrap_confirms_the_errors_and_resumes(toy, client):
     analysis = argand.load(toy, {"bootstrap.replicas": 20})
     first = argand.bootstrap(analysis, client=client)
@@ -23,6 +24,7 @@ def test_the_bootstrap_confirms_the_errors_and_resumes(toy, client):
     assert ratio.mean() == pytest.approx(1, abs=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("decimals", [12, 1])
 def test_the_bootstrap_tells_events_apart_that_share_variables(tmp_path, decimals):
     """The first amplitude is constant, and with one decimal many events agree in all."""
@@ -48,6 +50,7 @@ def test_the_bootstrap_tells_events_apart_that_share_variables(tmp_path, decimal
     assert abs(np.corrcoef(yields.T)[0, 1]) < 0.4
 
 
+@pytest.mark.slow
 def test_the_replicas_of_a_phase_may_lie_on_both_sides_of_its_cut(dalitz_toy):
     """A phase is stored within 180° of its start, and this start is opposite to the result."""
     polar = {"shape": "constant", "magnitude": {"start": 0.6}, "phase": {"start": -30}}
@@ -59,6 +62,7 @@ def test_the_replicas_of_a_phase_may_lie_on_both_sides_of_its_cut(dalitz_toy):
     assert 0.4 < replicas["error"] / best["error"] < 2
 
 
+@pytest.mark.slow
 def test_the_bootstrap_varies_the_constraints_of_both_stages(dalitz_toy, toy):
     held = {"components.f.re": {"start": 0.5, "constraint": [0.5, 0.002]}, "bootstrap.replicas": 16}
     replicas = argand.bootstrap(argand.load(dalitz_toy, held))

@@ -8,6 +8,7 @@ import argand
 from argand.examples.catalogue import write_example
 
 
+@pytest.mark.slow
 def test_every_study_runs_on_a_dalitz_fit(tmp_path, command):
     path = write_example("cleo-qmipwa", tmp_path)
     changes = {

@@ -31,6 +31,7 @@ RANGES = """
 """
 
 
+@pytest.mark.slow
 def test_studies_take_stored_values_by_name_after_two_tables_are_swapped(toy):
     head, a1, a2 = toy.read_text().split("[stage2.resonances.")
     toy.write_text("[stage2.resonances.".join([head, a1, a2]) + RANGES)
@@ -41,4 +42,4 @@ def test_studies_take_stored_values_by_name_after_two_tables_are_swapped(toy):
     expected = float(error.sel(parameter="a2(1320).mass"))
     assert [-scan["lower"], scan["upper"]] == pytest.approx([expected] * 2, rel=0.03)
     ratios = (argand.bootstrap(analysis)["error"] / error).sel(parameter=error["parameter"][:4])
-    assert ratios.min() > 0.3 and ratios.max() < 2.2
+    assert ((ratios > 0.3) & (ratios < 2.2)).all()

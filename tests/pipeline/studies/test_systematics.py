@@ -26,6 +26,7 @@ remove = ["stage1.thresholds"]
 """
 
 
+@pytest.mark.slow
 def test_variants_reuse_stage1_and_end_in_the_report_and_the_exports(toy, command):
     toy.write_text(toy.read_text() + VARIANTS)
     code, text = command("run", toy, *SERIAL)
@@ -75,6 +76,7 @@ def test_a_bad_variant_is_named_before_any_fit(toy, command):
     assert code == 2 and "variants.x: stage2.strats: unknown key" in text
 
 
+@pytest.mark.slow
 def test_a_coherence_phase_that_crosses_180_degrees_moves_by_little(tmp_path):
     """A fixed phase is set so that the modes are 179° apart, and a variant adds 2°."""
     rng = np.random.default_rng(1)
@@ -99,6 +101,7 @@ def test_a_coherence_phase_that_crosses_180_degrees_moves_by_little(tmp_path):
     assert shifts["shift"].item() == pytest.approx(2, abs=0.1)
 
 
+@pytest.mark.slow
 def test_a_variant_is_not_compared_at_knots_that_it_moves(dalitz_toy):
     wave = WAVE | {"interpolation": "real_imag", "start": [[0.1, 0]] * 4}
     settings = {"components.NR": wave, "variants.a.components.NR.knots": [0.5, 3.0, 9.0, 25.0]}

@@ -21,18 +21,18 @@ def computed(reference):
 def test_fractions_match_another_program(tmp_path, computed, name):
     result = argand.predict(example(tmp_path, name))
     ours = 100 * result["fit_fraction"].sel(component=list(computed[name]))
-    assert ours.values == pytest.approx(list(computed[name].values()), rel=0.01)
+    assert ours.values == pytest.approx(list(computed[name].values()), rel=0.003)
     for pair, value in computed.get(f"{name} interference", {}).items():
         a, b = pair.split(" & ")
         found = result["interference_fraction"].sel(component=a, component_b=b)
-        assert 100 * float(found) == pytest.approx(value, rel=0.01)
+        assert 100 * float(found) == pytest.approx(value, rel=0.003)
 
 
 def test_coherence_and_amplitudes_match_another_program(tmp_path, command):
     path = write_example("lhcb-kskpi", tmp_path)
     printed = json.loads(command("predict", path, "--json")[1])
     found = printed["coherence"]
-    assert [found["R"], found["R_region"]] == pytest.approx([0.577, 0.833], abs=0.003)
+    assert [found["R"], found["R_region"]] == pytest.approx([0.577, 0.833], abs=0.001)
     assert found["phase_minus_region"] == pytest.approx(0.9, abs=0.1)
     assert found["region_over_rate_ratio"] == pytest.approx(0.565, abs=0.002)
     assert found["cp_even_fraction"] == pytest.approx(0.777, abs=0.003) and printed["unverified"]

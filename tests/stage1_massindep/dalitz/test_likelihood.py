@@ -32,6 +32,7 @@ def test_the_gradient_holds_with_a_cushion_and_with_yields(tmp_path):
     assert likelihood(x)[1][free] == pytest.approx(slopes, rel=1e-4, abs=1e-5)
 
 
+@pytest.mark.quick_cases(2)
 @pytest.mark.parametrize(
     ("name", "settings"),
     [
@@ -61,6 +62,7 @@ def test_the_tabulated_likelihood_and_its_gradient_are_right(tmp_path, name, set
     assert finer(x)[0] == pytest.approx(likelihood(x)[0], abs=2000 * 1e-4)
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize(
     ("name", "settings"),
     [

@@ -51,6 +51,7 @@ def test_the_edge_cut_leaves_the_same_area_whichever_pair_is_outermost():
     assert areas[0] == pytest.approx(counted, rel=0.004)
 
 
+@pytest.mark.slow
 def test_the_square_plot_and_the_edge_cut_have_the_right_areas(tmp_path):
     decay, rng = make_decay(example(tmp_path, "lhcb-b2dkpi")), np.random.default_rng(1)
     square = np.reshape(np.meshgrid(*[(np.arange(300) + 0.5) / 300] * 2), (2, -1))

@@ -12,6 +12,7 @@ from argand.stage1_massindep.dalitz import fit as plot_fit
 from argand.stage1_massindep.dalitz.search import judge
 
 
+@pytest.mark.slow
 def test_the_default_search_finds_the_best_minimum_of_a_binned_wave(tmp_path, reference):
     """Simulated Ds⁺ → π⁻π⁺π⁺ with 30 knots. The other minima lie 18 to 4000 higher."""
     shutil.copytree(reference / "binned_wave_search", tmp_path, dirs_exist_ok=True)
@@ -29,6 +30,7 @@ def test_a_phase_that_outruns_the_quadrature_is_no_minimum(dalitz_toy):
     assert judge(likelihood, x, 0.0, converged=True).flags == ("runaway of the phase of S",)
 
 
+@pytest.mark.slow
 def test_a_lonely_minimum_makes_the_search_go_on_unless_starts_are_given(dalitz_toy, monkeypatch):
     run_start = plot_fit.run_start
 

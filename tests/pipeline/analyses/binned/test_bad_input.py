@@ -12,6 +12,7 @@ def with_nan(arrays):
     return arrays
 
 
+@pytest.mark.quick_cases(0, 3)
 @pytest.mark.parametrize(
     ("change", "message"),
     [

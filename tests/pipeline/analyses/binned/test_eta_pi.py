@@ -24,10 +24,11 @@ TRUTH = {
 
 
 @pytest.fixture(scope="module")
-def finished_eta_pi(tmp_path_factory, client):
-    path = write_example("eta-pi", tmp_path_factory.mktemp("eta-pi"))
-    assert execute(["run", str(path), "--scheduler", client.scheduler.address]) == 0
-    return path.parent
+def finished_eta_pi(once, on_cluster):
+    def fill(folder):
+        assert execute(["run", str(write_example("eta-pi", folder)), *on_cluster]) == 0
+
+    return once("eta-pi-example", fill)
 
 
 @pytest.fixture
@@ -35,6 +36,7 @@ def eta_pi(finished_eta_pi, tmp_path):
     return shutil.copytree(finished_eta_pi, tmp_path / "fit") / "analysis.toml"
 
 
+@pytest.mark.slow
 def test_eta_pi_recovers_both_resonances(eta_pi):
     results = argand.open(eta_pi.with_name("results.zarr"))
     waves, fit = results["stage1"].to_dataset(), results["stage2"].to_dataset()
@@ -55,6 +57,7 @@ def test_eta_pi_recovers_both_resonances(eta_pi):
         assert weights.sum() == pytest.approx(len(data["beam"]), rel=1e-3)
 
 
+@pytest.mark.slow
 def test_ambiguous_amplitudes_reach_stage_2_only_on_request(eta_pi, command):
     code, text = command("stage2", eta_pi, "--set", "stage2.chi2=covariance", *SERIAL)
     assert code == 2 and "several equal solutions" in text

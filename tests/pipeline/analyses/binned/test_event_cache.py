@@ -9,6 +9,7 @@ import argand
 from argand.datasets import cells
 
 
+@pytest.mark.slow
 def test_another_wave_set_reuses_the_sorted_events(fresh, command):
     config, shared = fresh[0], ("--set", "cache=sorted", *SERIAL)
     assert "Sorting events" in command("check", config, *shared)[1]
@@ -51,6 +52,7 @@ def spoil(path, how):
         path.unlink()
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize("how", ["zeros", "bit", "cut", "deleted"])
 def test_any_damage_to_the_cache_is_sorted_again(cached, caplog, how):
     analysis, read = cached

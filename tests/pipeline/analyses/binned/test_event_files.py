@@ -60,6 +60,7 @@ def assert_same_errors(waves, expected, tolerance=2e-3):
     assert free == pytest.approx(wanted, rel=0.1)
 
 
+@pytest.mark.quick_cases(2)
 @pytest.mark.parametrize("generated_weights", ["even", "uneven", "repeated"])
 def test_candidates_have_the_errors_of_their_events(tmp_path, events, generated_weights):
     once = dict(events)
@@ -82,6 +83,7 @@ def test_an_id_that_names_no_event_is_refused(tmp_path, events):
         fit(tmp_path, events, FILES | {"events.data.event_id": "event % 2"})
 
 
+@pytest.mark.slow
 def test_a_tree_with_each_event_twice(tmp_path, reference):
     """The angles are a separate generator's. Each event once gives 175.8, 94.0 and 125.5."""
     stored = np.load(reference / "photon_angles.npz")
@@ -110,6 +112,7 @@ def test_a_tree_with_each_event_twice(tmp_path, reference):
     assert errors == pytest.approx([175.8, 94.0, 125.5], rel=0.03)
 
 
+@pytest.mark.slow
 def test_an_event_may_lie_in_several_files_and_in_the_background(tmp_path, events):
     data = events["data"]
     expected = fit(tmp_path / "once", events, FILES)
@@ -126,6 +129,7 @@ def test_an_event_may_lie_in_several_files_and_in_the_background(tmp_path, event
     assert expected.attrs["warnings"] == []
 
 
+@pytest.mark.slow
 def test_fitted_luminosities_count_events_and_samples_share_none(tmp_path, events):
     first, second = (pick(events["data"], part) for part in (slice(1500), slice(1500, 2900)))
     second["event"] = np.arange(1400)
@@ -145,6 +149,7 @@ def test_fitted_luminosities_count_events_and_samples_share_none(tmp_path, event
         assert_same_errors(fit(tmp_path / named, rows, keys | ids), expected)
 
 
+@pytest.mark.slow
 def test_the_cushion_weighs_an_event_and_not_its_rows(tmp_path, events):
     data = pick(events["data"], slice(300))
     data["weight"] = np.append(-12.0, data["weight"][1:])
@@ -156,6 +161,7 @@ def test_the_cushion_weighs_an_event_and_not_its_rows(tmp_path, events):
     assert intensities(waves)[1] == pytest.approx(intensities(expected)[1], rel=5e-3)
 
 
+@pytest.mark.slow
 def test_the_bootstrap_draws_once_for_each_event(tmp_path, events):
     rows = as_candidates(events["data"])
     # Candidates differ a little, so that only the id can tell what belongs together.
@@ -195,6 +201,7 @@ def test_check_prints_the_cut_flow_and_reads_no_file_twice(tmp_path, events, com
         assert word in warnings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("column", "misread"), [("weight", False), ("Weight", True)])
 def test_events_with_no_checksums_are_reused_unless_they_were_misread(
     tmp_path, events, caplog, column, misread
@@ -224,6 +231,7 @@ def test_events_with_no_checksums_are_reused_unless_they_were_misread(
     assert sorting.misreadings(analysis) == ([fault] if misread else [])
 
 
+@pytest.mark.slow
 def test_lost_ids_are_sorted_again(tmp_path, events):
     files = events | {"data": as_candidates(events["data"])}
     analysis = analysis_of(tmp_path, PHOTON, files, FILES | IDS)

@@ -14,6 +14,7 @@ from support.small_toy import edit_events
 import argand
 
 
+@pytest.mark.slow
 def test_compressed_files_in_parts_give_the_same_fit(toy):
     with np.load(toy.parent / "data.npz") as file:
         for i in range(2):
@@ -135,15 +136,18 @@ def rewrite(toy, writer, size=None):
     return {"output": "other.zarr", "events.data": {"path": "events"} | options}
 
 
+@pytest.mark.quick_cases(0)
 @pytest.mark.parametrize("writer", WRITERS)
 def test_every_format_gives_the_same_rho(toy, writer):
     waves, native = argand.fit_waves(argand.load(toy, rewrite(toy, writer))), stored_group(toy)
     shifts = np.abs(np.einsum("tmaa->tma", (waves["rho"] - native["rho"]).values))
     assert (shifts <= 0.05 * native["intensity_error"].values).all()
     turns = np.abs(np.angle(waves["rho"] * native["rho"].conj(), deg=True))
-    assert not (turns > 0.05 * native["phase_error"].values + 1e-9).any()
+    has_phase = native["rho"].values != 0  # not between sectors, nor below a threshold
+    assert (turns <= 0.05 * native["phase_error"].values + 1e-9)[has_phase].all()
 
 
+@pytest.mark.quick_cases(0)
 @pytest.mark.parametrize("writer", WRITERS)
 def test_a_truncated_file_is_refused(toy, writer):
     analysis, path = argand.load(toy, rewrite(toy, writer, 3000)), toy.parent / "events"
@@ -179,6 +183,7 @@ def test_negative_pions_sorted_by_energy_raise_no_doubt(toy, command):
     assert command("check", toy, *SERIAL)[0] == 0
 
 
+@pytest.mark.quick_cases(0, 1, 4)
 @pytest.mark.parametrize(
     ("fault", "message"),
     [

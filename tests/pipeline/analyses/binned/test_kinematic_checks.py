@@ -58,6 +58,7 @@ BROAD = 1.232 + 0.0585 * np.tan(np.random.default_rng(2).uniform(-1.15, 1.35, SI
 MIXED = np.where(np.arange(SIZE) % 3, PROTON, BROAD)
 
 
+@pytest.mark.quick_cases(1, 6, 11, 12)
 @pytest.mark.parametrize(
     ("name", "recoil"),
     [("Delta(1232)++", 1.232), ("Delta(1232)++", BROAD), ("Lambda", 1.115683), ("n", 0.9395654)],
@@ -137,6 +138,7 @@ FRAMES = {
 }
 
 
+@pytest.mark.quick_cases(0, 4, 8, 9, 13, 17)
 @pytest.mark.parametrize("frame", FRAMES)
 @pytest.mark.parametrize("reaction", ["photon", "photon and recoil", "pions"])
 def test_another_frame_is_refused_whatever_the_beam_momentum(tmp_path, frame, reaction):

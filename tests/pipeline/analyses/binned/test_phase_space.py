@@ -40,6 +40,7 @@ def photon_data():
     return s_and_d_wave(np.random.default_rng(1), 3000, (0.1, 0.7))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["column", "beam vector", "pion"])
 def test_two_pseudoscalars_come_out_as_they_were_made(tmp_path, photon_data, source):
     data = dict(photon_data)
@@ -61,6 +62,7 @@ def test_two_pseudoscalars_come_out_as_they_were_made(tmp_path, photon_data, sou
     assert ((measured - model) ** 2 / model).mean() < 1.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("subtraction", ["background", "weights"])
 def test_three_pion_phase_space_lies_at_the_masses_of_the_signal(tmp_path, subtraction):
     rng = np.random.default_rng(3)
@@ -86,6 +88,7 @@ def test_three_pion_phase_space_lies_at_the_masses_of_the_signal(tmp_path, subtr
     assert drawn["normalisation"].values == pytest.approx(given["normalisation"].values, rel=0.06)
 
 
+@pytest.mark.slow
 def test_order_files_and_the_scale_of_weights_do_not_matter(tmp_path):
     rng = np.random.default_rng(4)
     data = three_pions(rng, rng.uniform(0.9, 1.3, 1500)) | {"weight": rng.uniform(-0.1, 1, 1500)}
@@ -100,6 +103,7 @@ def test_order_files_and_the_scale_of_weights_do_not_matter(tmp_path):
     assert not np.allclose(other_seed["integral"], first["integral"], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_the_noise_of_the_phase_space_is_in_the_errors(tmp_path, photon_data):
     errors = {}
     for factor in (1, 10, 40):
@@ -110,6 +114,7 @@ def test_the_noise_of_the_phase_space_is_in_the_errors(tmp_path, photon_data):
     assert errors[10] / errors[40] < 1.12
 
 
+@pytest.mark.slow
 def test_samples_share_their_yield_and_event_weights_give_it_back(tmp_path, photon_data):
     rng = np.random.default_rng(5)
     # The second sample has no event in the upper bin, but must still expect some there.
@@ -184,6 +189,7 @@ def test_a_rootpwa_list_with_no_flat_wave_or_in_mev_gets_a_warning(tmp_path, com
         assert ("no flat wave" in text) == warned
 
 
+@pytest.mark.slow
 def test_compass_events_are_fitted_from_their_file_and_wave_list(
     outside, tmp_path, command, monkeypatch
 ):

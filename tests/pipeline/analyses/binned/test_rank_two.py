@@ -62,6 +62,7 @@ def test_sums_over_cells(rank_two):
     assert whole["value"].item() == pytest.approx(1) and whole["error"].item() < 1e-9
 
 
+@pytest.mark.slow
 def test_a_result_of_rank_two_gives_the_resonances_of_rank_one(rank_two):
     analysis, waves = rank_two
     names = ["a1(1260).mass", "a1(1260).width", "a2(1320).mass", "a2(1320).width"]

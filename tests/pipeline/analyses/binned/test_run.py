@@ -11,13 +11,15 @@ from support.small_toy import TRUTH, edit_events, without_masses
 import argand
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_both_stages_recover_the_truth(toy, command):
     fit = stored_group(toy, "stage2").sel(parameter=list(TRUTH))
     assert (abs(fit["value"] - list(TRUTH.values())) < 3.5 * fit["error"]).all()
     assert (fit["error"] < 0.02).all() and fit["chi2"] < 2 * fit["ndf"]
+    figure = toy.parent / "results-report" / "spin_density_t1.png"
+    assert figure.stat().st_size > 10_000
     code, text = command("run", toy, *SERIAL)
     assert code == 0 and re.search(r"a2\(1320\).mass +1.31\d+ +0.00\d+ +1.318", text)
-    assert (toy.parent / "results-report" / "spin_density_t1.png").stat().st_size > 10_000
 
 
 def test_the_store_opens_without_argand(toy):
@@ -32,6 +34,7 @@ def test_the_store_opens_without_argand(toy):
     assert waves.attrs["config"]["seed"] == 3 and waves.attrs["versions"]["zarr"]
 
 
+@pytest.mark.slow
 def test_bad_cells_are_named_and_do_not_stop_the_others(toy, command):
     edit_events(toy.parent / "accepted.npz", without_masses(1.12, 1.16))
     edit_events(toy.parent / "data.npz", without_masses(1.48, 1.52, spare=3))
@@ -47,6 +50,7 @@ def test_bad_cells_are_named_and_do_not_stop_the_others(toy, command):
     assert code == 0 and "2 cells of stage 1 failed" in text
 
 
+@pytest.mark.slow
 def test_lost_generated_events_fail_their_cell_and_retire_the_old_fit(toy, command):
     edit_events(toy.parent / "generated.npz", without_masses(1.12, 1.16, spare=500))
     code, text = command("stage1", toy, "--overwrite", *SERIAL)
@@ -64,6 +68,7 @@ def test_weighted_monte_carlo_describes_the_data(toy):
     assert 0.5 < np.mean((data - model) ** 2 / (data_variance + model_variance + 1e-9)) < 1.4
 
 
+@pytest.mark.slow
 def test_a_background_sample_is_subtracted(toy):
     with np.load(toy.parent / "data.npz") as data, np.load(toy.parent / "accepted.npz") as mc:
         np.savez(

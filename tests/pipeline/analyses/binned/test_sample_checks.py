@@ -64,6 +64,7 @@ DENSITIES = {
 }
 
 
+@pytest.mark.quick_cases(0, 3)
 @pytest.mark.parametrize("name", DENSITIES)
 def test_a_generators_density_needs_its_weight(tmp_path, request, name):
     kind, density = DENSITIES[name]
@@ -180,6 +181,7 @@ waves = ["S", "P"]
 """
 
 
+@pytest.mark.quick_cases(1, 6)
 @pytest.mark.parametrize("kind", ["KPi", "precomputed"])
 @pytest.mark.parametrize("digits", [2, 3, 5, 12])
 def test_rounded_columns_coincide_by_chance(tmp_path, kind, digits):

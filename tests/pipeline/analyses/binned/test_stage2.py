@@ -33,6 +33,7 @@ def test_yields_include_the_bins_of_failed_cells(toy):
     assert fit["term_yield"].values == pytest.approx(whole["term_yield"].values, rel=0.08)
 
 
+@pytest.mark.slow
 def test_lambda_errors_are_resampled_and_cover_the_truth(toy):
     fit = argand.fit_resonances(argand.load(toy, {"stage2.chi2": "lambda"})).sel(
         parameter=list(TRUTH)
@@ -41,6 +42,7 @@ def test_lambda_errors_are_resampled_and_cover_the_truth(toy):
     assert (abs(fit["value"] - list(TRUTH.values())) < 3.5 * fit["error"]).all()
 
 
+@pytest.mark.slow
 def test_three_terms_in_tprime_need_three_bins_and_that_is_said_first(toy, command):
     full = "--set", 'stage2.waves."1++ 0+ rho(770) pi S".nonresonant=full'
     code, text = command("check", toy, *full, *SERIAL)
@@ -55,6 +57,7 @@ def test_three_terms_in_tprime_need_three_bins_and_that_is_said_first(toy, comma
     assert code == 1 and "undetermined" in text and 'Use "simple"' in text
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize("real", [1.33, -1.33])
 def test_a_pole_of_cells_has_one_sign_whatever_its_start(toy, real):
     """An intensity alone is the same for the pole and for its complex conjugate."""
@@ -68,6 +71,7 @@ def test_a_pole_of_cells_has_one_sign_whatever_its_start(toy, real):
         assert result["value"].values[:2] == pytest.approx([1.318, -0.054], abs=0.01)
 
 
+@pytest.mark.slow
 def test_stage_2_repeats_a_warning_about_the_events(toy):
     with np.load(toy.with_name("data.npz")) as events:
         np.savez(toy.with_name("half.npz"), **{key: x[::2] for key, x in events.items()})

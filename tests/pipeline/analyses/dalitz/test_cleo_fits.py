@@ -12,23 +12,36 @@ import argand
 from argand.analyses.dalitz.build import make_decay
 from argand.analyses.dalitz.detector import make_detectors
 from argand.analyses.dalitz.stage1 import prepare
-from argand.cli import execute
 from argand.examples.catalogue import write_example
 from argand.stage1_massindep.dalitz.search import judge
 
 
 @pytest.fixture(scope="module")
-def finished_qmipwa(tmp_path_factory, client):
-    path = write_example("cleo-qmipwa", tmp_path_factory.mktemp("qmipwa"))
-    assert execute(["run", str(path), "--scheduler", client.scheduler.address]) == 0
-    return path.parent
+def simulated(once):
+    def fill(folder):
+        argand.simulate(argand.load(write_example("cleo-qmipwa", folder)))
+
+    return once("qmipwa-events", fill)
 
 
 @pytest.fixture
-def qmipwa(finished_qmipwa, tmp_path):
-    return shutil.copytree(finished_qmipwa, tmp_path / "fit") / "analysis.toml"
+def qmipwa(simulated, tmp_path):
+    """The config of the example, beside its events."""
+    return shutil.copytree(simulated, tmp_path / "fit") / "analysis.toml"
 
 
+@pytest.fixture
+def fitted_qmipwa(once, simulated, on_cluster, command, tmp_path):
+    """The same after both stages."""
+
+    def fill(folder):
+        shutil.copytree(simulated, folder)
+        assert command("run", folder / "analysis.toml", *on_cluster)[0] == 0
+
+    return shutil.copytree(once("qmipwa", fill), tmp_path / "fit") / "analysis.toml"
+
+
+@pytest.mark.quick_cases(0)
 @pytest.mark.parametrize(
     ("settings", "chi2", "pole"),
     [
@@ -53,15 +66,16 @@ def test_table_8_gives_the_reference_pole(tmp_path, reference, settings, chi2, p
     )
 
 
-def test_the_qmipwa_recovers_the_pole_through_both_stages(qmipwa):
-    results = argand.open(qmipwa.parent / "results.zarr")
+@pytest.mark.slow
+def test_the_qmipwa_recovers_the_pole_through_both_stages(fitted_qmipwa):
+    results = argand.open(fitted_qmipwa.parent / "results.zarr")
     waves, fit = results["stage1"].to_dataset(), results["stage2"].to_dataset()
     assert (waves["free"].sum(), waves.sizes["knot"], waves["data_events"]) == (58, 26, 140_793)
     assert waves["starts_at_best"] > 1 and waves["chi2"] < 1.25 * waves["ndf"]
     assert np.abs(pulls(fit, {"kappa.real": 0.706, "kappa.imag": -0.3194})).max() < 3
     fraction = waves.sel(component="K*(892)")
     assert abs(fraction["fit_fraction"] - 0.1114) < 3 * fraction["fit_fraction_error"] < 0.03
-    assert len(list((qmipwa.parent / "results-report").glob("*.png"))) >= 3
+    assert len(list((fitted_qmipwa.parent / "results-report").glob("*.png"))) >= 3
 
 
 def test_a_runaway_is_flagged(qmipwa):
@@ -80,6 +94,7 @@ def test_predict_prints_json(qmipwa, command):
     )
 
 
+@pytest.mark.quick_cases(0, 2, 4)
 @pytest.mark.parametrize(
     ("change", "code", "message"),
     [
@@ -120,6 +135,7 @@ def test_bad_config_is_named(qmipwa, command, setting, message):
     assert code == 0 if message is None else code == 2 and message in text
 
 
+@pytest.mark.slow
 def test_an_isobar_fit_with_monte_carlo_efficiency_floats_shapes_and_purity(tmp_path):
     settings = {
         "simulate": {"events": 20_000, "accepted": 300_000},
@@ -140,6 +156,7 @@ def test_an_isobar_fit_with_monte_carlo_efficiency_floats_shapes_and_purity(tmp_
     assert fit["chi2"] < 1.3 * fit["ndf"]
 
 
+@pytest.mark.slow
 def test_the_polynomial_is_fitted_to_a_weighted_sample(tmp_path):
     path = write_example("cleo-c", tmp_path)
     analysis = argand.load(path)
@@ -154,9 +171,10 @@ def test_the_polynomial_is_fitted_to_a_weighted_sample(tmp_path):
         assert abs(value - number.start) < 3.5 * error < 2
 
 
-def test_a_parameter_that_ends_at_a_limit_fails_the_fit(qmipwa, command):
+@pytest.mark.slow
+def test_a_parameter_that_ends_at_a_limit_fails_the_fit(fitted_qmipwa, command):
     limit = "components.I2.magnitude={start=10, limits=[0, 12]}"
-    code, text = command("run", qmipwa, "--set", limit, "--set", "stage1.starts=1", *SERIAL)
+    code, text = command("run", fitted_qmipwa, "--set", limit, "--set", "stage1.starts=1", *SERIAL)
     assert code == 1 and "I2.magnitude is at a limit" in text
-    assert command("run", qmipwa, *SERIAL)[0] == 0  # both earlier results come back
-    assert len(argand.open(qmipwa.parent / "results.zarr").children) == 3
+    assert command("run", fitted_qmipwa, *SERIAL)[0] == 0  # both earlier results come back
+    assert len(argand.open(fitted_qmipwa.parent / "results.zarr").children) == 3

@@ -33,6 +33,7 @@ def remarks_of(folder, files, keys):
     return "\n".join(sample_remarks(*read_samples(analysis_of(folder, DALITZ, files, keys))))
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize(("size", "digits"), [(300, 2), (20_000, 2), (3000, 3), (100_000, 3)])
 def test_rounded_dalitz_variables_coincide_by_chance(tmp_path, size, digits):
     events = plot_events(size, digits)

@@ -49,6 +49,7 @@ def jobs_with_friends(folder, final):
     return {"path": "job*", "friend": "marks*"} | options
 
 
+@pytest.mark.quick_cases(4)
 @pytest.mark.parametrize(
     "writer", [vector_branches, refit_arrays, tfpwa_array, unsorted_tracks, jobs_with_friends]
 )

@@ -14,6 +14,7 @@ MAPS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", MAPS)
 def test_an_absent_resonance_gains_nothing_under_a_rough_map(tmp_path, kind):
     rng, (bins, keys, edge_cut) = np.random.default_rng(1), MAPS[kind]
@@ -31,6 +32,7 @@ def test_an_absent_resonance_gains_nothing_under_a_rough_map(tmp_path, kind):
     assert 2 * abs(fine["nll"] - true["nll"]) < 0.2
 
 
+@pytest.mark.slow
 def test_a_coarse_order_is_kept_and_flagged_with_its_true_error(tmp_path, command):
     rng = np.random.default_rng(1)
     path = rough_toy.write_analysis(tmp_path, rough_toy.signal(rng, 50_000, FLAT, rough_toy.VETOES))
@@ -41,6 +43,7 @@ def test_a_coarse_order_is_kept_and_flagged_with_its_true_error(tmp_path, comman
     assert moved > 0.3 and coarse["integration_error"] == pytest.approx(moved, rel=0.2, abs=0.1)
 
 
+@pytest.mark.slow
 def test_fits_that_are_compared_share_an_integration_that_follows_moved_peaks(tmp_path):
     rng = np.random.default_rng(2)
     efficiency = rough_toy.rough_map(rng, 10)

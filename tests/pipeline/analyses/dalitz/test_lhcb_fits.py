@@ -17,6 +17,7 @@ from argand.examples.catalogue import write_example
 from argand.execution.toy_files import simulated_truth
 
 
+@pytest.mark.slow
 def test_the_measured_lhcb_events_go_from_their_files_to_a_report(outside, tmp_path, client):
     for polarity in "up", "down":
         name = f"lhcb_b2kkk_{polarity}.root"
@@ -65,6 +66,7 @@ def fitted_pulls(analysis, fit):
     return pulls(fit, {name: x for name, x in simulated_truth(analysis).items() if name in free})
 
 
+@pytest.mark.slow
 def test_the_fit_of_a_laura_toy_gives_the_reference_result(tmp_path, outside):
     (path := tmp_path / "analysis.toml").write_text(LAURA)
     analysis = argand.load(path, {"events.data": outside("laura_B2KKK_toy.csv")})
@@ -82,6 +84,7 @@ def test_the_fit_of_a_laura_toy_gives_the_reference_result(tmp_path, outside):
     assert 2 * float(fit["minimum_nll"][1] - fit["nll"]) == pytest.approx(1114, abs=2)
 
 
+@pytest.mark.slow
 def test_both_modes_of_a_toy_are_recovered(tmp_path):
     settings = {"simulate.events": 40_000, "simulate.map_events": 600_000, "stage1.starts": 1}
     argand.simulate(analysis := example(tmp_path, "lhcb-kskpi", **settings))
@@ -89,9 +92,10 @@ def test_both_modes_of_a_toy_are_recovered(tmp_path):
     assert fit["status"] == "ok" and np.abs(fitted_pulls(analysis, fit)).max() < 3
     found = fit.sel(quantity=["R", "R_region"])
     assert (np.abs(found["coherence"] - [0.577, 0.833]) < 3 * found["coherence_error"]).all()
-    assert found["coherence_error"].min() > 0.003 and fit["chi2"] < 1.2 * fit["ndf"]
+    assert found["coherence_error"].values.min() > 0.003 and fit["chi2"] < 1.2 * fit["ndf"]
 
 
+@pytest.mark.slow
 def test_a_toy_of_two_categories_gives_its_truth_moments_and_spin(tmp_path, client):
     settings = {"stage1.starts": 2, "samples.TIS.signal_events": {"start": 8490}}
     argand.simulate(analysis := example(tmp_path, "lhcb-b2dkpi", **settings))
@@ -116,6 +120,7 @@ def test_a_toy_of_two_categories_gives_its_truth_moments_and_spin(tmp_path, clie
     )
 
 
+@pytest.mark.slow
 def test_model_building_drops_what_was_not_generated(tmp_path, client):
     (path := tmp_path / "analysis.toml").write_text(LAURA)
     settings = {"events.data": "data.npz", "simulate.events": 4000, "stage1.starts": 2}
@@ -132,9 +137,10 @@ def test_model_building_drops_what_was_not_generated(tmp_path, client):
     assert not built["kept"].sel(component="NR") and "interference stays" in built["message"].item()
 
 
-def test_independent_bins_recover_the_tensor_through_its_moments(tmp_path, client, command):
+@pytest.mark.slow
+def test_independent_bins_recover_the_tensor_through_its_moments(tmp_path, on_cluster, command):
     path = write_example("lhcb-b2dkpi-bins", tmp_path)
-    code, text = command("run", path, "--scheduler", client.scheduler.address)
+    code, text = command("run", path, *on_cluster)
     assert code == 0 and "solutions of equal likelihood" in text and "Unverified" in text
     fit = argand.open(tmp_path / "results.zarr")["stage2"].to_dataset()
     assert np.abs(fitted_pulls(argand.load(path), fit)).max() < 3 and fit["chi2"] < 1.3 * fit["ndf"]
@@ -161,6 +167,7 @@ def test_bad_config_is_named(tmp_path, command, name, setting, message):
     assert code == 2 and message in text
 
 
+@pytest.mark.slow
 def test_yields_and_maps_that_do_not_suit_the_events_are_refused(tmp_path):
     argand.simulate(analysis := example(tmp_path, "lhcb-b2dkpi"))
     for key, value, message in (

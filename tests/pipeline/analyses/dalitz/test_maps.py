@@ -20,6 +20,7 @@ from argand.stage1_massindep.dalitz.maps import smooth
 from argand.stage1_massindep.dalitz.region import Region
 
 
+@pytest.mark.quick_cases(0)
 @pytest.mark.parametrize(("name", "tolerance"), [("poly", 0.002), ("teff", 0.1), ("prof", 0.1)])
 def test_a_flat_map_of_any_root_class_leaves_the_fit(reference, tmp_path, name, tolerance):
     folder = shutil.copytree(reference / "efficiency_classes", tmp_path / "fit")
@@ -70,6 +71,7 @@ def test_the_polygons_of_a_background_hold_events_whatever_their_shape(tmp_path,
     assert "slanted" in str(detector.remarks)
 
 
+@pytest.mark.slow
 def test_nan_outside_the_plot_and_negative_bins_count_as_empty(tmp_path):
     rng = np.random.default_rng(1)
     path = rough_toy.write_analysis(tmp_path, rough_toy.signal(rng, 3000, FLAT, {}))

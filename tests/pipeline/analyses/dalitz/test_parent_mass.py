@@ -50,6 +50,7 @@ def peak(mass, width, background=0):
     return np.append(rng.normal(mass, width, SIZE), rng.uniform(1.8, 2.05, background))
 
 
+@pytest.mark.quick_cases(0, 5, 7, 10)
 @pytest.mark.parametrize("form", ["vectors", "squares"])
 @pytest.mark.parametrize("constrain", [False, True])
 @pytest.mark.parametrize("masses", [peak(D_S, 0), peak(D_S, 0.008), peak(D_S, 0.008, 3000)])

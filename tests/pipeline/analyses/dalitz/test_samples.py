@@ -11,6 +11,7 @@ import argand
 from argand.analyses.dalitz.detector import read_sample
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize("key", ["0 * n", "n % 3", "min(n, 700)"])
 def test_an_id_that_names_no_event_is_refused(tmp_path, key):
     points = rough_toy.signal(np.random.default_rng(1), 1000, FLAT, {})
@@ -66,6 +67,7 @@ def test_the_mass_constraint_undoes_a_scaling_of_the_momenta(tmp_path):
             read(arrays, **keys)
 
 
+@pytest.mark.slow
 def test_constrained_sidebands_describe_the_background(tmp_path):
     rng = np.random.default_rng(1)
     background = list(squares(candidates(rng, np.full(2000, rough_toy.B))).values())[:2]
@@ -80,6 +82,7 @@ def test_constrained_sidebands_describe_the_background(tmp_path):
     assert np.abs(rough_toy.pulls(result)).max() < 3 and result["chi2"] < 1.25 * result["ndf"]
 
 
+@pytest.mark.slow
 def test_s_weights_give_the_truth_whatever_their_scale(tmp_path):
     points, chance = rough_toy.mixed(np.random.default_rng(1), 2000, 12_000)
     path = rough_toy.write_analysis(tmp_path, points, sw=rough_toy.s_weights(chance))
@@ -93,6 +96,7 @@ def test_s_weights_give_the_truth_whatever_their_scale(tmp_path):
     assert "sw" in str(fit(path).attrs["warnings"])
 
 
+@pytest.mark.slow
 def test_a_fraction_for_each_event_beats_their_mean(tmp_path):
     points, chance = rough_toy.mixed(np.random.default_rng(1))
     path = rough_toy.write_analysis(tmp_path, points, p=chance, mean=np.full(len(chance), 0.5))
@@ -112,6 +116,7 @@ def test_a_fraction_for_each_event_beats_their_mean(tmp_path):
     assert split["nll"] == pytest.approx(float(own["nll"]), abs=1e-3)
 
 
+@pytest.mark.slow
 def test_each_event_twice_at_half_the_weight_changes_nothing(tmp_path):
     rng = np.random.default_rng(1)
     points, twice = rough_toy.signal(rng, 4000, FLAT, {}), rng.permutation(np.arange(8000) // 2)
@@ -134,6 +139,7 @@ def test_each_event_twice_at_half_the_weight_changes_nothing(tmp_path):
         assert doubled.values == pytest.approx(once.values, rel=0.005, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_check_prints_the_cut_flow_and_warns_of_a_generation_density(tmp_path, command):
     rng = np.random.default_rng(1)
     points, (s, t) = rough_toy.signal(rng, 1000, FLAT, {}), rough_toy.uniform(rng, 10_000)
@@ -151,6 +157,7 @@ def test_check_prints_the_cut_flow_and_warns_of_a_generation_density(tmp_path, c
     assert "1/genPdf" in text and "1/genPdf" in command("stage1", path, *settings, *SERIAL)[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weight", [0.1, 1e-6, 1e12])
 def test_equal_weights_are_no_weights(dalitz_toy, weight):
     constraint = {"components.f.re": {"start": 0.5, "constraint": [0.3, 0.03]}}

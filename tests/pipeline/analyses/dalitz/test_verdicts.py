@@ -7,6 +7,7 @@ from support.commands import SERIAL
 from support.dalitz_fits import FLAT, WAVE, fit
 
 
+@pytest.mark.quick_cases(0)
 @pytest.mark.parametrize("interpolation", ["real_imag", "magnitude_phase"])
 @pytest.mark.parametrize("coupling", [("re", "im"), ("magnitude", "phase")])
 def test_a_constant_beside_a_binned_s_wave_is_undetermined(
@@ -20,6 +21,7 @@ def test_a_constant_beside_a_binned_s_wave_is_undetermined(
     assert np.isnan(result["error"].sel(parameter=f"NR.{coupling[0]}"))
 
 
+@pytest.mark.slow
 def test_a_constraint_or_a_fixed_knot_lifts_that_degeneracy(dalitz_toy):
     wave = WAVE | {"interpolation": "real_imag", "start": [[0.01, 0]] * 4}
     assert fit(dalitz_toy, **{"components.S": wave | {"fixed_knots": [2]}})["status"] == "ok"
@@ -31,6 +33,7 @@ def test_a_constraint_or_a_fixed_knot_lifts_that_degeneracy(dalitz_toy):
     assert result["error"].sel(parameter="NR.re") == pytest.approx(0.05, rel=0.02)
 
 
+@pytest.mark.slow
 def test_a_pole_of_a_dalitz_fit_has_one_sign(dalitz_toy):
     real = {"start": 3.0, "scatter": [-0.99, -0.97]}
     imag = {"start": -0.04, "scatter": [0.03, 0.05]}
@@ -50,6 +53,7 @@ def test_two_backgrounds_of_one_shape_are_named(dalitz_toy, command):
         assert code == 1 and "fix all of a/b.fraction, a/c.fraction:" in text
 
 
+@pytest.mark.slow
 def test_a_small_sample_has_no_chi2_and_its_failure_names_the_cause(tmp_path, command):
     points = rough_toy.signal(np.random.default_rng(1), 100, FLAT, {})
     path = rough_toy.write_analysis(tmp_path, points)

@@ -24,6 +24,7 @@ def veto_histogram(folder):
     return {"shape": "histogram", "file": "veto.npz", "axes": ["m12_sq", "m23_sq"]}
 
 
+@pytest.mark.slow
 def test_vetoes_and_a_histogram_of_them_agree_beside_a_kernel_background(tmp_path):
     rng = np.random.default_rng(1)
 
@@ -52,6 +53,7 @@ def test_vetoes_and_a_histogram_of_them_agree_beside_a_kernel_background(tmp_pat
         fit(path, background=kernel, efficiency=veto_histogram(tmp_path))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("bins", "key"), [(5, True), (50, None)])
 def test_a_background_histogram_may_be_filled_before_or_after_the_vetoes(tmp_path, bins, key):
     rng = np.random.default_rng(1)
@@ -91,6 +93,7 @@ def test_a_background_histogram_may_be_filled_before_or_after_the_vetoes(tmp_pat
             background(slice(None), vetoed=True)
 
 
+@pytest.mark.slow
 def test_a_veto_that_is_written_as_a_cut_is_named(tmp_path):
     rng = np.random.default_rng(1)
     path = rough_toy.write_analysis(
@@ -105,6 +108,7 @@ def test_a_veto_that_is_written_as_a_cut_is_named(tmp_path):
     assert "[vetoes]" not in str(fit(path, **data, **accepted).attrs["warnings"])
 
 
+@pytest.mark.slow
 def test_vetoes_cut_data_and_monte_carlo_whatever_their_names_and_order(tmp_path):
     rng = np.random.default_rng(1)
     points, generated = rough_toy.signal(rng, 5000, FLAT, {}), rough_toy.uniform(rng, 200_000)
@@ -154,6 +158,7 @@ def test_a_veto_that_misses_the_plot_or_covers_it_is_refused(tmp_path, mass):
         fit(path, vetoes={"D0": {"pair": [1, 2], "mass": mass}})
 
 
+@pytest.mark.slow
 def test_mass_bins_and_moments_know_the_vetoes_and_the_steps(tmp_path, command):
     rng = np.random.default_rng(1)
     efficiency, points = rough_toy.rough_map(rng, 10), rough_toy.uniform(rng, 2_000_000)
@@ -166,7 +171,7 @@ def test_mass_bins_and_moments_know_the_vetoes_and_the_steps(tmp_path, command):
     assert waves["integration_error"].max() < 0.1
     # The events are uniform: corrected, they have no angular moments, and a known density.
     fitted = waves.isel(tprime=0, mass=[0, 1, 3])
-    assert np.abs(fitted["moment_value"] / fitted["moment_error"])[:, 1:].max() < 3.5
+    assert np.abs(fitted["moment_value"] / fitted["moment_error"]).values[:, 1:].max() < 3.5
     density = 2_000_000 / np.ptp(rough_toy.S_RANGE) ** 2 / 1.3
     moments = argand.legendre_moments(argand.load(path, settings | {"output": "other.zarr"}))
     left = rough_toy.kept(*points, rough_toy.VETOES).sum() / 1.3
