@@ -148,7 +148,7 @@ def photon_results(how, analysis, client):
     return found
 
 
-@pytest.mark.quick_cases(0)
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [photons, drawn_photons])
 @SEEDED
 @given(REWRITINGS)

@@ -223,7 +223,7 @@ def outcome(analysis, modes):
     return np.concatenate([np.ravel(x) for x in numbers])
 
 
-@pytest.mark.slow
+@pytest.mark.quick_cases(0)
 @pytest.mark.parametrize("seed", [1, 2])
 def test_results_depend_on_no_order_and_no_name(tmp_path, seed):
     rng, content = np.random.default_rng(seed), example_content()

@@ -88,6 +88,7 @@ def test_workers_and_job_arrays_give_the_same_result(uncorrected, client, tmp_pa
     np.testing.assert_array_equal(waves["rho"].values, nominal["rho"].values)
 
 
+@pytest.mark.slow
 def test_a_store_is_not_resumed_with_another_monte_carlo(uncorrected, finished_toy):
     files = {x: str(finished_toy / f"{x}.npz") for x in ("data", "accepted", "generated")}
     for overrides in ({"events": files}, {"stage1.phase_space_factor": 3}):

@@ -60,7 +60,7 @@ def assert_same_errors(waves, expected, tolerance=2e-3):
     assert free == pytest.approx(wanted, rel=0.1)
 
 
-@pytest.mark.quick_cases(2)
+@pytest.mark.slow
 @pytest.mark.parametrize("generated_weights", ["even", "uneven", "repeated"])
 def test_candidates_have_the_errors_of_their_events(tmp_path, events, generated_weights):
     once = dict(events)

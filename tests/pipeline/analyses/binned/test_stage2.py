@@ -26,6 +26,7 @@ def test_a_fit_at_a_limit_is_a_stored_failure(toy, command):
     assert stored_group(toy, "stage2")["status"] == "flagged"
 
 
+@pytest.mark.slow
 def test_yields_include_the_bins_of_failed_cells(toy):
     waves, whole = stored_group(toy), stored_group(toy, "stage2")
     waves["status"].values[0, 4] = "not_converged"

@@ -78,6 +78,7 @@ def test_the_qmipwa_recovers_the_pole_through_both_stages(fitted_qmipwa):
     assert len(list((fitted_qmipwa.parent / "results-report").glob("*.png"))) >= 3
 
 
+@pytest.mark.slow
 def test_a_runaway_is_flagged(qmipwa):
     likelihood = prepare(argand.load(qmipwa))[0]
     x = likelihood.parameters.start.copy()

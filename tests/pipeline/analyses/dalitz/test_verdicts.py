@@ -44,6 +44,7 @@ def test_a_pole_of_a_dalitz_fit_has_one_sign(dalitz_toy):
     assert (np.abs(found["value"] - [0.98, -0.04]) < 3 * found["error"]).all()
 
 
+@pytest.mark.slow
 def test_two_backgrounds_of_one_shape_are_named(dalitz_toy, command):
     text = dalitz_toy.read_text().replace("[events]", "[samples.a]")
     shares = "".join(f"backgrounds.{x}.fraction = {{start = 0.05}}\n" for x in "bc")
