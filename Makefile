@@ -2,7 +2,7 @@ PYTHON ?= python3
 # With SIZE=full, `make test` runs the slow tests and cases too.
 SIZE := quick
 BIN := .venv/bin
-SOURCE := physics fitting datasets stage1_massindep stage2_resfit simulation pipeline
+SOURCE := physics fitting datasets stage1_massindep stage2_resfit event_fit simulation pipeline
 FILES := $(sort $(shell find $(SOURCE) -type f -not -path '*/__pycache__/*'))
 # A strict editable install links file by file, so it is redone when the list of files changes.
 LINKED := .venv/linked-$(firstword $(shell echo $(FILES) | cksum))

@@ -18,7 +18,18 @@ from argand.datasets.store_format1 import is_foreign
 from argand.errors import DataError
 
 FORMAT_VERSION = 2
-GROUPS = "stage1", "stage2", "bootstrap", "systematics", "moments", "model_building", "spin_scan"
+GROUPS = (
+    "stage1",
+    "stage2",
+    "refit",
+    "bootstrap",
+    "systematics",
+    "comparison",
+    "toys",
+    "moments",
+    "model_building",
+    "spin_scan",
+)
 METADATA = "zarr.json"
 MISSING, BROKEN = "missing", "damaged"  # in place of a checksum
 WRITING = {"writing": True}  # the record of a cell until all of its chunks are there
@@ -109,6 +120,16 @@ def sound_attributes(folder: Path) -> dict[str, Any] | None:
         return None
     covered = {key: x for key, x in checksums.items() if key != "attributes"}
     return attributes if checksums.get("attributes") == digest([others, covered]) else None
+
+
+def amend_attributes(folder: Path, changes: Mapping[str, Any]) -> None:
+    """Change some attributes of a group that is whole, in one step. Its arrays stay as they are."""
+    attributes = node_attributes(folder) | dict(changes)
+    checksums = attributes.pop("checksums", None)  # a group of format 1 has none
+    if checksums is not None:
+        covered = {key: x for key, x in checksums.items() if key != "attributes"}
+        attributes["checksums"] = covered | {"attributes": digest([attributes, covered])}
+    write_node(folder, attributes)
 
 
 def own_arrays(folder: Path) -> set[str]:

@@ -62,6 +62,9 @@ CHAPTERS: dict[str, list[Section]] = {
         Section(common.Events, "`[events]`", manual="events.md"),
         Section(common.Bootstrap, "`[bootstrap]`", manual="results.md#bootstrap"),
         Section(common.Systematics, "`[systematics]`", manual="results.md#systematic-studies"),
+        Section(common.Refit, "`[refit]`", manual="refit.md"),
+        Section(common.Compare, "`[compare]`", manual="compare.md"),
+        Section(common.Toys, "`[toys]`", manual="toys.md"),
         Section(common.Cluster, "`[cluster]`", manual="batch.md#slurm-and-htcondor"),
     ],
     "Tables that many keys take": [

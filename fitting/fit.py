@@ -90,6 +90,9 @@ class Fit(Protocol):
     def run_start(self, seed: Seed) -> Attempt:
         """Go from one start to its minimum."""
 
+    def run_from(self, x: Floats) -> Attempt:
+        """Go from the values x to the nearest minimum."""
+
     def refit(self, x: Floats, parameters: Parameters) -> tuple[Floats, float]:
         """The minimum next to x over the free ones of `parameters`, and its χ² or −2 ln L."""
 

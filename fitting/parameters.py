@@ -73,6 +73,11 @@ class Parameters:
         """The values of these parameters in their order, taken by name."""
         return np.array([values[name] for name in self.names], float)
 
+    def start_near(self, values: Mapping[str, float]) -> Floats:
+        """The start, with those `values` of another fit that free parameters here have by name."""
+        taken = [values.get(p.name, p.start) if p.free else p.start for p in self.members]
+        return np.clip(taken, *self.limits)
+
     @cached_property
     def limits(self) -> Floats:
         """The lower and the upper limits, shape (2, parameter)."""

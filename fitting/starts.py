@@ -1,10 +1,11 @@
 """The starts of a fit: their seeds, and the one place where they are run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Protocol, TypeVar
 
+from argand.fitting import streams
 from argand.fitting.fit import Attempt, Fit, Seed, Tasks, starts_at_best
 
 AnyAttempt = TypeVar("AnyAttempt", bound=Attempt, covariant=True)
@@ -28,6 +29,7 @@ class Starts:
     first_from_config : whether start 0 begins at the config's values, and is not random.
     most : the limit on further rounds of `count` starts, which follow while only one start has
         found the best minimum.
+    known : the values of other fits by name. Each set is one more start.
     """
 
     seed: int
@@ -35,6 +37,17 @@ class Starts:
     count: int
     first_from_config: bool = False
     most: int = 0
+    known: Sequence[Mapping[str, float]] = ()
+
+    @property
+    def table(self) -> str:
+        """The table of the config that sets these starts."""
+        return "refit" if self.stage == streams.REFIT_STARTS else f"stage{self.stage}"
+
+    @property
+    def title(self) -> str:
+        """The fit's name in messages."""
+        return "Refit" if self.stage == streams.REFIT_STARTS else f"Stage {self.stage}"
 
     def seeds(self, first: int = 0) -> list[Seed]:
         """The seeds of `count` starts, from the start with the number `first` on."""
@@ -56,15 +69,21 @@ def run_starts(
     items = list(product(range(len(fits)), seeds))
     attempts = tasks.map(label, _run_start, fits, items)
     count = len(seeds)
-    return [attempts[first : first + count] for first in range(0, len(attempts), count)]
+    return [attempts[k * count : (k + 1) * count] for k in range(len(fits))]
+
+
+def _run_from(fit: Fit, values: Mapping[str, float]) -> Attempt:
+    return fit.run_from(fit.parameters.start_near(values))
 
 
 def search(fit: Fit, starts: Starts, tasks: Tasks) -> list[Attempt]:
     """Run the starts of one fit, and further rounds of them while its best is not confirmed."""
-    attempts: list[Attempt] = []
+    label = f"{starts.title}: starts"
+    from_known = tasks.map(label, _run_from, fit, starts.known) if starts.known else []
+    seeded: list[Attempt] = []
     while True:
-        seeds = starts.seeds(first=len(attempts))
-        (found,) = run_starts([fit], seeds, tasks, f"Stage {starts.stage}: starts")
-        attempts += found
-        if starts_at_best(attempts) != 1 or len(attempts) >= starts.most:
+        (found,) = run_starts([fit], starts.seeds(first=len(seeded)), tasks, label)
+        seeded += found
+        attempts = [*seeded, *from_known]
+        if starts_at_best(attempts) != 1 or len(seeded) >= starts.most:
             return attempts

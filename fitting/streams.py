@@ -17,3 +17,6 @@ REPLICA_STARTS = 8  # the random starts of a replica's fit in one cell
 PHASE_SPACE = 9  # the Monte Carlo of a perfect detector
 REPLICA_STAGE1_CONSTRAINTS = 10  # the means of a replica's Gaussian constraints in a Dalitz fit
 REPLICA_STAGE2_CONSTRAINTS = 11  # the same in a resonance fit
+REFIT_STARTS = 12  # the random starts of a fit of stage 2's model to the events
+STUDY_TOYS = 13  # the toys that are simulated from a fit
+COMPARISON_TOYS = 14  # the noise on stage 2's input, in the toys that calibrate a comparison

@@ -67,7 +67,7 @@ def _rival_distance(fit: Fit, minimum: Conclusion, headline: Bools) -> float | N
     return None
 
 
-def fit_warnings(fit: Fit, minimum: Conclusion, headline: Bools, stage: int) -> list[str]:
+def fit_warnings(fit: Fit, minimum: Conclusion, headline: Bools, table: str) -> list[str]:
     """The warnings on a search: an unconfirmed minimum, a lower or a rival one, or a poor χ².
 
     Only the parameters that are marked in `headline` (parameter,) tell a rival from the best.
@@ -75,9 +75,7 @@ def fit_warnings(fit: Fit, minimum: Conclusion, headline: Bools, stage: int) -> 
     attempts = minimum.attempts
     warnings = []
     if starts_at_best(attempts) == 1:
-        warnings.append(
-            f"Only one start found this minimum. Raise stage{stage}.starts to confirm it."
-        )
+        warnings.append(f"Only one start found this minimum. Raise {table}.starts to confirm it.")
     lowest = min(attempts, key=lambda attempt: attempt.value)
     if lowest.value < choose(attempts).value - SAME_MINIMUM:
         warnings.append(

@@ -22,9 +22,12 @@ from argand.reporting.render import Description
 from argand.reporting.results import run_export, run_report
 from argand.stage1_massindep import branches
 from argand.studies.bootstrap import run_bootstrap
+from argand.studies.comparison import run_comparison
 from argand.studies.dalitz import run_model_building, run_moments, run_spin_scan
 from argand.studies.profile import run_profile
+from argand.studies.refit import run_refit
 from argand.studies.systematics import run_variants
+from argand.studies.toys import run_toys
 
 
 def _executor(client: Any) -> Executor:
@@ -77,6 +80,28 @@ def fit_resonances(
         discard_damaged_groups(analysis, ["stage2"])
     fit = kind(analysis).stage2(_executor(client), waves, overwrite=overwrite)
     return warn_if_outdated(analysis, "stage2", fit)
+
+
+def refit(analysis: Analysis, *, client: Any = None) -> xr.Dataset:
+    """Fit the model of stage 2 to the events themselves, starting from stage 2's result.
+
+    Any missing stage runs first. A failed fit raises nothing: look at ``status``. Where the two
+    results disagree, the stored stage 2 gets a warning.
+    """
+    return run_refit(analysis, _executor(client))
+
+
+def compare(analysis: Analysis, *, client: Any = None) -> xr.Dataset:
+    """Fit the ``[hypotheses]``, and test each against the config's own model."""
+    return run_comparison(analysis, _executor(client))
+
+
+def fit_toys(analysis: Analysis, *, client: Any = None) -> xr.Dataset:
+    """Simulate ``toys.count`` experiments from the fit, fit each, and return pulls and coverage.
+
+    Any missing nominal fit runs first. An interrupted study goes on where it stopped.
+    """
+    return run_toys(analysis, _executor(client))
 
 
 def predict(analysis: Analysis) -> xr.Dataset:

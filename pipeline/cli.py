@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from json import dumps
+from math import isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -235,6 +236,34 @@ def variants(config: Path, /, *, options: Computing = COMPUTING) -> int:
 
 
 @app.command
+def refit(config: Path, /, *, options: Computing = COMPUTING) -> int:
+    """Fit the model of stage 2 to the events themselves, and check stage 2 against that."""
+    from argand.execution.toy_files import simulated_truth
+
+    analysis = options.load(config)
+    with options.executor(analysis) as client:
+        result = argand.refit(analysis, client=client)
+    _remind_of_export(analysis)
+    return _print_group("refit", result, simulated_truth(analysis))
+
+
+@app.command
+def compare(config: Path, /, *, options: Computing = COMPUTING) -> int:
+    """Fit the config's hypotheses, and test each against its own model."""
+    analysis = options.load(config)
+    with options.executor(analysis) as client:
+        return _print_group("comparison", argand.compare(analysis, client=client))
+
+
+@app.command
+def toys(config: Path, /, *, options: Computing = COMPUTING) -> int:
+    """Simulate from the fit, fit each toy, and print the pulls. A rerun does what is missing."""
+    analysis = options.load(config)
+    with options.executor(analysis) as client:
+        return _print_group("toys", argand.fit_toys(analysis, client=client))
+
+
+@app.command
 def build_model(config: Path, /, *, options: Computing = COMPUTING) -> int:
     """Drop the Dalitz components that gain too little, under a limit on the interference."""
     analysis = options.load(config)
@@ -290,6 +319,9 @@ def _remake_studies(analysis: "Analysis", client: "Executor") -> int:
 
     studies = {
         "moments": partial(argand.legendre_moments, analysis),
+        "refit": partial(argand.refit, analysis, client=client),
+        "comparison": partial(argand.compare, analysis, client=client),
+        "toys": partial(argand.fit_toys, analysis, client=client),
         "bootstrap": partial(argand.bootstrap, analysis, client=client),
         "systematics": partial(argand.fit_variants, analysis, client=client),
         "model_building": partial(argand.build_model, analysis, client=client),
@@ -325,6 +357,23 @@ def _stages_to_overwrite(analysis: "Analysis") -> list[str]:
     return stages
 
 
+def _print_with_refit(analysis: "Analysis", fit: "xr.Dataset", client: "Executor") -> int:
+    """Print stage 2 and any refit. That is fitted first, since it may add a warning to stage 2."""
+    from argand.analyses.corrections import faults_of
+    from argand.analyses.refit_notes import note_refit
+    from argand.execution.toy_files import simulated_truth
+    from argand.execution.writing import writing
+    from argand.studies.refit import runs_refit
+
+    truth = simulated_truth(analysis)
+    if not runs_refit(analysis) or faults_of(fit) or not isfinite(fit["chi2"]):
+        return _print_group("stage2", fit, truth)
+    refitted = argand.refit(analysis, client=client)
+    with writing(analysis):
+        fit = note_refit(analysis, fit)
+    return max(_print_group("stage2", fit, truth), _print_group("refit", refitted, truth))
+
+
 def _run_fits(analysis: "Analysis", client: "Executor", *, overwrite: bool) -> int:
     """Run and print both stages and the studies, and return the exit code.
 
@@ -346,13 +395,17 @@ def _run_fits(analysis: "Analysis", client: "Executor", *, overwrite: bool) -> i
             return max(codes)
     if config.stage2:
         fit = argand.fit_resonances(analysis, client=client, overwrite="stage2" in replaced)
-        codes.append(_print_group("stage2", fit, simulated_truth(analysis)))
+        codes.append(_print_with_refit(analysis, fit, client))
         if fit["status"] != "ok":
             return max(codes)
     if config.bootstrap:
         codes.append(_print_group("bootstrap", argand.bootstrap(analysis, client=client)))
     if config.variants:
         codes.append(_print_group("systematics", argand.fit_variants(analysis, client=client)))
+    if config.hypotheses:
+        codes.append(_print_group("comparison", argand.compare(analysis, client=client)))
+    if config.toys:
+        codes.append(_print_group("toys", argand.fit_toys(analysis, client=client)))
     if overwrite:
         codes.append(_remake_studies(analysis, client))
     return max(codes)
@@ -360,7 +413,7 @@ def _run_fits(analysis: "Analysis", client: "Executor", *, overwrite: bool) -> i
 
 @app.command
 def run(config: Path, /, *, options: Writing = WRITING) -> int:
-    """Do all that is missing: simulate, both stages, bootstrap and variants, and the report."""
+    """Do all that is missing: simulate, both stages, the config's studies, and the report."""
     from argand.analyses.kind import kind
     from argand.analyses.validation import validate
     from argand.reporting.groups import result_tables

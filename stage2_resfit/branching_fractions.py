@@ -139,7 +139,10 @@ class BranchingFit:
     def run_start(self, seed: Seed) -> Attempt:
         parameters = self.parameters
         x = parameters.start if seed is None else parameters.draw(np.random.default_rng(seed))
-        found = self._minimise(x, parameters)
+        return self.run_from(x)
+
+    def run_from(self, x: Floats) -> Attempt:
+        found = self._minimise(x, self.parameters)
         return replace(found, x=self._nearest_to_start(found.x))
 
     def refit(self, x: Floats, parameters: Parameters) -> tuple[Floats, float]:

@@ -15,7 +15,7 @@ from argand.fitting.parameters import Parameters
 from argand.stage2_resfit.forms import ElementForm
 from argand.stage2_resfit.problem import Problem
 from argand.stage2_resfit.redundancy import model_degeneracy
-from argand.stage2_resfit.search import refit, run_start
+from argand.stage2_resfit.search import judge, refit, run_start
 
 _PROFILE_TOLERANCE = 1e-5  # in χ²
 
@@ -59,6 +59,18 @@ class ResonanceFit:
     def run_start(self, seed: Seed) -> Attempt:
         assert seed is not None, "a config gives the couplings no start values"
         return run_start(self.problem, seed)
+
+    def run_from(self, x: Floats) -> Attempt:
+        return judge(self.problem.model, self.problem.minimise(x))
+
+    def residuals(self, x: Floats) -> Floats:
+        """All residuals of unit error at x, as one vector. Those that do not count are 0."""
+        return self.problem.residuals(x).ravel()
+
+    def shifted(self, offsets: Floats) -> "ResonanceFit":
+        """The same fit of an input whose `residuals` are larger by `offsets`, as a toy's are."""
+        shape = self.problem.residuals(self.parameters.start).shape
+        return replace(self, problem=replace(self.problem, offsets=offsets.reshape(shape)))
 
     def refit(self, x: Floats, parameters: Parameters) -> tuple[Floats, float]:
         solution = self.problem.minimise(x, parameters.free, tolerance=_PROFILE_TOLERANCE)

@@ -20,12 +20,18 @@ class Problem:
     """A model, and the observation that it is fitted to.
 
     `points` has the nodes of each bin's mean, and `centres` one node per bin for a quick search.
+    Any `offsets` (t′, cell, residual) are added to the residuals, which makes a toy of the input.
     """
 
     model: Model
     points: Points
     centres: Points
     observation: Observation
+    offsets: Floats | None = None
+
+    def _residuals(self, t: int, model: Complexes) -> Floats:
+        residuals = self.observation.residuals(t, model)
+        return residuals if self.offsets is None else residuals + self.offsets[t]
 
     def prediction(self, x: Floats) -> Complexes:
         """What stage 1 would find, up to each cell's phase: (t′, bin, wave, rank)."""
@@ -35,7 +41,7 @@ class Problem:
     def residuals(self, x: Floats) -> Floats:
         """The residuals of unit error, shape (t′, cell, residual)."""
         by_tprime = enumerate(self.prediction(x))
-        return np.array([self.observation.residuals(t, model) for t, model in by_tprime])
+        return np.array([self._residuals(t, model) for t, model in by_tprime])
 
     def chi2(self, x: Floats) -> float:
         """The χ² of the residuals and of the constraints."""
@@ -61,7 +67,7 @@ class Problem:
             np.matmul(outer.swapaxes(0, 1), inner.mT @ inner, out=pulled.swapaxes(0, 1))
             flat = outer.reshape(len(local), -1)
             normal[np.ix_(local, local)] += pulled.reshape(flat.shape) @ flat.T
-            residuals.append(self.observation.residuals(t, model))
+            residuals.append(self._residuals(t, model))
             chains.append((local, flat, inner))
 
         def project(y: Floats, known: Sequence[Floats] = ()) -> Floats:

@@ -178,7 +178,7 @@ class DalitzBinsKind(DalitzEventsKind):
             raise analysis.error("stage2.range", "holds no fitted bin. It is in GeV².")
         return np.repeat(good[..., None], waves.sizes["wave"], axis=-1)
 
-    def plan_stage2(self, waves: xr.Dataset | None = None) -> Stage2:
+    def _plan_stage2(self, waves: xr.Dataset | None) -> Stage2:
         analysis = self.analysis
         config = analysis.need(analysis.config.stage2, "stage2")
         source = stage2_input(analysis) if waves is None else waves

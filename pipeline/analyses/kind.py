@@ -2,18 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple
 
 import xarray as xr
 
+from argand.analyses.known_starts import start_from
+from argand.analyses.refit_notes import note_refit
+from argand.analyses.toy import ToyMaker
 from argand.arrays import Floats
 from argand.config.common import Common
 from argand.config.load import Analysis, Config
 from argand.config.settings import Settings
 from argand.datasets.acceptance import inherit_caveats
+from argand.datasets.files import digest
 from argand.datasets.result_table import Table
 from argand.datasets.store import reading
 from argand.errors import ConfigError
@@ -99,8 +103,17 @@ class AnalysisKind(ABC, Generic[Config]):
         """A sentence for each part of the model that no data can fix. No events are read."""
 
     @abstractmethod
+    def _plan_stage2(self, waves: xr.Dataset | None) -> Stage2:
+        """The kind's own part of `plan_stage2`."""
+
     def plan_stage2(self, waves: xr.Dataset | None = None) -> Stage2:
         """The fit to `waves`; by default to ``stage2.input``, or else to the stored stage 1."""
+        plan = self._plan_stage2(waves)
+        if not getattr(getattr(self.analysis.config, "stage2", None), "start_from", None):
+            return plan
+        known = start_from(self.analysis, "stage2", plan.fit.parameters)
+        settings = plan.settings | {"start_from": digest(known)}
+        return replace(plan, starts=replace(plan.starts, known=[known]), settings=settings)
 
     def _without_events(self) -> ConfigError:
         """The error for a step that needs events, in a kind of analysis that has none."""
@@ -133,6 +146,19 @@ class AnalysisKind(ABC, Generic[Config]):
         """Fit `count` replicas of the stage 1 `waves`. Finished ones are kept in `folder`."""
         raise self._without_events()
 
+    @property
+    def refits_by_default(self) -> bool:
+        """Whether ``argand run`` includes the refit even if the config has no ``[refit]``."""
+        return False
+
+    def refit(self, waves: xr.Dataset, fit: xr.Dataset, executor: Executor) -> xr.Dataset:
+        """Fit the model of the stage 2 `fit` to the events of the stage 1 `waves`."""
+        raise self._without_events()
+
+    def toy_maker(self, waves: xr.Dataset, fit: xr.Dataset | None, executor: Executor) -> ToyMaker:
+        """What simulates toys from the stage 2 `fit`, or without one from the stage 1 `waves`."""
+        raise self._without_events()
+
     def misreadings(self) -> list[str]:
         """How the first release misread those event files that are still there."""
         return []
@@ -159,7 +185,8 @@ class AnalysisKind(ABC, Generic[Config]):
         with writing(analysis), reading(analysis.output):
             plan = self.plan_stage2(waves)
             compute = partial(self._fit_stage2, plan, executor)
-            return stored(analysis, "stage2", plan.settings, compute, overwrite=overwrite)
+            fit = stored(analysis, "stage2", plan.settings, compute, overwrite=overwrite)
+            return note_refit(analysis, fit)
 
     def _fit_stage2(self, plan: Stage2, executor: Executor) -> xr.Dataset:
         """Search for the best minimum, and add the curves and spectra that follow from it."""

@@ -19,7 +19,7 @@ def resonance_settings(analysis: Analysis, problem: Problem) -> Settings:
     config = analysis.config
     settings = {
         "reaction": settings_of(config.reaction),
-        "stage2": settings_of(config.stage2, exclude={"input", "covariance"}),
+        "stage2": settings_of(config.stage2, exclude={"input", "covariance", "start_from"}),
         "seed": config.seed,
         "input": hashlib.sha256(problem.observation.fingerprint(problem.points)).hexdigest(),
     }

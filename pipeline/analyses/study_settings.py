@@ -3,9 +3,10 @@
 import xarray as xr
 
 from argand.analyses.kind import kind
+from argand.config.common import Refit
 from argand.config.load import Analysis
 from argand.config.settings import Settings, settings_of
-from argand.config.variants import variant_analysis
+from argand.config.variants import hypothesis_analysis, variant_analysis
 from argand.datasets.files import digest
 from argand.errors import ArgandError
 
@@ -35,6 +36,13 @@ def study_settings(
     fits = {"fits": [result_key(waves), result_key(fit)]}
     if group == "bootstrap":
         return settings_of(config, include={group}) | fits
+    if group == "refit":
+        return settings_of(config.refit or Refit(), exclude={"run"}) | fits
+    if group == "toys":
+        return settings_of(config, include={"toys", "refit"}) | fits
+    if group == "comparison":
+        inputs = [_input_key(hypothesis_analysis(analysis, name)) for name in config.hypotheses]
+        return settings_of(config, include={"hypotheses", "compare"}) | fits | {"inputs": inputs}
     inputs = [_input_key(variant_analysis(analysis, name)) for name in config.variants]
     return settings_of(config, include={"variants"}) | fits | {"inputs": inputs}
 

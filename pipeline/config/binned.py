@@ -266,6 +266,8 @@ class Stage1(Table):
     starts: Starts = 30
     """How many times each cell is fitted, each from other random amplitudes. The best fit is
     kept."""
+    start_from: str | None = None
+    """A store whose stage 1 gives each cell one more start. Waves are taken by their names."""
     raised_fraction: Fraction = 1 / 6
     """The share of the starts that first fit at a rank raised by one, which has fewer false
     minima."""
@@ -342,6 +344,8 @@ class Stage2(ResonanceModel):
     each amplitude, in the table's own unit."""
     starts: Starts = 20
     """How many times the model is fitted, from different start values. The best fit is kept."""
+    start_from: str | None = None
+    """A store whose stage 2 gives one more start. Parameters are taken by their names."""
     chi2: Literal["covariance", "moments", "lambda", "2x2"] | None = None
     """What is compared with the model. `"covariance"` takes the amplitudes with all their
     correlations, and is the default for an input that has those. `"moments"` takes the angular

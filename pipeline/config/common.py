@@ -394,6 +394,33 @@ class Bootstrap(Table):
     """How many times the events are reweighted, and both stages refitted."""
 
 
+class Refit(Table):
+    """The fit of stage 2's model to the events themselves, which `argand refit` makes.
+
+    With this table, `argand run` includes it. For a binned Dalitz wave it does so anyway.
+    """
+
+    run: bool = True
+    """With `false`, `argand run` leaves the refit out."""
+    starts: Starts = 4
+    """How many times it is fitted: first from the result of stage 2, then from random values."""
+
+
+class Compare(Table):
+    """How `argand compare` tests the `[hypotheses]`."""
+
+    toys: Annotated[int, Field(ge=0, le=100_000)] = 0
+    """How many toys of the simpler model calibrate each test. With 0, the significance is that of
+    Wilks's theorem, and a warning says where that does not hold."""
+
+
+class Toys(Table):
+    """The study of `argand toys`, which simulates from the fit and fits each toy again."""
+
+    count: Annotated[int, Field(ge=2, le=100_000)] = 100
+    """The number of toys."""
+
+
 class Systematics(Table):
     """How the shifts that the variants cause are combined into a systematic error."""
 
@@ -468,7 +495,18 @@ class Common(Table):
     ] = {}
     """Each `[variants.NAME]` is the analysis again with some keys changed, as in
     `stage1.rank = 2`. Its key `remove` lists dotted keys to delete. A variant cannot change
-    `output`, `variants`, `systematics`, `bootstrap`, `simulate` or `cluster`."""
+    `output`, `simulate`, `cluster`, or the tables of the studies."""
+    hypotheses: Annotated[
+        dict[str, dict[str, Any]], Field(max_length=1000), Written("up to 1000 named tables")
+    ] = {}
+    """Each `[hypotheses.NAME]` is written like a variant. `argand compare` tests it against the
+    config's own model, and it is no part of the systematic error."""
+    compare: Compare = Compare()
+    """How the hypotheses are tested."""
+    refit: Refit | None = None
+    """Fits the model of stage 2 to the events themselves."""
+    toys: Toys | None = None
+    """Checks the values and errors on simulated copies of the experiment."""
     systematics: Systematics = Systematics()
     """How the variants' shifts are combined."""
 

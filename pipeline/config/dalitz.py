@@ -378,6 +378,8 @@ class DalitzStage1(Table):
     """How many times the fit is run: first from the config's values, and then from random ones. A
     number that you give is exact. Without one, 8 more follow while only one has found the best
     minimum, up to 40."""
+    start_from: str | None = None
+    """A store whose stage 1 gives one more start. Parameters are taken by their names."""
     monte_carlo_errors: bool = True
     """Whether the errors include the noise of the finite sample of `accepted` events, if any."""
     integration_order: Annotated[int, Field(ge=2, le=20)] = 4
@@ -480,6 +482,8 @@ class DalitzStage2(Table):
     the lowest spin."""
     starts: Starts = 20
     """How many times the model is fitted, from different start values. The best fit is kept."""
+    start_from: str | None = None
+    """A store whose stage 2 gives one more start. Parameters are taken by their names."""
 
 
 Count = Annotated[int, Field(ge=1, le=10**8)]

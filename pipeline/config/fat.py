@@ -172,6 +172,8 @@ class FatStage2(Table):
     """A table with the columns `mode`, `percent` and `error`, the last in per cent too."""
     starts: Starts = 20
     """How many times the fit is run, from different start values. The best fit is kept."""
+    start_from: str | None = None
+    """A store whose stage 2 gives one more start. Parameters are taken by their names."""
 
 
 class FatConfig(Common):

@@ -42,6 +42,7 @@ _PATH_KEYS = _SAMPLE_KEYS | {
     "path",
     "plugins",
     "sample",
+    "start_from",
     "truth",
     "weight_file",
 }

@@ -1,5 +1,6 @@
 """A variant: the analysis again, with a few keys changed or removed."""
 
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -8,7 +9,17 @@ from argand.config.load import Analysis, dotted, from_content, open_up, split_ke
 from argand.errors import ConfigError, suggest
 
 # The keys that belong to the nominal analysis alone. A variant can change none of them.
-_NOMINAL_ONLY = "output", "variants", "systematics", "bootstrap", "simulate", "cluster"
+_NOMINAL_ONLY = (
+    "output",
+    "variants",
+    "systematics",
+    "bootstrap",
+    "simulate",
+    "cluster",
+    "hypotheses",
+    "compare",
+    "toys",
+)
 
 
 def _merge(content: dict[str, Any], changes: dict[str, Any], place: tuple[str, ...] = ()) -> None:
@@ -60,7 +71,17 @@ def without_path(analysis: Analysis, error: Exception) -> str:
 
 def variant_analysis(analysis: Analysis, name: str) -> Analysis:
     """The analysis that a variant describes. It shares the nominal one's sorted events."""
-    changes = dict(analysis.config.variants[name])
+    return changed_analysis(analysis, analysis.config.variants[name], dotted("variants", name))
+
+
+def hypothesis_analysis(analysis: Analysis, name: str) -> Analysis:
+    """The analysis that one of the ``[hypotheses]`` describes."""
+    return changed_analysis(analysis, analysis.config.hypotheses[name], dotted("hypotheses", name))
+
+
+def changed_analysis(analysis: Analysis, table: Mapping[str, Any], place: str) -> Analysis:
+    """The analysis with the changes of a `table`, which messages name by its `place`."""
+    changes = dict(table)
     content = {
         key: deepcopy(value) for key, value in analysis.content.items() if key not in _NOMINAL_ONLY
     }
@@ -75,4 +96,4 @@ def variant_analysis(analysis: Analysis, name: str) -> Analysis:
         _merge(content, changes)
         return replace(from_content(content, analysis.path), nominal=analysis)
     except ConfigError as error:
-        raise analysis.error(dotted("variants", name), without_path(analysis, error)) from None
+        raise analysis.error(place, without_path(analysis, error)) from None

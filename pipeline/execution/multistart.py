@@ -38,7 +38,7 @@ def stored_values(result: xr.Dataset, parameters: Parameters) -> Floats:
 def multistart(fit: Fit, starts: Starts, executor: Executor) -> xr.Dataset:
     """The best minimum of the starts, with its errors, status and warnings, and every start."""
     if fit.degeneracy:
-        log.warning("Stage %d: %s", starts.stage, fit.degeneracy)
+        log.warning("%s: %s", starts.title, fit.degeneracy)
     minimum = fit.conclude(search(fit, starts, executor), executor)
     attempts = minimum.attempts
     table = parameter_table(fit.parameters, minimum.x, minimum.covariance)
@@ -53,5 +53,5 @@ def multistart(fit: Fit, starts: Starts, executor: Executor) -> xr.Dataset:
             "start_value": (("start", "parameter"), [a.x for a in attempts]),
         }
     )
-    warnings = fit_warnings(fit, minimum, is_headline(table), starts.stage)
+    warnings = fit_warnings(fit, minimum, is_headline(table), starts.table)
     return result.assign_attrs(warnings=warnings, error_method=minimum.error_method)

@@ -15,9 +15,22 @@ from argand.reporting.variables import PER_CENT, exported, listed
 from argand.stage1_massindep.summaries import mode_sums, of_all_combinations
 
 Truth = Mapping[str, float]  # the simulated parameters by name; empty for measured events
+_TITLES = {"stage1": "Stage 1", "stage2": "Stage 2", "refit": "Refit to the events"}
 
 
-def fit_table(fit: xr.Dataset, truth: Truth, stage: int) -> Table:
+def _quality(fit: xr.Dataset) -> str:
+    """The −ln L of a fit to events, and the χ² of any fit. That of events is a histogram's."""
+    parts = [f"−ln L = {float(fit['nll']):.2f}"] if "nll" in fit else []
+    if fit["ndf"] > 0:
+        parts.append(f"χ² = {float(fit['chi2']):.1f} for {int(fit['ndf'])} degrees of freedom")
+    elif "nll" in fit:
+        parts.append("with too few events for a χ²")
+    else:
+        parts.append(f"χ² = {float(fit['chi2']):.1f}, with too few points for a goodness of fit")
+    return ", ".join(parts)
+
+
+def fit_table(fit: xr.Dataset, truth: Truth, group: str) -> Table:
     """The table of the main parameters, beside the truth if the data are simulated."""
     headline = is_headline(fit)
     names = fit["parameter"].values[headline]
@@ -31,36 +44,32 @@ def fit_table(fit: xr.Dataset, truth: Truth, stage: int) -> Table:
         true = np.array([truth.get(name, np.nan) for name in names], float)
         columns.append(Numbers("true (simulated)", true, rounded_like=errors, missing=""))
         columns.append(Numbers("pull", pulls(values, errors, true), style="+.1f", missing=""))
-    if fit["ndf"] > 0:
-        quality = f"χ² = {float(fit['chi2']):.1f} for {int(fit['ndf'])} degrees of freedom"
-    else:
-        quality = f"with too few {'events' if stage == 1 else 'points'} for a χ²"
     method = "the Hessian" if fit.attrs["error_method"] == "hessian" else "resampling"
     search = (
         f"{int(fit['starts_at_best'])} of {fit.sizes['start']} starts found this minimum. "
         f"Errors are statistical, from {method}."
     )
-    title = f"Stage {stage}: {fit['status'].item()}, {quality}"
+    title = f"{_TITLES[group]}: {fit['status'].item()}, {_quality(fit)}"
     return Table(title, columns, [search, *fit.attrs["warnings"]])
 
 
-def exported_parameters(fit: xr.Dataset, stage: int) -> Iterator[Table]:
+def exported_parameters(fit: xr.Dataset, group: str) -> Iterator[Table]:
     """The tables of all parameters, and of the covariance of the free ones.
 
-    In stage 2 the covariance is that of the main parameters alone, which `is_headline` selects.
+    After stage 1 the covariance is that of the main parameters alone, which `is_headline` selects.
     """
     remarks = [*fit.attrs["warnings"], *fit.attrs.get("conventions", [])]
     about = f"Status: {fit['status'].item()}. " + " ".join(remarks)
     title = f"Parameters in GeV and degrees, with statistical errors. {about}"
-    yield exported(f"stage{stage}_parameters", title, fit, "value")
+    yield exported(f"{group}_parameters", title, fit, "value")
     chosen = fit["free"].values
-    if stage == 2:
+    if group != "stage1":
         chosen = chosen & is_headline(fit)
     names = list(fit["parameter"].values[chosen])
     if names:
         part = fit[["covariance"]].sel(parameter=names, parameter_b=names)
         title = f"Statistical covariance. {about}"
-        yield exported(f"stage{stage}_covariance", title, part, "covariance")
+        yield exported(f"{group}_covariance", title, part, "covariance")
 
 
 def _fractions_table(result: xr.Dataset) -> Table:

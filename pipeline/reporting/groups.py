@@ -11,7 +11,7 @@ from argand.datasets.result_table import Table
 from argand.datasets.revisions import outdated_warning
 from argand.datasets.statuses import failures, unverified
 from argand.errors import ArgandError
-from argand.reporting import stage1, stage2, studies
+from argand.reporting import comparison, refit, stage1, stage2, studies, toys
 from argand.reporting.fits import Truth, prediction_tables
 
 _EXPORT_ORDER = (
@@ -20,11 +20,17 @@ _EXPORT_ORDER = (
     "model_building",
     "spin_scan",
     "stage2",
+    "refit",
     "systematics",
+    "comparison",
     "bootstrap",
+    "toys",
 )
 # A variable that only this group has. A result with none of them is a stage 1.
 _GROUP_OF_VARIABLE = {
+    "stage2_value": "refit",
+    "significance": "comparison",
+    "toy_value": "toys",
     "start_chi2": "stage2",
     "replica_value": "bootstrap",
     "shift": "systematics",
@@ -46,6 +52,12 @@ def group_tables(
         tables = stage1.shown(result, truth)
     elif group == "stage2":
         tables = stage2.shown(result, truth, full=full)
+    elif group == "refit":
+        tables = refit.shown(result, truth)
+    elif group == "comparison":
+        tables = comparison.shown(result, full=full)
+    elif group == "toys":
+        tables = toys.shown(result, full=full)
     else:
         tables = [studies.shown(group, result, full=full)]
     if not full:
@@ -92,6 +104,12 @@ def _to_export(group: str, result: xr.Dataset) -> Iterator[Table]:
         return stage1.to_export(result)
     if group == "stage2":
         return stage2.to_export(result)
+    if group == "refit":
+        return refit.to_export(result)
+    if group == "comparison":
+        return comparison.to_export(result)
+    if group == "toys":
+        return toys.to_export(result)
     return studies.to_export(group, result)
 
 

@@ -88,7 +88,7 @@ def shown(result: xr.Dataset, truth: Truth) -> list[Table]:
     """The tables that the commands and the report show."""
     if "tprime" in result.coords:
         return [_cell_map(result)]
-    tables = [fit_table(result, truth, stage=1), *prediction_tables(result)]
+    tables = [fit_table(result, truth, "stage1"), *prediction_tables(result)]
     if result.sizes["minimum"] > 1:
         tables.append(_minima_table(result))
     if result.sizes["detector_parameter"]:
@@ -157,7 +157,7 @@ def to_export(result: xr.Dataset) -> Iterator[Table]:
         if "moment_value" in result:
             yield exported_moments("moments", result)
         return
-    yield from exported_parameters(result, stage=1)
+    yield from exported_parameters(result, "stage1")
     yield from _exported_knots(result)
     fractions = "fit_fraction", "fit_fraction_per_combination"
     yield exported("fit_fractions", "As parts of 1.", result, *fractions)

@@ -23,7 +23,7 @@ def _finite_entries(fit: xr.Dataset, name: str, title: str) -> list[Table]:
 
 def shown(fit: xr.Dataset, truth: Truth, *, full: bool) -> list[Table]:
     """The tables that the commands show. The report asks for the `full` set."""
-    tables = [fit_table(fit, truth, stage=2), *prediction_tables(fit)]
+    tables = [fit_table(fit, truth, "stage2"), *prediction_tables(fit)]
     if full and "term" in fit.coords:
         tables += _finite_entries(fit, "slope", "Slopes in t' [1/GeV²]")
         tables += _finite_entries(fit, "branching_ratio", "Ratios of yields")
@@ -32,7 +32,7 @@ def shown(fit: xr.Dataset, truth: Truth, *, full: bool) -> list[Table]:
 
 def to_export(fit: xr.Dataset) -> Iterator[Table]:
     """The tables that ``argand export`` writes."""
-    yield from exported_parameters(fit, stage=2)
+    yield from exported_parameters(fit, "stage2")
     if "branching_fraction" in fit:
         yield exported("branching_fractions", "As parts of 1.", fit, "branching_fraction")
     if "term" in fit.coords:

@@ -26,7 +26,13 @@ from argand.stage1_massindep.dalitz.redundancy import (
 from argand.stage1_massindep.dalitz.refinement import with_exact_integrals
 from argand.stage1_massindep.dalitz.region import Region
 from argand.stage1_massindep.dalitz.results import CoherenceRequest
-from argand.stage1_massindep.dalitz.search import LARGEST_EDM, judge, run_start, without_cushion
+from argand.stage1_massindep.dalitz.search import (
+    LARGEST_EDM,
+    judge,
+    minimise,
+    run_start,
+    without_cushion,
+)
 
 _PROFILE_TOLERANCE = 1e-5  # in NLL
 _FEW_EVENTS = 30  # for each parameter
@@ -95,6 +101,10 @@ class DalitzFit:
 
     def run_start(self, seed: Seed) -> Attempt:
         return run_start(self.likelihood, seed)
+
+    def run_from(self, x: Floats) -> Attempt:
+        with np.errstate(all="ignore"):
+            return minimise(self.likelihood, x)
 
     def refit(self, x: Floats, parameters: Parameters) -> tuple[Floats, float]:
         likelihood = self.likelihood

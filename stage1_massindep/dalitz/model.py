@@ -262,7 +262,7 @@ class DalitzModel:
         mesh = self.meshes[term.pair]
         keys = list(term.shape)
         shape, slopes = term.line_shape(mesh, values)
-        mass = values[keys.index("mass")] if "mass" in keys else None
+        mass = values[keys.index("mass")] if "mass" in keys and not term.in_wave else None
 
         def coefficient(power: int, mass: Any) -> Any:
             return self._spin(term, mesh, mass)[power]
@@ -287,7 +287,7 @@ class DalitzModel:
         if key not in self._shapes or not np.array_equal(self._shapes[key][0], values):
             shape, slopes = self._with_spin(term, values)
             scale = 1.0
-            if self.conventions.normalisation == "unit":
+            if self.conventions.normalisation == "unit" and not term.in_wave:
                 matrix = self.grid_matrices[term.mode]
                 on_grid = apply(matrix, self.spread(j, shape))
                 pull = apply_transposed(matrix, on_grid * self.grid[1])[self._term_rows[j]].conj()
@@ -361,7 +361,7 @@ class DalitzModel:
             for pair in self.combinations(term.pair, term.symmetrised):
                 s = self.decay.square(points, pair)
                 z = self.decay.zemach(points, pair)
-                shape: dict[str, Any] = {}
+                mass = None
                 if isinstance(term, BinnedTerm):
                     parts = x[span].reshape(2, -1) @ term.knots.weights(s).T
                     value = complex_number(*parts, polar=term.knots.polar)[0]
@@ -371,6 +371,7 @@ class DalitzModel:
                     coupling = complex_number(*x[span][:2], polar=term.polar)[0]
                     _, _, normalisation = self._line_shape(j, term, x[span][2:])
                     value = value * coupling * normalisation
-                spin = self._spin(term, s, shape.get("mass"))
+                    mass = None if term.in_wave else shape.get("mass")
+                spin = self._spin(term, s, mass)
                 out[j] += value * sum(g * z**k for k, g in spin.items())
         return out

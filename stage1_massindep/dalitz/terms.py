@@ -35,7 +35,9 @@ def real_pairs(values: Complexes, *, polar: bool) -> Floats:
 class IsobarTerm:
     """A coupling times a line shape. The parameters are the coupling's two, then the shape's.
 
-    The term belongs to the amplitude of one `mode`. Parameters of one name are the same.
+    The term belongs to the amplitude of one `mode`. Parameters of one name are the same. A term
+    `in_wave` stands in for a binned wave: like that, it is not normalised, and its spin factor has
+    no resonance's mass in it.
     """
 
     name: str
@@ -45,6 +47,7 @@ class IsobarTerm:
     shape: Mapping[str, Parameter]
     symmetrised: bool = True
     mode: int = 0
+    in_wave: bool = False
 
     @property
     def pair(self) -> Pair:

@@ -45,7 +45,7 @@ def minimum(*others, errors=ERRORS, chi2=20.0, ndf=20):
 
 
 def warnings(found, **model):
-    return fit_warnings(Model(**model), found, HEADLINE, stage=2)
+    return fit_warnings(Model(**model), found, HEADLINE, table="stage2")
 
 
 def test_a_confirmed_minimum_is_ok_and_has_no_warning():

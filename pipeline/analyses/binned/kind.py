@@ -9,6 +9,7 @@ from argand.analyses.binned.check import check_cells, model_table, wave_table
 from argand.analyses.binned.events import misreadings, sample_extras
 from argand.analyses.binned.monte_carlo import require_monte_carlo
 from argand.analyses.binned.reactions import make_reaction
+from argand.analyses.binned.refit import refit_cells
 from argand.analyses.binned.resample import resample_cells
 from argand.analyses.binned.simulate import require_generator, run_simulation
 from argand.analyses.binned.stage1 import cell_run, stage1_settings
@@ -19,8 +20,10 @@ from argand.analyses.binned.stage2 import (
     stage2_degeneracy,
     stage2_input,
 )
+from argand.analyses.binned.toys import cell_toy_maker
 from argand.analyses.binned.truth import true_model
 from argand.analyses.kind import AnalysisKind, EventCheck, Figures, Replicas, Stage2
+from argand.analyses.toy import ToyMaker
 from argand.config.binned import BinnedConfig
 from argand.config.order import with_stored_samples
 from argand.config.settings import Settings
@@ -77,11 +80,17 @@ class BinnedKind(AnalysisKind[BinnedConfig]):
         run = cell_run(analysis, executor)
         return run_cells(analysis, executor, run, overwrite=overwrite, cells=cells)
 
-    def plan_stage2(self, waves: xr.Dataset | None = None) -> Stage2:
+    def _plan_stage2(self, waves: xr.Dataset | None) -> Stage2:
         return plan_resonance_fit(self.analysis, waves)
 
     def resample(self, waves: xr.Dataset, count: int, folder: Path, executor: Executor) -> Replicas:
         return resample_cells(self.analysis, waves, count, folder, executor)
+
+    def refit(self, waves: xr.Dataset, fit: xr.Dataset, executor: Executor) -> xr.Dataset:
+        return refit_cells(self.analysis, waves, fit, executor)
+
+    def toy_maker(self, waves: xr.Dataset, fit: xr.Dataset | None, executor: Executor) -> ToyMaker:
+        return cell_toy_maker(self.analysis, waves, fit, executor)
 
     def misreadings(self) -> list[str]:
         return misreadings(self.analysis)

@@ -8,6 +8,7 @@ import xarray as xr
 from argand.analyses.dalitz.build import coherence_request, make_model, require_reference
 from argand.analyses.dalitz.check import amplitude_table, components_table, event_tables
 from argand.analyses.dalitz.detector import validate_samples
+from argand.analyses.dalitz.refit import refit_plot
 from argand.analyses.dalitz.resample import resample_plot
 from argand.analyses.dalitz.samples import misreadings, read_samples
 from argand.analyses.dalitz.simulate import run_simulation, true_analysis
@@ -19,7 +20,9 @@ from argand.analyses.dalitz.stage1 import (
     stored_plot_fit,
 )
 from argand.analyses.dalitz.stage2 import make_problem, model_at_knots, plan_wave_fit, stage2_input
+from argand.analyses.dalitz.toys import plot_toy_maker
 from argand.analyses.kind import AnalysisKind, EventCheck, Figures, Replicas, Stage2
+from argand.analyses.toy import ToyMaker
 from argand.config.dalitz import DalitzConfig
 from argand.config.settings import Settings
 from argand.datasets.result_table import Table
@@ -39,6 +42,9 @@ class DalitzEventsKind(AnalysisKind[DalitzConfig]):
 
     def stage1_settings(self, *, may_be_gone: bool = False) -> Settings:
         return stage1_settings(self.analysis, may_be_gone=may_be_gone)
+
+    def toy_maker(self, waves: xr.Dataset, fit: xr.Dataset | None, executor: Executor) -> ToyMaker:
+        return plot_toy_maker(self.analysis, waves, fit)
 
     def misreadings(self) -> list[str]:
         return misreadings(self.analysis)
@@ -97,11 +103,18 @@ class DalitzKind(DalitzEventsKind):
             )
         return stored_plot_fit(self.analysis, executor, overwrite=overwrite)
 
-    def plan_stage2(self, waves: xr.Dataset | None = None) -> Stage2:
+    def _plan_stage2(self, waves: xr.Dataset | None) -> Stage2:
         return plan_wave_fit(self.analysis, waves)
 
     def resample(self, waves: xr.Dataset, count: int, folder: Path, executor: Executor) -> Replicas:
         return resample_plot(self.analysis, waves, count, folder, executor)
+
+    @property
+    def refits_by_default(self) -> bool:
+        return True
+
+    def refit(self, waves: xr.Dataset, fit: xr.Dataset, executor: Executor) -> xr.Dataset:
+        return refit_plot(self.analysis, waves, fit, executor)
 
     def fit_to_profile(self, stage: int) -> Fit:
         if stage == 2:

@@ -61,7 +61,7 @@ class FatKind(AnalysisKind[FatConfig]):
             return []
         return too_few_points(read_measured(self.analysis))
 
-    def plan_stage2(self, waves: xr.Dataset | None = None) -> Stage2:
+    def _plan_stage2(self, waves: xr.Dataset | None) -> Stage2:
         analysis = self.analysis
         config = analysis.config
         fit = read_measured(analysis)

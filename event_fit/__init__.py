@@ -1,0 +1,1 @@
+"""Fits of a resonance model to the events themselves, where the two stages meet."""
