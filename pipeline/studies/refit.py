@@ -91,8 +91,8 @@ def refit_of(analysis: Analysis, results: Results, executor: Executor) -> xr.Dat
         raise ArgandError(f"{analysis.output}: the refit has no stage 2 to start from. {reason}")
     settings = study_settings(analysis, "refit", waves, fit)
     compute = partial(_refit, analysis, waves, fit, executor)
+    refit = stored_study(analysis, "refit", settings, compute, waves, fit)
     with writing(analysis):
-        refit = stored_study(analysis, "refit", settings, compute, waves, fit)
         note_refit(analysis, fit)
     return refit
 
