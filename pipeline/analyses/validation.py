@@ -2,19 +2,23 @@
 
 from argand.analyses.kind import kind
 from argand.config.load import Analysis, dotted
-from argand.config.variants import variant_analysis, without_path
+from argand.config.variants import changed_analysis, without_path
 from argand.datasets.result_table import Table
 from argand.errors import ConfigError
 
 
 def validate(analysis: Analysis) -> list[Table]:
-    """Raise the first fault of the config or of a variant, or else describe the model."""
+    """Raise the first fault of the config, a variant or a hypothesis, or describe the model."""
     tables = kind(analysis).validate()
-    for name in analysis.config.variants:
-        variant = variant_analysis(analysis, name)
-        try:
-            kind(variant).validate()
-        except ConfigError as error:
-            message = without_path(analysis, error)
-            raise analysis.error(dotted("variants", name), message) from None
+    config = analysis.config
+    for key, changes in (("variants", config.variants), ("hypotheses", config.hypotheses)):
+        for name, table in changes.items():
+            place = dotted(key, name)
+            changed = changed_analysis(analysis, table, place)
+            try:
+                kind(changed).validate()
+            except ConfigError as error:
+                raise analysis.error(place, without_path(analysis, error)) from None
+    if config.refit and config.refit.run and not (config.fits_events and config.stage2):
+        raise analysis.error("refit", "needs events and a [stage2]. Remove it.")
     return tables

@@ -52,6 +52,8 @@ def group_tables(
         tables = stage1.shown(result, truth)
     elif group == "stage2":
         tables = stage2.shown(result, truth, full=full)
+    elif group == "systematics":
+        tables = [*studies.variants_table(result), studies.shown(group, result, full=full)]
     elif group == "refit":
         tables = refit.shown(result, truth)
     elif group == "comparison":

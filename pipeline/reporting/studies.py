@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
+import numpy as np
 import xarray as xr
 
 from argand.arrays import Floats
@@ -59,6 +60,26 @@ def _shifts_table(study: xr.Dataset, *, full: bool) -> Table:
     return _beside_fit(
         "Systematic shifts", study, study["error"].values, others, study.attrs["warnings"]
     )
+
+
+def variants_table(study: xr.Dataset) -> list[Table]:
+    """How well the nominal model and each variant fit; nothing if an earlier release stored it."""
+    if "variant_chi2" not in study:
+        return []
+
+    def column(header: str, key: str, style: str) -> Numbers:
+        values = np.append(study[f"nominal_{key}"].values, study[f"variant_{key}"].values)
+        return Numbers(header, values, style=style)
+
+    columns: list[Labels | Numbers] = [
+        Labels("variant", ["(nominal)", *study["variant"].values]),
+        Labels("status", ["ok", *study["variant_status"].values]),
+        column("chi2", "chi2", ".1f"),
+        column("ndf", "ndf", ".0f"),
+    ]
+    if np.isfinite(study["nominal_nll"]):
+        columns.append(column("-ln L", "nll", ".2f"))
+    return [Table("The fits of the variants", columns, name="systematic_fits")]
 
 
 def _yield_table(study: xr.Dataset) -> Table:
@@ -133,6 +154,9 @@ def to_export(group: str, study: xr.Dataset) -> Iterator[Table]:
             yield exported("bootstrap_intensities", title, study, "intensity_error")
     elif group == "systematics":
         yield exported("systematic_shifts", "Each variant minus the nominal fit.", study, "shift")
+        remarks = " ".join(study.attrs["warnings"])
+        for table in variants_table(study):
+            yield replace(table, title=f"{table.title}. {remarks}".strip())
         totals = chain.from_iterable(_TOTALS.values())
         yield exported("systematic_totals", "Totals over the variants.", study, "value", *totals)
     elif group == "moments":

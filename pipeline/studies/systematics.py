@@ -1,35 +1,39 @@
 """Systematic studies: the fits of the variants, and the table of their shifts."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from argand.analyses.corrections import (
-    faults_of,
     require_current,
-    stored_stage1_faults,
 )
-from argand.analyses.kind import kind
 from argand.analyses.study_settings import study_settings
 from argand.config.load import Analysis
 from argand.config.variants import variant_analysis, without_path
 from argand.datasets.acceptance import inherit_caveats
-from argand.datasets.files import digest
-from argand.datasets.revisions import is_current
 from argand.errors import ArgandError
 from argand.execution.executor import Executor
 from argand.execution.stored import log, require_whole_variants, stored
 from argand.execution.writing import writing
 from argand.fitting.parameters import shifts
+from argand.fitting.significance import is_far_worse
 from argand.fitting.spread import shift_totals
-from argand.studies.nominal import Results, fit_both_stages, nominal_results, why_failed
+from argand.studies.changed import fit_changed, in_own_store
+from argand.studies.nominal import Results, nominal_results, why_failed
 from argand.studies.quantities import Quantity, quantities, quantity_table
 
 _SAME_KNOT = 1e-9  # GeV²
 _SAME_RANGE = 0.011  # GeV, between the centres of the outer bins
+
+
+class _Quality(NamedTuple):
+    """The χ² of a fit, its degrees of freedom, and −ln L if it is a fit to events."""
+
+    chi2: float = np.nan
+    ndf: float = np.nan
+    nll: float = np.nan
 
 
 class _VariantResult(NamedTuple):
@@ -38,31 +42,26 @@ class _VariantResult(NamedTuple):
     values: dict[str, float]
     warnings: list[str]
     failure: str
+    quality: _Quality = _Quality()
 
 
-def _fit_variant(
-    analysis: Analysis, variant: Analysis, waves: xr.Dataset | None, executor: Executor
-) -> Results:
-    """Both stages of a variant, of which stage 1 may be the nominal `waves`.
+def _quality(results: Results) -> _Quality:
+    """The goodness of the last of these fits. A stage 1 in cells has none."""
+    last = results.present[-1]
+    if "chi2" not in last:
+        return _Quality()
+    return _Quality(float(last["chi2"]), float(last["ndf"]), float(last.get("nll", np.nan)))
 
-    Variants with the same stage 1 share a store, which is named after that stage 1.
-    """
-    key = digest(kind(variant).stage1_settings()) if variant.config.fits_events else "input"
-    store = analysis.beside("variants") / f"{key}.zarr"
-    variant = replace(variant, config=variant.config.model_copy(update={"output": str(store)}))
-    if waves is not None and key == digest(waves.attrs["settings"]):
-        results = fit_both_stages(variant, executor, waves)
-    else:
-        outdated = bool(stored_stage1_faults(variant, variant.output))
-        if outdated:
-            log.warning("%s was made before a correction, so it is fitted again.", store)
-        results = fit_both_stages(variant, executor, overwrite=outdated)
-    if results.fit is not None and not is_current(results.fit) and faults_of(results.fit):
-        log.warning("%s: stage 2 was made before a correction, so it is fitted again.", store)
-        results = results._replace(
-            fit=kind(variant).stage2(executor, results.waves, overwrite=True)
-        )
-    return results
+
+def _misfit_warnings(own: _Quality, nominal: _Quality) -> list[str]:
+    """A warning if a variant describes its input much worse than the nominal model does."""
+    if not is_far_worse(own.chi2, own.ndf, nominal.chi2, nominal.ndf):
+        return []
+    return [
+        f"Its χ² is {own.chi2:.0f} for {own.ndf:.0f} degrees of freedom, against "
+        f"{nominal.chi2:.0f} for {nominal.ndf:.0f}. The data reject it, yet its shifts are in "
+        "the totals. If it is no plausible alternative, move it to [hypotheses]."
+    ]
 
 
 def _comparable(nominal: Quantity, varied: Quantity) -> bool:
@@ -81,7 +80,7 @@ def _vary(
 ) -> _VariantResult:
     """Fit one variant, and take from it those of the nominal quantities that can be `compared`."""
     try:
-        results = _fit_variant(analysis, variant, nominal.waves, executor)
+        results = fit_changed(in_own_store(analysis, variant), nominal.waves, executor)
         failure = why_failed(variant, results)
     except ArgandError as error:
         failure = without_path(analysis, error)
@@ -97,13 +96,15 @@ def _vary(
             values[name] = quantity.value
         else:
             roles_left_out.add(quantity.role)
-    warnings = [line for line in results.warnings if line not in nominal.warnings]
+    quality = _quality(results)
+    warnings = _misfit_warnings(quality, _quality(nominal))
+    warnings += [line for line in results.warnings if line not in nominal.warnings]
     if "knot" in roles_left_out:
         warnings.append("Knots that have moved are not compared.")
     if roles_left_out - {"knot"}:
         warnings.append("Slopes and ratios over another mass range are not compared.")
     failure = "" if values else "It has none of the parameters."
-    return _VariantResult(values, warnings, failure)
+    return _VariantResult(values, warnings, failure, quality)
 
 
 def _shift_table(nominal: xr.Dataset, variants: Mapping[str, _VariantResult]) -> xr.Dataset:
@@ -129,6 +130,9 @@ def _shift_table(nominal: xr.Dataset, variants: Mapping[str, _VariantResult]) ->
     table = table.assign(
         {name: ("parameter", total) for name, total in shift_totals(moved).items()}
     )
+    for key in _Quality._fields:
+        table[f"variant_{key}"] = "variant", [getattr(x.quality, key) for x in variants.values()]
+    table["variant_status"] = "variant", ["failed" if x in failed else "ok" for x in variants]
     return table.assign_coords(variant=list(variants)).assign_attrs(warnings=warnings)
 
 
@@ -142,11 +146,12 @@ def run_variants(analysis: Analysis, executor: Executor) -> xr.Dataset:
     compared = quantities(*nominal, shapes_only=True)
     if not compared:
         raise analysis.error("variants", "compare the parameters of a fit. Add [stage2].")
-    varied = {
-        name: _vary(analysis, variant, nominal, compared, executor)
-        for name, variant in variants.items()
-    }
+    varied = {}
+    for name, variant in variants.items():
+        log.info("Variant %s", name)
+        varied[name] = _vary(analysis, variant, nominal, compared, executor)
     table = inherit_caveats(_shift_table(quantity_table(compared), varied), *nominal)
+    table = table.assign({f"nominal_{key}": x for key, x in _quality(nominal)._asdict().items()})
     with writing(analysis):  # a variant that failed before may succeed now, so the table is new
         settings = study_settings(analysis, "systematics", *nominal)
         return stored(analysis, "systematics", settings, lambda: table, overwrite=True)

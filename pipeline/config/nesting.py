@@ -1,0 +1,63 @@
+"""Whether one model is a special case of another, as far as their settings show."""
+
+from collections.abc import Mapping
+from typing import Any
+
+# Keys that say how a minimum is searched for, or where the input lies, and not what the model is.
+_NOT_OF_THE_MODEL = {
+    "events",
+    "input",
+    "resamples",
+    "seed",
+    "start",
+    "start_from",
+    "starts",
+    "integration_order",
+    "monte_carlo_errors",
+}
+_COUPLING_KEYS = {"magnitude", "phase", "re", "im"}  # they float unless they are given
+_ANY_VALUE = {"start": 0.0}
+
+
+def _is_parameter(value: Any) -> bool:
+    return isinstance(value, Mapping) and isinstance(value.get("start"), int | float)
+
+
+def _is_narrower_parameter(simple: Mapping[str, Any], larger: Mapping[str, Any]) -> bool:
+    """Whether a parameter can take no value in the simple model that it cannot in the larger."""
+    if larger.get("fixed"):
+        return bool(simple.get("fixed")) and simple["start"] == larger["start"]
+    if simple.get("constraint") != larger.get("constraint"):
+        return False
+    low, high = larger.get("limits") or (None, None)
+    if not simple.get("fixed"):
+        return simple.get("limits") == larger.get("limits")
+    # JSON has no infinity, so an open end is None. A value on a limit is no inner point.
+    return (low is None or low < simple["start"]) and (high is None or simple["start"] < high)
+
+
+def is_special_case(simple: Any, larger: Any) -> bool:
+    """Whether removing terms and fixing numbers makes the `simple` settings of the `larger`."""
+    if _is_parameter(simple) and _is_parameter(larger):
+        return _is_narrower_parameter(simple, larger)
+    if not (isinstance(simple, Mapping) and isinstance(larger, Mapping)):
+        return bool(simple == larger)
+    for key in (simple.keys() | larger.keys()) - _NOT_OF_THE_MODEL:
+        own, other = simple.get(key), larger.get(key)
+        if key in _COUPLING_KEYS:
+            holds = is_special_case(own or _ANY_VALUE, other or _ANY_VALUE)
+        elif key == "waves" and isinstance(own, list) and isinstance(other, list):
+            holds = own[0] == other[0] and set(own) <= set(other)  # the first sets the width
+        elif key == "branching":  # tied couplings are a special case of free ones
+            holds = own is None or other is False
+        elif own == {} and other is None:  # a wave's table that only gives it a place
+            holds = True
+        elif key == "waves" and other is None:
+            holds = is_special_case(own, {})
+        elif own is None:  # a term is removed; but a parameter that is left out has a default
+            holds = isinstance(other, Mapping) and not (_is_parameter(other) and other.get("fixed"))
+        else:
+            holds = is_special_case(own, other)
+        if not holds:
+            return False
+    return True

@@ -1,0 +1,101 @@
+"""What a likelihood-ratio test needs of stored stage-1 results, cell by cell."""
+
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from argand.arrays import Bools, Floats, Ints
+from argand.datasets.statuses import usable_statuses
+
+_WHOLE_EVENT = 0.5  # by less than which the sum of equal weights differs from their number
+
+
+class CellRatios(NamedTuple):
+    """Of two fits to the same cells, the second less the first, as arrays (t′, bin).
+
+    Attributes
+    ----------
+    delta : of −2 ln L in units of one event, over `inflation`; NaN where either fit has failed.
+    fewer_parameters : how many fewer the second has.
+    inflation : the factor by which the finite Monte Carlo has raised the difference.
+    """
+
+    delta: Floats
+    fewer_parameters: Ints
+    inflation: Floats
+
+
+def _sector_sizes(waves: xr.Dataset) -> dict[str, tuple[Ints, Ints]]:
+    """For each sector, its number of active waves and its rank in each cell."""
+    owners = waves["parameter_wave"].values
+    sectors = waves["sector"].values
+    sizes = {}
+    for sector in dict.fromkeys(sectors.tolist()):
+        members = sectors == sector
+        count = waves["active"].values[..., members].sum(axis=-1)
+        rank = (owners == waves["wave"].values[members][0]).sum() // 2
+        sizes[sector] = count, np.minimum(rank, count)
+    return sizes
+
+
+def cell_parameters(waves: xr.Dataset) -> Ints:
+    """The real parameters of each cell: r(2n − r) for each sector of n waves at rank r."""
+    return np.sum([r * (2 * n - r) for n, r in _sector_sizes(waves).values()], axis=0)
+
+
+def has_same_ranks(first: xr.Dataset, second: xr.Dataset) -> bool:
+    """Whether each sector has one rank in both fits. A sector that is empty has rank 0."""
+    ours, theirs = _sector_sizes(first), _sector_sizes(second)
+    if ours.keys() != theirs.keys():
+        return False
+    return all(np.array_equal(ours[sector][1], theirs[sector][1]) for sector in ours)
+
+
+def has_no_further_waves(simple: xr.Dataset, larger: xr.Dataset) -> bool:
+    """Whether each cell of the `larger` fit has all waves of the `simple` one, at no lower rank."""
+    there = larger["active"].reindex(wave=simple["wave"].values, fill_value=False).values
+    if (simple["active"].values & ~there).any():
+        return False
+    sizes = _sector_sizes(larger)
+    return all(
+        np.all(rank <= sizes.get(sector, (0, 0))[1])
+        for sector, (_, rank) in _sector_sizes(simple).items()
+    )
+
+
+def _weight_sums(waves: xr.Dataset) -> tuple[Floats, Floats]:
+    """Σw and the unit Σw²/Σw of each cell's events. Only histograms show negative weights."""
+    if "histogram" in waves:
+        sums = waves["histogram"].isel(variable=0).sum("bin")
+        total = sums.sel(sum="data").values
+        return total, sums.sel(sum="data_variance").values / np.where(total > 0, total, np.nan)
+    expected = (waves["rho"].values * waves["accepted_integral"].values).sum(axis=(-2, -1)).real
+    return expected / waves["yield_ratio"].values, waves["weight_unit"].values
+
+
+def _is_fitted(waves: xr.Dataset) -> Bools:
+    return np.isin(waves["status"].values, usable_statuses(waves))
+
+
+def is_weighted(waves: xr.Dataset) -> bool:
+    """Whether the events of any fitted cell have unequal weights."""
+    total, unit = _weight_sums(waves)
+    unequal = np.abs(total / unit - waves["data_events"].values) > _WHOLE_EVENT
+    return bool(unequal[_is_fitted(waves)].any())
+
+
+def cell_ratios(first: xr.Dataset, second: xr.Dataset) -> CellRatios:
+    """The differences of two fits to the same events.
+
+    The noise of the accepted Monte Carlo adds to that of the data, and so raises the difference
+    of two true models by 1 + N_data/N_accepted.
+    """
+    total, unit = _weight_sums(first)
+    inflation = np.ones(total.shape)
+    if "accepted_events" in first:
+        inflation += total / unit / np.maximum(first["accepted_events"].values, 1)
+    delta = 2 * (second["nll"].values - first["nll"].values) / (unit * inflation)
+    fitted = _is_fitted(first) & _is_fitted(second)
+    fewer = cell_parameters(first) - cell_parameters(second)
+    return CellRatios(np.where(fitted, delta, np.nan), fewer, inflation)
