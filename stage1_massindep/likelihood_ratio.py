@@ -64,14 +64,19 @@ def has_no_further_waves(simple: xr.Dataset, larger: xr.Dataset) -> bool:
     )
 
 
-def _weight_sums(waves: xr.Dataset) -> tuple[Floats, Floats]:
-    """Σw and the unit Σw²/Σw of each cell's events. Only histograms show negative weights."""
-    if "histogram" in waves:
-        sums = waves["histogram"].isel(variable=0).sum("bin")
-        total = sums.sel(sum="data").values
-        return total, sums.sel(sum="data_variance").values / np.where(total > 0, total, np.nan)
+def _weight_sums(waves: xr.Dataset) -> Floats:
+    """Σw of each cell's events, from the yield that its fit expects."""
     expected = (waves["rho"].values * waves["accepted_integral"].values).sum(axis=(-2, -1)).real
-    return expected / waves["yield_ratio"].values, waves["weight_unit"].values
+    return expected / waves["yield_ratio"].values
+
+
+def _units(waves: xr.Dataset) -> Floats:
+    """Σw²/Σw of each cell. The stored unit ignores the weights' signs, and histograms do not."""
+    if not (is_weighted(waves) and "histogram" in waves):
+        return waves["weight_unit"].values
+    sums = waves["histogram"].sum("bin")
+    total = sums.sel(sum="data")
+    return (sums.sel(sum="data_variance") / total.where(total > 0)).min("variable").values
 
 
 def _is_fitted(waves: xr.Dataset) -> Bools:
@@ -80,8 +85,8 @@ def _is_fitted(waves: xr.Dataset) -> Bools:
 
 def is_weighted(waves: xr.Dataset) -> bool:
     """Whether the events of any fitted cell have unequal weights."""
-    total, unit = _weight_sums(waves)
-    unequal = np.abs(total / unit - waves["data_events"].values) > _WHOLE_EVENT
+    events = _weight_sums(waves) / waves["weight_unit"].values
+    unequal = np.abs(events - waves["data_events"].values) > _WHOLE_EVENT
     return bool(unequal[_is_fitted(waves)].any())
 
 
@@ -91,7 +96,7 @@ def cell_ratios(first: xr.Dataset, second: xr.Dataset) -> CellRatios:
     The noise of the accepted Monte Carlo adds to that of the data, and so raises the difference
     of two true models by 1 + N_data/N_accepted.
     """
-    total, unit = _weight_sums(first)
+    total, unit = _weight_sums(first), _units(first)
     inflation = np.ones(total.shape)
     if "accepted_events" in first:
         inflation += total / unit / np.maximum(first["accepted_events"].values, 1)

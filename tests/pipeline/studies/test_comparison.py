@@ -153,7 +153,7 @@ def test_a_hypothesis_that_lists_the_waves_in_another_order_fits_the_same_number
         "width": {"start": 0.12},
         "waves": ["2++ 1+ rho(770) pi D", F2_WAVE],
     }
-    smooth = {"stage2.waves.'2++ 1+ rho(770) pi D'.nonresonant": {"shape": "simple", "c": 2.0}}
+    smooth = {"stage2.waves.'2++ 1+ rho(770) pi D'.nonresonant": {"shape": "simple", "c0": 2.0}}
     settings = {"stage2.resonances.a2(1320)": a2, "hypotheses.smooth": smooth}
     test = argand.compare(argand.load(toy, settings)).isel(hypothesis=0)
     assert test["status"] == "ok" and (test["delta_ndf"], test["method"]) == (-2, "wilks")
