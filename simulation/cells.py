@@ -1,5 +1,6 @@
 """The simulated events of one cell: drawn from the true amplitudes, and seen by a toy detector."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -145,3 +146,18 @@ def simulate_cell(toy: Toy, cell: ToyCell) -> dict[str, Floats]:
         "accepted": generated[rng.random(len(seen)) < seen],
         "generated": generated,
     }
+
+
+def expected_events(toy: Toy, cells: Sequence[ToyCell], events: Reduced) -> Floats:
+    """The data (n,) that each of these accepted `events` stands for, if its weight is 1.
+
+    The `rate` of a cell is its data per unit of intensity and of Monte Carlo weight.
+    """
+    numbers = toy.grid.locate(events.tprime, events.mass)
+    expected = np.zeros(len(numbers))
+    for number in np.unique(numbers[numbers < toy.grid.size]):
+        cell = cells[number]
+        rows = np.flatnonzero(numbers == number)
+        intensity = _intensity(toy, cell, events.mass[rows], events.decay[rows])
+        expected[rows] = cell.rate * intensity
+    return expected

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from argand.arrays import Floats
+from argand.arrays import Complexes, Floats
 from argand.physics.dalitz.square import from_square
 from argand.simulation.unweighting import thin
 from argand.stage1_massindep.dalitz.detector import Detector
@@ -43,20 +43,51 @@ def draw_points(region: Region, density: Density, size: int, rng: np.random.Gene
     return rng.permutation(events)[:size].T
 
 
+def _intensity(model: DalitzModel, table: Complexes, mode: int, points: Floats) -> Floats:
+    """|M|² of a mode at the points (2, n), where `table` holds the model at its parameters."""
+    return np.abs(apply(model.matrix(points, mode), table)) ** 2
+
+
+def _densities(model: DalitzModel, table: Complexes, detector: Detector) -> list[Density]:
+    """The observed density of each of a sample's modes, and then of each of its backgrounds."""
+
+    def signal(mode: int, points: Floats) -> Floats:
+        return _intensity(model, table, mode, points) * detector.efficiency(points)
+
+    return [*(partial(signal, mode) for mode in detector.modes), *detector.backgrounds.values()]
+
+
+def draw_events(
+    model: DalitzModel, x: Floats, detector: Detector, shares: Floats, rng: np.random.Generator
+) -> Floats:
+    """Draw a point (2, n) for each event, whose own `shares` (share, n) decide on its kind.
+
+    Where accepted events give the efficiency, the signal is drawn from those themselves.
+    """
+    table = model.table(model.tabulate(x))
+    cumulative = np.cumsum(shares, axis=0)
+    kinds = (rng.random(shares.shape[1]) * cumulative[-1] > cumulative).sum(axis=0)
+    accepted = detector.accepted
+    points = np.empty((2, len(kinds)))
+    for kind, density in enumerate(_densities(model, table, detector)):
+        count = int((kinds == kind).sum())
+        if accepted and kind < len(detector.modes):
+            weights = accepted.weights * _intensity(
+                model, table, detector.modes[kind], accepted.points
+            )
+            rows = rng.choice(len(weights), count, p=weights / weights.sum())
+            points[:, kinds == kind] = accepted.points[:, rows]
+        else:
+            points[:, kinds == kind] = draw_points(detector.region, density, count, rng)
+    return points
+
+
 def generate_events(
     model: DalitzModel, x: Floats, detector: Detector, size: int, rng: np.random.Generator
 ) -> Floats:
     """Draw exactly `size` points (2, size) of signal and backgrounds, in random order."""
-    table = model.table(model.tabulate(x))
+    densities = _densities(model, model.table(model.tabulate(x)), detector)
     shares = detector.mixture.shares()
-
-    def signal(mode: int, points: Floats) -> Floats:
-        return np.abs(apply(model.matrix(points, mode), table)) ** 2 * detector.efficiency(points)
-
-    densities: list[Density] = [
-        *(partial(signal, mode) for mode in detector.modes),
-        *detector.backgrounds.values(),
-    ]
     pairs = zip(densities, rng.multinomial(size, shares / shares.sum()), strict=True)
     parts = [draw_points(detector.region, density, count, rng) for density, count in pairs]
     return rng.permutation(np.concatenate(parts, axis=1), axis=1)

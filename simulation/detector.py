@@ -31,3 +31,6 @@ class ToyDetector:
         share = energy / energy.sum(axis=1, keepdims=True)
         seen = -np.expm1(-energy / self.soft_energy) * (1 - self.forward_loss * share**2)
         return self.peak * seen.prod(axis=1)
+
+
+PERFECT = ToyDetector(peak=1.0, soft_energy=1e-9, forward_loss=0.0)  # it sees every event

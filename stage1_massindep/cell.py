@@ -15,6 +15,7 @@ from argand.fitting.weights import effective_events
 from argand.stage1_massindep.anchor import anchor
 from argand.stage1_massindep.covariance import anchored_result, largest_leverage
 from argand.stage1_massindep.integrals import Sector
+from argand.stage1_massindep.known_cells import known_start
 from argand.stage1_massindep.likelihood import Likelihood, join, spans
 from argand.stage1_massindep.moments import cell_moments
 from argand.stage1_massindep.preparation import Cell, Prepared, Unfittable, cushion_events
@@ -153,11 +154,13 @@ def fit_cell(
     monte_carlo_errors: bool | str = False,
     luminosities: Floats | None = None,
     unit: float = 1.0,
+    known: Complexes | None = None,
 ) -> CellFit:
     """Maximise the extended likelihood. ρ_aa counts acceptance-corrected events.
 
     Several `cells` are samples that share their amplitudes. Their `luminosities` are fitted unless
-    they are given. `unit` is the typical size of the data's weights.
+    they are given. `unit` is the typical size of the data's weights. A `known` T (wave, rank) of
+    another fit is one more start, unless it is zero.
     """
     samples = Samples([in_unit(cell, unit) for cell in cells], squares=bool(monte_carlo_errors))
     sectors = cells[0].sectors
@@ -165,6 +168,11 @@ def fit_cell(
         shares, guess = _settle_luminosities(samples, luminosities, seed, starts)
         prepared = samples.prepared(shares)
         guesses = [prepared.point(guess)] if guess else []
+        counted = starts  # a guess from the luminosities is no start of its own
+        if known is not None and known.any():
+            sums, _ = samples.counts
+            guesses.insert(0, known_start(prepared, known, sums.sum(), seed))
+            counted += 1
         data, found = _minimum(prepared, seed, starts, raised_starts, guesses, complete=True)
     except Unfittable as failure:
         status, reason = failure.args
@@ -197,7 +205,7 @@ def fit_cell(
         "solution_amplitude": [_stack(result[0], sectors) for result in results],
         "solution_covariance": [result[1] for result in results],
     }
-    arrays |= _search_record(found, prepared, starts)
+    arrays |= _search_record(found, prepared, counted)
     arrays |= amplitudes_and_errors(parts, covariance, sectors)
     arrays |= cell_moments(prepared, parts, [covariance, from_luminosities], monte_carlo_errors)
     status, message = _verdict(best, expected / observed)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from argand.arrays import Floats
+from argand.arrays import Complexes, Floats
 from argand.datasets.cells import Grid
 from argand.datasets.samples import SAMPLES
 from argand.fitting import streams
@@ -32,6 +32,7 @@ class CellJob:
     layout : the coordinates of the stored group.
     raised_starts : how many of the `starts` begin at a higher rank.
     luminosities : of the `samples`, or None if their Monte Carlo gives them.
+    known : T (cell, wave, rank) of another fit, which gives each cell one more start.
     """
 
     reaction: Reaction
@@ -45,6 +46,7 @@ class CellJob:
     samples: Sequence[str]
     luminosities: Floats | None
     phase_space: PhaseSpace
+    known: Complexes | None = None
 
     def events(self, number: int, parts: Parts) -> CellEvents:
         """Where the events of a cell come from."""
@@ -154,6 +156,9 @@ def fit_sorted_cell(job: CellJob, number: int, parts: Parts, memory: float) -> t
     for name, sample in zip(job.samples, samples, strict=True):
         chunks = [partial(_chunks, of_role) for of_role in sample]
         cells.append(with_events(cell, chunks, events.event_numbers(name)))
+    known = None
+    if job.known is not None:
+        known = job.known[number, np.isin(job.waves.names, cell.waves)]
     fit = fit_cell(
         *cells,
         seed=(job.seed, streams.STAGE1_STARTS, number),
@@ -162,6 +167,7 @@ def fit_sorted_cell(job: CellJob, number: int, parts: Parts, memory: float) -> t
         monte_carlo_errors=job.monte_carlo_errors,
         luminosities=job.luminosities,
         unit=events.unit,
+        known=known,
     )
     if fit.arrays and "variable" in job.layout.dims:
         fit.arrays["histogram"] = _histograms(job, cells, fit, samples)

@@ -19,6 +19,7 @@ from argand.analyses.dalitz.simulate import true_analysis
 from argand.analyses.dalitz.stage2 import in_range, make_components, stage2_input
 from argand.analyses.kind import EventCheck, Figures, Replicas, Stage2
 from argand.analyses.resonance_settings import resonance_settings
+from argand.analyses.stage1_starts import known_cells
 from argand.arrays import Bools, Floats
 from argand.config.dalitz import DalitzBins
 from argand.config.order import with_stored_samples
@@ -133,7 +134,9 @@ class DalitzBinsKind(DalitzEventsKind):
             layout=layout,
             settings=DalitzBinsKind(analysis).stage1_settings,
             plan=plan,
-            fit=partial(fit_bin, config.seed, config.stage1.starts),
+            fit=partial(
+                fit_bin, config.seed, config.stage1.starts, known=known_cells(analysis, layout)
+            ),
             misreadings=self.misreadings,
         )
         return run_cells(analysis, executor, run, overwrite=overwrite, cells=cells)

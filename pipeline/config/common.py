@@ -415,10 +415,22 @@ class Compare(Table):
 
 
 class Toys(Table):
-    """The study of `argand toys`, which simulates from the fit and fits each toy again."""
+    """The study of `argand toys`, which simulates from the fit and fits each toy again.
+
+    With this table, `argand run` includes it.
+    """
 
     count: Annotated[int, Field(ge=2, le=100_000)] = 100
-    """The number of toys."""
+    """The number of toys. If you raise it, only the further ones are fitted."""
+    truth: Literal["fit", "simulate"] = "fit"
+    """What the toys follow. `"fit"` is the last of stage 1, stage 2 and the refit that the analysis
+    has. With `"simulate"`, each toy is a new run of `[simulate]`, with its truth and detector."""
+    events: Annotated[int, Field(ge=1, le=10**10)] | None = None
+    """About how many events a toy has, in all samples together. By default it has as many as the
+    data. The Monte Carlo keeps its size."""
+    search: Literal["truth", "full"] = "truth"
+    """With `"truth"`, each fit of a toy starts from the truth, and from at most two other points.
+    `"full"` gives it the config's own starts, and so also tests whether those find the minimum."""
 
 
 class Systematics(Table):

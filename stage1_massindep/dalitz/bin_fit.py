@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from argand.arrays import Floats, Ints
+from argand.arrays import Complexes, Floats, Ints
 from argand.datasets.spin_density import OK, VETOED
 from argand.fitting import streams
 from argand.fitting.weights import weight_unit
@@ -110,8 +110,13 @@ def exact_bins(slices: Slices, spins: list[int]) -> PlotBins:
     return PlotBins(slices, spins, errors)
 
 
-def fit_bin(seed: int, starts: int, number: int, own: MassBin) -> tuple[Cell, CellFit]:
-    """The waves of the bin with this number, and their fit."""
+def fit_bin(
+    seed: int, starts: int, number: int, own: MassBin, known: Complexes | None = None
+) -> tuple[Cell, CellFit]:
+    """The waves of the bin with this number, and their fit.
+
+    Any `known` T (bin, wave, rank) of another fit gives it one more start.
+    """
     first = own.cells[0]
     parameters = count_parameters(first.sectors)
     has_area = any(len(weights) for cell in own.cells for _, weights in cell.accepted())
@@ -126,6 +131,7 @@ def fit_bin(seed: int, starts: int, number: int, own: MassBin) -> tuple[Cell, Ce
         starts=starts,
         raised_starts=0,
         unit=own.unit,
+        known=None if known is None else known[number],
     )
     flags = integration_flags(own.integration_error)
     if fit.status == OK and flags:

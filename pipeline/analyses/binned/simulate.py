@@ -10,9 +10,8 @@ import numpy as np
 from argand.analyses.binned.build import make_grid, make_wave_set
 from argand.analyses.binned.monte_carlo import phase_space_of
 from argand.analyses.binned.reactions import Binned, extra_sources, make_reaction
-from argand.analyses.binned.truth import read_truth, true_model
+from argand.analyses.binned.truth import TruthSummary, describe_truth, true_model
 from argand.arrays import Floats
-from argand.config.binned import Truth
 from argand.config.settings import Settings, settings_of
 from argand.datasets.files import remove
 from argand.datasets.npz import write_npz
@@ -23,6 +22,7 @@ from argand.execution.writing import writing
 from argand.physics.reaction import FLAT
 from argand.simulation.cells import Toy, ToyCell, simulate_cell
 from argand.simulation.detector import ToyDetector
+from argand.simulation.fitted_cells import CellTruth, on_grid
 from argand.simulation.sample_sizes import luminosity_shares
 from argand.simulation.toy_plan import (
     ToySize,
@@ -56,8 +56,15 @@ def plan_toy(analysis: Binned, executor: Executor) -> tuple[Toy, list[ToyCell]]:
     reaction = make_reaction(analysis)
     grid = make_grid(analysis)
     waves = make_wave_set(analysis, reaction)
-    truth, x = true_model(analysis, reaction, grid, waves)
-    amplitudes = bin_amplitudes(truth, x, grid, waves)
+    truth = true_model(analysis, reaction, grid, waves)
+    if isinstance(truth, CellTruth):
+        binned = None
+        names, sectors, factors = truth.columns()
+        amplitudes = on_grid(factors, truth.grid, grid)
+    else:
+        binned, x = truth
+        names, sectors = list(binned.model.waves), list(binned.model.sectors)
+        amplitudes = bin_amplitudes(binned, x, grid, waves)
     if not (np.isfinite(amplitudes).all() and amplitudes.any()):
         raise analysis.error(
             "simulate.truth", "is zero or not finite over stage1.mass. Check its ranges."
@@ -66,14 +73,14 @@ def plan_toy(analysis: Binned, executor: Executor) -> tuple[Toy, list[ToyCell]]:
     toy = Toy(
         reaction=reaction,
         grid=grid,
-        waves=list(truth.model.waves),
-        sectors=list(truth.model.sectors),
+        waves=names,
+        sectors=sectors,
         detector=ToyDetector(**config.acceptance.model_dump()),
         seed=analysis.config.seed,
         extra=extra_sources(analysis, first_sample),
     )
-    if config.other_waves and set(waves.names) - {FLAT, *toy.waves}:
-        toy, amplitudes = with_other_waves(toy, amplitudes, truth, waves, config.other_waves)
+    if binned and config.other_waves and set(waves.names) - {FLAT, *toy.waves}:
+        toy, amplitudes = with_other_waves(toy, amplitudes, binned, waves, config.other_waves)
     size = ToySize(
         events=config.scale * config.events,
         generated=config.scale * config.generated,
@@ -117,7 +124,9 @@ def _write_sample(
         folder.rmdir()
 
 
-def _toy_settings(analysis: Binned, truth: Truth, luminosities: Mapping[str, float]) -> Settings:
+def _toy_settings(
+    analysis: Binned, truth: TruthSummary, luminosities: Mapping[str, float]
+) -> Settings:
     """All that the toy's events depend on."""
     config = analysis.config
     simulate = analysis.need(config.simulate, "simulate")
@@ -125,9 +134,9 @@ def _toy_settings(analysis: Binned, truth: Truth, luminosities: Mapping[str, flo
     waves = make_wave_set(analysis, make_reaction(analysis))
     return {
         "reaction": settings_of(config.reaction),
-        "simulate": settings_of(simulate) | {"truth": settings_of(truth)},
+        "simulate": settings_of(simulate) | {"truth": truth.settings},
         "grid": [grid.tprime_edges.tolist(), grid.mass_edges.tolist()],
-        "thresholds": {wave: waves.thresholds.get(wave) for wave in truth.couplings},
+        "thresholds": {wave: waves.thresholds.get(wave) for wave in truth.waves},
         "others": [waves.thresholds, waves.ranks] if simulate.other_waves else [],
         "seed": config.seed,
         "samples": [
@@ -136,29 +145,22 @@ def _toy_settings(analysis: Binned, truth: Truth, luminosities: Mapping[str, flo
     }
 
 
-def _true_values(truth: Truth) -> dict[str, float]:
-    """The parameters of the truth's resonances, under the names that a fit gives them."""
-    values = {}
-    for name, resonance in truth.resonances.items():
-        for key, number in resonance.numbers.items():
-            values[f"{name}.{key}"] = number.start
-    return values
+def sample_luminosities(analysis: Binned) -> dict[str, float]:
+    """The luminosity of each sample by name, which is 1 where the config gives none."""
+    samples = analysis.config.samples
+    return {name: sample.luminosity or 1.0 for name, sample in samples.items()} or {"": 1.0}
 
 
 def run_simulation(analysis: Binned, executor: Executor, *, overwrite: bool = False) -> list[Path]:
     """Write data, accepted and generated Monte Carlo of each sample, unless they are there."""
-    config = analysis.config
     make_grid(analysis)  # refuses bins that no toy can fill
-    analysis.need(config.simulate, "simulate")
+    analysis.need(analysis.config.simulate, "simulate")
     phase_space_of(analysis)  # refuses a toy that has no files for its Monte Carlo
-    luminosities = {name: sample.luminosity or 1.0 for name, sample in config.samples.items()}
-    if not luminosities:
-        luminosities = {"": 1.0}
+    luminosities = sample_luminosities(analysis)
     paths = toy_paths(analysis, [labelled(name, role) for name in luminosities for role in SAMPLES])
     require_generator(analysis, luminosities)
-    truth = read_truth(analysis)
+    truth = describe_truth(analysis)
     settings = _toy_settings(analysis, truth, luminosities)
-    values = _true_values(truth)
     with writing(analysis):
         if must_simulate(analysis, paths, settings, overwrite=overwrite):
             toy, cells = plan_toy(analysis, executor)
@@ -166,7 +168,7 @@ def run_simulation(analysis: Binned, executor: Executor, *, overwrite: bool = Fa
             for k, (name, share) in enumerate(luminosity_shares(luminosities).items()):
                 own = replace(toy, extra=extra_sources(analysis, name), sample=(k,) if name else ())
                 files = {
-                    role: toy_file(analysis, paths[labelled(name, role)], settings, values)
+                    role: toy_file(analysis, paths[labelled(name, role)], settings, truth.values)
                     for role in SAMPLES
                 }
                 _write_sample(executor, analysis.cache / "toy", own, share_of(cells, share), files)

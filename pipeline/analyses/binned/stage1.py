@@ -1,5 +1,6 @@
 """Stage 1 of a binned analysis: its settings, and the job that each cell is given."""
 
+from dataclasses import replace
 from functools import partial
 from math import ceil
 
@@ -10,6 +11,7 @@ from argand.analyses.binned.events import describe_samples, misreadings, sort_ev
 from argand.analyses.binned.file_checks import file_warnings
 from argand.analyses.binned.monte_carlo import acceptance_attributes, phase_space_of
 from argand.analyses.binned.reactions import Binned, make_reaction
+from argand.analyses.stage1_starts import known_cells, start_settings
 from argand.config.order import with_stored_samples
 from argand.config.plugins import plugin_settings
 from argand.config.settings import Settings, settings_of
@@ -28,7 +30,7 @@ def stage1_settings(analysis: Binned, *, may_be_gone: bool = False) -> Settings:
     config = with_stored_samples(analysis).config
     grid = make_grid(analysis)
     waves = make_wave_set(analysis, make_reaction(analysis))
-    stage1 = settings_of(config.stage1, exclude={"phase_space_factor"}) | {
+    stage1 = settings_of(config.stage1, exclude={"phase_space_factor", "start_from"}) | {
         "mass": grid.mass_edges.tolist(),
         "tprime": grid.tprime_edges.tolist(),
         "waves": waves.names,
@@ -44,6 +46,7 @@ def stage1_settings(analysis: Binned, *, may_be_gone: bool = False) -> Settings:
             "factor": phase_space.factor,
         }
     settings |= plugin_settings(analysis, shapes=False)
+    settings |= start_settings(analysis, may_be_gone=may_be_gone)
     return settings | {"events": describe_samples(analysis, may_be_gone=may_be_gone)}
 
 
@@ -96,6 +99,7 @@ def _fit_on_worker(job: CellJob, sharing: int, number: int, parts: Parts) -> tup
 def cell_run(analysis: Binned, executor: Executor) -> CellRun[Parts]:
     """Stage 1 over all cells of the analysis."""
     job = make_job(analysis)
+    job = replace(job, known=known_cells(analysis, job.layout))
     return CellRun(
         layout=job.layout,
         settings=partial(stage1_settings, analysis),

@@ -12,11 +12,14 @@ from argand.analyses.dalitz.detector import (
     TrueMaps,
     fraction_columns,
     make_detectors,
+    make_mixture,
     map_tables,
     sample_names,
     uses_monte_carlo,
 )
+from argand.analyses.dalitz.fitted_truth import TrueAmplitude, stored_amplitude
 from argand.analyses.dalitz.maps import make_map
+from argand.analyses.stored_truth import truth_store
 from argand.config.common import Source
 from argand.config.dalitz import DalitzConfig
 from argand.config.load import dotted, from_content, load
@@ -37,11 +40,14 @@ _TRUE_TABLES = {"reaction", "components", "modes", "samples", "efficiency", "bac
 
 
 def true_analysis(analysis: Dalitz) -> Dalitz:
-    """The analysis whose start values are the truth: ``simulate.truth``, or else this one."""
+    """The analysis whose start values are the truth: ``simulate.truth``, or else this one.
+
+    A store gives only the amplitude, so the rest is then this analysis's own too.
+    """
     name = analysis.need(analysis.config.simulate, "simulate").truth
-    if name is None:
+    if name is None or truth_store(analysis):
         return analysis
-    remedy = "Give an analysis file, or the name of an example."
+    remedy = "Give an analysis file, a store, or the name of an example."
     if name in list_examples():
         truth = from_content(tomllib.loads(example_text(name)), analysis.path)
     else:
@@ -55,6 +61,22 @@ def true_analysis(analysis: Dalitz) -> Dalitz:
             "simulate.truth", f'"{name}" describes another decay, or other samples.'
         )
     return truth
+
+
+def simulated_amplitude(analysis: Dalitz) -> tuple[TrueAmplitude, Settings]:
+    """The amplitude that ``[simulate]`` follows, and the settings that identify a stored one."""
+    store = truth_store(analysis)
+    if store:
+        amplitude, key = stored_amplitude(analysis, store)
+        return amplitude, {"store": key}
+    model, x = make_model(true_analysis(analysis))
+    return TrueAmplitude(model, x, {"stage1": {p.name: p.start for p in model.parameters}}), {}
+
+
+def true_shares(truth: Dalitz) -> dict[str, float]:
+    """The fractions and yields of all samples at their start values, by name."""
+    mixtures = [make_mixture(truth, name, {}) for name in sample_names(truth)]
+    return {p.name: p.start for mixture in mixtures for p in mixture.parameters}
 
 
 def _size(analysis: Dalitz, detector: Detector, rng: np.random.Generator) -> int:
@@ -127,13 +149,15 @@ def run_simulation(analysis: Dalitz, *, overwrite: bool = False) -> list[Path]:
     paths = toy_paths(analysis, labels, {key: source for key, (source, _) in maps.items()})
     if any(fraction_columns(own, name) for own in (analysis, truth) for name in names):
         raise analysis.error("simulate", "a toy has no fraction for each event. Give a number.")
-    model, x = make_model(truth)
+    amplitude, of_store = simulated_amplitude(analysis)
+    model, x = amplitude.model, amplitude.x
     region = _true_region(analysis, truth)
     settings: Settings = {
         "simulate": settings_of(config, exclude={"truth"}),
         "truth": settings_of(truth.config, include=_TRUE_TABLES),
         "values": [*x.tolist(), region.edge_cut],
         "seed": analysis.config.seed,
+        **of_store,
     }
     if region.vetoes:
         settings["vetoes"] = sorted(region.vetoes.values())
@@ -142,10 +166,8 @@ def run_simulation(analysis: Dalitz, *, overwrite: bool = False) -> list[Path]:
             return list(paths.values())
         detectors = make_detectors(truth, true_maps=_true_maps(analysis, truth), region=region)
         rng = np.random.default_rng((analysis.config.seed, streams.TOY_EVENTS))
-        parameters = list(model.parameters)
         samples = {}
         for detector in detectors:
-            parameters += detector.mixture.parameters
             size = _size(analysis, detector, rng)
             samples[labelled(detector.name, "data")] = generate_events(
                 model, x, detector, size, rng
@@ -157,7 +179,8 @@ def run_simulation(analysis: Dalitz, *, overwrite: bool = False) -> list[Path]:
             table = config.background if density else config.efficiency
             function = make_map(analysis, "simulate", table, vetoed, density=density).function
             samples[key] = draw_points(vetoed, function, config.map_events, rng)
-        values = {parameter.name: parameter.start for parameter in parameters}
+        values = dict(zip([p.name for p in model.parameters], x.tolist(), strict=True))
+        values |= true_shares(truth)
         for label, (m12_sq, m13_sq) in samples.items():
             columns = {"m12_sq": (m12_sq.shape, [m12_sq]), "m13_sq": (m13_sq.shape, [m13_sq])}
             with toy_file(analysis, paths[label], settings, values) as temporary:

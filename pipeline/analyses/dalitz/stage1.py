@@ -16,6 +16,8 @@ from argand.analyses.dalitz.build import (
     require_reference,
 )
 from argand.analyses.dalitz.samples import describe_samples, read_samples, sample_remarks
+from argand.analyses.known_starts import start_from
+from argand.analyses.stage1_starts import start_settings
 from argand.config.common import Events
 from argand.config.plugins import plugin_settings
 from argand.config.settings import Settings, settings_of
@@ -63,7 +65,11 @@ def stage1_settings(analysis: Dalitz, *, may_be_gone: bool = False) -> Settings:
     config = analysis.config
     built_in = (*SHAPES, "binned")
     has_plugin_shape = any(table.shape not in built_in for table in config.components.values())
-    settings = settings_of(config, include=_FITTED)
+    plain = config.model_copy(
+        update={"stage1": config.stage1.model_copy(update={"start_from": None})}
+    )
+    settings = settings_of(plain, include=_FITTED)
+    settings |= start_settings(analysis, may_be_gone=may_be_gone)
     settings |= plugin_settings(analysis, shapes=has_plugin_shape and not config.stage1.bins)
     file_keys = set(Events.model_fields)  # files count by their content, under "events"
     settings["samples"] = {
@@ -131,7 +137,10 @@ def plot_starts(analysis: Dalitz) -> Starts:
 def fit_plot(analysis: Dalitz, executor: Executor) -> xr.Dataset:
     """Read the events and fit them. The result also says what was read, and what the maps are."""
     likelihood, events = prepare(analysis)
-    fit = multistart(make_fit(analysis, likelihood), plot_starts(analysis), executor)
+    starts = plot_starts(analysis)
+    if analysis.config.stage1.start_from:
+        starts = replace(starts, known=[start_from(analysis, GROUP, likelihood.parameters)])
+    fit = multistart(make_fit(analysis, likelihood), starts, executor)
     of_maps: dict[str, tuple[float, float]] = {}
     for sample in likelihood.samples:
         of_maps |= sample.detector.fitted
@@ -155,6 +164,8 @@ def _other_search(analysis: Dalitz, fit: xr.Dataset) -> str:
     search may have gone on beyond a given number, or have stopped where it should go on.
     """
     starts = fit.sizes["start"]
+    if analysis.config.stage1.start_from:
+        starts -= 1
     if _gives_starts(analysis):
         suits = starts == analysis.config.stage1.starts
     else:

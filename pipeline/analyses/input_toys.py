@@ -1,0 +1,40 @@
+"""Toys of a stage 2 that has no events: its input, drawn anew around the fitted model."""
+
+import xarray as xr
+
+from argand.analyses.cell_toys import sign_sets
+from argand.analyses.kind import kind
+from argand.analyses.known_starts import values_by_name
+from argand.analyses.toy import DATA_STREAM, ToyMaker, ToyTruth, parameter_start, toy_generator
+from argand.config.common import Toys
+from argand.config.load import Analysis
+from argand.config.order import as_fitted
+from argand.execution.executor import Executor
+from argand.execution.multistart import multistart
+from argand.simulation.stage2_input import with_toy_input
+from argand.stage2_resfit.fit import ResonanceFit
+
+
+def input_toy_maker(analysis: Analysis, fit: xr.Dataset, options: Toys) -> ToyMaker:
+    """What gives the analysis of each toy, whose input `fit_input_toy` then varies."""
+    if options.truth != "fit" or options.events:
+        key = "toys.events" if options.events else "toys.truth"
+        raise analysis.error(key, "needs events, and stage2.input has none. Remove the key.")
+    analysis = as_fitted(analysis, None, fit)
+    planned = kind(analysis).plan_stage2().fit
+    if not isinstance(planned, ResonanceFit):
+        message = "toys need events, or waves as the input of stage 2. This analysis has neither."
+        raise analysis.error("reaction.type", message)
+    values = values_by_name(fit)
+    truth = ToyTruth("stage2", {"stage2": values}, sign_sets(planned.problem.model))
+    starts = {"stage2": parameter_start(values)}
+    return ToyMaker(analysis, truth, None, starts, full_search=options.search == "full")
+
+
+def fit_input_toy(toy: Analysis, truth: ToyTruth, executor: Executor) -> xr.Dataset:
+    """The stage 2 of one toy, whose input scatters within its errors around the `truth`."""
+    plan = kind(toy).plan_stage2()
+    assert isinstance(plan.fit, ResonanceFit)
+    x = plan.fit.parameters.vector(truth.values["stage2"])
+    rng = toy_generator(toy.config.seed, DATA_STREAM)
+    return multistart(with_toy_input(plan.fit, x, rng), plan.starts, executor)
