@@ -1,7 +1,6 @@
 """The toys that tell what a difference between two models means, where no theorem does."""
 
 import shutil
-from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +11,7 @@ import xarray as xr
 from argand.analyses.kind import kind
 from argand.analyses.study_settings import result_key
 from argand.analyses.toy import ToyMaker
+from argand.analyses.toy_content import Content, own_content
 from argand.arrays import Floats
 from argand.config.load import Analysis, from_content
 from argand.datasets.files import digest
@@ -22,8 +22,6 @@ from argand.fitting import streams
 from argand.stage2_resfit.fit import ResonanceFit
 from argand.stage2_resfit.null_toys import NullToys
 from argand.studies.contrast import lowest_start, of_stage1
-
-_EVENT_KEYS = "data", "accepted", "generated", "background", "monte_carlo"
 
 
 class Model(NamedTuple):
@@ -56,19 +54,23 @@ def stage2_gains(null: Model, rival: Model, count: int, executor: Executor) -> F
     return np.array(resumable_map(executor, "Comparison: toys", NullToys.gain, toys, items))
 
 
-def _on_events_of(toy: Analysis, analysis: Analysis, store: Path) -> Analysis:
-    """The `analysis` with the events of a `toy` in place of its own, and with another store."""
-    content = deepcopy(dict(analysis.content))
-    content.pop("simulate", None)
-    tables = [(content.get("events"), toy.content.get("events"))]
-    tables += [(x, toy.content["samples"][name]) for name, x in content.get("samples", {}).items()]
-    for own, simulated in tables:
-        if own is not None and simulated is not None:
-            for key in _EVENT_KEYS:
-                own.pop(key, None)
-            own |= {key: simulated[key] for key in _EVENT_KEYS if key in simulated}
-    content.pop("cache", None)
-    return from_content(content | {"output": str(store)}, analysis.path)
+def _changed_alike(toy: Content, null: Content, rival: Content) -> Content:
+    """The tables of a `toy` of the `null` model, with all that the `rival` changes in it."""
+    changed = {key: value for key, value in toy.items() if key in rival or key not in null}
+    for key, value in rival.items():
+        if all(isinstance(tables.get(key), dict) for tables in (toy, null, rival)):
+            changed[key] = _changed_alike(toy[key], null[key], value)
+        elif value != null.get(key):
+            changed[key] = value
+    return changed
+
+
+def _rival_on(toy: Analysis, null: Analysis, rival: Analysis) -> Analysis:
+    """The rival model on the events of a toy, with all its starts and a store of its own."""
+    content = _changed_alike(dict(toy.content), own_content(null), own_content(rival))
+    content["stage1"] = content.get("stage1", {}) | {"starts": rival.config.stage1.starts}
+    content["output"] = str(toy.output.with_name("rival.zarr"))
+    return from_content(content, toy.path)
 
 
 def _stage1_gain(
@@ -81,10 +83,7 @@ def _stage1_gain(
     folder.mkdir(parents=True)
     try:
         toy = make_toy(number, folder)
-        fits = [
-            kind(_on_events_of(toy, analysis, folder / f"{name}.zarr")).stage1(Executor())
-            for name, analysis in (("rival", rival), ("null", null))
-        ]
+        fits = [kind(x).stage1(Executor()) for x in (_rival_on(toy, null, rival), toy)]
         contrast = of_stage1(*fits)
     except ArgandError:
         return np.full(size, np.nan)
@@ -95,13 +94,13 @@ def _stage1_gain(
 
 def stage1_gains(null: Model, rival: Model, count: int, executor: Executor) -> Floats:
     """By how much the rival's −2 ln L is lower, shape (toy, 1 + cells), in simulated events."""
-    make_toy = kind(null.analysis).toy_maker(null.fit, None, executor)
+    plain = null.analysis.config.model_copy(update={"toys": None})  # that table is another study's
+    make_toy = kind(replace(null.analysis, config=plain)).toy_maker(null.fit, None, executor)
     status = null.fit["status"]
     size = 1 + (status.size if status.ndim else 0)
-    analyses = [replace(x.analysis, nominal=None) for x in (null, rival)]
     items = {
         path: (number, path.with_suffix("").resolve())
         for number, path in enumerate(_files(null, rival, count))
     }
-    shared = make_toy, *analyses, size
+    shared = make_toy, null.analysis, rival.analysis, size
     return np.array(resumable_map(executor, "Comparison: toys", _stage1_gain, shared, items))

@@ -93,16 +93,20 @@ def test_other_data_are_no_hypothesis(knots, command):
 
 
 def test_a_variant_that_the_data_reject_shows_its_chi2_and_a_warning(knots, command):
-    path, values = knots
-    variants = '[variants.no-kappa]\nremove = ["stage2.resonances.kappa"]\n'
-    variants += "[variants.narrow]\nstage2.resonances.bump.imag = -0.04"
-    path.write_text(f"{path.read_text()}\n{variants}".replace("real = 1.2", "real = {start = 1.2}"))
-    _, text = command("variants", path, *SERIAL)
+    path, _ = knots
+    variants = """
+[variants.wide-kappa]
+stage2.resonances.kappa.imag = -0.31
+[variants.plain]
+remove = ["stage2.resonances.bump"]
+"""
+    path.write_text(path.read_text().replace("real = 0.7", "real = {start = 0.7}") + variants)
+    code, text = command("variants", path, *SERIAL)
     study = stored_group(path, "systematics")
-    rejected = [line for line in study.attrs["warnings"] if "The data reject it" in line]
-    assert len(rejected) == 1 and rejected[0].startswith("no-kappa: ") and rejected[0] in text
+    (rejected,) = [line for line in study.attrs["warnings"] if "The data reject it" in line]
+    assert code == 0 and rejected.startswith("wide-kappa: ") and rejected in " ".join(text.split())
     assert study["nominal_chi2"] == stored_group(path, "stage2")["chi2"]
-    assert study["variant_chi2"][0] > 1000 and study["variant_ndf"].values.tolist() == [39, 37]
+    assert study["variant_chi2"][0] > 1000 and study["variant_ndf"].values.tolist() == [37, 39]
     assert f"{study['variant_chi2'].values[0]:.1f}" in text
 
 
@@ -158,3 +162,18 @@ def test_a_hypothesis_that_lists_the_waves_in_another_order_fits_the_same_number
     test = argand.compare(argand.load(toy, settings)).isel(hypothesis=0)
     assert test["status"] == "ok" and (test["delta_ndf"], test["method"]) == (-2, "wilks")
     assert -12 < test["delta"] <= 0
+
+
+@pytest.mark.slow
+def test_toys_of_events_calibrate_a_dalitz_term_and_wave_sets(dalitz_toy, toy):
+    settings = {"hypotheses.further": {"components.absent": rough_toy.ABSENT}, "compare.toys": 6}
+    test = argand.compare(argand.load(dalitz_toy, settings)).isel(hypothesis=0)
+    gains = test["toy_gain"].values
+    assert test["status"] == "ok" and len(set(gains)) == 6 and (gains > -0.05).all()
+    assert stats.chi2.ppf(0.001, 12) < gains.sum() < stats.chi2.ppf(0.999, 12)
+
+    settings = {"hypotheses.no-f2": {f"stage1.thresholds.'{F2_WAVE}'": 1.4}, "compare.toys": 2}
+    test = argand.compare(argand.load(toy, settings)).isel(hypothesis=0)
+    assert test["delta_ndf"] == 10 and test["p_value"] == pytest.approx(1 / 3)
+    assert stats.chi2.ppf(0.001, 20) < test["toy_gain"].sum() < stats.chi2.ppf(0.999, 20)
+    assert "the significance is a lower limit" in test.attrs["warnings"][-1]
