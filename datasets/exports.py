@@ -157,8 +157,9 @@ def write_tables(folder: Path, tables: Sequence[Table], comment: str) -> None:
     for table in tables:
         as_csv, as_latex, _ = table_files(table.name)
         write_csv(folder / as_csv, table)
-        write_latex(folder / as_latex, table)
-    write_hepdata(folder / "hepdata", tables, comment)
+        if not table.csv_only:
+            write_latex(folder / as_latex, table)
+    write_hepdata(folder / "hepdata", [table for table in tables if not table.csv_only], comment)
 
 
 def superseded_tables(folder: Path, checksums: Mapping[str, str]) -> list[str]:

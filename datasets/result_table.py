@@ -67,6 +67,7 @@ class Table:
     ----------
     name : that of its files in an export.
     caveat : a few words that the exported numbers must not be read without.
+    csv_only : whether it is too large to be exported as LaTeX, or as a table of HEPData.
     """
 
     title: str
@@ -74,6 +75,7 @@ class Table:
     notes: Sequence[str] = ()
     name: str = ""
     caveat: str = ""
+    csv_only: bool = False
 
     @property
     def rows(self) -> range:

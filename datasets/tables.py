@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -72,17 +73,27 @@ class TextTable:
     def numbers(self, name: str, *, blank: float | None = None) -> Floats:
         """A column of finite numbers. An empty field is an error unless `blank` is given."""
         fields = self.columns[name]
-
-        def place(row: int) -> str:
-            return f"{self.path}: line {self.lines[row]}: {name}"
-
-        values = parse_numbers(as_texts(fields), self.marks, place).astype(float)
+        values = parse_numbers(as_texts(fields), self.marks, partial(self._place, name))
+        values = values.astype(float)
         if blank is not None:
             values[[not field for field in fields]] = blank
         if not np.isfinite(values).all():
             row = int(np.argmin(np.isfinite(values)))
             raise self.error(row, f'{name} is "{fields[row]}", not a finite number. Mend the row.')
         return values
+
+    def optional_numbers(self, name: str) -> Floats:
+        """A column of numbers, with NaN where a field is empty, a dash, or a word for no value."""
+        fields = ["" if field == "-" else field for field in self.columns[name]]
+        values = parse_numbers(as_texts(fields), self.marks, partial(self._place, name))
+        return values.astype(float)
+
+    def names(self, name: str) -> list[str]:
+        """A column of text, without the apostrophe that guards it in a spreadsheet; "" if absent."""
+        return [field.removeprefix("'") for field in self.columns.get(name, [""] * len(self.lines))]
+
+    def _place(self, name: str, row: int) -> str:
+        return f"{self.path}: line {self.lines[row]}: {name}"
 
     def error(self, row: int, message: str) -> DataError:
         """The error for a row, counted from 0, which names its line in the file."""
@@ -112,6 +123,17 @@ def possible_headers(path: Path, lines: Iterable[str]) -> Iterator[Header]:
                 names.pop()
             if names:
                 yield Header(path, names, number, separator)
+
+
+def find_columns(path: Path, layouts: Sequence[Sequence[str]]) -> Sequence[str] | None:
+    """The first of the `layouts` whose columns a header of the file names; None if there is none."""
+    lines = list(islice(text_lines(path), HEADER_LINES))
+    for header in possible_headers(path, lines):
+        names = {name.lower() for name in header.names}
+        for layout in layouts:
+            if names.issuperset(layout):
+                return layout
+    return None
 
 
 def read_table(path: Path, required: Sequence[str]) -> TextTable:

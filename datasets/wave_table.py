@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from argand.arrays import Floats
+from argand.arrays import Complexes, Floats
 from argand.datasets.numbers import is_number, number_rows, split_numbers
 from argand.datasets.tables import TextTable, read_table
 from argand.datasets.text_files import text_lines
 from argand.datasets.wave_lists import PUBLISHED
-from argand.errors import DataError
+from argand.errors import ConfigError, DataError
 
 WAVE_TABLES = {
     name: PUBLISHED / f"{name.replace('-', '_')}.csv"
@@ -104,18 +104,64 @@ def _errors(table: TextTable, suffix: str, *other_suffixes: str) -> Floats:
     return errors
 
 
+def _one_wave(
+    name: str, s: Floats, amplitude: Complexes, values: dict[str, float], covariance: Floats
+) -> xr.Dataset:
+    """The result of a fit of one binned wave, whose parameters have these `values`."""
+    return xr.Dataset(
+        {
+            "amplitude": ("knot", amplitude),
+            "value": ("parameter", list(values.values())),
+            "covariance": (("parameter", "parameter_b"), covariance),
+            "status": "ok",
+        },
+        {
+            "knot": np.arange(len(s)),
+            "knot_s": ("knot", s),
+            "knot_wave": ("knot", [name] * len(s)),
+            "parameter": list(values),
+            "parameter_b": list(values),
+        },
+    )
+
+
+def knot_result(name: str, s: Floats, amplitude: Complexes, covariance: Floats) -> xr.Dataset:
+    """A binned wave at knots s in GeV², with the covariance of Re and Im of each in turn."""
+    values = {}
+    for i, z in enumerate(amplitude):
+        values |= {f"{name}.re[{i}]": z.real, f"{name}.im[{i}]": z.imag}
+    return _one_wave(name, s, amplitude, values, covariance)
+
+
 def read_wave_table(
-    path: Path, *, systematic: bool = False, matrix: Path | None = None
+    path: Path,
+    *,
+    systematic: bool = False,
+    matrix: Path | None = None,
+    assumed_error: float | None = None,
 ) -> xr.Dataset:
     """Read magnitudes, and phases in degrees, at knots in m².
 
     Errors are independent, unless `matrix` names a file with their covariance or, if its diagonal
     is 1, their correlation. With `systematic`, those errors are added in quadrature, uncorrelated.
+    A table with no errors takes an `assumed_error` of the real and of the imaginary parts.
     """
     table = _read(path)
     s = _knots(table)
     magnitude = table.numbers("magnitude")
     phase = table.numbers("phase")
+    amplitude = magnitude * np.exp(1j * np.radians(phase))
+    has_errors = matrix or any(name.endswith(("_error", "_stat")) for name in table.columns)
+    if assumed_error and (has_errors or systematic):
+        raise ConfigError(f"{path} has errors of its own. Remove stage2.assumed_error.")
+    if assumed_error:
+        result = knot_result("wave", s, amplitude, assumed_error**2 * np.eye(2 * len(s)))
+        return result.assign_attrs(errors="assumed")
+    if not has_errors:
+        raise DataError(
+            f"{path}: the table has no errors. Add the columns magnitude_error and phase_error, "
+            "or set stage2.assumed_error."
+        )
     values = np.concatenate([magnitude, phase])
     covariance = read_matrix(matrix, len(values)) if matrix else np.eye(len(values))
     if np.allclose(np.diag(covariance), 1):
@@ -124,19 +170,5 @@ def read_wave_table(
     if systematic:
         covariance = covariance + np.diag(_errors(table, "syst") ** 2)
     names = [f"wave.{part}[{i}]" for part in ("magnitude", "phase") for i in range(len(s))]
-    return xr.Dataset(
-        {
-            "amplitude": ("knot", magnitude * np.exp(1j * np.radians(phase))),
-            "value": ("parameter", values),
-            "covariance": (("parameter", "parameter_b"), covariance),
-            "status": "ok",
-        },
-        {
-            "knot": np.arange(len(s)),
-            "knot_s": ("knot", s),
-            "knot_wave": ("knot", ["wave"] * len(s)),
-            "parameter": names,
-            "parameter_b": names,
-        },
-        {"errors": "correlated" if matrix else "uncorrelated"},
-    )
+    result = _one_wave("wave", s, amplitude, dict(zip(names, values, strict=True)), covariance)
+    return result.assign_attrs(errors="correlated" if matrix else "uncorrelated")

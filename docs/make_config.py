@@ -16,7 +16,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from argand.config import binned, common, dalitz, fat
+from argand.config import binned, common, dalitz, fat, inputs
 from argand.config.parameters import FLOAT_BY_DEFAULT
 from argand.physics.dalitz.polynomial import threshold_polynomial
 from argand.physics.lineshapes.registry import SHAPES, shape_keys
@@ -110,6 +110,15 @@ CHAPTERS: dict[str, list[Section]] = {
         Section(binned.Stage2, "Binned: `[stage2]`", manual="binned.md#stage2"),
         Section(binned.Resonance, "Binned: `[stage2.resonances.NAME]`", "resonance"),
         Section(binned.ModelWave, "Binned: `[stage2.waves.NAME]`"),
+        Section(binned.Nonresonant, "Binned: a nonresonant term", "term", "published.md#templates"),
+        Section(inputs.Published, "Binned: `[stage2.input]`", manual="published.md"),
+        Section(inputs.Series, "Binned: a file or column of the input", "source", "published.md"),
+        Section(
+            binned.InputChannel,
+            "Binned: `[stage2.channels.NAME]`",
+            "channel",
+            "published.md#several-channels",
+        ),
         Section(binned.Simulate, "Binned: `[simulate]`", manual="binned.md#simulate"),
         Section(binned.Acceptance, "Binned: `[simulate.acceptance]`"),
         Section(binned.Truth, "Binned: the truth file", manual="binned.md#simulate"),

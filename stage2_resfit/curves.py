@@ -28,7 +28,10 @@ def cell_curves(problem: Problem, form: CellForm, x: Floats, waves: xr.Dataset) 
     by_cell = predicted.reshape(-1, *predicted.shape[2:])
     amplitudes, _ = reduce_rank(by_cell, None, measured.sectors, measured.ranks)
     amplitudes = amplitudes.reshape(*used.shape, -1)
-    rho = spin_density(predicted, waves["sector"].sel(wave=list(model.waves)).values)
+    groups = np.zeros(len(model.waves), int)  # of the waves whose relative phases the fit knows
+    for group, sector in enumerate(measured.sectors):
+        groups[sector] = group
+    rho = spin_density(predicted, groups)
     intensities = np.full((len(model.components), *used.shape), np.nan)
     for term, part in zip(model.terms, terms, strict=True):
         intensities[term.component, ..., term.wave] = (np.abs(part) ** 2).sum(axis=(-2, -1))

@@ -1,6 +1,6 @@
 """The fit of a resonance model: its starts, its best minimum and its errors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Literal
@@ -9,11 +9,12 @@ import numpy as np
 
 from argand.arrays import Floats
 from argand.fitting import streams
-from argand.fitting.fit import Attempt, Conclusion, Seed, Tasks, chi2_statistics, choose
+from argand.fitting.fit import Attempt, Conclusion, Seed, Shared, Tasks, chi2_statistics, choose
 from argand.fitting.levenberg import invert_normal
 from argand.fitting.parameters import Parameters
 from argand.stage2_resfit.forms import ElementForm
-from argand.stage2_resfit.problem import Problem
+from argand.stage2_resfit.poles import pole_positions
+from argand.stage2_resfit.problem import LeastSquares, Problem
 from argand.stage2_resfit.redundancy import model_degeneracy
 from argand.stage2_resfit.search import judge, refit, run_start
 
@@ -50,7 +51,7 @@ class ResonanceFit:
 
     @property
     def parameters(self) -> Parameters:
-        return self.problem.model.parameters
+        return self.problem.parameters
 
     @cached_property
     def degeneracy(self) -> str:
@@ -77,36 +78,56 @@ class ResonanceFit:
         return solution.x, solution.chi2
 
     def conclude(self, attempts: Sequence[Attempt], tasks: Tasks) -> Conclusion:
-        best = choose(attempts)
-        if np.isfinite(best.value):
-            covariance = invert_normal(self.problem.linearise(best.x).normal, self.parameters.free)
-        else:
-            covariance = np.full((len(best.x), len(best.x)), np.nan)
-        statistics = chi2_statistics(self.parameters, best.value, self.problem.observation.points)
-        minimum = Conclusion(attempts, best.x, covariance, statistics, cause=self.cause)
-        if self.resampling is None:
-            return minimum
-        return _with_resampled_errors(minimum, self.problem, self.resampling, tasks)
+        minimum = best_minimum(self.problem, attempts, self.cause)
+        if self.resampling:
+            seeds = resampling_seeds(self.resampling.seed, self.resampling.count)
+            shared = self.problem, self.resampling.form, minimum.x
+            minimum = with_spread(minimum, _refit_resampled, shared, seeds, tasks)
+        return with_poles(minimum, self.problem)
 
 
-def _with_resampled_errors(
-    minimum: Conclusion, problem: Problem, resampling: Resampling, tasks: Tasks
+def best_minimum(problem: LeastSquares, attempts: Sequence[Attempt], cause: str) -> Conclusion:
+    """The best of the attempts, with the errors of its normal matrix."""
+    best = choose(attempts)
+    if np.isfinite(best.value):
+        covariance = invert_normal(problem.linearise(best.x).normal, problem.parameters.free)
+    else:
+        covariance = np.full((len(best.x), len(best.x)), np.nan)
+    statistics = chi2_statistics(problem.parameters, best.value, problem.size)
+    return Conclusion(attempts, best.x, covariance, statistics, cause=cause)
+
+
+def with_poles(minimum: Conclusion, problem: LeastSquares) -> Conclusion:
+    """The minimum, with the pole positions of its resonances among its statistics."""
+    poles = pole_positions(problem.components, problem.parameters, minimum.x, minimum.covariance)
+    return replace(minimum, statistics=minimum.statistics.merge(poles))
+
+
+def resampling_seeds(seed: int, count: int) -> list[Sequence[int]]:
+    """The seeds of so many fits to resampled input."""
+    return [(seed, streams.STAGE2_RESAMPLING, i) for i in range(count)]
+
+
+def with_spread(
+    minimum: Conclusion,
+    refit_one: Callable[[Shared, Sequence[int]], Attempt],
+    shared: Shared,
+    seeds: Sequence[Sequence[int]],
+    tasks: Tasks,
 ) -> Conclusion:
-    """The minimum, with the covariance of the refits in place of that of the normal matrix.
+    """The minimum, with the covariance of a refit for each seed in place of its own.
 
     If the normal matrix gave no errors, nothing is refitted, and they stay NaN.
     """
     minimum = replace(minimum, error_method="resampling")
     if np.isnan(minimum.covariance).any():
         return minimum
-    seeds = [(resampling.seed, streams.STAGE2_RESAMPLING, i) for i in range(resampling.count)]
-    shared = problem, resampling.form, minimum.x
-    replicas = tasks.map("Stage 2: resampling", _refit_resampled, shared, seeds)
+    replicas = tasks.map("Stage 2: resampling", refit_one, shared, seeds)
     covariance = np.cov([replica.x - minimum.x for replica in replicas], rowvar=False)
     flagged = sum(bool(replica.flags) for replica in replicas)
     warnings = []
     if flagged:
         warnings.append(
-            f"{flagged} of {resampling.count} resampled fits are flagged; the errors include them."
+            f"{flagged} of {len(seeds)} resampled fits are flagged; the errors include them."
         )
     return replace(minimum, covariance=covariance, warnings=warnings)

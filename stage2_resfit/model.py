@@ -81,6 +81,7 @@ class Model:
     families : a label for each wave. Waves of one label are tied by branching amplitudes.
     sectors : the groups of waves whose overall phase is not measured. One coupling in each is real.
     ranks : the number of incoherent sets of couplings in each sector; 1 if none is given.
+    prefix : what the names of terms put before a wave: its channel, in a fit of several.
     """
 
     waves: Sequence[str]
@@ -89,6 +90,7 @@ class Model:
     components: Sequence[Component]
     tprime_bins: int
     ranks: Sequence[int] = ()
+    prefix: str = ""
 
     @property
     def rank(self) -> int:
@@ -120,11 +122,23 @@ class Model:
         """The terms that fix a sector's phase: the coupling of the r-th is real in rank r."""
         return [term for term in self.leading_terms if term.wave in sector][: self.rank]
 
+    def with_parameters(self, changed: Mapping[str, Parameter]) -> "Model":
+        """The same model, with these in place of its shapes' parameters of the same names."""
+        components = [
+            replace(c, parameters={key: changed.get(p.name, p) for key, p in c.parameters.items()})
+            for c in self.components
+        ]
+        return replace(self, components=components)
+
+    def wave_label(self, wave: int) -> str:
+        """The name of a wave in the names of results."""
+        return f"{self.prefix}{self.waves[wave]}"
+
     def label(self, term: Term) -> str:
         """The name of a term. A nonresonant component has one wave, so its own name is enough."""
         component = self.components[term.component]
         if component.resonant:
-            return f"{component.name}[{self.waves[term.wave]}]"
+            return f"{component.name}[{self.wave_label(term.wave)}]"
         return component.name
 
     @cached_property

@@ -59,6 +59,15 @@ class MomentForm(CellForm):
         return 2 * self.weights[t] @ pulled.reshape(*pulled.shape[:2], -1).view(float)
 
 
+@dataclass(frozen=True)
+class PublishedMomentForm(MomentForm):
+    """The χ² of moments that come with errors, and with no amplitudes."""
+
+    def fingerprint(self, points: Points) -> bytes:
+        fitted = self.values * self.weights.any(axis=-2)
+        return content(fitted, self.weights.mT @ self.weights, points.tprime, points.mass)
+
+
 def moment_form(waves: xr.Dataset, names: Sequence[str], used: Bools) -> MomentForm:
     """The χ² of moments for a model of the waves `names`, where they are `used` (t′, bin, wave).
 
@@ -82,4 +91,5 @@ def moment_form(waves: xr.Dataset, names: Sequence[str], used: Bools) -> MomentF
             whitening = null_space((whitening @ free).T, rcond=_LEAST_OVERLAP).T @ whitening
         weights[cell][: len(whitening)] = whitening
     values = np.nan_to_num(waves["free_moment"].values)
-    return MomentForm(select(waves, names, used), weights, matrix[:, places][:, :, places], values)
+    form = PublishedMomentForm if "measured" in waves.attrs else MomentForm
+    return form(select(waves, names, used), weights, matrix[:, places][:, :, places], values)

@@ -5,18 +5,54 @@ a small normal matrix, which is then chained with ∂T/∂x of its t′ bin.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
 from argand.arrays import Bools, Complexes, Floats
 from argand.fitting.levenberg import Linear, Solution, levenberg_marquardt
-from argand.stage2_resfit.model import Model, Points
+from argand.fitting.parameters import Parameters
+from argand.stage2_resfit.model import Component, Model, Points
 from argand.stage2_resfit.observation import Observation
 
 
+class LeastSquares(Protocol):
+    """The χ² of a resonance model: a `Problem`, or the sum of those of several channels."""
+
+    @property
+    def parameters(self) -> Parameters:
+        """All parameters, in the order of every vector x."""
+
+    @property
+    def components(self) -> Sequence[Component]:
+        """The resonances and nonresonant terms."""
+
+    @property
+    def size(self) -> int:
+        """The number of fitted points."""
+
+    @property
+    def fingerprint(self) -> bytes:
+        """The measured numbers and their places."""
+
+    def chi2(self, x: Floats) -> float:
+        """The χ² of the residuals and of the constraints."""
+
+    def linearise(self, x: Floats) -> Linear:
+        """The χ² at x, half its gradient, and the normal matrix JᵀJ of the Jacobian J."""
+
+    def minimise(self, x: Floats, free: Bools | None = None, **options: float) -> Solution:
+        """Levenberg-Marquardt from x, over the free parameters or over `free`."""
+        free = self.parameters.free if free is None else free
+        with np.errstate(all="ignore"):
+            return levenberg_marquardt(
+                self.chi2, self.linearise, x, free, self.parameters.limits, **options
+            )
+
+
 @dataclass(frozen=True)
-class Problem:
+class Problem(LeastSquares):
     """A model, and the observation that it is fitted to.
 
     `points` has the nodes of each bin's mean, and `centres` one node per bin for a quick search.
@@ -28,6 +64,32 @@ class Problem:
     centres: Points
     observation: Observation
     offsets: Floats | None = None
+
+    @property
+    def parameters(self) -> Parameters:
+        return self.model.parameters
+
+    @property
+    def components(self) -> Sequence[Component]:
+        return self.model.components
+
+    @property
+    def size(self) -> int:
+        return self.observation.points
+
+    @property
+    def fingerprint(self) -> bytes:
+        return self.observation.fingerprint(self.points)
+
+    @property
+    def averages(self) -> bool:
+        """Whether the model is a mean over each bin."""
+        return self.points.mass.shape[1] > 1
+
+    @property
+    def at_centres(self) -> "Problem":
+        """The quicker problem that takes the model at the centres of the bins."""
+        return replace(self, points=self.centres)
 
     def _residuals(self, t: int, model: Complexes) -> Floats:
         residuals = self.observation.residuals(t, model)
@@ -79,12 +141,3 @@ class Problem:
 
         chi2 = float(np.square(residuals).sum() + penalty(x)[0])
         return Linear(chi2, project(x, residuals), normal, project)
-
-    def minimise(self, x: Floats, free: Bools | None = None, **options: float) -> Solution:
-        """Levenberg-Marquardt from x, over the model's free parameters or over `free`."""
-        parameters = self.model.parameters
-        free = parameters.free if free is None else free
-        with np.errstate(all="ignore"):
-            return levenberg_marquardt(
-                self.chi2, self.linearise, x, free, parameters.limits, **options
-            )

@@ -11,7 +11,7 @@ from argand.fitting.fit import Attempt
 from argand.fitting.levenberg import Solution
 from argand.fitting.resampling import redrawn_constraints
 from argand.stage2_resfit.model import Model
-from argand.stage2_resfit.problem import Problem
+from argand.stage2_resfit.problem import LeastSquares, Problem
 from argand.stage2_resfit.seeding import seed_couplings
 
 # The tolerances are in χ². The early steps of a start need only find the valley.
@@ -19,7 +19,8 @@ _HELD_TOLERANCE = 1.0  # while the resonances are held
 _HELD_ITERATIONS = 15
 _CENTRES_TOLERANCE = 0.02  # of the fit at the bin centres, if one of the bins' means follows
 _CENTRES_ITERATIONS = 200
-_REPLICA_TOLERANCE = 0.005
+REPLICA_TOLERANCE = 0.005
+NOT_FINITE = "a line shape is not finite in the fit range"
 
 
 def swapped(model: Model, x: Floats) -> list[str]:
@@ -46,28 +47,37 @@ def judge(model: Model, solution: Solution) -> Attempt:
     return Attempt(x, solution.chi2, tuple(flags))
 
 
-def run_start(problem: Problem, seed: Sequence[int]) -> Attempt:
-    """Go from random line shapes to a minimum.
-
-    The couplings come from a linear fit. They are refined with the resonances held, and then
-    everything floats. These steps use the bin centres. Where the model is a mean over each bin, a
-    last fit follows.
-    """
-    model = problem.model
-    quick = replace(problem, points=problem.centres)
-    rng = np.random.default_rng(seed)
-    x = model.parameters.draw(rng)
+def is_finite(problem: Problem, x: Floats) -> bool:
+    """Whether every line shape has a value at the centre of every bin."""
     with np.errstate(all="ignore"):
-        if not all(np.isfinite(value).all() for value, _ in model.line_shapes(x, quick.points)):
-            return Attempt(x, np.inf, ("a line shape is not finite in the fit range",))
-    held = {p.name for c in model.components if c.resonant for p in c.parameters.values()}
-    free_at_first = model.parameters.holding(held).free
-    x = seed_couplings(problem, x, rng)
-    x = quick.minimise(x, free_at_first, tolerance=_HELD_TOLERANCE, iterations=_HELD_ITERATIONS).x
-    nodes_per_bin = problem.points.mass.shape[1]
-    if nodes_per_bin > 1:
+        shapes = problem.model.line_shapes(x, problem.centres)
+    return all(np.isfinite(value).all() for value, _ in shapes)
+
+
+def descend(problem: LeastSquares, quick: LeastSquares | None, x: Floats) -> Solution:
+    """Go from first couplings to a minimum.
+
+    They are refined with the resonances held, and then everything floats. If the model is a mean
+    over each bin, these steps use the `quick` problem of the bin centres, and a last fit follows.
+    """
+    held = {p.name for c in problem.components if c.resonant for p in c.parameters.values()}
+    free_at_first = problem.parameters.holding(held).free
+    first = quick or problem
+    x = first.minimise(x, free_at_first, tolerance=_HELD_TOLERANCE, iterations=_HELD_ITERATIONS).x
+    if quick:
         x = quick.minimise(x, tolerance=_CENTRES_TOLERANCE, iterations=_CENTRES_ITERATIONS).x
-    return judge(model, problem.minimise(x))
+    return problem.minimise(x)
+
+
+def run_start(problem: Problem, seed: Sequence[int]) -> Attempt:
+    """Go from random line shapes, with the couplings of a linear fit, to a minimum."""
+    rng = np.random.default_rng(seed)
+    x = problem.parameters.draw(rng)
+    if not is_finite(problem, x):
+        return Attempt(x, np.inf, (NOT_FINITE,))
+    x = seed_couplings(problem, x, rng)
+    quick = problem.at_centres if problem.averages else None
+    return judge(problem.model, descend(problem, quick, x))
 
 
 def refit(problem: Problem, x: Floats, seed: Sequence[int]) -> Attempt:
@@ -75,9 +85,5 @@ def refit(problem: Problem, x: Floats, seed: Sequence[int]) -> Attempt:
     model = problem.model
     redrawn = redrawn_constraints(model.parameters.members, x, seed)
     if redrawn:
-        components = [
-            replace(c, parameters={key: redrawn.get(p.name, p) for key, p in c.parameters.items()})
-            for c in model.components
-        ]
-        problem = replace(problem, model=replace(model, components=components))
-    return judge(model, problem.minimise(x, tolerance=_REPLICA_TOLERANCE))
+        problem = replace(problem, model=model.with_parameters(redrawn))
+    return judge(model, problem.minimise(x, tolerance=REPLICA_TOLERANCE))

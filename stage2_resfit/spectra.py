@@ -110,10 +110,10 @@ def derived_quantities(
     wave_is_used = np.abs(points.factor).sum(axis=(0, 3)).T > 0  # (wave, bin)
     covered = [centres[used] for used in wave_is_used]
     names = [model.label(term) for term in terms]
-    ratio_names = [ratio_label(names[a], model.waves[terms[b].wave]) for a, b in ratios]
+    ratio_names = [ratio_label(names[a], model.wave_label(terms[b].wave)) for a, b in ratios]
     coordinates = {
         "term": names,
-        "term_wave": ("term", [model.waves[term.wave] for term in terms]),
+        "term_wave": ("term", [model.wave_label(term.wave) for term in terms]),
         "term_power": ("term", exponents),
         "term_low": ("term", [covered[term.wave].min() for term in terms]),
         "term_high": ("term", [covered[term.wave].max() for term in terms]),

@@ -2,8 +2,9 @@
 
 from argand.arrays import Value
 from argand.physics.barrier import barrier_squared
-from argand.physics.kinematics import PION, breakup
+from argand.physics.kinematics import PION
 from argand.physics.lineshapes.channel import Channel
+from argand.physics.lineshapes.continuation import continued_breakup
 
 
 def propagator(m: Value, mass: Value, width: Value) -> Value:
@@ -15,10 +16,17 @@ def width_ratio(m: Value, mass: Value, channel: Channel) -> Value:
     """Γ(m)/Γ₀ = (m₀/m)(q/q₀) F_L²(q)/F_L²(q₀) of a two-body decay; zero below threshold."""
 
     def rate(at: Value) -> Value:
-        q = breakup(at, *channel.masses)
+        q = continued_breakup(at, *channel.masses)
         return q * barrier_squared(q, channel.L, channel.radius)
 
     return mass / m * rate(m) / rate(channel.effective_mass(mass))
+
+
+def _total_width_ratio(m: Value, mass: Value, channel: Channel) -> Value:
+    """Γ(m)/Γ₀, summed over any `decays`. That of a decay to an isobar is constant."""
+    if channel.decays:
+        return sum(share * _total_width_ratio(m, mass, own) for share, own in channel.decays)
+    return width_ratio(m, mass, channel) if channel.running_width else 1.0
 
 
 def _resonance(m: Value, channel: Channel, mass: Value, width: Value, ratio: Value) -> Value:
@@ -29,8 +37,7 @@ def _resonance(m: Value, channel: Channel, mass: Value, width: Value, ratio: Val
 
 def breit_wigner(m: Value, channel: Channel, *, mass: Value, width: Value) -> Value:
     """Breit-Wigner whose width runs if the channel has two stable daughters, else is constant."""
-    ratio = width_ratio(m, mass, channel) if channel.running_width else 1.0
-    return _resonance(m, channel, mass, width, ratio)
+    return _resonance(m, channel, mass, width, _total_width_ratio(m, mass, channel))
 
 
 def bowler(

@@ -24,6 +24,7 @@ class Channel:
     tprime : t′ in GeV², broadcastable against the masses.
     mass_range : the masses that the pair can have, where a parent limits them.
     virtual : whether a pole outside that range takes its momenta at an effective mass.
+    decays : the shares and channels of several decays that make up a Breit-Wigner's total width.
     """
 
     masses: tuple[float, float]
@@ -35,6 +36,7 @@ class Channel:
     tprime: Value = 0.0
     mass_range: tuple[float, float] | None = None
     virtual: bool = False
+    decays: tuple[tuple[float, "Channel"], ...] = ()
 
     def effective_mass(self, mass: Value) -> Value:
         """The mass at which a pole's momenta q₀ and p₀ are taken, as in arXiv:1503.02995.

@@ -6,6 +6,7 @@ from argand.arrays import Value
 from argand.physics.kinematics import breakup
 from argand.physics.lineshapes.breit_wigner import width_ratio
 from argand.physics.lineshapes.channel import Channel
+from argand.physics.lineshapes.continuation import continued_breakup
 
 
 def _h(m: Value, q: Value, daughter: float) -> Value:
@@ -19,7 +20,7 @@ def gounaris_sakurai(m: Value, channel: Channel, *, mass: Value, width: Value) -
     f has q² before h − h₀, as in the original. Eq. (9) of arXiv:1509.06628 prints q₀² there.
     """
     mean = sum(channel.masses) / 2
-    q = breakup(m, *channel.masses)
+    q = continued_breakup(m, *channel.masses)
     q0 = breakup(mass, *channel.masses)
     h = _h(m, q, mean)
     h0 = _h(mass, q0, mean)

@@ -30,14 +30,19 @@ def _event_faults(analysis: Analysis) -> list[str]:
     return []
 
 
+def _input_paths(analysis: Analysis) -> list[Path]:
+    """The stores and tables that stage 2, or any of its channels, names as its whole input."""
+    stage2 = analysis.config.stage2
+    tables = [stage2, *getattr(stage2, "channels", {}).values()] if stage2 else []
+    return [analysis.resolve(table.input) for table in tables if isinstance(table.input, str)]
+
+
 def _own_faults(analysis: Analysis) -> list[str]:
     """How the first release misread what the analysis starts from: its events, or a table."""
     if analysis.config.fits_events:
         return _event_faults(analysis)
-    stage2 = analysis.config.stage2
-    if stage2 and analysis.resolve(stage2.input).is_file():
-        return former_table_misreadings(analysis.resolve(stage2.input))
-    return []
+    tables = [path for path in _input_paths(analysis) if path.is_file()]
+    return [fault for path in tables for fault in former_table_misreadings(path)]
 
 
 def stored_stage1_faults(analysis: Analysis, store: Path) -> list[str]:
@@ -57,13 +62,9 @@ def stored_stage1_faults(analysis: Analysis, store: Path) -> list[str]:
 
 def _stage1_faults(analysis: Analysis) -> list[str]:
     """The faults of the stage 1 that the later groups rest on, which may lie in another store."""
-    stage2 = analysis.config.stage2
-    store = analysis.output
-    if stage2 and not analysis.config.fits_events:
-        store = analysis.resolve(stage2.input)
-    if not (store / "zarr.json").exists():
-        return []
-    return stored_stage1_faults(analysis, store)
+    paths = [analysis.output] if analysis.config.fits_events else _input_paths(analysis)
+    stores = [path for path in paths if (path / "zarr.json").exists()]
+    return [fault for store in stores for fault in stored_stage1_faults(analysis, store)]
 
 
 def _degeneracy_faults(analysis: Analysis, waves: xr.Dataset) -> list[str]:

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
     from argand.stage2_resfit.problem import Problem
 
+Derive = Callable[[Floats, Floats], xr.Dataset]  # from the best parameters and their covariance
 Figures = dict[str, Callable[[], "Figure"]]  # what draws each figure of the report, by file name
 
 
@@ -57,7 +58,7 @@ class Stage2:
     fit: Fit
     starts: Starts
     settings: Settings
-    derive: Callable[[Floats, Floats], xr.Dataset]
+    derive: Derive
     source: xr.Dataset | None = None
     warnings: Sequence[str] = ()
     attributes: Mapping[str, Any] = field(default_factory=dict)
@@ -82,9 +83,7 @@ class Replicas:
     warnings: Sequence[str] = ()
 
 
-def _derive(
-    derive: Callable[[Floats, Floats], xr.Dataset], best: tuple[Floats, Floats]
-) -> xr.Dataset:
+def _derive(derive: Derive, best: tuple[Floats, Floats]) -> xr.Dataset:
     return derive(*best)
 
 

@@ -1,6 +1,7 @@
 """Tables of an analysis in (t′, mass) cells. Their docstrings are the text of docs/config.md."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -8,7 +9,9 @@ from pydantic import (
     ConfigDict,
     Discriminator,
     Field,
+    PrivateAttr,
     Tag,
+    ValidationInfo,
     model_validator,
 )
 
@@ -30,6 +33,7 @@ from argand.config.common import (
     Written,
     shorthand,
 )
+from argand.config.inputs import Input
 from argand.datasets.formats.request import BEAM_VECTOR
 from argand.errors import ConfigError
 from argand.physics.barrier import ONE_FERMI
@@ -290,7 +294,48 @@ class Resonance(Shaped):
     """The name of a built-in line shape, or of one from a plugin."""
     waves: Annotated[list[str], Field(min_length=1)]
     """The waves in which it appears, all of one spin and parity. Its branching ratios, and any
-    width that depends on the mass, refer to the first."""
+    width that depends on the mass, refer to the first. With `channels`, `"NAME/D1+"` is the wave
+    of one channel, and `"D1+"` that of all which have it."""
+    width_shares: dict[str, Positive] = {}
+    """The parts of the total width that run with the daughters of each wave, as in
+    `{"eta-pi/D1+" = 0.96, "etaprime-pi/D1+" = 0.04}`. They are scaled to a sum of 1. By default
+    the whole width runs with the first wave, in the channel with the lightest daughters."""
+
+
+class Nonresonant(Shaped):
+    """A nonresonant term: a line shape with its parameters as further keys, or a template."""
+
+    shape: str
+    """The name of a built-in line shape or of one from a plugin, or `"template"`."""
+    path: str | None = None
+    """For a template: a table of the amplitude against mass, or a store or an export whose stage 1
+    has it."""
+    wave: str | None = None
+    """For a template: its wave in that table or store, if that has another name."""
+    reference: str | None = None
+    """For a template: the wave there that its phase is taken against. Without it, a store gives
+    the root of the intensity, which is real."""
+    _folder: Path = PrivateAttr(default=Path())
+
+    @property
+    def file(self) -> Path:
+        """Where `path` leads: it is relative to the file that holds this table."""
+        return self._folder / Path(self.path or "").expanduser()
+
+    @model_validator(mode="after")
+    def _whole_template(self, info: ValidationInfo) -> Self:
+        if info.context:
+            self._folder = info.context["folder"]
+        if self.path is None and (self.wave or self.reference):
+            raise ValueError('wave and reference are for shape = "template", with a path')
+        if self.path is not None and self.shape != "template":
+            raise ValueError('a path is for shape = "template"')
+        if self.path is not None and self.numbers:
+            raise ValueError(
+                f"a template has no key {next(iter(self.numbers))}. In a variant, remove the "
+                "nominal nonresonant term first"
+            )
+        return self
 
 
 class ModelWave(Table):
@@ -299,8 +344,11 @@ class ModelWave(Table):
     range: Interval | None = None
     """The wave is fitted in the bins whose centres lie between these masses, in GeV. By default it
     is fitted in all."""
-    nonresonant: Annotated[Shaped, shorthand("shape"), OrWritten("name of a shape")] | None = None
-    """A smooth term that interferes with the wave's resonances, usually `"simple"` or `"full"`."""
+    nonresonant: Annotated[Nonresonant, shorthand("shape"), OrWritten("name of a shape")] | None = (
+        None
+    )
+    """A smooth term that interferes with the wave's resonances: usually `"simple"` or `"full"`, or
+    a template."""
 
 
 class ResonanceModel(Table):
@@ -324,7 +372,12 @@ class ResonanceModel(Table):
     def respelled(self, spell: Callable[[str], str]) -> Self:
         """The same model, with each wave's name passed through `spell`."""
         resonances = {
-            name: table.model_copy(update={"waves": [spell(wave) for wave in table.waves]})
+            name: table.model_copy(
+                update={
+                    "waves": [spell(wave) for wave in table.waves],
+                    "width_shares": {spell(wave): x for wave, x in table.width_shares.items()},
+                }
+            )
             for name, table in self.resonances.items()
         }
         waves = {spell(wave): table for wave, table in self.waves.items()}
@@ -333,12 +386,44 @@ class ResonanceModel(Table):
         return self.model_copy(update={"resonances": resonances, "waves": waves})
 
 
+Chi2 = Literal["covariance", "moments", "lambda", "2x2"]
+
+
+class InputChannel(Table):
+    """One of several reactions that stage 2 fits together, with the same resonances.
+
+    A key that it leaves out is that of `[stage2]`.
+    """
+
+    reaction: AnyReaction
+    """The channel's reaction. If `[reaction]` has the same `type`, or this has none, it needs only
+    the keys that differ."""
+    input: Input
+    """What is measured in this channel, as for `stage2.input`."""
+    assumed_error: Positive | None = None
+    """As in `[stage2]`, for this channel's input."""
+    chi2: Chi2 | None = None
+    """As in `[stage2]`, for this channel's input."""
+    branch: Literal["continuous"] | None = None
+    """As in `[stage2]`, for this channel's input."""
+    conjugate: list[str] = []
+    """As in `[stage2]`, for this channel's input."""
+    production: dict[str, float] = {}
+    """As in `[stage2]`, for this channel's reaction."""
+    rank: Rank | None = None
+    """As in `[stage2]`, for this channel's couplings."""
+
+
 class Stage2(ResonanceModel):
     """The fit of resonances and nonresonant terms to the result of stage 1, across all cells."""
 
-    input: str | None = None
-    """What to fit in place of this config's own stage 1: another store, a table of amplitudes, or
-    a HEPData folder."""
+    input: Input | None = None
+    """What to fit in place of this config's own stage 1: another store; an export; a table of
+    amplitudes, of intensities and phases, or of moments; the folder of HEPData record 82958; or
+    files and columns that a table names."""
+    channels: dict[SampleName, InputChannel] = {}
+    """Several reactions to fit together, each with its own input. A name cannot hold a slash or
+    square brackets."""
     assumed_error: Positive | None = None
     """For an `input` table that has no errors: the error of the real and of the imaginary part of
     each amplitude, in the table's own unit."""
@@ -346,12 +431,13 @@ class Stage2(ResonanceModel):
     """How many times the model is fitted, from different start values. The best fit is kept."""
     start_from: str | None = None
     """A store whose stage 2 gives one more start. Parameters are taken by their names."""
-    chi2: Literal["covariance", "moments", "lambda", "2x2"] | None = None
+    chi2: Chi2 | None = None
     """What is compared with the model. `"covariance"` takes the amplitudes with all their
     correlations, and is the default for an input that has those. `"moments"` takes the angular
     moments, and is the default if cells have several solutions. `"lambda"` takes Re and Im of
     each element of the spin-density matrix as independent, as COMPASS did, and is the default for
-    all other input. `"2x2"` adds the correlation of each element's Re and Im."""
+    all other input. `"2x2"` adds the correlation of each element's Re and Im. Published
+    intensities and phases take none of these: they are fitted as they are."""
     branch: Literal["continuous"] | None = None
     """Where cells have several equal solutions, fits those that are smoothest in mass, and not the
     moments. They may be the wrong ones."""
@@ -364,6 +450,12 @@ class Stage2(ResonanceModel):
     resamples: Annotated[int, Field(ge=10, le=100_000)] = 100
     """With `"lambda"` and `"2x2"`, the errors are the spread of this many refits, each to the
     input varied within its errors."""
+
+    @model_validator(mode="after")
+    def _input_or_channels(self) -> Self:
+        if self.input and self.channels:
+            raise ValueError("give one input, or channels that each have their own")
+        return self
 
 
 class Truth(ResonanceModel):
@@ -439,6 +531,33 @@ class BinnedConfig(Common):
     stage2: Stage2 | None = None
     """The resonance model. Without it, the analysis ends after stage 1."""
 
+    @property
+    def fits_events(self) -> bool:
+        """Whether there is a stage 1. There is none if stage 2 takes its input from elsewhere."""
+        return not (self.stage2 and (self.stage2.input or self.stage2.channels))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _whole_reactions(cls, content: Any) -> Any:
+        """Each channel takes the keys of ``[reaction]`` that it lacks, and that one the first's."""
+        stage2 = content.get("stage2") if isinstance(content, dict) else None
+        channels = stage2.get("channels") if isinstance(stage2, dict) else None
+        if not (channels and isinstance(channels, dict)):
+            return content
+        common = content.get("reaction", {})
+        completed = {}
+        for name, channel in channels.items():
+            own = channel.get("reaction", {}) if isinstance(channel, dict) else None
+            if not (isinstance(own, dict) and isinstance(common, dict)):
+                return content
+            is_alike = own.get("type", common.get("type")) == common.get("type", own.get("type"))
+            reaction = common | own if is_alike else own
+            if reaction.get("type") in (None, "dalitz", "fat"):
+                raise ValueError(f'stage2.channels: "{name}" needs a binned reaction with a type')
+            completed[name] = channel | {"reaction": reaction}
+        first = completed[min(completed)]["reaction"]
+        return content | {"reaction": first, "stage2": stage2 | {"channels": completed}}
+
     @model_validator(mode="after")
     def _standard_wave_names(self) -> Self:
         """A wave of three pions has many spellings. Other reactions' names stay as they are."""
@@ -450,6 +569,6 @@ class BinnedConfig(Common):
                 standard_name(wave): mass for wave, mass in self.stage1.thresholds.items()
             }
             changes["stage1"] = self.stage1.model_copy(update={"thresholds": thresholds})
-        if self.stage2:
+        if self.stage2 and not self.stage2.channels:
             changes["stage2"] = self.stage2.respelled(standard_name)
         return self.model_copy(update=changes)

@@ -457,13 +457,16 @@ class DalitzStage2(Table):
     """
 
     input: str | None = None
-    """What to fit in place of this config's own stage 1: another store, a table, or one of
-    CLEO-c's tables. Those are `"cleo-table8"` (Kπ S wave), `"cleo-table8-total"` (with the
+    """What to fit in place of this config's own stage 1: another store, an export, a table, or one
+    of CLEO-c's tables. Those are `"cleo-table8"` (Kπ S wave), `"cleo-table8-total"` (with the
     K0*(1430)), `"cleo-table9"` (ππ of isospin 2), `"cleo-table10-p"` and `"cleo-table10-d"`
     (Kπ P and D wave)."""
     covariance: str | None = None
     """A file with the covariance or correlation matrix of an `input` table: all magnitudes first,
     and then all phases in degrees."""
+    assumed_error: Positive | None = None
+    """For an `input` table that has no errors: the error of the real and of the imaginary part at
+    each knot, in the unit of the table's magnitudes."""
     systematic_errors: bool = False
     """With `true`, a table's columns `magnitude_syst` and `phase_syst` are added to its errors in
     quadrature."""

@@ -203,7 +203,7 @@ def _explain(fault: Mapping[str, Any], schema: type[BaseModel]) -> str:
 def validate(schema: type[Schema], content: Mapping[str, Any], path: Path) -> Schema:
     """The checked content of the TOML file at `path`. An error names the key of each fault."""
     try:
-        return schema.model_validate(content)
+        return schema.model_validate(content, context={"folder": path.parent})
     except ValidationError as error:
         # Unknown keys come first, because a misspelt key is also the cause of a missing one.
         faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
@@ -307,6 +307,9 @@ def apply_override(content: dict[str, Any], key: str, value: object) -> None:
 def _choose_schema(content: Mapping[str, Any], path: Path) -> type[Common]:
     """The class of config that ``reaction.type`` asks for. A plugin's reaction is binned."""
     reaction = content.get("reaction")
+    stage2 = content.get("stage2")
+    if isinstance(stage2, dict) and stage2.get("channels"):
+        return BinnedConfig
     name = str(reaction.get("type", "")) if isinstance(reaction, dict) else ""
     if name in _SCHEMA_OF_TYPE:
         return _SCHEMA_OF_TYPE[name]

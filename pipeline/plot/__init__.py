@@ -4,6 +4,7 @@ from argand.plot.angular import moments
 from argand.plot.dalitz import binned_wave, dalitz_plot, projections
 from argand.plot.diagnostics import cell_status, fit_quality, tprime_spectra
 from argand.plot.waves import argand_diagram, intensity, local_minima, phase, spin_density
+from argand.stage2_resfit.channel_curves import of_channel
 
 __all__ = [
     "argand_diagram",
@@ -14,6 +15,7 @@ __all__ = [
     "intensity",
     "local_minima",
     "moments",
+    "of_channel",
     "phase",
     "projections",
     "spin_density",

@@ -13,6 +13,7 @@ from argand.datasets.spin_density import OK, PENDING
 from argand.datasets.store import as_dataset
 from argand.errors import ArgandError, suggest
 from argand.fitting.angles import capped_errors, nearest_turn
+from argand.plot.selection import require_one_channel
 from argand.plot.style import (
     COLOURS,
     MASS_LABEL,
@@ -115,6 +116,7 @@ def _slope_label(term: xr.Dataset) -> str:
 def tprime_spectra(fit: xr.Dataset, wave: str, *, ax: AxesGrid = None) -> Figure:
     """Draw the yields of a wave's components and their coupling phases against t′, on two axes."""
     fit = as_dataset(fit)
+    require_one_channel(fit)
     known = list(fit["wave"].values)
     if wave not in known:
         raise ArgandError(f'The fit has no wave "{wave}". {suggest(wave, known)}')

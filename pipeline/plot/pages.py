@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from argand.physics.reaction import FLAT
 from argand.plot.angular import moments
 from argand.plot.diagnostics import cell_status, fit_quality, tprime_spectra
-from argand.plot.style import grid_shape, new_figure
+from argand.plot.style import grid_shape, literal, new_figure
 from argand.plot.waves import argand_diagram, spin_density
 from argand.stage1_massindep.branches import select_branch
 from argand.stage1_massindep.overview import strongest_waves
@@ -67,6 +67,15 @@ def _waves_to_draw(waves: xr.Dataset, fit: xr.Dataset | None) -> list[str]:
     return [name for name in names if name != FLAT] or names
 
 
+def titled(draw: Callable[[], Figure], channel: str) -> Figure:
+    """The figure that `draw` gives, with the name of its channel before its title."""
+    figure = draw()
+    title = ":  ".join(filter(None, [literal(channel), figure.get_suptitle()]))
+    heights = [text.get_position()[1] for text in figure.texts]
+    figure.suptitle(title, y=max(heights, default=1.0))
+    return figure
+
+
 def binned_figures(waves: xr.Dataset, fit: xr.Dataset | None) -> dict[str, Callable[[], Figure]]:
     """A function that draws each figure, by file name. Each holds only the data that it shows."""
     if "solution_amplitude" in waves:
@@ -79,21 +88,25 @@ def binned_figures(waves: xr.Dataset, fit: xr.Dataset | None) -> dict[str, Calla
 
     figures: dict[str, Callable[[], Figure]] = {}
     for t, tprime in enumerate(waves["tprime"].values):
-        part = drawn.isel(tprime=[t], parameter=parameters, parameter_b=parameters)
-        part = part.sel(wave=kept, wave_b=kept).load()
-        figures[f"spin_density_t{t + 1}"] = partial(
-            spin_density, part, tprime=tprime, fit=fit, select=names
+        part = drawn.isel(
+            tprime=[t], parameter=parameters, parameter_b=parameters, missing_dims="ignore"
         )
+        if "rho" in waves:  # published moments come alone
+            part = part.sel(wave=kept, wave_b=kept).load()
+            figures[f"spin_density_t{t + 1}"] = partial(
+                spin_density, part, tprime=tprime, fit=fit, select=names
+            )
         if "moment_value" in waves:  # the phases of single solutions would mislead
             measured = waves[["moment_value", "moment_error", "status"]].isel(tprime=[t]).load()
             figures[f"moments_t{t + 1}"] = partial(moments, measured, tprime=tprime, fit=fit)
-        else:
+        elif "amplitude" in waves and "moment" not in waves.dims:
             figures[f"argand_t{t + 1}"] = partial(_argand_diagrams, part, names, tprime, fit)
     if "starts_at_best" in waves:
         starts = waves[["status", "starts_at_best", "start"]].load()
         figures["cell_status"] = partial(cell_status, starts)
     if "histogram" in waves:
         figures["fit_quality"] = partial(fit_quality, waves[["status", "histogram"]].load())
-    if fit is not None and fit.sizes["tprime"] > 1:
+    has_bins = (waves["tprime_high"] > waves["tprime_low"]).all()
+    if fit is not None and fit.sizes["tprime"] > 1 and has_bins:
         figures["tprime_spectra"] = partial(_spectra, fit, names)
     return figures

@@ -11,13 +11,22 @@ from argand.datasets.store import as_dataset
 from argand.errors import ArgandError, suggest
 
 
+def require_one_channel(result: xr.Dataset) -> None:
+    """Refuse a fit of several channels, since a plot shows one."""
+    if "channel" in result.dims:
+        raise ArgandError(
+            'This fit has several channels. Pass argand.plot.of_channel(fit, "NAME").'
+        )
+
+
 def tprime_bin(result: xr.Dataset, tprime: float | None) -> xr.Dataset | None:
     """The bin that holds `tprime` (GeV²), by default the first; None if no bin holds it."""
     result = as_dataset(result)
+    require_one_channel(result)
     if tprime is None:
         return result.isel(tprime=0)
     low, high = result["tprime_low"].values, result["tprime_high"].values
-    inside = np.flatnonzero((low <= tprime) & (tprime < high))
+    inside = np.flatnonzero((low <= tprime) & (tprime < high) | (low == tprime))
     return result.isel(tprime=inside[0]) if len(inside) else None
 
 
@@ -36,6 +45,7 @@ def data_bin(waves: xr.Dataset, tprime: float | None, names: Sequence[str]) -> x
 
 def describes(fit: xr.Dataset, names: Sequence[str]) -> bool:
     """Whether all of these waves are in the fit."""
+    require_one_channel(fit)
     return set(names) <= set(fit["wave"].values)
 
 

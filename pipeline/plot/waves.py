@@ -43,6 +43,8 @@ def _tprime_label(data: xr.Dataset) -> str:
     _, unbinned_high = ANY_TPRIME
     if high == unbinned_high:
         return "all events"
+    if low == high:
+        return f"$t' = {low:.3g}$ GeV$^2$"
     return f"${low:.3g} < t' < {high:.3g}$ GeV$^2$"
 
 
@@ -82,8 +84,9 @@ def _draw_components(ax: Axes, model: xr.Dataset, wave: str) -> float:
 
 def _draw_intensity(ax: Axes, data: xr.Dataset, model: xr.Dataset | None, wave: str) -> None:
     """Draw ρ_aa of one t′ bin, and any model with its components."""
-    good = good_cells(data, wave)
-    values = data["rho"].sel(wave=wave, wave_b=wave).values.real[good]
+    values = data["rho"].sel(wave=wave, wave_b=wave).values.real
+    good = good_cells(data, wave) & np.isfinite(values)
+    values = values[good]
     errors = data["intensity_error"].sel(wave=wave).values[good]
     ax.errorbar(data["mass"].values[good], values, errors, **DATA)
     top = 1.45 * values.max(initial=_LEAST_HEIGHT)

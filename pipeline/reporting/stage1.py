@@ -8,6 +8,7 @@ import xarray as xr
 
 from argand.datasets.acceptance import is_corrected
 from argand.datasets.binned_wave import binned_wave
+from argand.datasets.covariance_tables import amplitude_table, knot_table, moment_table
 from argand.datasets.result_table import Labels, Numbers, Table, text_table
 from argand.datasets.spin_density import FLAT_DIRECTION, OK, PENDING, VETOED
 from argand.datasets.statuses import is_any_tprime
@@ -131,6 +132,8 @@ def _exported_knots(fit: xr.Dataset) -> Iterator[Table]:
         magnitudes = Numbers("magnitude", *wave.magnitudes())
         phases = Numbers("phase", *wave.phases())
         yield Table(title, [Labels("s", wave.s), magnitudes, phases], name=f"wave_{i + 1}")
+        if fit["status"] == OK:
+            yield knot_table(fit, name, i + 1)
 
 
 def _exported_interference(fit: xr.Dataset) -> Table:
@@ -154,8 +157,11 @@ def to_export(result: xr.Dataset) -> Iterator[Table]:
     """The tables that ``argand export`` writes."""
     if "rho" in result:
         yield _exported_waves(result)
+        yield amplitude_table(result)
         if "moment_value" in result:
             yield exported_moments("moments", result)
+        if "free_moment_information" in result:
+            yield moment_table(result)
         return
     yield from exported_parameters(result, "stage1")
     yield from _exported_knots(result)

@@ -21,9 +21,34 @@ def _finite_entries(fit: xr.Dataset, name: str, title: str) -> list[Table]:
     return [Table(title, [Labels("component", fit[dim].values[known]), values])]
 
 
+def _pole_tables(fit: xr.Dataset) -> list[Table]:
+    """The table of the pole positions; none if no shape has one."""
+    if "pole_mass" not in fit:
+        return []
+    columns: list[Labels | Numbers] = [Labels("resonance", fit["resonance"].values)]
+    for header, name in (("M", "pole_mass"), ("Γ", "pole_width")):
+        columns.append(Numbers(header, fit[name].values, fit[error_name(name)].values))
+    lost = fit["resonance"].values[np.isnan(fit["pole_mass"].values)]
+    notes = [f"No pole of {name} was found next to the physical axis." for name in lost]
+    return [Table("Poles at √s = M − iΓ/2 [GeV]", columns, notes)]
+
+
+def _channel_tables(fit: xr.Dataset) -> list[Table]:
+    """The table of each channel's part of the χ²; none for a fit of one input."""
+    if "channel" not in fit.dims:
+        return []
+    columns: list[Labels | Numbers] = [
+        Labels("channel", fit["channel"].values),
+        Numbers("points", fit["channel_points"].values, style="d"),
+        Numbers("χ²", fit["channel_chi2"].values, style=".1f"),
+    ]
+    return [Table("Channels", columns)]
+
+
 def shown(fit: xr.Dataset, truth: Truth, *, full: bool) -> list[Table]:
     """The tables that the commands show. The report asks for the `full` set."""
     tables = [fit_table(fit, truth, "stage2"), *prediction_tables(fit)]
+    tables += [*_pole_tables(fit), *_channel_tables(fit)]
     if full and "term" in fit.coords:
         tables += _finite_entries(fit, "slope", "Slopes in t' [1/GeV²]")
         tables += _finite_entries(fit, "branching_ratio", "Ratios of yields")
@@ -33,6 +58,12 @@ def shown(fit: xr.Dataset, truth: Truth, *, full: bool) -> list[Table]:
 def to_export(fit: xr.Dataset) -> Iterator[Table]:
     """The tables that ``argand export`` writes."""
     yield from exported_parameters(fit, "stage2")
+    if "pole_mass" in fit:
+        title = "Poles at sqrt(s) = pole_mass - i pole_width/2, in GeV, with statistical errors."
+        yield exported("poles", title, fit, "pole_mass", "pole_width")
+    if "channel" in fit.dims:
+        title = "The fitted points of each channel, and their part of the chi^2."
+        yield exported("channels", title, fit, "channel_points", "channel_chi2")
     if "branching_fraction" in fit:
         yield exported("branching_fractions", "As parts of 1.", fit, "branching_fraction")
     if "term" in fit.coords:

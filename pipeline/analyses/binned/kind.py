@@ -1,10 +1,18 @@
 """The steps of a binned analysis."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import xarray as xr
 
 from argand.analyses.binned.build import make_grid, make_wave_set
+from argand.analyses.binned.channels import (
+    channel_inputs,
+    channel_problems,
+    joint_problem,
+    plan_channels_fit,
+)
 from argand.analyses.binned.check import check_cells, model_table, wave_table
 from argand.analyses.binned.events import misreadings, sample_extras
 from argand.analyses.binned.monte_carlo import require_monte_carlo
@@ -14,6 +22,7 @@ from argand.analyses.binned.resample import resample_cells
 from argand.analyses.binned.simulate import require_generator, run_simulation
 from argand.analyses.binned.stage1 import cell_run, stage1_settings
 from argand.analyses.binned.stage2 import (
+    BinnedChi2,
     make_problem,
     model_on_grid,
     plan_resonance_fit,
@@ -22,6 +31,7 @@ from argand.analyses.binned.stage2 import (
 )
 from argand.analyses.binned.toys import cell_toy_maker
 from argand.analyses.binned.truth import true_model
+from argand.analyses.binned.widths import width_warnings
 from argand.analyses.kind import AnalysisKind, EventCheck, Figures, Replicas, Stage2
 from argand.analyses.toy import ToyMaker
 from argand.config.binned import BinnedConfig
@@ -31,25 +41,47 @@ from argand.datasets.result_table import Table
 from argand.execution.cells import run_cells
 from argand.execution.executor import Executor
 from argand.fitting.fit import Fit
+from argand.stage2_resfit.channel_curves import of_channel
+from argand.stage2_resfit.channels import ChannelsFit
 from argand.stage2_resfit.fit import ResonanceFit
+from argand.stage2_resfit.forms import ElementForm
+
+
+def _input_table(channel: str, chi2: BinnedChi2) -> Table:
+    """The model of one input or channel, with the warnings about it."""
+    size = f"{chi2.problem.size} points"
+    table = model_table(chi2.problem.model, f"{size} in {channel}" if channel else size)
+    return replace(table, notes=[f"Warning: {line}" for line in chi2.warnings])
 
 
 class BinnedKind(AnalysisKind[BinnedConfig]):
     """Waves in cells of mass and t′, and a resonance model of them."""
 
+    @property
+    def _has_channels(self) -> bool:
+        stage2 = self.analysis.config.stage2
+        return bool(stage2 and stage2.channels)
+
+    def _problems(self) -> dict[str, BinnedChi2]:
+        """The χ² of each channel by its name, or else that of the one input under the name ""."""
+        if self._has_channels:
+            return channel_problems(self.analysis, channel_inputs(self.analysis))
+        return {"": make_problem(self.analysis, stage2_input(self.analysis))}
+
     def validate(self) -> list[Table]:
         analysis = self.analysis
         config = analysis.config
         reaction = make_reaction(analysis)
-        if config.stage2 and config.stage2.input:
-            problem = make_problem(analysis, stage2_input(analysis)).problem
-            return [model_table(problem.model, f"{problem.observation.points} points")]
+        if not config.fits_events:
+            return [_input_table(channel, chi2) for channel, chi2 in self._problems().items()]
         grid = make_grid(analysis)
         waves = make_wave_set(analysis, reaction)
         tables = [wave_table(analysis, grid, waves)]
         if config.stage2:
-            model = model_on_grid(analysis).model
-            tables.append(model_table(model, f"{len(model.waves)} waves"))
+            binned = model_on_grid(analysis)
+            table = model_table(binned.model, f"{len(binned.model.waves)} waves")
+            notes = [f"Warning: {line}" for line in width_warnings(config.stage2, binned)]
+            tables.append(replace(table, notes=notes))
         if config.event_tables:
             sample_extras(analysis)
             require_monte_carlo(analysis)
@@ -61,7 +93,10 @@ class BinnedKind(AnalysisKind[BinnedConfig]):
     def degeneracies(self) -> list[str]:
         if self.analysis.config.stage2 is None:
             return []
-        found = stage2_degeneracy(self.analysis)
+        if self._has_channels:
+            found = ChannelsFit(joint_problem(self._problems())).degeneracy
+        else:
+            found = stage2_degeneracy(self.analysis)
         return [f"Stage 2: {found}"] if found else []
 
     def check(self, executor: Executor) -> EventCheck:
@@ -81,7 +116,11 @@ class BinnedKind(AnalysisKind[BinnedConfig]):
         return run_cells(analysis, executor, run, overwrite=overwrite, cells=cells)
 
     def _plan_stage2(self, waves: xr.Dataset | None) -> Stage2:
-        return plan_resonance_fit(self.analysis, waves)
+        if not self._has_channels:
+            return plan_resonance_fit(self.analysis, waves)
+        if waves is not None:
+            raise self.analysis.error("stage2.channels", "each has its input, so pass no waves.")
+        return plan_channels_fit(self.analysis)
 
     def resample(self, waves: xr.Dataset, count: int, folder: Path, executor: Executor) -> Replicas:
         return resample_cells(self.analysis, waves, count, folder, executor)
@@ -96,13 +135,23 @@ class BinnedKind(AnalysisKind[BinnedConfig]):
         return misreadings(self.analysis)
 
     def fit_to_profile(self, stage: int) -> Fit:
-        chi2 = make_problem(self.analysis, stage2_input(self.analysis))
-        if chi2.name not in ("covariance", "moments"):
-            message = f'Δχ² = 1 of "{chi2.name}" is no interval. Set "covariance".'
-            raise self.analysis.error("stage2.chi2", message)
-        return ResonanceFit(chi2.problem)
+        parts = self._problems()
+        for chi2 in parts.values():
+            if isinstance(chi2.form, ElementForm):
+                message = f'Δχ² = 1 of "{chi2.name}" is no interval. Set "covariance".'
+                raise self.analysis.error("stage2.chi2", message)
+        if self._has_channels:
+            return ChannelsFit(joint_problem(parts))
+        return ResonanceFit(parts[""].problem)
 
     def figures(self, fit: xr.Dataset | None) -> Figures:
-        from argand.plot.pages import binned_figures
+        from argand.plot.pages import binned_figures, titled
 
-        return binned_figures(stage2_input(self.analysis), fit)
+        if not self._has_channels:
+            return binned_figures(stage2_input(self.analysis), fit)
+        figures: Figures = {}
+        for number, (channel, own) in enumerate(channel_inputs(self.analysis).items(), 1):
+            drawn = binned_figures(own.waves, None if fit is None else of_channel(fit, channel))
+            for name, draw in drawn.items():
+                figures[f"channel_{number}_{name}"] = partial(titled, draw, channel)
+        return figures

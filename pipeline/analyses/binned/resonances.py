@@ -6,13 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from argand.analyses.binned.templates import read_template
+from argand.analyses.binned.widths import total_width_channel
 from argand.arrays import Floats
-from argand.config.binned import ModelWave, ResonanceModel
+from argand.config.binned import ModelWave, Nonresonant, Resonance, ResonanceModel
 from argand.config.common import Shaped
 from argand.config.load import dotted
 from argand.config.parameters import make_shape
 from argand.errors import ConfigError, suggest
-from argand.fitting.parameters import Role
+from argand.fitting.parameters import Parameter, Role
+from argand.physics.lineshapes.channel import Channel
 from argand.physics.lineshapes.registry import Shape, shape_keys
 from argand.physics.reaction import FLAT, Reaction
 from argand.physics.three_pion.wave_names import matching_name
@@ -66,7 +69,7 @@ class _ComponentTable(NamedTuple):
     resonant: bool
 
 
-def _component_tables(table: ResonanceModel, *root: str) -> list[_ComponentTable]:
+def _component_tables(table: ResonanceModel, prefix: str, *root: str) -> list[_ComponentTable]:
     """The tables of the resonances, and then those of the nonresonant terms."""
     found = []
     for name, resonance in table.resonances.items():
@@ -75,7 +78,7 @@ def _component_tables(table: ResonanceModel, *root: str) -> list[_ComponentTable
     for wave, entry in table.waves.items():
         if entry.nonresonant:
             key = dotted(*root, "waves", wave, "nonresonant")
-            name = f"nonresonant[{wave}]"
+            name = f"nonresonant[{prefix}{wave}]"
             found.append(_ComponentTable(key, name, entry.nonresonant, [wave], resonant=False))
     return found
 
@@ -88,10 +91,13 @@ def make_model(
     tprime_bins: int,
     highest: float,
     *root: str,
+    prefix: str = "",
+    widths: Mapping[str, Channel] | None = None,
 ) -> BinnedModel:
     """The model of a table, in the `waves` that `model_waves` gives. `root` is the table's key.
 
-    `highest` is the upper edge of the last mass bin, in GeV.
+    `highest` is the upper edge of the last mass bin, in GeV. In a fit of several channels, `prefix`
+    goes before the waves in all names, and `widths` has the channel of each resonance's shape.
     """
     names, ranges = waves
     table = table.respelled(partial(matching_name, known=names))
@@ -107,12 +113,25 @@ def make_model(
                 f'the daughters of "{name}" outweigh the highest bin. Give them in GeV.'
             )
     components = []
-    for entry in _component_tables(table, *root):
+    for entry in _component_tables(table, prefix, *root):
         indices = [names.index(wave) for wave in entry.waves]
-        channel = channels[indices[0]]  # a width follows the phase space of the first wave
+        channel = channels[indices[0]]
         role: Role = "shape" if entry.resonant else "nonresonant"
+        shape: Shape
+        parameters: dict[str, Parameter]
         try:
-            shape, parameters = make_shape(shapes, entry.name, entry.table, role=role)
+            if widths and entry.resonant:
+                channel = widths[entry.name]
+            elif isinstance(entry.table, Resonance):
+                own = {wave: channels[names.index(wave)] for wave in entry.waves}
+                channel = total_width_channel(entry.table, own, default=entry.waves[0])
+            if isinstance(entry.table, Nonresonant) and entry.table.path is not None:
+                shape = read_template(entry.table, entry.waves[0], reaction, table.production)
+                parameters = {}
+            elif entry.table.shape == "template" and "template" not in shapes:
+                raise ConfigError("a template is a nonresonant term, and needs a path.")
+            else:
+                shape, parameters = make_shape(shapes, entry.name, entry.table, role=role)
             starts = {key: parameter.start for key, parameter in parameters.items()}
             with np.errstate(all="ignore"):  # a fault of a plugin's shape shows before any fit
                 shape(np.full((2, 1), highest), channel, **starts)
@@ -125,7 +144,7 @@ def make_model(
     sectors = [np.flatnonzero(labels == label) for label in dict.fromkeys(labels)]
     families = [reaction.quantum_numbers(name) if table.branching else name for name in names]
     model = Model(
-        names, families, sectors, components, tprime_bins, [table.rank or 1] * len(sectors)
+        names, families, sectors, components, tprime_bins, [table.rank or 1] * len(sectors), prefix
     )
     if len(set(model.parameters.names)) < len(model.parameters.names):
         key = dotted(*root, "resonances")

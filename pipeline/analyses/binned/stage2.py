@@ -1,5 +1,6 @@
 """Stage 2 of a binned analysis: from its input to the χ² of its model."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -8,22 +9,26 @@ import numpy as np
 import xarray as xr
 
 from argand.analyses.binned.build import HIGHEST_MASS, make_grid, make_wave_set
+from argand.analyses.binned.inputs import read_input, read_published
+from argand.analyses.binned.published import intensity_form, require_phase_space
 from argand.analyses.binned.reactions import Binned, make_reaction
 from argand.analyses.binned.resonances import make_model, model_waves
 from argand.analyses.binned.stage1 import stage1_settings
-from argand.analyses.binned.wave_sources import known_spelling
-from argand.analyses.kind import Stage2
-from argand.analyses.resonance_settings import resonance_settings
+from argand.analyses.binned.templates import require_coverage
+from argand.analyses.binned.widths import width_warnings
+from argand.analyses.kind import Derive, Stage2
+from argand.analyses.resonance_settings import assumed_error_warning, resonance_settings
 from argand.arrays import Bools, Floats
+from argand.config.inputs import Published
 from argand.config.plugins import known_shapes
-from argand.datasets.amplitude_table import read_amplitude_table
-from argand.datasets.hepdata import read_hepdata
+from argand.datasets.measured_waves import INTENSITIES
 from argand.datasets.spin_density import FLAT_DIRECTION, OK
 from argand.datasets.statuses import unfinished
 from argand.datasets.store_records import is_store
 from argand.errors import DataError
 from argand.execution.stored import open_stage1, require_same
 from argand.fitting.starts import Starts
+from argand.physics.lineshapes.channel import Channel
 from argand.physics.reaction import Reaction
 from argand.stage1_massindep.branches import select_branch
 from argand.stage1_massindep.cell import FEW_EVENTS
@@ -32,7 +37,7 @@ from argand.stage2_resfit.binned_model import BinnedModel
 from argand.stage2_resfit.curves import cell_curves
 from argand.stage2_resfit.fit import Resampling, ResonanceFit
 from argand.stage2_resfit.forms import CellForm, ElementForm, amplitude_form, element_form
-from argand.stage2_resfit.measurement import in_range, select, with_spin_density, within
+from argand.stage2_resfit.measurement import in_range, select, within
 from argand.stage2_resfit.model import Model, Points
 from argand.stage2_resfit.moment_form import moment_form
 from argand.stage2_resfit.problem import Problem
@@ -46,16 +51,14 @@ _NODES = 3  # of the Gauss-Legendre mean over a bin
 def stage2_input(analysis: Binned) -> xr.Dataset:
     """The spin-density matrices that stage 2 fits: ``stage2.input``, or else its own stage 1."""
     config = analysis.config.stage2
-    if config and config.input:
+    if config and config.channels:
+        raise analysis.error("stage2.channels", "this step takes one input, and not several.")
+    if config and isinstance(config.input, Published):
+        return read_published(analysis, config.input)
+    if config and isinstance(config.input, str) and config.input:
         path = analysis.existing(config.input, "stage2.input")
         if not is_store(path):
-            reaction = make_reaction(analysis)
-            if path.is_file():
-                spell = partial(known_spelling, analysis, reaction)
-                table = read_amplitude_table(path, reaction.sector, config.assumed_error, spell)
-            else:
-                table = read_hepdata(path, reaction.sector, config.assumed_error)
-            return with_spin_density(table)
+            return read_input(analysis, path)
     else:
         path = analysis.output
         require_same(analysis, "stage1", stage1_settings(analysis, may_be_gone=True))
@@ -104,6 +107,10 @@ def _choose_form(
     config = analysis.need(analysis.config.stage2, "stage2")
     if config.conjugate and not config.branch:
         raise analysis.error("stage2.conjugate", 'needs branch = "continuous".')
+    measured = waves.attrs.get("measured")
+    if measured and (config.branch or config.chi2 not in (None, measured)):
+        key = "stage2.branch" if config.branch else "stage2.chi2"
+        raise analysis.error(key, f"published {measured} are fitted as they are. Remove the key.")
     if config.branch:
         waves = select_branch(waves, config.conjugate, None)
     has_branch = "branch" in waves.attrs
@@ -111,7 +118,9 @@ def _choose_form(
     ambiguous = _is_ambiguous(waves)
 
     name: str
-    if config.chi2:
+    if measured:
+        name = measured
+    elif config.chi2:
         name = config.chi2
     elif waves.attrs.get("errors") != "fit":  # a table, which has no covariance
         name = "lambda"
@@ -122,6 +131,7 @@ def _choose_form(
     if name == "moments" and not has_moments:
         raise analysis.error("stage2.chi2", "this input has no moments. Choose another form.")
 
+    is_unlabelled = "solutions" not in waves
     warnings = []
     if name != "moments" and has_branch:
         warnings.append(
@@ -131,14 +141,14 @@ def _choose_form(
     elif name != "moments" and ambiguous:
         remedy = 'Set chi2 = "moments", or branch = "continuous".' if has_moments else "Drop waves."
         raise analysis.error("stage2", f"some cells have several equal solutions. {remedy}")
-    elif "solutions" not in waves and reaction.moments(list(waves["wave"].values)):
+    elif name != "moments" and is_unlabelled and reaction.moments(list(waves["wave"].values)):
         warnings.append(
             "This reaction can be ambiguous, and the input does not say which solution it holds."
         )
     return waves, name, warnings
 
 
-def _shortage(waves: xr.Dataset) -> str:
+def shortage(waves: xr.Dataset) -> str:
     """A sentence if most cells of a stage-1 result have few events for their parameters."""
     if "data_events" not in waves:
         return ""
@@ -176,6 +186,8 @@ def stage2_degeneracy(analysis: Binned) -> str:
     columns = [waves.names.index(name) for name in binned.model.waves]
     mass = grid.mass[:, None]
     used = waves.active(grid.mass)[:, columns] & within(mass, *binned.ranges.T)
+    with analysis.blame():
+        require_coverage(binned.model, grid.tprime, grid.mass, np.array([used] * len(grid.tprime)))
     fitted = used.any(axis=1)
     points = binned.points(grid.tprime, mass[fitted], used[fitted, :, None])
     return model_degeneracy(binned.model, points)
@@ -190,7 +202,7 @@ def _used_cells(
     for name, count in zip(names, used.sum(axis=(0, 1)), strict=True):
         if not count:
             message = f'"{name}" has no fitted cell in its range, in GeV.'
-            raise analysis.error("stage2.waves", f"{message} {_shortage(waves)}".strip())
+            raise analysis.error("stage2.waves", f"{message} {shortage(waves)}".strip())
     rows = np.flatnonzero(used.any(axis=(1, 2)))
     columns = np.flatnonzero(inside.any(axis=(0, 2)))
     return waves.isel(tprime=rows, mass=columns), used[np.ix_(rows, columns)]
@@ -201,6 +213,8 @@ def _make_form(
 ) -> tuple[Model, CellForm, list[str]]:
     """The model at its rank, the form of χ² with this `name`, and remarks on the rank."""
     form: CellForm
+    if name == INTENSITIES:
+        return intensity_form(analysis, model, waves, used, rank)
     if name == "moments":
         model = replace(model, ranks=[rank or 1] * len(model.sectors))
         form = moment_form(waves, model.waves, used)
@@ -220,14 +234,24 @@ def _make_form(
     return replace(model, ranks=ranks), form, remarks
 
 
-def make_problem(analysis: Binned, waves: xr.Dataset, rank: int | None = None) -> BinnedChi2:
-    """The χ² of the config's model against `waves`. A `rank` replaces the config's."""
+def make_problem(
+    analysis: Binned,
+    waves: xr.Dataset,
+    rank: int | None = None,
+    *,
+    channel: str = "",
+    widths: Mapping[str, Channel] | None = None,
+) -> BinnedChi2:
+    """The χ² of the config's model against `waves`. A `rank` replaces the config's.
+
+    As one `channel` of several, it takes the decay channel of each resonance from `widths`.
+    """
     config = analysis.need(analysis.config.stage2, "stage2")
     reaction = make_reaction(analysis)
     missing = unfinished(waves)
     if missing:
         raise DataError(f'{len(missing)} cells of stage 1 are not fitted yet. Run "argand stage1".')
-    source = config.input or "stage1.waves"
+    source = "the input" if isinstance(config.input, Published) else config.input or "stage1.waves"
     with analysis.blame():
         names, ranges = model_waves(config, reaction, list(waves["wave"].values), source, "stage2")
     if waves["mass"].max() > HIGHEST_MASS:
@@ -245,8 +269,19 @@ def make_problem(analysis: Binned, waves: xr.Dataset, rank: int | None = None) -
     with analysis.blame():
         shapes = known_shapes(analysis)
         binned = make_model(
-            config, reaction, shapes, (names, ranges), len(used), high.max(), "stage2"
+            config,
+            reaction,
+            shapes,
+            (names, ranges),
+            len(used),
+            high.max(),
+            "stage2",
+            prefix=f"{channel}/" if channel else "",
+            widths=widths,
         )
+        require_coverage(binned.model, waves["tprime"].values, waves["mass"].values, used)
+    if not channel:
+        warnings += width_warnings(config, binned)
     model, form, remarks = _make_form(
         analysis, name, binned.model, waves, used, rank or config.rank
     )
@@ -255,6 +290,8 @@ def make_problem(analysis: Binned, waves: xr.Dataset, rank: int | None = None) -
     points = binned.bin_points(waves, used, nodes)
     centres = binned.bin_points(waves, used, 1)
     whole = binned.bin_points(waves, in_range(waves, names, ranges), nodes)
+    if name == INTENSITIES:
+        require_phase_space(analysis, waves, model, points, used)
     problem = Problem(model, points, centres, form)
     return BinnedChi2(problem, form, name, waves, whole, warnings + remarks)
 
@@ -266,33 +303,48 @@ def _derive(chi2: BinnedChi2, powers: list[int], x: Floats, covariance: Floats) 
     return cell_curves(chi2.problem, chi2.form, x, chi2.waves).merge(spectra)
 
 
+def derivation(analysis: Binned, chi2: BinnedChi2) -> Derive:
+    """What gives the curves and spectra of this χ²'s model, on a worker."""
+    reaction = make_reaction(analysis)
+    powers = [reaction.projection(wave) for wave in chi2.problem.model.waves]
+    # A worker needs only the labels of the input, and may not be able to open its store.
+    labels_only = chi2._replace(waves=chi2.waves.coords.to_dataset().load())
+    return partial(_derive, labels_only, powers)
+
+
+def input_warnings(analysis: Binned, source: xr.Dataset, chi2: BinnedChi2) -> list[str]:
+    """All that a reader of the fit must know of its input `source` and its χ²."""
+    warnings = [*chi2.warnings, *source.attrs.get("remarks", [])]
+    if source.attrs.get("errors") == "assumed":
+        config = analysis.need(analysis.config.stage2, "stage2")
+        warnings.append(assumed_error_warning(config.assumed_error))
+    if isinstance(chi2.form, ElementForm):
+        warnings.append(
+            f'The "{chi2.name}" χ² ignores correlations: its value is no goodness of fit.'
+        )
+    if "measured" in source.attrs:
+        warnings.append(
+            f"The input's {source.attrs['measured']} have no correlations, so χ² and the errors "
+            "hold only roughly."
+        )
+    return warnings
+
+
 def plan_resonance_fit(analysis: Binned, waves: xr.Dataset | None) -> Stage2:
     """The fit of the config's model to `waves`, or else to `stage2_input`."""
     config = analysis.need(analysis.config.stage2, "stage2")
     seed = analysis.config.seed
     source = stage2_input(analysis) if waves is None else waves
     chi2 = make_problem(analysis, source)
-    warnings = list(chi2.warnings)
-    if source.attrs.get("errors") == "assumed":
-        warnings.append(
-            f"The input's errors are assumed: {config.assumed_error:g} on Re T and Im T."
-        )
     resampling = None
     if isinstance(chi2.form, ElementForm):
         resampling = Resampling(chi2.form, config.resamples, seed)
-        warnings.append(
-            f'The "{chi2.name}" χ² ignores correlations: its value is no goodness of fit.'
-        )
-    reaction = make_reaction(analysis)
-    powers = [reaction.projection(wave) for wave in chi2.problem.model.waves]
-    # A worker needs only the labels of the input, and may not be able to open its store.
-    labels_only = chi2._replace(waves=chi2.waves.coords.to_dataset().load())
     return Stage2(
-        fit=ResonanceFit(chi2.problem, resampling, cause=_shortage(chi2.waves)),
+        fit=ResonanceFit(chi2.problem, resampling, cause=shortage(chi2.waves)),
         starts=Starts(seed, stage=2, count=config.starts),
         settings=resonance_settings(analysis, chi2.problem),
-        derive=partial(_derive, labels_only, powers),
+        derive=derivation(analysis, chi2),
         source=source,
-        warnings=warnings,
+        warnings=input_warnings(analysis, source, chi2),
         attributes={"chi2_form": chi2.name},
     )

@@ -1,6 +1,7 @@
 """Stage 2 of a Dalitz analysis: resonances and a nonresonant term, fitted to a binned wave."""
 
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -16,11 +17,12 @@ from argand.analyses.dalitz.build import (
 )
 from argand.analyses.dalitz.stage1 import stage1_settings
 from argand.analyses.kind import Stage2
-from argand.analyses.resonance_settings import resonance_settings
+from argand.analyses.resonance_settings import assumed_error_warning, resonance_settings
 from argand.arrays import Bools, Floats
 from argand.config.common import Shaped
 from argand.config.load import dotted
 from argand.datasets.binned_wave import BinnedWave, binned_wave
+from argand.datasets.covariance_tables import KNOTS, exported_files, read_knots
 from argand.datasets.wave_table import read_wave_table
 from argand.errors import ConfigError, DataError, suggest
 from argand.execution.stored import open_stage1, require_same
@@ -43,23 +45,53 @@ _PUBLISHED = {
 _NONRESONANT_SHAPES = "constant", "exponential"
 
 
-def stage2_input(analysis: Dalitz) -> xr.Dataset:
-    """What stage 2 fits: a table, another store, or its own stage 1."""
+def _refuse_table_keys(analysis: Dalitz) -> None:
+    """Refuse the keys that give a table its errors, for an input that has its own."""
     config = analysis.config.stage2
-    path = analysis.output
-    if config and config.input:
-        path = table_path(analysis, config.input, "stage2.input")
-        if path.is_file():
-            matrix = None
-            if config.covariance:
-                matrix = analysis.existing(config.covariance, "stage2.covariance")
-            return read_wave_table(path, systematic=config.systematic_errors, matrix=matrix)
-    else:
-        require_same(analysis, "stage1", stage1_settings(analysis, may_be_gone=True))
     if config and (config.covariance or config.systematic_errors):
         raise analysis.error(
             "stage2", "covariance and systematic_errors are for a table. Remove them."
         )
+    if config and config.assumed_error:
+        raise analysis.error("stage2.assumed_error", "is for a table with no errors. Remove it.")
+
+
+def _exported_wave(analysis: Dalitz, files: list[Path]) -> xr.Dataset:
+    """Of the binned waves in an export, the only one, or that of ``stage2.wave``."""
+    waves = {str(wave["knot_wave"].values[0]): wave for wave in map(read_knots, files)}
+    name = analysis.need(analysis.config.stage2, "stage2").wave
+    if name is None and len(waves) == 1:
+        (name,) = waves
+    if name is None or name not in waves:
+        raise analysis.error(
+            "stage2.wave", f"must name a binned wave. {suggest(name or '', waves)}"
+        )
+    return waves[name]
+
+
+def stage2_input(analysis: Dalitz) -> xr.Dataset:
+    """What stage 2 fits: a table, an export, another store, or its own stage 1."""
+    config = analysis.config.stage2
+    path = analysis.output
+    if config and config.input:
+        path = table_path(analysis, config.input, "stage2.input")
+        exported = exported_files(path, KNOTS)
+        if exported:
+            _refuse_table_keys(analysis)
+            return _exported_wave(analysis, exported)
+        if path.is_file():
+            matrix = None
+            if config.covariance:
+                matrix = analysis.existing(config.covariance, "stage2.covariance")
+            return read_wave_table(
+                path,
+                systematic=config.systematic_errors,
+                matrix=matrix,
+                assumed_error=config.assumed_error,
+            )
+    else:
+        require_same(analysis, "stage1", stage1_settings(analysis, may_be_gone=True))
+    _refuse_table_keys(analysis)
     return open_stage1(analysis, path)
 
 
@@ -202,6 +234,8 @@ def plan_wave_fit(analysis: Dalitz, waves: xr.Dataset | None) -> Stage2:
             "The input gives no correlations, though knots have strong ones. "
             "So χ², values and errors do not hold as they stand."
         )
+    if source.attrs.get("errors") == "assumed":
+        warnings.append(assumed_error_warning(config.assumed_error))
     return Stage2(
         fit=ResonanceFit(problem),
         starts=Starts(analysis.config.seed, stage=2, count=config.starts),
