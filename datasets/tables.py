@@ -89,7 +89,7 @@ class TextTable:
         return values.astype(float)
 
     def names(self, name: str) -> list[str]:
-        """A column of text, without the apostrophe that guards it in a spreadsheet; "" if absent."""
+        """A column of text, without the apostrophe that guards it in a spreadsheet, or blanks."""
         return [field.removeprefix("'") for field in self.columns.get(name, [""] * len(self.lines))]
 
     def _place(self, name: str, row: int) -> str:
@@ -126,7 +126,7 @@ def possible_headers(path: Path, lines: Iterable[str]) -> Iterator[Header]:
 
 
 def find_columns(path: Path, layouts: Sequence[Sequence[str]]) -> Sequence[str] | None:
-    """The first of the `layouts` whose columns a header of the file names; None if there is none."""
+    """The first of the `layouts` whose columns a header of the file names, or else None."""
     lines = list(islice(text_lines(path), HEADER_LINES))
     for header in possible_headers(path, lines):
         names = {name.lower() for name in header.names}

@@ -16,7 +16,13 @@ from argand.stage2_resfit.forms import ElementForm
 from argand.stage2_resfit.model import Component
 from argand.stage2_resfit.problem import LeastSquares, Problem
 from argand.stage2_resfit.redundancy import model_degeneracy
-from argand.stage2_resfit.search import NOT_FINITE, REPLICA_TOLERANCE, descend, is_finite, judge
+from argand.stage2_resfit.search import (
+    NOT_FINITE,
+    REPLICA_TOLERANCE,
+    descend,
+    is_finite,
+    judge_problem,
+)
 from argand.stage2_resfit.seeding import seed_couplings
 
 
@@ -64,7 +70,7 @@ class JointProblem(LeastSquares):
         return np.bincount(np.concatenate([own for _, own in self.parts])) - 1
 
     def _surplus(self, x: Floats) -> tuple[float, Floats, Floats]:
-        """The `penalty` that the sum over the channels has too much, of their shared constraints."""
+        """The `penalty` that the sum over the channels counts too often, as they share it."""
         means, _ = self.parameters.constraints
         _, gradient, weights = self.parameters.penalty(x)
         gradient = self.repeats * gradient
@@ -101,7 +107,7 @@ class JointProblem(LeastSquares):
         x = solution.x.copy()
         flags: list[str] = []
         for problem, own in self.parts:
-            attempt = judge(problem.model, replace(solution, x=solution.x[own]))
+            attempt = judge_problem(problem, replace(solution, x=solution.x[own]))
             x[own] = attempt.x
             flags += attempt.flags
         return Attempt(x, solution.chi2, tuple(dict.fromkeys(flags)))

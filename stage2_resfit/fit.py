@@ -16,7 +16,7 @@ from argand.stage2_resfit.forms import ElementForm
 from argand.stage2_resfit.poles import pole_positions
 from argand.stage2_resfit.problem import LeastSquares, Problem
 from argand.stage2_resfit.redundancy import model_degeneracy
-from argand.stage2_resfit.search import judge, refit, run_start
+from argand.stage2_resfit.search import judge_problem, refit, run_start
 
 _PROFILE_TOLERANCE = 1e-5  # in χ²
 
@@ -62,7 +62,7 @@ class ResonanceFit:
         return run_start(self.problem, seed)
 
     def run_from(self, x: Floats) -> Attempt:
-        return judge(self.problem.model, self.problem.minimise(x))
+        return judge_problem(self.problem, self.problem.minimise(x))
 
     def residuals(self, x: Floats) -> Floats:
         """All residuals of unit error at x, as one vector. Those that do not count are 0."""

@@ -35,6 +35,10 @@ class Observation(Protocol):
     ) -> Complexes:
         """Start values (t′, rank, term) of the couplings. `basis` (term, t′, bin) is each F D."""
 
+    def flags(self, model: Model, x: Floats, points: Points) -> list[str]:
+        """The reasons why a minimum at x may come from the form of this χ², and not the data."""
+        return []
+
     def fingerprint(self, points: Points) -> bytes:
         """The measured numbers and their places, by which a stored fit knows its input."""
 

@@ -23,6 +23,7 @@ from argand.stage2_resfit.observation import content
 from argand.stage2_resfit.seeding import random_couplings
 
 _RANDOM_STARTS = 0.25  # the share of starts whose couplings do not come from the measured phases
+_VANISHING = 1e-4  # of the size that ρ_ab would have if the terms of each wave did not cancel
 
 
 class _Phases(NamedTuple):
@@ -71,6 +72,26 @@ class PhaseForm(CellForm):
 
     def fingerprint(self, points: Points) -> bytes:
         return self.identity
+
+    def flags(self, model: Model, x: Floats, points: Points) -> list[str]:
+        """A remark on each fitted phase where the model vanishes, and so matches any phase."""
+        shapes = model.line_shapes(x, points)
+        sizes = np.zeros(self.intensities.shape)  # what each wave would be without interference
+        for term, part in zip(model.terms, model.term_amplitudes(x, shapes, points), strict=True):
+            sizes[..., term.wave] += (np.abs(part) ** 2).sum(axis=(-2, -1))
+        fitted = self.weights[..., len(model.waves) :].any(axis=-2)
+        bins = np.arange(len(points.mass))[:, None]
+        remarks = []
+        for t, amplitudes in enumerate(model.amplitudes(x, shapes, points)):
+            _, _, rho = self._pairs(t, amplitudes)
+            scale = np.sqrt(sizes[t][bins, self.first[t]] * sizes[t][bins, self.second[t]])
+            for m, k in np.argwhere(fitted[t] & (np.abs(rho) < _VANISHING * scale)):
+                a, b = (model.wave_label(waves[t, m, k]) for waves in (self.first, self.second))
+                remarks.append(
+                    f"the interference of {a} and {b} vanishes at {points.mass[m].mean():.4g} GeV, "
+                    "where it matches any phase"
+                )
+        return remarks
 
     def _pairs(self, t: int, model: Complexes) -> tuple[Complexes, Complexes, Complexes]:
         """V_a and V_b (bin, phase, column) of each phase, and their ρ_ab (bin, phase)."""

@@ -47,6 +47,14 @@ def judge(model: Model, solution: Solution) -> Attempt:
     return Attempt(x, solution.chi2, tuple(flags))
 
 
+def judge_problem(problem: Problem, solution: Solution) -> Attempt:
+    """`judge`, with the flags of the problem's observation too."""
+    attempt = judge(problem.model, solution)
+    with np.errstate(all="ignore"):
+        flags = problem.observation.flags(problem.model, attempt.x, problem.points)
+    return replace(attempt, flags=(*attempt.flags, *flags))
+
+
 def is_finite(problem: Problem, x: Floats) -> bool:
     """Whether every line shape has a value at the centre of every bin."""
     with np.errstate(all="ignore"):
@@ -77,7 +85,7 @@ def run_start(problem: Problem, seed: Sequence[int]) -> Attempt:
         return Attempt(x, np.inf, (NOT_FINITE,))
     x = seed_couplings(problem, x, rng)
     quick = problem.at_centres if problem.averages else None
-    return judge(problem.model, descend(problem, quick, x))
+    return judge_problem(problem, descend(problem, quick, x))
 
 
 def refit(problem: Problem, x: Floats, seed: Sequence[int]) -> Attempt:

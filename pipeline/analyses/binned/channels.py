@@ -1,4 +1,4 @@
-"""Stage 2 of several channels: each is set up as an analysis of its own, and then they are joined."""
+"""Stage 2 of several channels: each is set up as an analysis of its own, and then joined."""
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager

@@ -148,7 +148,7 @@ def _radians_remarks(phases: Sequence[Point]) -> list[str]:
 
 
 def _moment_waves(analysis: Binned, reaction: Reaction, table: Published) -> dict[str, str]:
-    """The sector of each wave that the moments may hold: those of the model, and the listed ones."""
+    """The sector of each wave that the moments may hold: the model's, and the listed ones."""
     config = analysis.need(analysis.config.stage2, "stage2")
     modelled = [wave for entry in config.resonances.values() for wave in entry.waves]
     names = [

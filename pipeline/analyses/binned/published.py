@@ -1,4 +1,4 @@
-"""The χ² of published intensities and phases: what cannot be fitted, and what a reader must know."""
+"""The χ² of published intensities and phases: what cannot be fitted, and what to warn of."""
 
 from dataclasses import replace
 
