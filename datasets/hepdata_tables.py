@@ -1,6 +1,5 @@
 """Any table that HEPData gives for download, as CSV, YAML or JSON, in one form."""
 
-import csv
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -10,11 +9,12 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from argand.datasets.tables import SEPARATORS, is_row, split_fields
+from argand.datasets.tables import is_row, split_fields
 from argand.datasets.text_files import text_lines
 from argand.errors import DataError
 
 _EDGE_COLUMN = re.compile(r"(?P<axis>.*) (?P<edge>LOW|HIGH)")
+_SEPARATORS = ",;\t"
 _STRUCTURED = ".yaml", ".yml", ".json"
 
 
@@ -108,7 +108,7 @@ def _from_website(path: Path, table: Any) -> list[Variable]:
 
 def _header_fields(line: str) -> tuple[list[str], str] | None:
     """The names in a line and their separator, if it is a header with a pair of error columns."""
-    for separator in SEPARATORS.strip(" "):
+    for separator in _SEPARATORS:
         names = [name.strip("'") for name in split_fields(line, separator)]
         if any(map(_has_errors, [names] * len(names), range(len(names)))):
             return names, separator
@@ -147,13 +147,16 @@ def _from_csv(path: Path) -> list[Variable]:
     separator = ","
     for number, line in enumerate(text_lines(path), 1):
         if line.lstrip('"').startswith("#:"):
-            key, *values = next(csv.reader([line], delimiter=separator))
+            key, *values = max((split_fields(line, own) for own in _SEPARATORS), key=len)
             values = [_text(value) for value in values if value.strip()]
             qualifiers[_text(key[2:])] = ",".join(values)
             block = {}
         elif header := _header_fields(line):
             names, separator = header
             columns = [i for i, name in enumerate(names) if not name.endswith((" +", " -"))]
+            for i, name in enumerate(names):
+                if name.endswith(" +") and not _has_errors(names, i - 1):
+                    raise DataError(f'{path}: line {number}: "{name}" lacks its column of "-".')
             own = {key: value for key, value in qualifiers.items() if value and ": " not in key}
             block = {i: Variable(names[i], own) for i in columns if _has_errors(names, i)}
             variables += block.values()

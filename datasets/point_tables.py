@@ -8,7 +8,7 @@ import numpy as np
 
 from argand.datasets.numbers import is_number, number_rows, split_numbers
 from argand.datasets.points import Point, mass_bins, table_bins
-from argand.datasets.tables import TextTable, read_table
+from argand.datasets.tables import TextTable, is_row, read_table
 from argand.datasets.text_files import text_lines
 from argand.errors import DataError
 
@@ -55,15 +55,16 @@ def table_points(table: TextTable, label: str, value: str, error: str | None) ->
     ]
 
 
+def _fields(line: str) -> list[str]:
+    """The fields of a line. A spreadsheet's error value, like #REF!, is one, and no comment."""
+    return split_numbers(line.lstrip().removeprefix("#")) if is_row(line) else []
+
+
 def _title_lines(path: Path) -> int:
-    """The number of lines above the first that has numbers in two fields or in its only one."""
+    """The number of lines above the first of which at least half is numbers."""
     for count, line in enumerate(text_lines(path)):
-        fields = split_numbers(line)
-        if (
-            fields
-            and is_number(fields[0])
-            and (len(fields) == 1 or any(map(is_number, fields[1:])))
-        ):
+        fields = _fields(line)
+        if fields and 2 * sum(map(is_number, fields)) >= len(fields):
             return count
     raise DataError(f"{path}: has no rows of numbers. Write mass, value and error on each line.")
 
@@ -74,7 +75,7 @@ def read_plain_points(path: Path, columns: Sequence[int] | None) -> list[Point]:
     A row that ends early has no value, or no error.
     """
     rows = {}
-    for block in number_rows(path, skip=_title_lines(path)):
+    for block in number_rows(path, skip=_title_lines(path), split=_fields):
         rows |= dict(zip(block.lines, np.split(block.values, block.sizes.cumsum()), strict=False))
     longest = max(map(len, rows.values()))
     if longest < max(columns or [_PLAIN_COLUMNS]):

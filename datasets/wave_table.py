@@ -127,7 +127,7 @@ def _one_wave(
 
 def knot_result(name: str, s: Floats, amplitude: Complexes, covariance: Floats) -> xr.Dataset:
     """A binned wave at knots s in GeV², with the covariance of Re and Im of each in turn."""
-    values = {}
+    values: dict[str, float] = {}
     for i, z in enumerate(amplitude):
         values |= {f"{name}.re[{i}]": z.real, f"{name}.im[{i}]": z.imag}
     return _one_wave(name, s, amplitude, values, covariance)

@@ -556,7 +556,7 @@ class BinnedConfig(Common):
                 raise ValueError(f'stage2.channels: "{name}" needs a binned reaction with a type')
             completed[name] = channel | {"reaction": reaction}
         first = completed[min(completed)]["reaction"]
-        return content | {"reaction": first, "stage2": stage2 | {"channels": completed}}
+        return content | {"reaction": first, "stage2": content["stage2"] | {"channels": completed}}
 
     @model_validator(mode="after")
     def _standard_wave_names(self) -> Self:

@@ -14,9 +14,7 @@ from argand.errors import ArgandError, suggest
 def require_one_channel(result: xr.Dataset) -> None:
     """Refuse a fit of several channels, since a plot shows one."""
     if "channel" in result.dims:
-        raise ArgandError(
-            'This fit has several channels. Pass argand.plot.of_channel(fit, "NAME").'
-        )
+        raise ArgandError('The fit has several channels. Pass argand.plot.of_channel(fit, "NAME").')
 
 
 def tprime_bin(result: xr.Dataset, tprime: float | None) -> xr.Dataset | None:

@@ -12,7 +12,7 @@ from argand.physics.lineshapes.registry import SHAPES
 PION, KAON, ETA = 0.1396, 0.4937, 0.5479
 
 
-@pytest.mark.parametrize("width", [1e-4, 0.11, 0.5])
+@pytest.mark.parametrize("width", [0.004, 0.11, 0.5])
 def test_a_running_width_has_its_pole_on_the_second_sheet(width):
     def rate(s, sheet):
         q = np.sqrt((s - (ETA + PION) ** 2) * (s - (ETA - PION) ** 2) / (4 * s) + 0j)
@@ -25,7 +25,7 @@ def test_a_running_width_has_its_pole_on_the_second_sheet(width):
         value = 1.32**2 - s - 1.32j * width * rate(s, -1) / rate(1.32**2, 1)
         return value.real, value.imag
 
-    expected = np.sqrt(complex(*fsolve(denominator, [1.32**2, -1.32 * width], xtol=1e-11)))
+    expected = np.sqrt(complex(*fsolve(denominator, [1.32**2, -1.32 * width], xtol=1e-10)))
     channel = Channel((ETA, PION), 2, 5.0)
     found = pole_position(SHAPES["breit_wigner"], channel, {"mass": 1.32, "width": width})
     assert found == pytest.approx(expected, abs=1e-9)

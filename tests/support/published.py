@@ -109,7 +109,10 @@ def write_hepdata(path, columns):
     masses = [1000 * m for m, _, _ in next(iter(columns.values()))]
     entries = [
         [
-            {"value": x, "errors": [{"symerror": e, "label": "stat"}, {"symerror": "5%", "label": "sys"}]}
+            {
+                "value": x,
+                "errors": [{"symerror": e, "label": "stat"}, {"symerror": "5%", "label": "sys"}],
+            }
             for _, x, e in points
         ]
         for points in columns.values()
@@ -123,16 +126,27 @@ def write_hepdata(path, columns):
     elif path.suffix == ".yaml":  # JSON is YAML too
         mass = {"header": {"name": "M", "units": "MEV"}, "values": [{"value": m} for m in masses]}
         dependent = [
-            {"header": {"name": name}, "qualifiers": [{"name": "WAVE", "value": wave}], "values": own}
+            {
+                "header": {"name": name},
+                "qualifiers": [{"name": "WAVE", "value": wave}],
+                "values": own,
+            }
             for (name, wave), own in zip(columns, entries, strict=True)
         ]
-        path.write_text(json.dumps({"independent_variables": [mass], "dependent_variables": dependent}))
+        path.write_text(
+            json.dumps({"independent_variables": [mass], "dependent_variables": dependent})
+        )
     else:
         waves = [{"value": wave, "group": i, "colspan": 1} for i, (_, wave) in enumerate(columns)]
         values = [
-            {"x": [{"value": str(m)}], "y": [own[i] | {"group": g} for g, own in enumerate(entries)]}
+            {
+                "x": [{"value": str(m)}],
+                "y": [own[i] | {"group": g} for g, own in enumerate(entries)],
+            }
             for i, m in enumerate(masses)
         ]
         headers = [{"name": name, "colspan": 1} for name in ["M [MEV]", *(x for x, _ in columns)]]
-        path.write_text(json.dumps({"headers": headers, "qualifiers": {"WAVE": waves}, "values": values}))
+        path.write_text(
+            json.dumps({"headers": headers, "qualifiers": {"WAVE": waves}, "values": values})
+        )
     return path.name

@@ -49,7 +49,9 @@ def test_the_exported_intensities_and_phases_come_close(exported):
 
 def test_an_export_with_sorted_rows_is_refused(exported):
     folder = exported / "three-pion"
-    header, *lines = (folder / "results-export/csv/amplitude_covariance.csv").read_text().splitlines()
+    header, *lines = (
+        (folder / "results-export/csv/amplitude_covariance.csv").read_text().splitlines()
+    )
     (folder / "sorted.csv").write_text("\n".join([header, *sorted(lines)]))
     with pytest.raises(ArgandError, match="rows were sorted"):
         kind(reading(folder, "sorted.csv")).plan_stage2()
@@ -82,3 +84,26 @@ def test_a_dalitz_table_with_no_errors_needs_assumed_ones(exported):
     fitted = np.isclose(table[:, :1], s).any(axis=1)
     chi2 = [np.square(plan.fit.residuals(x)).sum() for plan in plans]  # of a model that is 0
     assert chi2 == pytest.approx(np.square(table[fitted, 1]).sum() / np.array([1, 4]))
+
+
+def test_stores_of_two_reactions_as_channels_give_their_own_fits(exported):
+    """They share no resonance here. One has amplitudes in t′ bins, and the other moments."""
+    stage2 = {"channels": {}, "resonances": {}, "waves": {}, "starts": 4}
+    expected = {}
+    for name in ("three-pion", "eta-pi"):
+        content = argand.load(exported / name / "analysis.toml").content
+        own = content["stage2"]
+        stage2["channels"][name] = {
+            "reaction": content["reaction"],
+            "input": f"{name}/results.zarr",
+        }
+        for key, table in own["resonances"].items():
+            waves = [f"{name}/{wave}" for wave in table["waves"]]
+            stage2["resonances"][f"{name} {key}"] = table | {"waves": waves}
+        stage2["waves"] |= {f"{name}/{wave}": x for wave, x in own.get("waves", {}).items()}
+        expected[name] = float(argand.open(exported / name / "results.zarr")["stage2"]["chi2"])
+    (exported / "both.toml").write_text("")
+    analysis = argand.load(exported / "both.toml", {"stage2": stage2})
+    fit = argand.fit_resonances(analysis)
+    assert fit["channel_chi2"].to_series().to_dict() == pytest.approx(expected, abs=0.01)
+    assert {"channel_1_moments_t1", "channel_2_argand_t1"} <= set(kind(analysis).figures(fit))

@@ -38,14 +38,16 @@ def test_two_channels_give_the_truth_with_one_width(tmp_path, channels, no_figur
     analysis = load(tmp_path, channels=channels)
     fit = argand.fit_resonances(analysis)
     assert fit["status"] == "ok" and fit["chi2"] < 1e-3
-    assert fit["value"].sel(parameter=list(TRUTH)).values == pytest.approx(list(TRUTH.values()), abs=1e-4)
+    assert fit["value"].sel(parameter=list(TRUTH)).values == pytest.approx(
+        list(TRUTH.values()), abs=1e-4
+    )
     assert fit["channel_points"].values.tolist() == [42, 48]
-    curve = argand.plot.of_channel(fit, "a")["model_rho"].sel(wave="D1+", wave_b="D1+").values
+    curve = argand.plot.of_channel(fit, "a")["model_rho"].sel(wave="D1+", wave_b="D1+").values[0]
     assert curve.real == pytest.approx(abs(amplitudes(ETA_PRIME)["D1+"][2:]) ** 2, rel=1e-3)
     assert "Poles" in (argand.write_report(analysis) / "index.html").read_text()
     assert (argand.export(analysis) / "csv" / "poles.csv").read_text().count("\n") == 3
     scan = argand.profile(analysis, "a2.mass", points=3)
-    assert scan["upper"] == pytest.approx(scan["error"], rel=0.05)
+    assert float(scan["upper"]) == pytest.approx(float(scan["error"]), rel=0.05)
     swapped = load(tmp_path, channels=dict(reversed(channels.items())))
     assert kind(swapped).plan_stage2().settings == fit.attrs["settings"]
 
@@ -53,7 +55,9 @@ def test_two_channels_give_the_truth_with_one_width(tmp_path, channels, no_figur
 def test_a_shared_constraint_counts_once_and_offsets_reach_each_channel(tmp_path, channels):
     mass = {"start": 1.3, "constraint": [1.2, 0.05]}
     fit = kind(load(tmp_path, channels=channels, **{"resonances.a2.mass": mass})).plan_stage2().fit
-    x = fit.parameters.start + 20 * np.array([p.role == "wave_coupling" for p in fit.parameters.members])
+    x = fit.parameters.start + 20 * np.array(
+        [p.role == "wave_coupling" for p in fit.parameters.members]
+    )
     residuals = fit.residuals(x)
     assert fit.problem.chi2(x) - residuals @ residuals == pytest.approx(4)
     steps = 1e-6 * np.eye(len(x))
@@ -90,7 +94,9 @@ def test_one_input_warns_of_waves_with_other_daughters(tmp_path):
         "stage2.input": write_rows(tmp_path / "waves.csv", rows()),
         "stage2.resonances.a2.waves": ["D1+", "G1+"],
     }
-    assert "moves its pole by" in " ".join(kind(argand.load(path, overrides)).plan_stage2().warnings)
+    assert "moves its pole by" in " ".join(
+        kind(argand.load(path, overrides)).plan_stage2().warnings
+    )
     overrides["stage2.resonances.a2.width_shares"] = {"D1+": 1}
     assert "pole" not in " ".join(kind(argand.load(path, overrides)).plan_stage2().warnings)
 
@@ -140,7 +146,9 @@ def compass_residuals(files, values):
 def test_the_compass_example_agrees_with_a_plain_scipy_fit(tmp_path, outside, full):
     for path in outside("compass_etapi").glob("*.txt"):
         shutil.copyfile(path, tmp_path / path.name)
-    analysis = argand.load(write_example("compass-eta-pi", tmp_path), {"stage2.starts": STARTS})
+    analysis = argand.load(
+        write_example("compass-eta-pi", tmp_path), {"stage2.starts": 8 if full else 1}
+    )
     fit = argand.fit_resonances(analysis)
     values = dict(zip(fit["parameter"].values, fit["value"].values, strict=True))
     assert fit["status"] == "ok"
@@ -151,7 +159,9 @@ def test_the_compass_example_agrees_with_a_plain_scipy_fit(tmp_path, outside, fu
     names, best, errors = (free[name].values for name in ("parameter", "value", "error"))
 
     def residuals(pulls):
-        return compass_residuals(files, values | dict(zip(names, best + pulls * errors, strict=True)))
+        return compass_residuals(
+            files, values | dict(zip(names, best + pulls * errors, strict=True))
+        )
 
     start = np.random.default_rng(1).uniform(-0.5, 0.5, len(names))
     plain = least_squares(residuals, start, ftol=1e-10)

@@ -89,7 +89,10 @@ def test_every_form_of_the_same_numbers_is_the_same_input(tmp_path, form):
     else:
         given = {
             "path": write_hepdata(tmp_path / form, columns),
-            "intensities": {"D1+": 1, "P1+": {"column": "INTENSITY", "qualifiers": {"WAVE": "P1+"}}},
+            "intensities": {
+                "D1+": 1,
+                "P1+": {"column": "INTENSITY", "qualifiers": {"WAVE": "P1+"}},
+            },
             "phases": {"P1+": "PHASE"},
             "reference": "D1+",
         }
@@ -136,7 +139,9 @@ def moment_rows():
     cosine, weights = np.polynomial.legendre.leggauss(8)
     sine = np.sqrt(1 - cosine**2)
     # The mean of sin²φ is 1/2.
-    amplitude = np.outer(waves["P1+"], 3**0.5 * sine) + np.outer(waves["D1+"], 15**0.5 * sine * cosine)
+    amplitude = np.outer(waves["P1+"], 3**0.5 * sine) + np.outer(
+        waves["D1+"], 15**0.5 * sine * cosine
+    )
     table = []
     for L in range(6):
         values = abs(amplitude) ** 2 / 2 @ (np.polynomial.Legendre.basis(L)(cosine) * weights / 2)
@@ -164,7 +169,9 @@ def test_a_template_is_the_nonresonant_term_of_a_variant(tmp_path):
 
     def write_template(values):
         pairs = zip(MASSES, values, strict=True)
-        write_rows(tmp_path / "deck.csv", [{"mass": m, "re": z.real, "im": z.imag} for m, z in pairs])
+        write_rows(
+            tmp_path / "deck.csv", [{"mass": m, "re": z.real, "im": z.imag} for m, z in pairs]
+        )
 
     write_template(1e6 * deck)
     term = {"D1+": {"nonresonant": {"shape": "template", "path": "deck.csv"}}}
