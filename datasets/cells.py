@@ -9,6 +9,7 @@ Each input file becomes these files, which share their stem:
     .survey  what the checks for duplicates and for uniformity need
     .json    the record: the cut flow, and checksums of the small files and of itself
     .seen    the sizes and times of the large files when they last matched their checksums
+    .mass    the mass of each row, once a refit has asked for it; see `cell_masses`
 """
 
 import re
@@ -34,7 +35,7 @@ from argand.physics.reaction import Reaction
 
 _INSIDE = "inside the cells"  # the last step of a cut flow
 _ANY_FILE = "<file>"
-_SUFFIXES = ".f64", ".ids", ".npy", ".crc", ".survey", ".seen", ".json"
+_SUFFIXES = ".f64", ".ids", ".npy", ".crc", ".survey", ".seen", ".mass", ".json"
 _PARTIAL = re.compile(rf"\.[0-9a-f]{{16}}({'|'.join(_SUFFIXES)})\.[0-9a-f]{{8}}\.partial")
 _BLOCK = 2**24  # bytes that are compared at a time
 _VALUE_BYTES = 8  # of a float64, and of an event id
@@ -86,7 +87,8 @@ class Grid:
 class Slices:
     """Where one cell's events lie in one sorted file: first rows, sizes, and their weight.
 
-    `checksums` (2, slice) are those of the rows and of the ids.
+    `checksums` (2, slice) are those of the rows and of the ids. `with_mass` asks for each row's
+    mass as a last variable of its decay, which needs the .mass file.
     """
 
     path: Path
@@ -96,6 +98,7 @@ class Slices:
     weight: float
     has_ids: bool
     checksums: Ints
+    with_mass: bool = False
 
 
 @dataclass(frozen=True)
@@ -287,6 +290,13 @@ def _save(path: Path, array: Floats | Ints) -> None:
         np.save(out, array)
 
 
+def cell_order(cells: Ints, grid: Grid) -> Ints:
+    """The rows of a chunk that lie inside the grid, in the order in which they are written."""
+    # NumPy sorts small integers by radix, which is faster. The events outside come last.
+    order = np.argsort(cells.astype(np.min_scalar_type(grid.size)), kind="stable")
+    return order[: (cells < grid.size).sum()]
+
+
 def _write_rows(
     file: EventFile, path: Path, reaction: Reaction, grid: Grid, flow: CutFlow, survey: Survey
 ) -> tuple[_Index, list[Hashes]]:
@@ -303,9 +313,7 @@ def _write_rows(
                 file.path, events.rows, {"the decay": np.where(inside[:, None], reduced.decay, 0)}
             )
             survey.add(reaction, events, reduced, inside, grid.mass_edges)
-            # NumPy sorts small integers by radix, which is faster. The events outside come last.
-            order = np.argsort(cells.astype(np.min_scalar_type(grid.size)), kind="stable")
-            order = order[: inside.sum()]
+            order = cell_order(cells, grid)
             rows = np.column_stack([events.weight, reduced.decay])[order]
             out.write(rows.tobytes())
             if events.event_id is not None:
@@ -415,8 +423,13 @@ def _pieces(parts: Sequence[Slices], size: int) -> Iterator[Floats]:
     """The rows (n, columns) of all parts, in pieces of at most `size` rows."""
     for part in parts:
         checksums, _ = part.checksums
-        for raw in _read_slices(part.path, _VALUE_BYTES * part.columns, part, checksums):
+        slices = _read_slices(part.path, _VALUE_BYTES * part.columns, part, checksums)
+        for start, raw in zip(part.starts, slices, strict=True):
             rows = np.frombuffer(raw).reshape(-1, part.columns)
+            if part.with_mass:
+                path = part.path.with_suffix(".mass")
+                masses = np.fromfile(path, count=len(rows), offset=_VALUE_BYTES * start)
+                rows = np.column_stack([rows, masses])
             for at in range(0, len(rows), size):
                 yield rows[at : at + size]
 

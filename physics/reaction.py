@@ -49,6 +49,7 @@ class Reaction:
     beam_momentum : the nominal one, which the files are checked against; 0 for no check.
     recoil : where the recoil's mass comes from; None if argand does not compute t′ itself.
     draws_phase_space : whether it has `conditions` and `decays_at`.
+    conditions_are_masses : whether those `conditions` are the events' masses.
     """
 
     names: tuple[str, ...] = ()
@@ -57,6 +58,12 @@ class Reaction:
     beam_momentum: float = 0.0
     recoil: Recoil | None = None
     draws_phase_space = False
+    conditions_are_masses = False
+
+    @property
+    def threshold(self) -> float:
+        """The mass in GeV below which there are no events; 0 if the reaction does not know it."""
+        return 0.0
 
     def production_vectors(
         self, beam: Floats, final: Floats
@@ -184,6 +191,11 @@ class ProtonTarget(Reaction):
 
     daughters: int
     recoil: Recoil
+
+    @property
+    def threshold(self) -> float:
+        """The sum of the daughters' masses in GeV."""
+        return sum(self.masses[: self.daughters])
 
     def production_vectors(
         self, beam: Floats, final: Floats

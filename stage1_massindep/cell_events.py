@@ -87,13 +87,17 @@ def _group_by_event(signed_parts: Sequence[tuple[Slices, int]]) -> _Grouped:
 
 @dataclass(frozen=True)
 class CellEvents:
-    """Where the events of one cell come from. `seed` is that of its phase space."""
+    """Where the events of one cell come from.
+
+    `seed` is that of its phase space, which follows the `spare_conditions` if it has no data.
+    """
 
     reaction: Reaction
     samples: Sequence[str]
     parts: Parts
     phase_space: PhaseSpace
     seed: Sequence[int]
+    spare_conditions: Floats = field(default_factory=partial(np.empty, 0))
     _groups: dict[tuple[str, str], _Grouped] = field(default_factory=dict)
 
     def _slices(self, sample: str, role: str) -> list[Slices]:
@@ -165,13 +169,21 @@ class CellEvents:
         """Which of the rows that `load` gives belong to one event."""
         return EventNumbers(*(self._numbers(sample, role) for role in SAMPLES))
 
+    def decays(self, sample: str, role: str) -> Iterator[tuple[Floats, Floats]]:
+        """Chunks of the decays and weights that `load` gives, without their amplitudes."""
+        return self._draw(sample) if self._is_drawn(sample, role) else self._read(sample, role)
+
+    def data_ids(self, sample: str) -> tuple[Hashes, Bools] | None:
+        """The event id of each row of the data, and whether it has one; None if no row has."""
+        rows = self._grouped(sample, "data")
+        return None if rows is None else (rows.ids, rows.identified)
+
     def event_keys(self, sample: str, role: str, salt: int = 0) -> Hashes:
         """For each row that `load` gives, what its event is known by: its id, or else its decay.
 
         An id holds in every cell, while equal decays are one event only under one `salt`.
         """
-        is_drawn = self._is_drawn(sample, role)
-        chunks = list(self._draw(sample) if is_drawn else self._read(sample, role))
+        chunks = list(self.decays(sample, role))
         if not chunks:
             return np.empty(0, np.uint64)
         decay, weights = (np.concatenate(parts) for parts in zip(*chunks, strict=True))
@@ -218,6 +230,8 @@ class CellEvents:
         if not weights.sum() > _NO_SIGNAL * np.abs(weights).sum():
             # A sample with no signal here still expects some, so it needs Monte Carlo.
             conditions = self._conditions(self.all_data())[0]
+            if not len(conditions):
+                conditions = self.spare_conditions
             weights = np.ones(len(conditions))
         seed = (*self.seed, self._sample_seeds[sample])
         size = self._sample_count(sample, "generated")

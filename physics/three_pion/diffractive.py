@@ -87,6 +87,7 @@ class Diffractive(ProtonTarget):
     recoil: Recoil = Recoil()
     daughters = 3
     draws_phase_space = True
+    conditions_are_masses = True
 
     @property
     def names(self) -> tuple[str, ...]:  # type: ignore[override]

@@ -20,6 +20,7 @@ from argand.config.sources import (
     source_files,
     source_key,
 )
+from argand.datasets.cell_masses import has_masses, write_masses
 from argand.datasets.cells import (
     Grid,
     SortedFile,
@@ -175,6 +176,23 @@ def sort_events(analysis: Binned, executor: Executor) -> Sorted:
     for name in analysis.config.event_tables:
         _require_plausible(analysis, name, result)
     return result
+
+
+def _write_masses(shared: tuple[Reaction, Grid], item: tuple[EventFile, SortedFile]) -> None:
+    write_masses(*item, *shared)
+
+
+def add_masses(analysis: Binned, samples: Sorted, executor: Executor) -> None:
+    """Give the sorted events their masses, which stage 1 does not keep. Its rows stay untouched."""
+    extras = sample_extras(analysis)
+    missing = {}
+    for label, sorted_files in samples.items():
+        files = event_files(analysis, label, extras[label])
+        for file, rows in zip(files, sorted_files, strict=True):
+            if not has_masses(rows):
+                missing[rows.path] = file, rows
+    shared = make_reaction(analysis), make_grid(analysis)
+    executor.map("Reading masses", _write_masses, shared, list(missing.values()))
 
 
 def _ids_of_fullest_cell(files: list[SortedFile]) -> Hashes:
