@@ -12,7 +12,7 @@ from argand.datasets.samples import MONTE_CARLO
 from argand.event_fit.cell_likelihood import CellLikelihood
 from argand.event_fit.cell_waves import Block, MixedSector
 from argand.event_fit.flattening import STEPS, Span, span_of, step_of
-from argand.event_fit.mass_mesh import Segments
+from argand.event_fit.mass_mesh import Segments, node_shares
 from argand.physics.reaction import Reaction
 from argand.stage1_massindep.cell import shortage
 from argand.stage1_massindep.cell_events import CellEvents
@@ -115,7 +115,8 @@ class NormalisedSource:
                 for first in range(0, len(inside), _BLOCK):
                     rows = inside[first : first + _BLOCK]
                     own_psi = psi.take(rows, axis=-1)
-                    blocks.append(Block(sample, own, own_psi, places[rows], weights[rows], rows))
+                    shares = node_shares(places[rows])
+                    blocks.append(Block(sample, own, own_psi, shares, weights[rows], rows))
             yield mass, blocks
 
 

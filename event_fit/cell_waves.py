@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from argand.arrays import Bools, Complexes, Floats, Ints
-from argand.event_fit.mass_mesh import NODES, node_shares
+from argand.event_fit.mass_mesh import NODES
 from argand.stage1_massindep.integrals import Sector
 from argand.stage2_resfit.model import Model
 
@@ -82,20 +82,20 @@ class Block:
     Attributes
     ----------
     psi : (wave, row, event), normalised for the modelled waves.
-    places : (event,), of the masses in the segment, from −1 to 1.
+    shares : (node, event), which interpolate from the nodes of the segment to each mass.
     rows : (event,), where the events lie in the chunk that they came from.
     """
 
     sample: int
     segment: int
     psi: Complexes
-    places: Floats
+    shares: Floats
     weights: Floats
     rows: Ints
 
     def expanded(self, sectors: Sequence[MixedSector]) -> list[Complexes]:
         """The Ψ (expanded wave, row, event) of each sector."""
-        shares = node_shares(self.places)[:, None].astype(complex)
+        shares = self.shares[:, None].astype(complex)
         parts = []
         for sector in sectors:
             part = np.empty((sector.size, *self.psi.shape[1:]), complex)

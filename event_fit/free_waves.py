@@ -29,6 +29,8 @@ def can_have_several_minima(cell: CellLikelihood) -> bool:
 
 def settle(cell: CellLikelihood, model: Complexes, y: Floats) -> Point:
     """The minimum next to y, for the `model`'s T (segment, wave, node, rank) in this cell."""
+    if not cell.size:
+        return Point(_NO_PARAMETERS, [y], cell(model, y), True)
     no_slopes = np.empty((0, *model.shape), complex)
 
     def nll(x: Floats, groups: Sequence[Floats]) -> float:

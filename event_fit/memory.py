@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from argand.event_fit.cell_waves import MixedSector
+from argand.event_fit.mass_mesh import NODES
 from argand.stage1_massindep.memory import COMPLEX_BYTES
 
 PROGRAM_BYTES = 400e6  # of Python and its libraries
 _FLOAT_BYTES = 8
-_NUMBERS_PER_EVENT = 4  # beside its Ψ: the weight, the mass, the row and the id
+_NUMBERS_PER_EVENT = NODES + 3  # beside its Ψ: the nodes' shares, the weight, the row and the id
 _MATRICES = 5  # of the size of a cell's Hessian
 _COPIES = 2  # of all that: a process that sends or receives it holds it twice for a while
 
