@@ -30,7 +30,9 @@ def add_background(folder, events, rng):
         sizes = rng.poisson(events, 2)
         rows = rng.permutation(len(pool["beam"]))
         inside, sideband = rows[: sizes[0]], rows[sizes[0] : sizes.sum()]
-        mixed = {name: np.concatenate([data[name], pool[name][inside]]) for name in ("beam", "final")}
+        mixed = {
+            name: np.concatenate([data[name], pool[name][inside]]) for name in ("beam", "final")
+        }
         np.savez(folder / "mixed.npz", **mixed)
         np.savez(folder / "sideband.npz", **{name: pool[name][sideband] for name in mixed})
 

@@ -37,7 +37,9 @@ def compare(analysis):
 
     sizes = stage2["error"].values
     data, accepted = event_columns(fit, "data"), event_columns(fit, "accepted")
-    print(f"  {len(data['s'])} events, {len(accepted['s'])} accepted, {sizes.astype(bool).sum()} parameters")
+    print(
+        f"  {len(data['s'])} events, {len(accepted['s'])} accepted, {sizes.astype(bool).sum()} parameters"
+    )
     peer, setup = timed(LadduRefit, fit, data, accepted, sizes)
     (x, nll, result), descent = timed(peer.minimise, fit.start)
     (_, _, with_errors), errors = timed(peer.minimise, x, None)
@@ -48,7 +50,9 @@ def compare(analysis):
     print(f"NLL at the minimum: argand {best.value:.5f}, laddu {nll:.5f}")
     print(f"laddu's NLL at argand's minimum: {peer.nll(best.x):.5f}")
     print(f"Largest shift of a parameter: {np.abs((x - best.x)[free] / sigma).max():.4f} σ")
-    print(f"Largest difference of an error: {np.abs(peer.errors(with_errors) / sigma - 1).max():.2%}")
+    print(
+        f"Largest difference of an error: {np.abs(peer.errors(with_errors) / sigma - 1).max():.2%}"
+    )
 
 
 def main(events=50_000):

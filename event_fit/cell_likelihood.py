@@ -7,7 +7,7 @@ has parameters y of its own: `as_real` of each sector's whitened free amplitudes
 logarithms of any shares that are fitted. Derivatives run over the model's parameters, and then y.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -183,10 +183,6 @@ class CellLikelihood:
         scores[:, scores.shape[1] - share_slopes.shape[1] :] = share_slopes[block.sample]
         return scores, total - self.floor, half_slopes
 
-    def _sector_jacobians(self, jacobians: Floats) -> Iterator[Complexes]:
-        """Each sector's ∂T, shape (segment, parameter, expanded wave, rank)."""
-        yield from split(jacobians, [(sector.size, sector.rank) for sector in self.sectors])
-
     def expand(self, model: Complexes, slopes: Complexes, y: Floats) -> CellExpansion:
         """The NLL to second order. `slopes` is ∂`model`, with the parameters along a first axis."""
         parts = self.amplitudes(model, y)
@@ -208,9 +204,8 @@ class CellLikelihood:
                 matrix[block.segment] -= weighted_products(own, block.weights / total)
 
         scale = np.zeros(size)
-        for jacobian, whole, net in zip(
-            self._sector_jacobians(jacobians), expected, excess, strict=True
-        ):
+        by_sector = split(jacobians, [(sector.size, sector.rank) for sector in self.sectors])
+        for jacobian, whole, net in zip(by_sector, expected, excess, strict=True):
             moved = net.conj()[:, None] @ jacobian
             hessian += 2 * np.tensordot(jacobian.conj(), moved, ((0, 2, 3), (0, 2, 3))).real
             moved = whole.conj()[:, None] @ jacobian

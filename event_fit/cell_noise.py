@@ -175,6 +175,7 @@ def monte_carlo_scatter(cell: FittedCell, normalised: NormalisedSource, *, subse
             scatter += rows[:, :size].T @ rows[:, :size]
             if not generated[sample][1]:
                 mixed[sample] += rows[:, :size].T @ rows[:, size:]
+    source.events.release()
 
     responses[:, :, 1:] = responses[:, :, 1:].sum(axis=0)  # the samples share the waves' factors
     cross = np.zeros((size, size))

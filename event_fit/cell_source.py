@@ -250,6 +250,7 @@ def prepare_cell(source: CellSource, segments: Segments) -> PreparedCell:
     weights = np.concatenate([np.empty(0), *(block.weights for block in data)])
     cushioned = bool((weights < 0).any())
     integrals, acceptances, accepted = _integrate(normalised, keep=cushioned)
+    source.events.release()
     if not (acceptances > 0).any() or any(acceptances[block.sample] <= 0 for block in data):
         raise Unfittable("no_monte_carlo", "A sample has data here, but no Monte Carlo.")
 

@@ -204,6 +204,10 @@ class CellEvents:
         keys = [self.event_keys(sample, "data") for sample in self.samples]
         return dict(zip(self.samples, content_ranks(keys, distinct=True), strict=True))
 
+    def release(self) -> None:
+        """Let go of the rows that were put in the order of their events. They can be read again."""
+        self._groups.clear()
+
     def grouped_rows(self) -> int:
         """How many rows are held in memory, to be put in the order of their events."""
         return sum(

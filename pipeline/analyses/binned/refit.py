@@ -114,12 +114,18 @@ def _held_events(source: CellSource) -> int:
     return data
 
 
+def _worker_memory(_: None, processes: int) -> float:
+    return task_memory(processes)
+
+
 def _require_memory(analysis: Binned, plan: _Plan, samples: Sorted, executor: Executor) -> None:
     """Refuse a refit that would not fit into this process and into each worker."""
     job, mesh = plan.job, plan.mesh
     rows = job.reaction.amplitudes(_some_decays(samples)[:1], mesh.model.waves).shape[1]
     shared = len(mesh.model.local(0))
-    available = task_memory(executor.sharing + 1 if executor.sharing > 1 else 1)
+    processes = executor.sharing + 1 if executor.sharing > 1 else 1  # on this machine
+    (of_worker,) = executor.map("Refit: memory", _worker_memory, None, [processes])
+    available = min(task_memory(processes), of_worker)
 
     def require(held: Sequence[int]) -> None:
         needed = PROGRAM_BYTES

@@ -1,0 +1,183 @@
+"""The refit of a binned analysis, on a toy that is drawn without argand."""
+
+import numpy as np
+import pytest
+from support import k_pi_toy as toy
+from support.lab_events import analysis_of, pick
+
+import argand
+from argand.analyses.binned.refit import event_fit, refit_cells
+from argand.execution.executor import Executor
+
+SHAPE = ["R.mass", "R.width"]
+
+
+@pytest.fixture(scope="module")
+def files():
+    rng = np.random.default_rng(1)
+    return {"data": toy.data(rng), **toy.monte_carlo(rng)}
+
+
+@pytest.fixture(scope="module")
+def nominal(tmp_path_factory, files):
+    analysis = analysis_of(tmp_path_factory.mktemp("k_pi"), toy.CONFIG, files, toy.FILES)
+    refit = argand.refit(analysis)
+    return analysis, argand.fit_waves(analysis), argand.fit_resonances(analysis), refit
+
+
+@pytest.fixture
+def refit_of(nominal, files, tmp_path):
+    """Refits other events or settings, starting from the nominal stages."""
+    _, waves, stage2, _ = nominal
+
+    def refit(changed, settings=None, stage2=stage2, waves=waves):
+        analysis = analysis_of(tmp_path, toy.CONFIG, files | changed, toy.FILES | (settings or {}))
+        return refit_cells(analysis, waves, stage2, Executor())
+
+    return refit
+
+
+def pulls(fit, truth=toy.TRUTH):
+    """The data cannot tell the signs of the couplings here, if the D wave follows them."""
+    assert fit["status"] == "ok", fit["message"].item()
+    own = fit.sel(parameter=list(truth))
+    return (np.abs(own["value"].values) - list(truth.values())) / own["error"].values
+
+
+def assert_same(fit, other, names=SHAPE):
+    fit, other = fit.sel(parameter=names), other.sel(parameter=names)
+    assert (np.abs(fit["value"] - other["value"]) < 0.01 * other["error"]).all()
+    assert fit["error"].values == pytest.approx(other["error"].values, rel=0.005)
+
+
+def test_shapes_and_couplings_are_the_true_ones(nominal, files):
+    *_, refit = nominal
+    assert np.abs(pulls(refit)).max() < 3
+    assert refit["error"].sel(parameter="R[P].coupling[0].re") < 3
+    assert refit["observed_events"].sum() == len(files["data"]["mass"])
+    assert refit["expected_events"].sum() == pytest.approx(len(files["data"]["mass"]), rel=1e-4)
+
+
+def test_derivatives_match_differences(tmp_path):
+    rng = np.random.default_rng(2)
+    files, settings = {}, {"stage1.rank": {"all": 2}, "stage1.waves": ["S", "P", "D", "flat"]}
+    for name, slope in (("a", 0.3), ("b", -0.3)):
+        own = {"data": toy.data(rng, slope=slope, share=0.3), **toy.monte_carlo(rng, 2000, slope)}
+        own["background"] = toy.background(rng, 40)
+        files |= {f"{name}-{role}": events for role, events in own.items()}
+        settings |= {f"samples.{name}.{role}": f"{name}-{role}.npz" for role in own}
+    settings["stage2.resonances.R.mass"] = {"start": 0.9, "constraint": [0.9, 0.01]}
+    settings["stage2.waves.S.range"] = [0.8, 0.95]
+    analysis = analysis_of(tmp_path, toy.CONFIG, files, settings)
+    waves = argand.fit_waves(analysis)
+    fit = event_fit(analysis, waves, argand.fit_resonances(analysis), Executor())
+    likelihood = fit.likelihood
+    assert all(cell.fitted.all() and cell.floor for cell in likelihood.cells)
+
+    ys = [y + rng.normal(size=len(y)) for y in fit.groups]
+    dx = 0.01 * fit.start * fit.parameters.free * rng.normal(size=len(fit.start))
+    dys = [rng.normal(size=len(y)) for y in ys]
+    here = likelihood.expand(fit.start, ys)
+    slope, curvature = here.gradient @ dx, dx @ here.hessian @ dx
+    for group, dy in zip(here.groups, dys, strict=True):
+        slope += group.gradient @ dy
+        curvature += dy @ group.hessian @ dy + 2 * dy @ group.mixed @ dx[group.shared]
+    step = 1e-3
+    below, above = (
+        likelihood(fit.start + t * dx, [y + t * dy for y, dy in zip(ys, dys, strict=True)])
+        for t in (-step, step)
+    )
+    assert (above - below) / (2 * step) == pytest.approx(slope, rel=1e-4)
+    assert (above + below - 2 * here.value) / step**2 == pytest.approx(curvature, rel=1e-4)
+
+
+def test_order_of_events_and_scale_of_weights_do_not_matter(nominal, files, refit_of):
+    _, waves, stage2, refit = nominal
+    changed = {}
+    for role, weight in (("data", 1e-4), ("accepted", 7.0), ("generated", 7.0)):
+        size = len(files[role]["mass"])
+        changed[role] = pick(files[role], slice(None, None, -1)) | {"weight": np.full(size, weight)}
+    scale = np.where(stage2["role"] == "wave_coupling", 1e-2, 1)
+    fit = refit_of(
+        changed,
+        stage2=stage2.assign(value=stage2["value"] * scale),
+        waves=waves.assign(amplitude=waves["amplitude"] * 1e-2),
+    )
+    fit = fit.assign(value=fit["value"] / scale, error=fit["error"] / scale)
+    assert_same(fit, refit, list(toy.TRUTH))
+
+
+def test_rows_of_one_event_count_once(files, refit_of):
+    size = len(files["data"]["mass"])
+    weights = np.random.default_rng(3).uniform(0.5, 1.5, size)
+    once = files["data"] | {"weight": weights, "number": np.arange(size)}
+    twice = toy.joined(once, once) | {"weight": np.tile(weights / 2, 2)}
+    with_ids = {"events.data": {"path": "data.npz", "event_id": "number"}}
+    assert_same(refit_of({"data": twice}, with_ids), refit_of({"data": once}))
+
+
+def test_constraints_and_limits_hold(nominal, refit_of):
+    *_, refit = nominal
+    own = refit.sel(parameter="R.mass")
+    mass, error = float(own["value"]), float(own["error"])
+    key = "stage2.resonances.R.mass"
+    no_monte_carlo = {"stage1.monte_carlo_errors": False}
+    plain = float(refit_of({}, no_monte_carlo)["error"].sel(parameter="R.mass"))
+    pulled = {key: {"start": 0.9, "constraint": [mass + plain, plain]}}
+    own = refit_of({}, pulled | no_monte_carlo).sel(parameter="R.mass")
+    assert own["value"] == pytest.approx(mass + plain / 2, abs=0.03 * plain)
+    assert own["error"] == pytest.approx(plain / 2**0.5, rel=0.03)
+    limited = refit_of({}, {key: {"start": 0.91, "limits": [mass + 3 * error, 1]}})
+    assert limited["status"] == "flagged" and "R.mass is at a limit" in limited["message"].item()
+
+
+@pytest.mark.slow
+def test_a_resonance_may_be_narrower_than_a_bin_and_than_stage2_found(refit_of):
+    truth = toy.TRUTH | {"R.width": 0.008, "R[P].coupling[0].re": 200.0}
+    rng = np.random.default_rng(4)
+    fit = refit_of({"data": toy.data(rng, truth), **toy.monte_carlo(rng, 60_000)})
+    assert np.abs(pulls(fit, truth)).max() < 3.5
+
+
+def test_a_cell_needs_monte_carlo_but_no_data(files, refit_of):
+    def without_last_bin(role):
+        return {role: pick(files[role], files[role]["mass"] < 0.95)}
+
+    fit = refit_of(without_last_bin("accepted"))
+    assert fit.sizes["cell"] == 3 and np.abs(pulls(fit)).max() < 3.5
+    assert any("1 cells are left out" in line for line in fit.attrs["warnings"])
+    fit = refit_of(without_last_bin("data"))
+    assert fit["observed_events"][-1] == 0 and fit["expected_events"][-1] > 0
+
+
+def test_a_refit_that_is_too_large_is_refused(refit_of, monkeypatch, tmp_path):
+    monkeypatch.setattr("argand.analyses.binned.refit.task_memory", lambda sharing: 3e8)
+    with pytest.raises(argand.ConfigError, match=r"refit: needs about 0\.4 GB .* has 0\.3 GB"):
+        refit_of({})
+    assert not list(tmp_path.glob("**/*.mass"))
+
+
+def test_damaged_masses_are_read_again_and_the_rows_stay(nominal, refit_of, tmp_path):
+    refit_of({})
+    rows = {path: path.stat().st_mtime_ns for path in tmp_path.glob("**/*.f64")}
+    for path in rows:
+        masses = path.with_suffix(".mass")
+        masses.write_bytes(bytes(masses.stat().st_size))
+    assert_same(refit_of({}), nominal[-1])
+    assert len(rows) == 3 and rows == {path: path.stat().st_mtime_ns for path in rows}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("noisy", ["background", "monte_carlo"])
+def test_errors_match_the_scatter_of_toys(refit_of, noisy):
+    rng = np.random.default_rng(5)
+    found = []
+    for _ in range(20):
+        if noisy == "background":
+            changed = {"data": toy.joined(toy.data(rng), toy.background(rng, 4000))}
+            changed["sideband"] = toy.background(rng, 4000)
+            fit = refit_of(changed | toy.monte_carlo(rng), {"events.background": "sideband.npz"})
+        else:
+            fit = refit_of({"data": toy.data(rng), **toy.monte_carlo(rng, 2500)})
+        found.append(pulls(fit))
+    assert 0.75 < np.sqrt(np.mean(np.square(found))) < 1.3
