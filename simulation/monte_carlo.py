@@ -9,10 +9,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from argand.arrays import Floats, Hashes, Ints
+from argand.arrays import Floats, Hashes, Ints, mix
 from argand.fitting.resampling import multiplicities
 
-# An id is made of the upper bits of the event's key and of the number of its copy. Together they
+# An id is made of the upper bits of a hash of the event's key and of the number of its copy. Together they
 # have 53 bits, which any column holds exactly.
 _DROPPED_BITS = np.uint64(16)
 _COPIES = 32
@@ -27,7 +27,7 @@ def resampled_rows(keys: Hashes, seed: Sequence[int]) -> tuple[Ints, Ints]:
     times = multiplicities(keys, seed)
     rows = np.repeat(np.arange(len(keys)), times)
     copies = np.arange(len(rows)) - np.repeat(np.cumsum(times) - times, times)
-    return rows, (keys[rows] >> _DROPPED_BITS).astype(np.int64) * _COPIES + copies
+    return rows, (mix(keys[rows]) >> _DROPPED_BITS).astype(np.int64) * _COPIES + copies
 
 
 def drawn_rows(expected: Floats, rng: np.random.Generator) -> Ints:

@@ -51,8 +51,9 @@ class ToyTruth:
 
 @dataclass(frozen=True)
 class ToyMaker:
-    """Writes the events of the toy with some number into a folder, and gives the analysis that
-    fits them, with its store in that folder. It can be sent to a worker.
+    """Writes the events of the toy with some number into a folder, and gives its analysis.
+
+    That has its store in the same folder. A maker can be sent to a worker.
 
     Attributes
     ----------
@@ -75,7 +76,8 @@ class ToyMaker:
         folder.mkdir(parents=True, exist_ok=True)
         entropy = np.random.SeedSequence((analysis.config.seed, streams.STUDY_TOYS, number))
         seed = int(entropy.generate_state(1, np.uint64)[0] >> np.uint64(1))  # TOML has 63 bits
-        content = own_content(analysis) | {"seed": seed, "output": str(folder / "toy.zarr")}
+        content = own_content(analysis)
+        content.update(seed=seed, output=str(folder / "toy.zarr"))
         scale_yields(content, self.scale)
         if self.write_events:
             self.write_events(content, seed, folder)

@@ -108,10 +108,12 @@ def shown(study: xr.Dataset, *, full: bool) -> list[Table]:
         if (has_pulls & is_pooled).any():
             title = f"Toys, {_TITLES[name].lower()}, pooled"
             tables.append(_pooled_table(title, fit.isel(parameter=has_pulls & is_pooled)))
-    unknown = np.isfinite(study["mean_fit_error"]) & np.isnan(study["truth"])
+    unknown = study["mean_fit_error"].notnull() & study["truth"].isnull()
     count = int(unknown.any("fit").sum())
     if count:
-        tables.append(Table(f"{count} parameters have no true value of their name, and no pulls."))
+        tables.append(
+            Table(f"{count} parameters lack a true value in some fit, and have no pulls there.")
+        )
     return tables
 
 

@@ -1,6 +1,6 @@
 """The true amplitudes of a binned analysis's toys: from its fits, or from ``[simulate]``."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import xarray as xr
@@ -47,7 +47,7 @@ def _modelled(analysis: Binned, waves: xr.Dataset, values: Mapping[str, float]) 
     return in_all_cells(waves, bins, names, in_steps, used)
 
 
-def _mean_squares(reaction: Reaction, waves: xr.Dataset, wanted: Sequence[str]) -> Floats:
+def _mean_squares(reaction: Reaction, waves: xr.Dataset, wanted: Iterable[str]) -> Floats:
     """The mean |Ψ|² (bin, node, wave) over phase space; 1 for all waves but the `wanted` ones."""
     grid = grid_of(waves)
     mass = node_masses(grid, NODES)

@@ -41,11 +41,11 @@ def survey_file(
     """Read a file of Monte Carlo once for all toys. The item says whether it is accepted."""
     toy, cells = shared
     file, is_accepted = item
-    keys = [np.empty(0, np.uint64)]
+    keys: list[Hashes] = [np.empty(0, np.uint64)]
     expected = [np.empty(0)]
     for events, reduced in reduced_events(file, toy.reaction, CutFlow()):
-        has_ids = events.event_id is not None
-        keys.append(events.event_id if has_ids else row_keys(reduced.decay, events.weight))
+        ids = events.event_id
+        keys.append(row_keys(reduced.decay, events.weight) if ids is None else ids)
         if is_accepted:
             expected.append(events.weight * expected_events(toy, cells, reduced))
     return MonteCarloFile(file, np.concatenate(keys), np.concatenate(expected))

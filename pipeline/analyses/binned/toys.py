@@ -166,10 +166,12 @@ def cell_toy_maker(
     scale = options.events / float(waves["data_events"].sum()) if options.events else 1.0
     refit = refit_values(analysis.output, fit)
     model = None
+    nominal = {}
     values = {}
     if fit is not None and np.isfinite(fit["value"]).all():
         model = make_problem(analysis, waves).problem.model
-        values = scaled_couplings(model, values_by_name(fit) | refit, scale)
+        nominal = values_by_name(fit) | refit
+        values = scaled_couplings(model, nominal, scale)
     if options.truth == "simulate":
         toy, cells = plan_toy(analysis, executor)
         cells = [replace(cell, rate=scale * cell.rate) for cell in cells]
@@ -180,7 +182,6 @@ def cell_toy_maker(
         values = values | true_values if values else {}
     else:
         exact = all(table.monte_carlo for table in analysis.config.event_tables.values())
-        nominal = scaled_couplings(model, values, 1 / scale) if model else {}
         cell_truth = fitted_truth(analysis, waves, nominal, exact=exact)
         cell_truth = replace(cell_truth, amplitudes=np.sqrt(scale) * cell_truth.amplitudes)
         samples = _fitted_samples(analysis, waves, cell_truth, executor)
