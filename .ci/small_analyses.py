@@ -48,7 +48,7 @@ COMMANDS = [
 ]
 WITHOUT_WORKERS = {"predict", "moments", "export", "status"}
 DALITZ_STUDIES = {"moments", "build-model", "scan-spin"}
-ON_EVENTS = {"simulate", "stage1", "bootstrap", *DALITZ_STUDIES}
+ON_EVENTS = {"simulate", "stage1", "refit", "bootstrap", *DALITZ_STUDIES}
 
 
 @dataclass(frozen=True)
@@ -151,9 +151,11 @@ KINDS = {
     "dalitz-bins": Kind(
         write_own,
         {"tensor.mass": (2.46, 0.004), "tensor.width": (0.09, 0.008)},
-        refused={"bootstrap", *DALITZ_STUDIES},
+        refused={"bootstrap", "refit", *DALITZ_STUDIES},
     ),
-    "fat": Kind(write_fat, {"CP.chi": (-0.46, 1e-3), "Es.chi": (0.29, 1e-3)}, refused=ON_EVENTS),
+    "fat": Kind(
+        write_fat, {"CP.chi": (-0.46, 1e-3), "Es.chi": (0.29, 1e-3)}, refused={"toys", *ON_EVENTS}
+    ),
     "table": Kind(
         write_table,
         {"kappa.real": (0.710, 1e-3), "kappa.imag": (-0.5736, 1e-3)},
@@ -164,7 +166,15 @@ KINDS = {
 
 def run_commands(kind: Kind, config: Path, untried: set[str]) -> None:
     """The commands on Dask and those in `untried` run as the program; they leave that set."""
-    arguments = {"profile": [next(iter(kind.expected))], "scan-spin": ["rho(770)"]}
+    parameter, (value, _) = next(iter(kind.expected.items()))
+    owner, _, key = parameter.rpartition(".")
+    table = "parameters" if kind.write is write_fat else "stage2.resonances"
+    arguments = {
+        "profile": [parameter],
+        "scan-spin": ["rho(770)"],
+        "compare": ["--set", f"hypotheses.known.{table}.'{owner}'.{key}={value}"],
+        "toys": ["--set", "toys.count=2"],
+    }
     for command in COMMANDS:
         words = [command, config, *arguments.get(command, [])]
         if command not in WITHOUT_WORKERS:

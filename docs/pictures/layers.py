@@ -21,6 +21,7 @@ JOBS = {
     "config": "TOML, event files, parameters, plugins",
     "examples": "configs to start from",
     "simulation": "toy truth, detector and generators",
+    "event_fit": "resonances fitted to events",
     "stage1_massindep": "fits to events",
     "stage2_resfit": "fits to the results of stage 1",
     "datasets": "what is on disk",

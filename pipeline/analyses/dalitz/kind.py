@@ -43,6 +43,13 @@ class DalitzEventsKind(AnalysisKind[DalitzConfig]):
     def stage1_settings(self, *, may_be_gone: bool = False) -> Settings:
         return stage1_settings(self.analysis, may_be_gone=may_be_gone)
 
+    def refit(self, waves: xr.Dataset, fit: xr.Dataset, executor: Executor) -> xr.Dataset:
+        raise self.analysis.error(
+            "stage1.bins",
+            "mass bins have no refit. To fit these resonances to the events, list them as "
+            "[components], and remove this table.",
+        )
+
     def toy_maker(self, waves: xr.Dataset, fit: xr.Dataset | None, executor: Executor) -> ToyMaker:
         return plot_toy_maker(self.analysis, waves, fit)
 
