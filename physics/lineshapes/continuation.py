@@ -3,7 +3,7 @@
 import numpy as np
 
 from argand.arrays import Value
-from argand.physics.kinematics import breakup, breakup_squared, two_body_phase_space
+from argand.physics.kinematics import breakup, breakup_squared
 
 
 def continued_breakup(m: Value, a: float, b: float) -> Value:
@@ -17,13 +17,11 @@ def continued_breakup(m: Value, a: float, b: float) -> Value:
     return np.sqrt(above) * np.sqrt(breakup_squared(m, a, b) / above)
 
 
-def continued_phase_space(m: Value, a: float, b: float) -> Value:
-    """ρ = 2q/m. At one complex m it is continued straight down from the real axis.
+def continued_phase_space(m: complex, a: float, b: float, *, origin: float) -> complex:
+    """ρ = 2q/m at a complex m, continued from the real mass `origin`.
 
-    So a decay that is open at Re m is on its second sheet, and a closed one on its first.
+    So a decay that is open there is on its second sheet, and a closed one on its first.
     """
-    if not isinstance(m, complex):
-        return two_body_phase_space(m, a, b)
-    if m.real > a + b:
+    if origin > a + b:
         return 2 * continued_breakup(m, a, b) / m
     return 2j * np.sqrt(-breakup_squared(m, a, b)) / m

@@ -1,18 +1,21 @@
 """The Flatté amplitude of a resonance with several two-body channels."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from argand.arrays import Value
+from argand.physics.kinematics import two_body_phase_space
 from argand.physics.lineshapes.breit_wigner import propagator
 from argand.physics.lineshapes.channel import Channel
-from argand.physics.lineshapes.continuation import continued_phase_space
 
 
 def coupled_channels(
-    m: Value, mass: Value, channels: Iterable[tuple[Value, float, float]]
+    m: Value,
+    mass: Value,
+    channels: Iterable[tuple[Value, float, float]],
+    phase_space: Callable[[Value, float, float], Value] = two_body_phase_space,
 ) -> Value:
     """1 / (m₀² − m² − i Σ g²ρ), for channels (g² in GeV², daughter mass, daughter mass)."""
-    total = sum(g_squared * continued_phase_space(m, a, b) for g_squared, a, b in channels)
+    total = sum(g_squared * phase_space(m, a, b) for g_squared, a, b in channels)
     return propagator(m, mass, total / mass)
 
 

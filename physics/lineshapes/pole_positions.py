@@ -1,12 +1,15 @@
 """The pole √s = M − iΓ/2 of a line shape, on the sheet next to the physical axis. In GeV."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
 from argand.physics.lineshapes.breit_wigner import a2_two_channel, breit_wigner
 from argand.physics.lineshapes.channel import Channel
-from argand.physics.lineshapes.flatte import flatte
+from argand.physics.lineshapes.continuation import continued_phase_space
+from argand.physics.lineshapes.flatte import coupled_channels, flatte
 from argand.physics.lineshapes.gounaris_sakurai import gounaris_sakurai
 from argand.physics.lineshapes.lass import glass, lass
 from argand.physics.lineshapes.pole import pole
@@ -17,7 +20,8 @@ _WIDTH_STEPS = 12  # in which a pole is followed, from a narrow width to the who
 _MOST_ITERATIONS = 60
 _FIRST_STEP = 1e-3  # of the distance from the real axis
 _TOLERANCE = 1e-13  # GeV
-_BESIDE_THRESHOLD = 0.02  # GeV: where the search for a pole begins, to either side of a threshold
+_LAST_STEP = 1e-5  # GeV: the longest step that can end on the pole to the last bit
+_FLATTE_DEPTHS = 0.01, 0.05, 0.2  # GeV below the real axis, where the searches begin
 
 
 def has_pole(shape: Shape) -> bool:
@@ -34,8 +38,8 @@ def _nearest_pole(amplitude: Callable[[complex], complex], start: complex) -> co
         return NO_POLE
     for _ in range(_MOST_ITERATIONS):
         value = amplitude(m)
-        if np.isinf(value):
-            return complex(m)
+        if not np.isfinite(value):  # as it is if the last step has hit the pole exactly
+            return complex(m) if abs(m - previous) < _LAST_STEP else NO_POLE
         step = (m - previous) / (1 - before * value)
         previous = m
         before = 1 / value
@@ -56,18 +60,26 @@ def _followed_pole(shape: Shape, channel: Channel, values: Mapping[str, float]) 
 
 
 def _flatte_pole(channel: Channel, values: Mapping[str, float]) -> complex:
-    """Of the poles straight below the physical axis, the one that is nearest to the mass."""
+    """The pole that is nearest to the stretch of the physical axis that its sheet touches.
+
+    Each stretch between two thresholds has a sheet of its own.
+    """
     mass = values["mass"]
-    thresholds = [values.get(f"m{i}a", 0.0) + values.get(f"m{i}b", 0.0) for i in (2, 3)]
-    places = [mass]
-    for threshold in filter(None, [sum(channel.masses), *thresholds]):
-        places += [threshold - _BESIDE_THRESHOLD, threshold + _BESIDE_THRESHOLD]
-    found = [
-        _nearest_pole(lambda m: flatte(m, channel, **values), complex(place, -_BESIDE_THRESHOLD))
-        for place in places
-    ]
-    below = [position for position in found if position.real > 0 and position.imag < 0]
-    return min(below, key=lambda position: abs(position - mass), default=NO_POLE)
+    decays = [(values["g"] ** 2, *channel.masses)]
+    for i in (2, 3):
+        if values.get(f"g{i}"):
+            daughters = values.get(f"m{i}a", 0.0), values.get(f"m{i}b", 0.0)
+            decays.append((values[f"g{i}"] ** 2, *daughters))
+    thresholds = sorted({a + b for _, a, b in decays})
+    distances = {}
+    for low, high in pairwise([*thresholds, np.inf]):
+        on_sheet = partial(continued_phase_space, origin=high)
+        amplitude = partial(coupled_channels, mass=mass, channels=decays, phase_space=on_sheet)
+        for depth in _FLATTE_DEPTHS:
+            position = _nearest_pole(amplitude, complex(np.clip(mass, low, high), -depth))
+            if position.imag < 0 and abs(position - mass) < mass / 2:
+                distances[position] = abs(position - np.clip(position.real, low, high))
+    return min(distances, key=distances.__getitem__, default=NO_POLE)
 
 
 def pole_position(shape: Shape, channel: Channel, values: Mapping[str, float]) -> complex:

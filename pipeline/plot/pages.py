@@ -70,9 +70,12 @@ def _waves_to_draw(waves: xr.Dataset, fit: xr.Dataset | None) -> list[str]:
 def titled(draw: Callable[[], Figure], channel: str) -> Figure:
     """The figure that `draw` gives, with the name of its channel before its title."""
     figure = draw()
-    title = ":  ".join(filter(None, [literal(channel), figure.get_suptitle()]))
-    heights = [text.get_position()[1] for text in figure.texts]
-    figure.suptitle(title, y=max(heights, default=1.0))
+    if figure.get_suptitle():  # the figure has made room for it
+        _, height = figure.texts[0].get_position()
+        figure.suptitle(f"{literal(channel)}:  {figure.get_suptitle()}", y=height)
+    else:
+        figure.set_layout_engine("constrained")
+        figure.suptitle(literal(channel))
     return figure
 
 

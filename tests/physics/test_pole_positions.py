@@ -32,9 +32,11 @@ def test_a_running_width_has_its_pole_on_the_second_sheet(width):
 
 
 def test_a_constant_width_has_the_textbook_pole():
-    channel = Channel((0.77, PION), 0, 5.0, running_width=False)
-    found = pole_position(SHAPES["breit_wigner"], channel, {"mass": 1.3, "width": 0.4})
-    assert found == pytest.approx(np.sqrt(1.3**2 - 1.3j * 0.4))
+    channel = Channel((0.77, PION), 0, 5.0, running_width=False, unit_peak=True)
+    for mass in np.arange(0.8, 2.0, 0.05):
+        for width in (1e-4, 0.01, 0.3, 0.4):
+            found = pole_position(SHAPES["breit_wigner"], channel, {"mass": mass, "width": width})
+            assert found == pytest.approx(np.sqrt(mass**2 - 1j * mass * width), abs=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -55,3 +57,12 @@ def test_the_pole_is_that_of_a_rational_fit_on_the_real_axis(name, L, values, ma
 
 def test_a_shape_with_a_tabulated_phase_space_has_no_pole():
     assert not has_pole(SHAPES["bowler"])
+
+
+def test_a_flatte_pole_may_lie_above_the_threshold_of_its_closed_decay():
+    values = {"mass": 0.9957, "g": 0.313, "g2": 0.755, "m2a": KAON, "m2b": KAON}
+    s = pole_position(SHAPES["flatte"], Channel((PION, PION), 0, 5.0), values) ** 2
+    of_pions = np.sqrt(1 - 4 * PION**2 / s)
+    of_kaons = 1j * np.sqrt(4 * KAON**2 / s - 1)
+    assert s.real > 4 * KAON**2 and s.imag < 0
+    assert abs(0.9957**2 - s - 1j * (0.313**2 * of_pions + 0.755**2 * of_kaons)) < 1e-10

@@ -39,6 +39,7 @@ def test_the_fit_of_an_export_is_that_of_its_store(exported, name):
     assert kind(analysis).figures(fit)
 
 
+@pytest.mark.slow
 def test_the_exported_intensities_and_phases_come_close(exported):
     stored = argand.open(exported / "three-pion" / "results.zarr")["stage2"]
     fit = argand.fit_resonances(reading(exported / "three-pion", "results-export/csv/waves.csv"))
@@ -86,6 +87,7 @@ def test_a_dalitz_table_with_no_errors_needs_assumed_ones(exported):
     assert chi2 == pytest.approx(np.square(table[fitted, 1]).sum() / np.array([1, 4]))
 
 
+@pytest.mark.slow
 def test_stores_of_two_reactions_as_channels_give_their_own_fits(exported):
     """They share no resonance here. One has amplitudes in t′ bins, and the other moments."""
     stage2 = {"channels": {}, "resonances": {}, "waves": {}, "starts": 4}

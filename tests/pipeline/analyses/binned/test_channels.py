@@ -34,7 +34,7 @@ def channels(tmp_path):
     }
 
 
-def test_two_channels_give_the_truth_with_one_width(tmp_path, channels, no_figures):
+def test_two_channels_give_the_truth_with_one_width(tmp_path, channels):
     analysis = load(tmp_path, channels=channels)
     fit = argand.fit_resonances(analysis)
     assert fit["status"] == "ok" and fit["chi2"] < 1e-3
@@ -44,12 +44,18 @@ def test_two_channels_give_the_truth_with_one_width(tmp_path, channels, no_figur
     assert fit["channel_points"].values.tolist() == [42, 48]
     curve = argand.plot.of_channel(fit, "a")["model_rho"].sel(wave="D1+", wave_b="D1+").values[0]
     assert curve.real == pytest.approx(abs(amplitudes(ETA_PRIME)["D1+"][2:]) ** 2, rel=1e-3)
+    swapped = load(tmp_path, channels=dict(reversed(channels.items())))
+    assert kind(swapped).plan_stage2().settings == fit.attrs["settings"]
+
+
+@pytest.mark.slow
+def test_a_fit_of_channels_has_a_report_an_export_and_profiles(tmp_path, channels):
+    analysis = load(tmp_path, channels=channels)
+    argand.fit_resonances(analysis)
     assert "Poles" in (argand.write_report(analysis) / "index.html").read_text()
     assert (argand.export(analysis) / "csv" / "poles.csv").read_text().count("\n") == 3
     scan = argand.profile(analysis, "a2.mass", points=3)
     assert float(scan["upper"]) == pytest.approx(float(scan["error"]), rel=0.05)
-    swapped = load(tmp_path, channels=dict(reversed(channels.items())))
-    assert kind(swapped).plan_stage2().settings == fit.attrs["settings"]
 
 
 def test_a_shared_constraint_counts_once_and_offsets_reach_each_channel(tmp_path, channels):
@@ -143,12 +149,11 @@ def compass_residuals(files, values):
     return np.concatenate(residuals)
 
 
-def test_the_compass_example_agrees_with_a_plain_scipy_fit(tmp_path, outside, full):
+@pytest.mark.slow
+def test_the_compass_example_agrees_with_a_plain_scipy_fit(tmp_path, outside):
     for path in outside("compass_etapi").glob("*.txt"):
         shutil.copyfile(path, tmp_path / path.name)
-    analysis = argand.load(
-        write_example("compass-eta-pi", tmp_path), {"stage2.starts": 8 if full else 1}
-    )
+    analysis = argand.load(write_example("compass-eta-pi", tmp_path), {"stage2.starts": 3})
     fit = argand.fit_resonances(analysis)
     values = dict(zip(fit["parameter"].values, fit["value"].values, strict=True))
     assert fit["status"] == "ok"
@@ -165,7 +170,6 @@ def test_the_compass_example_agrees_with_a_plain_scipy_fit(tmp_path, outside, fu
 
     start = np.random.default_rng(1).uniform(-0.5, 0.5, len(names))
     plain = least_squares(residuals, start, ftol=1e-10)
-    print("largest pull", abs(plain.x).max(), "chi2", 2 * plain.cost, float(fit["chi2"]))
     assert fit["points"] == len(plain.fun) == 234
     assert 2 * plain.cost == pytest.approx(float(fit["chi2"]), abs=0.01)
     assert abs(plain.x).max() < 0.05

@@ -150,7 +150,8 @@ def moment_rows():
     return table
 
 
-def test_moments_give_the_truth_and_a_report(tmp_path, no_figures):
+@pytest.mark.slow
+def test_moments_give_the_truth_and_a_report(tmp_path):
     analysis = load(tmp_path, input=write_rows(tmp_path / "h.csv", moment_rows()), starts=6)
     fit = argand.fit_resonances(analysis)
     assert_true_values(fit)
@@ -162,6 +163,7 @@ def test_moments_give_the_truth_and_a_report(tmp_path, no_figures):
         plan(tmp_path, [moment_rows()[0] | {"moment": "Y20"}])
 
 
+@pytest.mark.slow
 def test_a_template_is_the_nonresonant_term_of_a_variant(tmp_path):
     waves = amplitudes()
     deck = 60 * np.exp(-((MASSES - 1.2) ** 2) + 0.8j * MASSES)
