@@ -21,12 +21,18 @@ def input_toy_maker(analysis: Analysis, fit: xr.Dataset, options: Toys) -> ToyMa
         key = "toys.events" if options.events else "toys.truth"
         raise analysis.error(key, "needs events, and stage2.input has none. Remove the key.")
     analysis = as_fitted(analysis, None, fit)
-    planned = kind(analysis).plan_stage2().fit
-    if not isinstance(planned, ResonanceFit):
+    plan = kind(analysis).plan_stage2()
+    if not isinstance(plan.fit, ResonanceFit):
         message = "toys need events, or waves as the input of stage 2. This analysis has neither."
         raise analysis.error("reaction.type", message)
     values = values_by_name(fit)
-    truth = ToyTruth("stage2", {"stage2": values}, sign_sets(planned.problem.model))
+    warnings = []
+    if plan.source is not None and plan.source.attrs.get("errors") in ("uncorrelated", "assumed"):
+        warnings.append(
+            "The input's errors are assumed, or lack their correlations. The toys take them to be "
+            "right, and so cannot show what that does to the fit."
+        )
+    truth = ToyTruth("stage2", {"stage2": values}, sign_sets(plan.fit.problem.model), warnings)
     starts = {"stage2": parameter_start(values)}
     return ToyMaker(analysis, truth, None, starts, full_search=options.search == "full")
 

@@ -18,6 +18,7 @@ from argand.analyses.input_toys import fit_input_toy
 from argand.analyses.kind import kind
 from argand.analyses.toy import ToyMaker
 from argand.config.load import Analysis
+from argand.datasets.acceptance import NOT_CORRECTED
 from argand.datasets.statuses import failures, is_usable
 from argand.execution.executor import Executor
 from argand.execution.stored import log
@@ -76,9 +77,9 @@ def _record(job: ToyJob, result: xr.Dataset) -> FitRecord:
     """The status, the warnings and the numbers of a fit.
 
     Warnings are left out that only tell how a toy is made: those on its files, which may repeat
-    events, and that a short search has not confirmed its minimum.
+    events or lack Monte Carlo, and that a short search has not confirmed its minimum.
     """
-    of_files = result.attrs.get("event_warnings", [])
+    of_files = [*result.attrs.get("event_warnings", []), NOT_CORRECTED]
     warnings = [line for line in result.attrs.get("warnings", []) if line not in of_files]
     if not job.maker.full_search:
         warnings = [line for line in warnings if not line.startswith(_UNCONFIRMED)]

@@ -27,6 +27,7 @@ def test_a_dalitz_fit_finds_the_stored_minimum_from_bad_start_values(dalitz_toy)
     assert not list(moved.output.glob("stage1_*"))
 
 
+@pytest.mark.slow
 def test_cells_start_from_waves_of_the_same_name(toy):
     nominal = argand.fit_waves(argand.load(toy)).isel(mass=[4, 5])
     settings = {

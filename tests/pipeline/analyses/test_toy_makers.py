@@ -2,9 +2,11 @@
 
 import shutil
 
+import cloudpickle
 import numpy as np
 import pytest
 from support import rough_toy
+from support.results import stored_group
 from support.small_toy import edit_events
 
 import argand
@@ -16,9 +18,10 @@ from argand.execution.executor import Executor
 
 
 def maker_of(analysis):
+    """The maker of the analysis's toys, as a worker receives it."""
     waves = argand.fit_waves(analysis)
     fit = argand.fit_resonances(analysis) if analysis.config.stage2 else None
-    return kind(analysis).toy_maker(waves, fit, Executor())
+    return cloudpickle.loads(cloudpickle.dumps(kind(analysis).toy_maker(waves, fit, Executor())))
 
 
 def columns(toy, role="data", sample=""):
@@ -32,6 +35,7 @@ def mass_spectrum(events):
     return np.histogram(mass, 20, (1.12, 1.52))[0]
 
 
+@pytest.mark.slow
 def test_data_and_monte_carlo_of_a_toy_both_have_their_own_noise(dalitz_toy, tmp_path):
     accepted = rough_toy.uniform(np.random.default_rng(2), 3000)
     np.savez(tmp_path / "accepted.npz", m12_sq=accepted[0], m13_sq=accepted[1])
@@ -61,6 +65,7 @@ def test_data_and_monte_carlo_of_a_toy_both_have_their_own_noise(dalitz_toy, tmp
     assert 0.85 < pulls.std() < 1.15
 
 
+@pytest.mark.slow
 def test_a_toy_keeps_vetoes_fractions_of_each_event_and_the_scale_of_weights(tmp_path):
     points, chance = rough_toy.mixed(np.random.default_rng(3), 700, 700)
     config = rough_toy.write_analysis(tmp_path, points, p=chance, weight=np.full(len(chance), 2.5))
@@ -74,7 +79,14 @@ def test_a_toy_keeps_vetoes_fractions_of_each_event_and_the_scale_of_weights(tmp
     assert set(events["weight"]) == {2.5}
     assert rough_toy.kept(s, t, rough_toy.VETOES).all()
     in_peaks = rough_toy.intensity(s, t) > 2
-    assert in_peaks[own < 0.02].mean() < 0.1 < 0.4 < in_peaks[own > 0.7].mean()
+    rng = np.random.default_rng(4)
+    flat = rough_toy.uniform(rng, 20_000)
+    signal = rough_toy.signal(rng, 5000, {"values": [[1.0]]}, rough_toy.VETOES)
+    of_flat = (rough_toy.intensity(*flat[:, rough_toy.kept(*flat, rough_toy.VETOES)]) > 2).mean()
+    of_signal = (rough_toy.intensity(*signal) > 2).mean()
+    for rows in (own < 0.02, own > 0.7):
+        expected = of_flat + own[rows].mean() * (of_signal - of_flat)
+        assert in_peaks[rows].mean() == pytest.approx(expected, abs=0.06)
 
 
 def test_yields_scale_and_constraints_are_drawn_around_the_truth(dalitz_toy, tmp_path):
@@ -124,11 +136,11 @@ def test_a_binned_toy_has_the_spectrum_of_the_data_and_its_own_monte_carlo(toy, 
     assert len(np.unique(generated)) / len(generated) == pytest.approx(1 - np.exp(-1), abs=0.01)
     assert (columns(maker(0, tmp_path / "again"))["final"] == columns(first)["final"]).all()
     edit_events(toy.parent / "data.npz", lambda x: x | {"weight": x["final"][:, 0, 0]})
-    waves, fit = (argand.open_store(analysis.output)[x].to_dataset() for x in ("stage1", "stage2"))
     with pytest.raises(ConfigError, match=r"events\.data: .*weights that differ"):
-        kind(analysis).toy_maker(waves, fit, Executor())
+        kind(analysis).toy_maker(stored_group(toy), None, Executor())
 
 
+@pytest.mark.slow
 def test_a_binned_store_is_a_truth_in_other_bins(toy, tmp_path):
     (tmp_path / "new").mkdir()
     settings = {

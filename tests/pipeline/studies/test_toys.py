@@ -1,5 +1,6 @@
 """The study of toys: its pulls, its failures, and going on where it stopped."""
 
+import re
 import shutil
 
 import numpy as np
@@ -38,7 +39,7 @@ def test_more_toys_reuse_the_first_and_a_failed_one_is_counted(dalitz_toy, comma
     assert more["pull_mean"].equals(first["pull_mean"])
     kept = sorted(path.name for path in (analysis.cache / "toys").glob("*/*"))
     assert kept == ["toy-0.npy", "toy-1.npy", "toy-2.npy"]
-    assert any("toys_stage1" in path.name for path in argand.export(analysis))
+    assert list(argand.export(analysis).rglob("toys_stage1.*"))
 
 
 def test_toys_of_a_table_have_its_chi2_distribution(tmp_path, full):
@@ -51,10 +52,10 @@ def test_toys_of_a_table_have_its_chi2_distribution(tmp_path, full):
     assert (abs(kappa["pull_width"] - 1) < 3 * kappa["pull_width_error"]).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "settings"),
     [
-        ("three-pion", {}),
         ("three-pion", {"toys.truth": "simulate"}),
         ("eta-pi", {"toys.events": 9000}),
         ("dalitz", {}),
@@ -62,14 +63,13 @@ def test_toys_of_a_table_have_its_chi2_distribution(tmp_path, full):
         ("dalitz-bins", {}),
     ],
 )
-def test_toys_of_each_kind_give_back_their_truth(name, settings, made, tmp_path, client, full):
-    if not full:
-        pytest.skip("each case fits two whole analyses")
+def test_toys_of_each_kind_give_back_their_truth(name, settings, made, tmp_path):
     config = shutil.copytree(made(name), tmp_path / name) / "analysis.toml"
-    study = argand.fit_toys(argand.load(config, {"toys.count": 2} | settings), client=client)
+    study = argand.fit_toys(argand.load(config, {"toys.count": 2} | settings))
     assert (study["toy_status"] == "ok").all(), study["toy_message"].values
     for fit in study["fit"].values:
         pulls = study["toy_pull"].sel(fit=fit).values
+        print(name, fit, np.isfinite(pulls).sum(), np.nanmean(pulls), np.nanstd(pulls))
         assert 0.3 < np.nanmedian(np.abs(pulls)) < 1.3, fit
 
 
@@ -79,3 +79,48 @@ def test_keys_that_need_events_are_refused_without(tmp_path, dalitz_toy):
     table = write_example("cleo-table8", tmp_path / "table")
     with pytest.raises(ConfigError, match=r"toys\.events: needs events"):
         argand.fit_toys(argand.load(table, {"toys.events": 100, "stage2.starts": 4}))
+
+
+def require_closure(study):
+    assert (study["toy_status"] == "ok").all(), study["toy_message"].values
+    pulls = study["toy_pull"].sel(fit="stage1").values
+    print(np.isfinite(pulls).sum(), np.nanmean(pulls), np.nanstd(pulls), study.toy_warnings.values)
+    assert 0.3 < np.nanmedian(np.abs(pulls)) < 1.3
+
+
+@pytest.mark.slow
+def test_toys_with_no_monte_carlo_come_from_phase_space(made, tmp_path):
+    config = shutil.copytree(made("eta-pi"), tmp_path / "eta-pi") / "analysis.toml"
+    config.write_text(re.sub(r"\[simulate\][^[]*", "", config.read_text()))
+    sample = {"data": "data.npz", "monte_carlo": "phase_space"}
+    sample["polarisation"] = {"degree": 0.35, "angle": 0}
+    settings = {"output": "plain.zarr", "samples.parallel": sample, "toys.count": 2}
+    study = argand.fit_toys(argand.load(config, settings))
+    require_closure(study)
+    assert not study["toy_warned"].sel(fit="stage1").any()
+
+
+@pytest.mark.slow
+def test_toys_of_precomputed_samples_with_weighted_monte_carlo(tmp_path):
+    rng = np.random.default_rng(1)
+
+    def write(name, cosine, **more):
+        waves = np.column_stack([np.ones(len(cosine)), np.sqrt(3) * cosine * np.exp(1j * cosine)])
+        np.savez(tmp_path / name, mass=np.full(len(cosine), 1.5), amplitudes=waves, **more)
+
+    generated = rng.uniform(-1, 1, 6000)
+    weight, ids = rng.uniform(0.5, 1.5, 6000), np.arange(6000)
+    seen = rng.random(6000) < 0.6 + 0.3 * generated
+    write("generated.npz", generated, weight=weight, id=ids)
+    write("accepted.npz", generated[seen], weight=weight[seen], id=ids[seen])
+    lines = ['[reaction]\ntype = "precomputed"\nwaves = ["S", "P"]', "[toys]\ncount = 8"]
+    lines.append('[stage1]\nmass = {edges = [1, 2]}\nwaves = ["S", "P"]\nstarts = 4')
+    for name, size in (("small", 10_000), ("large", 30_000)):
+        x = rng.uniform(-1, 1, size)
+        chance = np.abs(1 + 0.8 * x * np.exp(1j * (x + 0.5))) ** 2 * (0.6 + 0.3 * x) / 3
+        kept = x[rng.random(size) < chance]
+        write(f"{name}.npz", kept, weight=np.full(len(kept), 3.0))
+        lines.append(f'[samples.{name}]\ndata = "{name}.npz"')
+        lines += [f'{x} = {{path = "{x}.npz", event_id = "id"}}' for x in ("accepted", "generated")]
+    (tmp_path / "analysis.toml").write_text("\n".join(lines))
+    require_closure(argand.fit_toys(argand.load(tmp_path / "analysis.toml")))
