@@ -46,7 +46,7 @@ from argand.stage2_resfit.problem import Problem
 from argand.stage2_resfit.redundancy import model_degeneracy
 
 _NODES = 5  # of the Gauss-Legendre mean over a bin
-_STAGE2_KEYS = {"resonances", "nonresonant", "starts", "range"}
+_STAGE2_KEYS = {"resonances", "nonresonant", "starts", "start_from", "range"}
 
 
 def _derive(

@@ -22,6 +22,7 @@ from argand.datasets.acceptance import NOT_CORRECTED
 from argand.datasets.statuses import failures, is_usable
 from argand.execution.executor import Executor
 from argand.execution.stored import log
+from argand.stage1_massindep.summaries import contested_cells
 from argand.studies.nominal import Results
 from argand.studies.quantities import Quantity, quantities
 from argand.studies.refit import refit_of
@@ -87,6 +88,8 @@ def _record(job: ToyJob, result: xr.Dataset) -> FitRecord:
         failed = failures(result.assign(status=result["status"].where(~job.failed_cells, "ok")))
         status = "failed_cells" if failed else "ok"
         message = f"{len(failed)} cells failed, the first at {failed[0]}" if failed else ""
+        if contested := contested_cells(result):
+            warnings.append(f"In {contested} cells another minimum lies close above the best.")
     else:
         status, message = str(result["status"].item()), str(result["message"].item())
     numbers = {name: (x.value, x.error) for name, x in compared_numbers(result).items()}

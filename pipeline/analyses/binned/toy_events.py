@@ -61,11 +61,9 @@ def _columns(events: Events) -> Columns:
 def _joined(parts: Iterable[Columns]) -> Columns:
     """The rows of all parts, one after the other."""
     filled = [part for part in parts if part]
-    return (
-        {name: np.concatenate([part[name] for part in filled]) for name in filled[0]}
-        if filled
-        else {}
-    )
+    if not filled:
+        return {}
+    return {name: np.concatenate([part[name] for part in filled]) for name in filled[0]}
 
 
 def _take(source: MonteCarloFile, reaction: Reaction, *selections: Ints) -> list[Columns]:

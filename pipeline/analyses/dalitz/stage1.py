@@ -65,10 +65,8 @@ def stage1_settings(analysis: Dalitz, *, may_be_gone: bool = False) -> Settings:
     config = analysis.config
     built_in = (*SHAPES, "binned")
     has_plugin_shape = any(table.shape not in built_in for table in config.components.values())
-    plain = config.model_copy(
-        update={"stage1": config.stage1.model_copy(update={"start_from": None})}
-    )
-    settings = settings_of(plain, include=_FITTED)
+    without_path = config.stage1.model_copy(update={"start_from": None})
+    settings = settings_of(config.model_copy(update={"stage1": without_path}), include=_FITTED)
     settings |= start_settings(analysis, may_be_gone=may_be_gone)
     settings |= plugin_settings(analysis, shapes=has_plugin_shape and not config.stage1.bins)
     file_keys = set(Events.model_fields)  # files count by their content, under "events"

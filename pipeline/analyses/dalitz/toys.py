@@ -176,9 +176,10 @@ def _write_bins(
     for number, own in enumerate(samples):
         rng = toy_generator(seed, DATA_STREAM, number)
         detector = own.detector
-        events = detector.mixture.shares() * (
-            1 / own.weight if detector.mixture.extended else own.size
-        )
+        if detector.mixture.extended:
+            events = detector.mixture.shares() / own.weight
+        else:
+            events = detector.mixture.shares() * own.size
         backgrounds = events[len(detector.modes) :]
         rates = luminosities[detector.name] / own.weight
         points = draw_binned_sample(

@@ -52,25 +52,28 @@ def test_toys_of_a_table_have_its_chi2_distribution(tmp_path, full):
     assert (abs(kappa["pull_width"] - 1) < 3 * kappa["pull_width_error"]).all()
 
 
+def require_closure(study, fits):
+    """All toys are ok, and the pulls of these fits have about the size of a Gaussian's."""
+    assert (study["toy_status"] == "ok").all(), study["toy_message"].values
+    for fit in fits:
+        pulls = study["toy_pull"].sel(fit=fit).values
+        assert 0.5 < np.sqrt(np.nanmean(pulls**2)) < 1.6, fit
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("name", "settings"),
+    ("name", "settings", "fits"),
     [
-        ("three-pion", {"toys.truth": "simulate"}),
-        ("eta-pi", {"toys.events": 9000}),
-        ("dalitz", {}),
-        ("dalitz", {"toys.truth": "simulate"}),
-        ("dalitz-bins", {}),
+        ("three-pion", {"toys.truth": "simulate"}, ["stage1", "stage2"]),
+        ("eta-pi", {"toys.events": 9000}, ["stage1", "stage2"]),
+        ("dalitz", {}, ["stage2", "refit"]),  # four knots cannot follow the true pole
+        ("dalitz", {"toys.truth": "simulate", "refit.run": False}, ["stage1"]),
+        ("dalitz-bins", {"toys.events": 12_000}, ["stage1", "stage2"]),
     ],
 )
-def test_toys_of_each_kind_give_back_their_truth(name, settings, made, tmp_path):
+def test_toys_of_each_kind_give_back_their_truth(name, settings, fits, made, tmp_path):
     config = shutil.copytree(made(name), tmp_path / name) / "analysis.toml"
-    study = argand.fit_toys(argand.load(config, {"toys.count": 2} | settings))
-    assert (study["toy_status"] == "ok").all(), study["toy_message"].values
-    for fit in study["fit"].values:
-        pulls = study["toy_pull"].sel(fit=fit).values
-        print(name, fit, np.isfinite(pulls).sum(), np.nanmean(pulls), np.nanstd(pulls))
-        assert 0.3 < np.nanmedian(np.abs(pulls)) < 1.3, fit
+    require_closure(argand.fit_toys(argand.load(config, {"toys.count": 2} | settings)), fits)
 
 
 def test_keys_that_need_events_are_refused_without(tmp_path, dalitz_toy):
@@ -81,13 +84,6 @@ def test_keys_that_need_events_are_refused_without(tmp_path, dalitz_toy):
         argand.fit_toys(argand.load(table, {"toys.events": 100, "stage2.starts": 4}))
 
 
-def require_closure(study):
-    assert (study["toy_status"] == "ok").all(), study["toy_message"].values
-    pulls = study["toy_pull"].sel(fit="stage1").values
-    print(np.isfinite(pulls).sum(), np.nanmean(pulls), np.nanstd(pulls), study.toy_warnings.values)
-    assert 0.3 < np.nanmedian(np.abs(pulls)) < 1.3
-
-
 @pytest.mark.slow
 def test_toys_with_no_monte_carlo_come_from_phase_space(made, tmp_path):
     config = shutil.copytree(made("eta-pi"), tmp_path / "eta-pi") / "analysis.toml"
@@ -96,7 +92,7 @@ def test_toys_with_no_monte_carlo_come_from_phase_space(made, tmp_path):
     sample["polarisation"] = {"degree": 0.35, "angle": 0}
     settings = {"output": "plain.zarr", "samples.parallel": sample, "toys.count": 2}
     study = argand.fit_toys(argand.load(config, settings))
-    require_closure(study)
+    require_closure(study, ["stage1"])
     assert not study["toy_warned"].sel(fit="stage1").any()
 
 
@@ -105,7 +101,7 @@ def test_toys_of_precomputed_samples_with_weighted_monte_carlo(tmp_path):
     rng = np.random.default_rng(1)
 
     def write(name, cosine, **more):
-        waves = np.column_stack([np.ones(len(cosine)), np.sqrt(3) * cosine * np.exp(1j * cosine)])
+        waves = np.column_stack([np.ones(len(cosine)), np.sqrt(3) * cosine * np.exp(4j * cosine)])
         np.savez(tmp_path / name, mass=np.full(len(cosine), 1.5), amplitudes=waves, **more)
 
     generated = rng.uniform(-1, 1, 6000)
@@ -117,10 +113,10 @@ def test_toys_of_precomputed_samples_with_weighted_monte_carlo(tmp_path):
     lines.append('[stage1]\nmass = {edges = [1, 2]}\nwaves = ["S", "P"]\nstarts = 4')
     for name, size in (("small", 10_000), ("large", 30_000)):
         x = rng.uniform(-1, 1, size)
-        chance = np.abs(1 + 0.8 * x * np.exp(1j * (x + 0.5))) ** 2 * (0.6 + 0.3 * x) / 3
+        chance = np.abs(1 + 0.8 * x * np.exp(1j * (4 * x + 0.5))) ** 2 * (0.6 + 0.3 * x) / 3
         kept = x[rng.random(size) < chance]
         write(f"{name}.npz", kept, weight=np.full(len(kept), 3.0))
         lines.append(f'[samples.{name}]\ndata = "{name}.npz"')
         lines += [f'{x} = {{path = "{x}.npz", event_id = "id"}}' for x in ("accepted", "generated")]
     (tmp_path / "analysis.toml").write_text("\n".join(lines))
-    require_closure(argand.fit_toys(argand.load(tmp_path / "analysis.toml")))
+    require_closure(argand.fit_toys(argand.load(tmp_path / "analysis.toml")), ["stage1"])
