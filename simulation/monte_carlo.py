@@ -12,8 +12,8 @@ import numpy as np
 from argand.arrays import Floats, Hashes, Ints, mix
 from argand.fitting.resampling import multiplicities
 
-# An id is made of the upper bits of a hash of the event's key and of the number of its copy. Together they
-# have 53 bits, which any column holds exactly.
+# An id is made of the upper bits of a hash of the event's key, and of the number of its copy.
+# Together they have 53 bits, which any column holds exactly.
 _DROPPED_BITS = np.uint64(16)
 _COPIES = 32
 
