@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from argand.arrays import Floats
 from argand.datasets.numbers import is_number, number_rows, split_numbers
 from argand.datasets.points import Point, mass_bins, table_bins
 from argand.datasets.tables import TextTable, is_row, read_table
@@ -74,7 +75,7 @@ def read_plain_points(path: Path, columns: Sequence[int] | None) -> list[Point]:
 
     A row that ends early has no value, or no error.
     """
-    rows = {}
+    rows: dict[int, Floats] = {}
     for block in number_rows(path, skip=_title_lines(path), split=_fields):
         rows |= dict(zip(block.lines, np.split(block.values, block.sizes.cumsum()), strict=False))
     longest = max(map(len, rows.values()))

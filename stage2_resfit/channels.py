@@ -9,7 +9,7 @@ import numpy as np
 from argand.arrays import Floats, Ints
 from argand.fitting.fit import Attempt, Conclusion, Seed, Tasks
 from argand.fitting.levenberg import Linear, Solution
-from argand.fitting.parameters import Parameters
+from argand.fitting.parameters import Parameter, Parameters
 from argand.fitting.resampling import redrawn_constraints
 from argand.stage2_resfit.fit import ResonanceFit, best_minimum, with_poles, with_spread
 from argand.stage2_resfit.forms import ElementForm
@@ -35,7 +35,7 @@ class JointProblem(LeastSquares):
     @cached_property
     def parameters(self) -> Parameters:
         """The parameters of all channels, each name once."""
-        members = {}
+        members: dict[str, Parameter] = {}
         for problem in self.channels.values():
             members |= {p.name: p for p in problem.parameters.members}
         return Parameters(list(members.values()))
@@ -83,8 +83,10 @@ class JointProblem(LeastSquares):
     def linearise(self, x: Floats) -> Linear:
         """The χ² at x, half its gradient, and the normal matrix."""
         linears = [(problem.linearise(x[own]), own) for problem, own in self.parts]
-        chi2, gradient, weights = (-part for part in self._surplus(x))
-        normal = np.diag(weights)
+        surplus, its_gradient, its_weights = self._surplus(x)
+        chi2 = -surplus
+        gradient = -its_gradient
+        normal = -np.diag(its_weights)
         for linear, own in linears:
             chi2 += linear.chi2
             gradient[own] += linear.gradient

@@ -79,7 +79,7 @@ class PhaseForm(CellForm):
         sizes = np.zeros(self.intensities.shape)  # what each wave would be without interference
         for term, part in zip(model.terms, model.term_amplitudes(x, shapes, points), strict=True):
             sizes[..., term.wave] += (np.abs(part) ** 2).sum(axis=(-2, -1))
-        fitted = self.weights[..., len(model.waves) :].any(axis=-2)
+        fitted = self.weights[..., len(model.waves) :].max(axis=-2) > 0
         bins = np.arange(len(points.mass))[:, None]
         remarks = []
         for t, amplitudes in enumerate(model.amplitudes(x, shapes, points)):

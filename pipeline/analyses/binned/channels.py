@@ -23,7 +23,7 @@ from argand.analyses.binned.widths import total_width_channel
 from argand.analyses.kind import Derive, Stage2
 from argand.analyses.resonance_settings import resonance_settings
 from argand.arrays import Floats
-from argand.config.binned import ResonanceModel
+from argand.config.binned import ModelWave, ResonanceModel
 from argand.config.load import dotted
 from argand.config.variants import without_path
 from argand.datasets.acceptance import inherit_caveats
@@ -86,7 +86,7 @@ def _with_model(analysis: Binned, channel: str, known: Collection[str] | None) -
         waves = list(filter(None, map(own_name, resonance.waves)))
         if waves:
             resonances[name] = resonance.model_copy(update={"waves": waves, "width_shares": {}})
-    entries = {}
+    entries: dict[str, ModelWave] = {}
     # What a table says of one channel's wave replaces what another says of it in all channels.
     for name in sorted(config.waves, key=lambda name: name.startswith(f"{channel}/")):
         if wave := own_name(name):

@@ -26,11 +26,12 @@ def read_template(
     if not path.exists():
         raise ConfigError(f"{path} does not exist. Mend the path.")
     name = table.wave or wave
+    factor = partial(reaction.production, **production)  # type: ignore[arg-type]
     exported = covariance_tables.exported_files(path, covariance_tables.AMPLITUDES)
     if path.is_file() and not exported:
         reference = table.reference and standard_name(table.reference)
         parts = table_template(path, standard_name(name), reference, standard_name)
-        return make_template(parts, partial(reaction.production, **production))
+        return make_template(parts, factor)
     if exported:
         waves = covariance_tables.read_amplitudes(exported[0], reaction.sector)
     elif is_store(path):
@@ -43,7 +44,7 @@ def read_template(
         raise DataError(f'{path}: some cells are not fitted yet. Run "argand stage1" for it.')
     spell = partial(matching_name, known=list(waves["wave"].values))
     parts = stage1_template(path, waves, spell(name), table.reference and spell(table.reference))
-    return make_template(parts, partial(reaction.production, **production))
+    return make_template(parts, factor)
 
 
 def require_coverage(model: Model, tprime: Floats, mass: Floats, used: Bools) -> None:

@@ -14,6 +14,7 @@ from support.published import (
 )
 
 import argand
+from argand.analyses.binned.stage2 import stage2_input
 from argand.analyses.kind import kind
 from argand.errors import ArgandError
 
@@ -193,3 +194,42 @@ def test_a_template_is_the_nonresonant_term_of_a_variant(tmp_path):
     write_rows(tmp_path / "deck.csv", [{"mass": m, "intensity": 1} for m in MASSES[:5]])
     with pytest.raises(ArgandError, match="not the bin at 1.34 GeV"):
         kind(load(tmp_path, waves=term, **keys)).plan_stage2()
+
+
+def test_each_tprime_bin_takes_its_own_template(tmp_path):
+    table = []
+    template = []
+    for low, high, slope in ((0.1, 0.3, 1.0), (0.3, 1.0, -2.0)):
+        edges = {"tprime_low": low, "tprime_high": high}
+        waves = amplitudes()
+        deck = np.exp(-slope * MASSES)
+        waves["D1+"] += 40j * deck / deck.mean()
+        table += [row | edges for row in rows(waves)]
+        template += [{"mass": m, "magnitude": x} | edges for m, x in zip(MASSES, deck, strict=True)]
+    term = {"shape": "template", "path": write_rows(tmp_path / "deck.csv", template)}
+    path = write_rows(tmp_path / "waves.csv", table)
+    analysis = load(tmp_path, input=path, waves={"D1+": {"nonresonant": term}})
+    assert_true_values(argand.fit_resonances(analysis))
+
+
+def test_hepdata_gives_edges_tprime_radians_and_asymmetric_errors(tmp_path):
+    axes = "M [GEV],M [GEV] LOW,M [GEV] HIGH,T LOW,T HIGH"
+    lines = [
+        f"{axes},I,error +,error -",
+        "1.3,1.28,1.32,0.1,0.3,900,40,-20",
+        "1.3,1.28,1.32,0.3,1.0,-,,",
+        f"{axes},PHI [RAD],error +,error -",
+        "1.3,1.28,1.32,0.1,0.3,1.5,10%,-10%",
+    ]
+    (tmp_path / "t.csv").write_text("\n".join(lines))
+    given = {"path": "t.csv", "tprime": "T", "reference": "D1+", "phases": {"P1+": "PHI"}}
+    given["intensities"] = {"D1+": "I", "P1+": "I"}
+    waves = stage2_input(load(tmp_path, input=given))
+    assert waves["mass_low"].values.tolist() == [1.28]
+    assert waves["tprime_high"].values.tolist() == [0.3, 1.0]
+    assert waves["active"].values[:, 0, 0].tolist() == [True, False]
+    cell = waves.isel(tprime=0, mass=0).sel(wave="P1+", wave_b="D1+")
+    assert cell["intensity_error"] == 30
+    assert np.angle(cell["rho"].item()) == pytest.approx(1.5)
+    assert cell["phase_error"].item() == pytest.approx(np.degrees(0.15))
+    assert "asymmetric" in waves.attrs["remarks"][0]
