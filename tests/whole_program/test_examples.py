@@ -24,8 +24,13 @@ def test_the_readme_example_runs(toy, monkeypatch, capsys):
 
 
 @pytest.mark.parametrize("name", list_examples())
-def test_every_example_resolves_to_a_model_that_data_can_fix(tmp_path, name):
+def test_every_example_resolves_to_a_model_that_data_can_fix(tmp_path, name, outside):
     """That builds its reaction, waves, components and resonances, and those of its variants."""
+    if name == "compass-eta-pi":  # its model is set up on the bins of its input
+        shutil.copytree(
+            outside("compass_etapi"), tmp_path, dirs_exist_ok=True, copy_function=shutil.copyfile
+        )
+        tmp_path.chmod(0o700)
     analysis = argand.load(write_example(name, tmp_path))
     assert analysis.output == tmp_path / "results.zarr"
     assert validate(analysis)

@@ -92,7 +92,8 @@ def test_a_pinned_store_gives_the_pinned_tables(pinned, kind):
     found = tables_in(argand.export(argand.load(pinned / kind / "analysis.toml")))
     expected = tables_in(pinned / "expected" / kind / "results-export")
     assert len(expected) >= 10
-    assert found.keys() == expected.keys()
+    added = re.compile(r"amplitude_covariance|moment_information|knot_covariance_\d")
+    assert {name for name in found if not added.fullmatch(name.stem)} == expected.keys()
     for name, text in expected.items():
         assert_same_text(found[name], text, name)
 

@@ -16,6 +16,7 @@ from argand.analyses.dalitz.build import (
     require_reference,
 )
 from argand.analyses.dalitz.samples import describe_samples, read_samples, sample_remarks
+from argand.analyses.dalitz.shared_widths import shared_width_warnings
 from argand.config.common import Events
 from argand.config.plugins import plugin_settings
 from argand.config.settings import Settings, settings_of
@@ -145,6 +146,8 @@ def fit_plot(analysis: Dalitz, executor: Executor) -> xr.Dataset:
     fit = fit.assign_coords(detector_parameter=np.array(list(of_maps), str))
     about_events = sample_remarks(likelihood.samples, events)
     warnings = [*fit.attrs["warnings"], *about_events]
+    best = dict(zip(fit["parameter"].values, fit["value"].values, strict=True))
+    warnings += shared_width_warnings(likelihood.model.terms, best)
     return fit.assign_attrs(errors="fit", event_warnings=about_events, warnings=warnings)
 
 
