@@ -37,9 +37,7 @@ def compare(analysis):
 
     sizes = stage2["error"].values
     data, accepted = event_columns(fit, "data"), event_columns(fit, "accepted")
-    print(
-        f"  {len(data['s'])} events, {len(accepted['s'])} accepted, {sizes.astype(bool).sum()} parameters"
-    )
+    print(f"  {len(data['s'])} events, {len(accepted['s'])} accepted")
     peer, setup = timed(LadduRefit, fit, data, accepted, sizes)
     (x, nll, result), descent = timed(peer.minimise, fit.start)
     (_, _, with_errors), errors = timed(peer.minimise, x, None)

@@ -144,7 +144,7 @@ def monte_carlo_scatter(cell: FittedCell, normalised: NormalisedSource, *, subse
     mixed = np.zeros((len(shares), size, moments[0] * moments[1]))  # Σ_accepted g uᵀ
 
     def accepted(sample: int) -> Iterator[Floats]:
-        """For each chunk, every row's shift g of the gradient and its u. Adds to the `responses`."""
+        """Chunks of each row's shift g of the gradient, and its u. Adds to the `responses`."""
         _, common_weight = generated[sample]
         for mass, blocks in normalised.chunks(sample, "accepted"):
             rows = np.zeros((len(mass), size + mixed.shape[-1]))

@@ -111,7 +111,7 @@ class MeshModel:
         return np.nan_to_num(terms, posinf=0, neginf=0)
 
     def errors(self, x: Floats) -> Floats:
-        """The largest error (segment,) of an interpolated term, as a part of its size in the bin."""
+        """The worst error (segment,) of an interpolated term, over its size in the bin."""
         with np.errstate(all="ignore"):
             exact = self._terms(x, self._points(_TEST_PLACES))
             interpolated = self._terms(x, self.points) @ node_shares(_TEST_PLACES)

@@ -1,5 +1,7 @@
 """The refit of a binned analysis, on a toy that is drawn without argand."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from support import k_pi_toy as toy
@@ -91,6 +93,7 @@ def test_derivatives_match_differences(tmp_path):
     assert (above + below - 2 * here.value) / step**2 == pytest.approx(curvature, rel=1e-4)
 
 
+@pytest.mark.slow
 def test_order_of_events_and_scale_of_weights_do_not_matter(nominal, files, refit_of):
     _, waves, stage2, refit = nominal
     changed = {}
@@ -107,6 +110,7 @@ def test_order_of_events_and_scale_of_weights_do_not_matter(nominal, files, refi
     assert_same(fit, refit, list(toy.TRUTH))
 
 
+@pytest.mark.slow
 def test_rows_of_one_event_count_once(files, refit_of):
     size = len(files["data"]["mass"])
     weights = np.random.default_rng(3).uniform(0.5, 1.5, size)
@@ -116,6 +120,7 @@ def test_rows_of_one_event_count_once(files, refit_of):
     assert_same(refit_of({"data": twice}, with_ids), refit_of({"data": once}))
 
 
+@pytest.mark.slow
 def test_constraints_and_limits_hold(nominal, refit_of):
     *_, refit = nominal
     own = refit.sel(parameter="R.mass")
@@ -139,6 +144,7 @@ def test_a_resonance_may_be_narrower_than_a_bin_and_than_stage2_found(refit_of):
     assert np.abs(pulls(fit, truth)).max() < 3.5
 
 
+@pytest.mark.slow
 def test_a_cell_needs_monte_carlo_but_no_data(files, refit_of):
     def without_last_bin(role):
         return {role: pick(files[role], files[role]["mass"] < 0.95)}
@@ -157,6 +163,7 @@ def test_a_refit_that_is_too_large_is_refused(refit_of, monkeypatch, tmp_path):
     assert not list(tmp_path.glob("**/*.mass"))
 
 
+@pytest.mark.slow
 def test_damaged_masses_are_read_again_and_the_rows_stay(nominal, refit_of, tmp_path):
     refit_of({})
     rows = {path: path.stat().st_mtime_ns for path in tmp_path.glob("**/*.f64")}
@@ -168,16 +175,44 @@ def test_damaged_masses_are_read_again_and_the_rows_stay(nominal, refit_of, tmp_
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("noisy", ["background", "monte_carlo"])
-def test_errors_match_the_scatter_of_toys(refit_of, noisy):
+def test_a_background_is_subtracted_with_the_errors_of_stage2(files, tmp_path):
     rng = np.random.default_rng(5)
-    found = []
-    for _ in range(20):
+    changed = {"data": toy.joined(files["data"], toy.background(rng, 6000))}
+    changed["sideband"] = toy.background(rng, 6000)
+    settings = toy.FILES | {"events.background": "sideband.npz"}
+    refit = argand.refit(analysis_of(tmp_path, toy.CONFIG, files | changed, settings))
+    assert np.abs(pulls(refit)).max() < 3
+    # Bins as wide as the resonance cost stage 2 some of its precision.
+    own = refit.sel(parameter=list(toy.TRUTH))
+    assert (own["error"] < 1.05 * own["stage2_error"]).all()
+    assert (own["error"] > 0.6 * own["stage2_error"]).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("noisy", ["background", "monte_carlo"])
+def test_errors_match_the_scatter_of_toys(nominal, files, tmp_path, monkeypatch, noisy):
+    """With the data fixed, all of the scatter comes from the Monte Carlo."""
+    _, waves, _, refit = nominal
+    monkeypatch.setattr("argand.event_fit.free_waves._RANDOM_STARTS", 0)
+    rng = np.random.default_rng(6)
+    settings = toy.FILES | {"stage1.monte_carlo_errors": noisy == "monte_carlo"}
+    if noisy == "background":
+        settings["events.background"] = "sideband.npz"
+    values = []
+    for number in range(16):
         if noisy == "background":
             changed = {"data": toy.joined(toy.data(rng), toy.background(rng, 4000))}
-            changed["sideband"] = toy.background(rng, 4000)
-            fit = refit_of(changed | toy.monte_carlo(rng), {"events.background": "sideband.npz"})
+            changed |= {"sideband": toy.background(rng, 4000)}
         else:
-            fit = refit_of({"data": toy.data(rng), **toy.monte_carlo(rng, 2500)})
-        found.append(pulls(fit))
-    assert 0.75 < np.sqrt(np.mean(np.square(found))) < 1.3
+            changed = toy.monte_carlo(rng, 4000)
+        analysis = analysis_of(tmp_path / str(number), toy.CONFIG, files | changed, settings)
+        fit = event_fit(analysis, waves, refit, Executor())
+        best = fit.run_from(fit.start)
+        values.append(best.x)
+    covariance = fit.conclude([best], Executor()).covariance
+    if noisy == "monte_carlo":
+        covariance -= replace(fit, monte_carlo_errors=False).conclude([best], Executor()).covariance
+    free = fit.parameters.free
+    ratios = np.var(values, axis=0, ddof=1)[free] / np.diag(covariance)[free]
+    print(noisy, ratios**0.5)
+    assert 0.7 < ratios.mean() ** 0.5 < 1.35

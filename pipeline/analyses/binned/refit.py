@@ -47,7 +47,7 @@ class _Plan(NamedTuple):
 
 
 def _model_on_bins(analysis: Binned, job: CellJob, waves: xr.Dataset) -> tuple[MeshModel, Ints]:
-    """The model of stage 2 in all cells of its ranges, and the t′ bins that it has couplings for."""
+    """The model of stage 2 in all cells of its ranges, and the t′ bins of its couplings."""
     chi2 = make_problem(analysis, waves)
     binned = replace(model_on_grid(analysis), model=chi2.problem.model)
     rows = np.flatnonzero(np.isin(waves["tprime"].values, chi2.waves["tprime"].values))
