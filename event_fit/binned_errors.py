@@ -136,7 +136,7 @@ def errors_at(
             variances[i] += scatter[-1, -1] * cells[i].unit ** 2
         covariance = covariance + inverse @ filling @ inverse
 
-    counted = np.flatnonzero(expected > 0)
+    counted = np.flatnonzero(expected > 0).tolist()
     chi2 = ((observed - expected)[counted] ** 2 / variances[counted]).sum()
     ndf = sum(1 - _leverage(cells[i], by_cell[i], groups[i], inverse) for i in counted)
     return Errors(covariance, observed, expected, float(chi2), round(ndf))

@@ -28,6 +28,8 @@ _EQUAL = 1e-3  # in the NLL: minima this close are images of one another
 _MOST_SEARCHES = 4  # for lower minima of the cells' free waves, after the starts
 _MESH_SLACK = 20.0  # times its tolerance, by which the mesh may miss the fitted shapes
 COARSE_MESH = "a line shape has become too narrow for the mesh in mass"
+# A cell, the model's T in it, known values of its y, and the seed of random ones.
+_Search = tuple[CellLikelihood, Complexes, list[Floats], Sequence[int]]
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,8 @@ class CellsAttempt(Attempt):
     groups: Sequence[Floats]
 
 
-def _search_cell(_: None, item: tuple[CellLikelihood, Complexes, list[Floats], Seed]) -> Point:
+def _search_cell(_: None, item: _Search) -> Point:
     cell, model, known, seed = item
-    assert seed is not None
     return search_cell(cell, model, known, seed)
 
 
@@ -107,7 +108,7 @@ class BinnedEventFit:
         searched = [i for i, cell in enumerate(cells) if can_have_several_minima(cell)]
         for turn in range(1, _MOST_SEARCHES + 1):
             amplitudes = self.mesh.amplitudes(best.x)
-            items = [
+            items: list[_Search] = [
                 (cells[i], in_cell(cells[i], amplitudes), [], _seed(self.seed, turn, i))
                 for i in searched
             ]
@@ -184,7 +185,7 @@ def make_event_fit(
     cells = [cell._replace(likelihood=replace(cell.likelihood, unit=unit)) for cell in cells]
     with np.errstate(all="ignore"):
         amplitudes = mesh.amplitudes(stage2)
-    items = []
+    items: list[_Search] = []
     for i, (cell, of_stage1) in enumerate(zip(cells, stage1, strict=True)):
         model = in_cell(cell.likelihood, amplitudes)
         known = []

@@ -60,7 +60,7 @@ def mixed_sectors(
 ) -> list[MixedSector]:
     """Stage 1's `sectors` of the waves `names`, in a cell where the model's `used` waves hold."""
     places = {name: i for i, name in enumerate(model.waves) if used[i]}
-    ranks = {}
+    ranks: dict[int, int] = {}
     for waves, rank in zip(model.sectors, model.ranks, strict=True):
         ranks |= dict.fromkeys(waves.tolist(), rank)
     mixed = []
