@@ -13,7 +13,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from argand.arrays import Bools, Complexes, Floats, Ints
-from argand.stage2_resfit.binned_model import _UNIT_WIDTH, BinnedModel
+from argand.stage2_resfit.binned_model import UNIT_WIDTH, BinnedModel
 from argand.stage2_resfit.model import Model, Points
 
 NODES = 6  # in each segment
@@ -75,7 +75,7 @@ class MeshModel:
         return self.binned.model
 
     def _points(self, places: Floats) -> Points:
-        weights = self.used * self.widths[:, None] / _UNIT_WIDTH
+        weights = self.used * self.widths[:, None] / UNIT_WIDTH
         masses = self.segments.masses(places)
         return self.binned.points(self.tprime, masses, weights[:, self.segments.bins, :, None])
 

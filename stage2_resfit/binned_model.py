@@ -11,7 +11,7 @@ from argand.physics.lineshapes.channel import Channel
 from argand.physics.reaction import Reaction
 from argand.stage2_resfit.model import Model, Points
 
-_UNIT_WIDTH = 0.02  # GeV: couplings give the events in a bin of this width
+UNIT_WIDTH = 0.02  # GeV: couplings give the events in a bin of this width
 
 
 @dataclass(frozen=True)
@@ -49,5 +49,5 @@ class BinnedModel:
         places, weights = np.polynomial.legendre.leggauss(nodes)
         centres = (low + high) / 2
         mass = centres[:, None] + np.outer(high - low, places / 2)
-        widths = np.where(high > low, high - low, _UNIT_WIDTH)[:, None, None] / _UNIT_WIDTH
+        widths = np.where(high > low, high - low, UNIT_WIDTH)[:, None, None] / UNIT_WIDTH
         return self.points(bins["tprime"].values, mass, used[..., None] * widths * weights / 2)

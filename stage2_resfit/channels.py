@@ -11,7 +11,13 @@ from argand.fitting.fit import Attempt, Conclusion, Seed, Tasks
 from argand.fitting.levenberg import Linear, Solution
 from argand.fitting.parameters import Parameter, Parameters
 from argand.fitting.resampling import redrawn_constraints
-from argand.stage2_resfit.fit import ResonanceFit, best_minimum, with_poles, with_spread
+from argand.stage2_resfit.fit import (
+    ResonanceFit,
+    best_minimum,
+    toy_offsets,
+    with_poles,
+    with_spread,
+)
 from argand.stage2_resfit.forms import ElementForm
 from argand.stage2_resfit.model import Component
 from argand.stage2_resfit.problem import LeastSquares, Problem
@@ -125,7 +131,9 @@ def _refit_resampled(shared: tuple[JointProblem, Floats], seed: Sequence[int]) -
         if isinstance(problem.observation, ElementForm):
             problem = replace(problem, observation=problem.observation.resampled(rng))
         else:
-            problem = replace(problem, offsets=rng.normal(size=problem.residuals(x[own]).shape))
+            noise = rng.normal(size=problem.residuals(x[own]).shape)
+            of_toy = 0 if problem.offsets is None else problem.offsets
+            problem = replace(problem, offsets=of_toy + noise)
         problems.append(replace(problem, model=problem.model.with_parameters(redrawn)))
     replica = joint.with_problems(problems)
     return replica.judge(replica.minimise(x, tolerance=REPLICA_TOLERANCE))
@@ -173,6 +181,10 @@ class ChannelsFit(ResonanceFit):
         """All residuals of unit error at x, channel by channel. Those that do not count are 0."""
         parts = self.problem.parts
         return np.concatenate([problem.residuals(x[own]).ravel() for problem, own in parts])
+
+    def toy_offsets(self, x: Floats, rng: np.random.Generator) -> Floats:
+        parts = self.problem.parts
+        return np.concatenate([toy_offsets(problem, x[own], rng) for problem, own in parts])
 
     def shifted(self, offsets: Floats) -> "ChannelsFit":
         """The same fit of an input whose `residuals` are larger by `offsets`, as a toy's are."""

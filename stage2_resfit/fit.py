@@ -37,6 +37,20 @@ def _refit_resampled(shared: tuple[Problem, ElementForm, Floats], seed: Sequence
     return refit(replace(problem, observation=resampled), x, seed)
 
 
+def toy_offsets(problem: Problem, x: Floats, rng: np.random.Generator) -> Floats:
+    """What turns the residuals at x into noise of the input's own errors, as one vector.
+
+    Where the χ² ignores correlations, the noise still has them. Residuals that do not count stay 0.
+    """
+    residuals = problem.residuals(x)
+    if isinstance(problem.observation, ElementForm):
+        redrawn = replace(problem, observation=problem.observation.resampled(rng))
+        noise = redrawn.residuals(x) - residuals
+    else:
+        noise = np.where(residuals != 0, rng.normal(size=residuals.shape), 0)
+    return (noise - residuals).ravel()
+
+
 @dataclass(frozen=True)
 class ResonanceFit:
     """A `Fit` whose starts are all random. Its errors come from the normal matrix, or `resampling`.
@@ -67,6 +81,10 @@ class ResonanceFit:
     def residuals(self, x: Floats) -> Floats:
         """All residuals of unit error at x, as one vector. Those that do not count are 0."""
         return self.problem.residuals(x).ravel()
+
+    def toy_offsets(self, x: Floats, rng: np.random.Generator) -> Floats:
+        """The offsets with which the `shifted` input scatters about the model at x."""
+        return toy_offsets(self.problem, x, rng)
 
     def shifted(self, offsets: Floats) -> "ResonanceFit":
         """The same fit of an input whose `residuals` are larger by `offsets`, as a toy's are."""

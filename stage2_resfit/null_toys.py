@@ -1,26 +1,13 @@
 """Toys of a resonance fit's input, in which one model is true and another is tried."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from argand.arrays import Floats
 from argand.fitting.fit import Seed
 from argand.stage2_resfit.fit import ResonanceFit
-
-
-def toy_offsets(fit: ResonanceFit, x: Floats, rng: np.random.Generator) -> Floats:
-    """What turns the fit's residuals into those of an input that scatters about the model at x.
-
-    Where the χ² ignores correlations, the noise still has them.
-    """
-    residuals = fit.residuals(x)
-    if fit.resampling is None:
-        return rng.normal(size=residuals.shape) - residuals
-    redrawn = replace(fit.problem, observation=fit.resampling.form.resampled(rng))
-    noise = redrawn.residuals(x).ravel() - residuals
-    return noise - residuals
 
 
 @dataclass(frozen=True)
@@ -38,7 +25,7 @@ class NullToys:
 
     def gain(self, seed: Sequence[int]) -> Floats:
         """By how much the rival's χ² is below the null's, in the toy with this seed."""
-        offsets = toy_offsets(self.null, self.x, np.random.default_rng(seed))
+        offsets = self.null.toy_offsets(self.x, np.random.default_rng(seed))
         null, rival = self.null.shifted(offsets), self.rival.shifted(offsets)
         true = null.run_from(self.x)
         values = dict(zip(null.parameters.names, true.x, strict=True))

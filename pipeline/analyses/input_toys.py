@@ -11,7 +11,7 @@ from argand.config.load import Analysis
 from argand.config.order import as_fitted
 from argand.execution.executor import Executor
 from argand.execution.multistart import multistart
-from argand.simulation.stage2_input import with_toy_input
+from argand.stage2_resfit.channels import ChannelsFit
 from argand.stage2_resfit.fit import ResonanceFit
 
 
@@ -32,7 +32,13 @@ def input_toy_maker(analysis: Analysis, fit: xr.Dataset, options: Toys) -> ToyMa
             "The input's errors are assumed, or lack their correlations. The toys take them to be "
             "right, and so cannot show what that does to the fit."
         )
-    truth = ToyTruth("stage2", {"stage2": values}, sign_sets(plan.fit.problem.model), warnings)
+    problems = (
+        [x for x, _ in plan.fit.problem.parts]
+        if isinstance(plan.fit, ChannelsFit)
+        else [plan.fit.problem]
+    )
+    signs = [names for problem in problems for names in sign_sets(problem.model)]
+    truth = ToyTruth("stage2", {"stage2": values}, signs, warnings)
     starts = {"stage2": parameter_start(values)}
     return ToyMaker(analysis, truth, None, starts, full_search=options.search == "full")
 
@@ -43,4 +49,4 @@ def fit_input_toy(toy: Analysis, truth: ToyTruth, executor: Executor) -> xr.Data
     assert isinstance(plan.fit, ResonanceFit)
     x = plan.fit.parameters.vector(truth.values["stage2"])
     rng = toy_generator(toy.config.seed, DATA_STREAM)
-    return multistart(with_toy_input(plan.fit, x, rng), plan.starts, executor)
+    return multistart(plan.fit.shifted(plan.fit.toy_offsets(x, rng)), plan.starts, executor)

@@ -494,7 +494,8 @@ class Simulate(Table):
     """Simulated events, which `argand simulate` writes to the files that `[events]` names."""
 
     truth: str
-    """The model that the events follow: `"compass"`, `"eta-pi"`, or the path of a truth file."""
+    """The model that the events follow: `"compass"`, `"eta-pi"`, or the path of a truth
+    file. It may also be a store, whose last fit is then the truth."""
     events: Annotated[int, Field(ge=1, le=10**10)]
     """About how many data events pass the detector."""
     generated: Annotated[int, Field(ge=1, le=10**10)]

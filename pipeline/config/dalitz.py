@@ -453,7 +453,8 @@ class DalitzResonance(Shaped):
 class DalitzStage2(Table):
     """The fit of resonances to a binned wave.
 
-    After `[stage1.bins]`, it takes only `range`, `resonances`, `nonresonant` and `starts`.
+    After `[stage1.bins]`, it takes only `range`, `resonances`, `nonresonant`, `starts` and
+    `start_from`.
     """
 
     input: str | None = None
@@ -497,7 +498,8 @@ class DalitzSimulate(Table):
 
     truth: str | None = None
     """The name of an example, or an analysis file. Its start values, efficiency and background are
-    what the events follow. By default they are this config's own."""
+    what the events follow. By default they are this config's own. A store gives only the
+    amplitude, which is that of its last fit."""
     events: Annotated[dict[str, Count], shorthand(""), OrWritten("integer")] = {}
     """The exact number of events after any vetoes: one for all samples, or a table by sample. A
     sample with `signal_events` takes none, and has a Poisson number around its yields."""

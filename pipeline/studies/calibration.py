@@ -1,7 +1,6 @@
 """The toys that tell what a difference between two models means, where no theorem does."""
 
 import shutil
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -94,8 +93,7 @@ def _stage1_gain(
 
 def stage1_gains(null: Model, rival: Model, count: int, executor: Executor) -> Floats:
     """By how much the rival's −2 ln L is lower, shape (toy, 1 + cells), in simulated events."""
-    plain = null.analysis.config.model_copy(update={"toys": None})  # that table is another study's
-    make_toy = kind(replace(null.analysis, config=plain)).toy_maker(null.fit, None, executor)
+    make_toy = kind(null.analysis).toy_maker(null.fit, None, executor)
     status = null.fit["status"]
     size = 1 + (status.size if status.ndim else 0)
     items = {
