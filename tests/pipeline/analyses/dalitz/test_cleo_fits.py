@@ -178,4 +178,5 @@ def test_a_parameter_that_ends_at_a_limit_fails_the_fit(fitted_qmipwa, command):
     code, text = command("run", fitted_qmipwa, "--set", limit, "--set", "stage1.starts=1", *SERIAL)
     assert code == 1 and "I2.magnitude is at a limit" in text
     assert command("run", fitted_qmipwa, *SERIAL)[0] == 0  # both earlier results come back
-    assert len(argand.open(fitted_qmipwa.parent / "results.zarr").children) == 3
+    groups = set(argand.open(fitted_qmipwa.parent / "results.zarr").children)
+    assert len(groups - {"refit"}) == 3 and "refit" in groups
