@@ -8,7 +8,7 @@ import xarray as xr
 from argand.arrays import Bools, Floats, Ints
 from argand.datasets.statuses import usable_statuses
 
-_WHOLE_EVENT = 0.5  # by less than which the sum of equal weights differs from their number
+WHOLE_EVENT = 0.5  # by less than which the sum of equal weights differs from their number
 
 
 class CellRatios(NamedTuple):
@@ -86,7 +86,7 @@ def _is_fitted(waves: xr.Dataset) -> Bools:
 def is_weighted(waves: xr.Dataset) -> bool:
     """Whether the events of any fitted cell have unequal weights."""
     events = _weight_sums(waves) / waves["weight_unit"].values
-    unequal = np.abs(events - waves["data_events"].values) > _WHOLE_EVENT
+    unequal = np.abs(events - waves["data_events"].values) > WHOLE_EVENT
     return bool(unequal[_is_fitted(waves)].any())
 
 

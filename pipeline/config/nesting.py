@@ -15,6 +15,8 @@ _NOT_OF_THE_MODEL = {
     "integration_order",
     "monte_carlo_errors",
 }
+# Tables whose own keys are the user's names, which mean nothing.
+_BY_NAME = {"backgrounds", "channels", "components", "modes", "resonances", "samples", "waves"}
 _COUPLING_KEYS = {"magnitude", "phase", "re", "im"}  # they float unless they are given
 _ANY_VALUE = {"start": 0.0}
 
@@ -36,6 +38,20 @@ def _is_narrower_parameter(simple: Mapping[str, Any], larger: Mapping[str, Any])
     return (low is None or low < simple["start"]) and (high is None or simple["start"] < high)
 
 
+def _is_removable(value: Any) -> bool:
+    """Whether this is a term, or a parameter that floats. One that is left out has a default."""
+    return isinstance(value, Mapping) and not (_is_parameter(value) and value.get("fixed"))
+
+
+def _are_special_cases(simple: Mapping[str, Any], larger: Mapping[str, Any]) -> bool:
+    """`is_special_case` for two tables by name, of which the simple one may lack entries."""
+    for name, own in simple.items():
+        only_gives_a_place = own == {} and name not in larger  # as a wave's table may
+        if not (only_gives_a_place or is_special_case(own, larger.get(name))):
+            return False
+    return all(_is_removable(larger[name]) for name in larger.keys() - simple.keys())
+
+
 def is_special_case(simple: Any, larger: Any) -> bool:
     """Whether removing terms and fixing numbers makes the `simple` settings of the `larger`."""
     if _is_parameter(simple) and _is_parameter(larger):
@@ -44,20 +60,20 @@ def is_special_case(simple: Any, larger: Any) -> bool:
         return bool(simple == larger)
     for key in (simple.keys() | larger.keys()) - _NOT_OF_THE_MODEL:
         own, other = simple.get(key), larger.get(key)
+        if own == other:
+            continue
         if key in _COUPLING_KEYS:
             holds = is_special_case(own or _ANY_VALUE, other or _ANY_VALUE)
         elif key == "waves" and isinstance(own, list) and isinstance(other, list):
-            holds = own[0] == other[0] and set(own) <= set(other)  # the first sets the width
+            holds = own[0] == other[0] and all(x in other for x in own)  # the first sets the width
+        elif key in _BY_NAME and all(isinstance(x or {}, Mapping) for x in (own, other)):
+            holds = _are_special_cases(own or {}, other or {})
         elif key == "branching":  # tied couplings are a special case of free ones
             holds = own is None or other is False
-        elif own == {} and other is None:  # a wave's table that only gives it a place
-            holds = True
-        elif key == "waves" and other is None:
-            holds = is_special_case(own, {})
-        elif own is None:  # a term is removed; but a parameter that is left out has a default
-            holds = isinstance(other, Mapping) and not (_is_parameter(other) and other.get("fixed"))
+        elif own is None:
+            holds = _is_removable(other)
         else:
-            holds = is_special_case(own, other)
+            holds = is_special_case(own, {} if other is None else other)
         if not holds:
             return False
     return True

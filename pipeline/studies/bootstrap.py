@@ -22,11 +22,10 @@ from argand.fitting import streams
 from argand.fitting.spread import replica_spread
 from argand.stage2_resfit.problem import Problem
 from argand.stage2_resfit.search import refit
-from argand.studies.nominal import nominal_results, stored_study
+from argand.studies.nominal import LEAST_GOOD, nominal_results, stored_study
 from argand.studies.quantities import quantities, quantity_table
 
 _DEFAULT_REPLICAS = 100
-_LEAST_GOOD = 0.9  # the share of the replicas that must succeed
 _FEWEST_REPLICAS = 2  # that give a spread
 
 
@@ -83,7 +82,7 @@ def replica_table(nominal: xr.Dataset, values: Floats) -> xr.Dataset:
         error=("parameter", spread),
         bias=("parameter", bias),
         replica_value=(("replica", "parameter"), values),
-        status="ok" if good.sum() >= max(_FEWEST_REPLICAS, _LEAST_GOOD * len(values)) else "failed",
+        status="ok" if good.sum() >= max(_FEWEST_REPLICAS, LEAST_GOOD * len(values)) else "failed",
         message=" ".join(warnings),
     )
     return table.assign_attrs(warnings=warnings)

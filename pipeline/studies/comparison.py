@@ -30,9 +30,8 @@ from argand.fitting.significance import (
 from argand.studies.calibration import Model, stage1_gains, stage2_gains
 from argand.studies.changed import fit_changed, in_own_store, shares_stage1
 from argand.studies.contrast import Contrast, of_stage1, of_stage2
-from argand.studies.nominal import Results, fit_both_stages
+from argand.studies.nominal import LEAST_GOOD, Results, fit_both_stages
 
-_LEAST_GOOD = 0.9  # the share of the toys that must be fitted
 _FAILED = Contrast(0, np.nan, 0, is_nested=False)
 
 
@@ -119,7 +118,7 @@ def _test(analysis: Analysis, other: Analysis, nominal: Results, executor: Execu
     gains = (stage1_gains if stage == 1 else stage2_gains)(null, rival, count, executor)
     lost = int(np.isnan(gains[:, 0]).sum())
     about_lost = f"{lost} of {count} toys failed, and are left out."
-    if count - lost < _LEAST_GOOD * count:
+    if count - lost < LEAST_GOOD * count:
         return _Test(contrast, gains, remarks, failure=about_lost)
     return _Test(contrast, gains, (*remarks, about_lost) if lost else remarks)
 

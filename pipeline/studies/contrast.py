@@ -14,6 +14,7 @@ from argand.datasets.samples import role_of
 from argand.datasets.spin_density import FLAT_DIRECTION
 from argand.errors import ConfigError
 from argand.stage1_massindep.likelihood_ratio import (
+    WHOLE_EVENT,
     CellRatios,
     cell_ratios,
     has_no_further_waves,
@@ -25,7 +26,6 @@ _NOT_NESTED = "neither model is a special case of the other"
 _WEIGHTED = "the events have unequal weights"
 _MOST_LISTED = 4  # names in one message
 _NOTABLE_INFLATION = 1.05
-_WHOLE_EVENT = 0.5
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ def of_plots(nominal: xr.Dataset, other: xr.Dataset) -> Contrast:
     unit = float(nominal["weight_unit"])
     delta = 2 * float(other["nll"] - nominal["nll"]) / unit
     reasons = []
-    if abs(nominal["dalitz_data"].sum() / unit - nominal["data_events"]) > _WHOLE_EVENT:
+    if abs(nominal["dalitz_data"].sum() / unit - nominal["data_events"]) > WHOLE_EVENT:
         reasons.append(_WEIGHTED)
     if any(role_of(label) == "accepted" for label in nominal.attrs["settings"]["events"]):
         reasons.append("the noise of the accepted Monte Carlo adds to the difference")

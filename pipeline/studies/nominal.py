@@ -22,6 +22,8 @@ from argand.execution.executor import Executor
 from argand.execution.stored import kept_name, log, stored
 from argand.execution.writing import writing
 
+LEAST_GOOD = 0.9  # the share of a study's replicas or toys that must be fitted
+
 
 class Results(NamedTuple):
     """Stage 1 and stage 2 of an analysis. One that it does not have is None."""

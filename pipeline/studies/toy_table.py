@@ -11,12 +11,12 @@ from argand.arrays import Floats
 from argand.fitting.coverage import OUTLIER, pull_statistics, shift_statistics
 from argand.fitting.parameters import shifts
 from argand.fitting.spread import pulls
+from argand.studies.nominal import LEAST_GOOD
 from argand.studies.quantities import Quantity
 from argand.studies.toy_fits import FitRecord
 
 Records = Sequence[Mapping[str, FitRecord]]  # for each toy, by the name of the fit
 
-_LEAST_GOOD = 0.9  # the share of the toys whose last fit must succeed
 _FEWEST_TOYS = 2  # that give a width
 _COUNTED = "ok", "failed_cells"  # the good cells of a stage 1 count, whatever became of the others
 _EACH_TOY = "toy", "fit", "parameter"
@@ -121,6 +121,6 @@ def toy_table(
     )
     failed = [line for fit in fits for line in _failures(records, fit)]
     good = sum(toy[fits[-1]].status == "ok" for toy in records)
-    is_ok = good >= max(_FEWEST_TOYS, _LEAST_GOOD * len(records))
+    is_ok = good >= max(_FEWEST_TOYS, LEAST_GOOD * len(records))
     table = table.assign(status="ok" if is_ok else "failed", message=" ".join(failed))
     return table.assign_attrs(warnings=[*truth.warnings, *failed, *_silent_outliers(table)])

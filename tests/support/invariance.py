@@ -66,6 +66,23 @@ class Numbers(dict):
             assert replicas["status"] == "ok"
             self.add("replicas", replicas["replica_value"], 3 * replicas["fit_error"])
 
+    def refit(self, analysis, client, names):
+        result = argand.refit(analysis, client=client)
+        assert result["status"] == "ok", result["message"].item()
+        own = result.sel(parameter=names)
+        self.measured("refit", own["value"].values, own["error"].values)
+
+    def comparison(self, analysis, client):
+        tests = argand.compare(analysis, client=client).sortby("hypothesis")
+        assert tests["status"] == "ok", tests["message"].item()
+        self.add("comparison", [tests["delta"], tests["delta_ndf"]], 3)
+
+    def toys(self, analysis, client, names):
+        """Each toy's results, and so its events, which follow from the fit and the seed."""
+        toys = argand.fit_toys(analysis, client=client).sel(parameter=names).isel(fit=-1)
+        assert (toys["toy_status"] == "ok").all()
+        self.measured("toys", toys["toy_value"].values, toys["toy_error"].values)
+
 
 def compare(kind, step, how):
     expected = _plain(kind, step)

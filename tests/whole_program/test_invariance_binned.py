@@ -26,6 +26,8 @@ def binned_results(how, analysis, client, waves, resonances):
     names = [f"{name}.{key}" for name in resonances for key in ("mass", "width")]
     found.fit("stage 2", argand.fit_resonances(analysis, client=client), names)
     found.studies(analysis, client, names)
+    found.refit(analysis, client, names)
+    found.comparison(analysis, client)
     with (argand.export(analysis) / "csv" / "stage2_covariance.csv").open(encoding="utf-8") as file:
         assert len(list(csv.reader(file))) == 1 + len(names) ** 2
     return found
@@ -73,6 +75,13 @@ def three_pions(folder, how):
             {
                 "a": {"stage2": {"bin_average": False}},
                 "b": {"stage2": {"chi2": "2x2", "resamples": 10}},
+            }
+        ),
+        "refit": {"starts": 1},
+        "hypotheses": how.table(
+            {
+                "a": {"stage2": {"resonances": {how.name(1): {"width": 0.1}}}},
+                "b": {"stage1": {"waves": how.shuffled(PIONS[:3])}},
             }
         ),
     }
@@ -192,6 +201,8 @@ def precomputed(folder, how):
         },
         "bootstrap": {"replicas": 2},
         "variants": {"a": {"stage2": {"bin_average": False}}},
+        "refit": {"starts": 1},
+        "hypotheses": {"a": {"stage2": {"resonances": {how.name(0): {"mass": 0.896}}}}},
     }
 
 

@@ -74,6 +74,8 @@ def isobars(folder, how):
         },
         "bootstrap": {"replicas": 2},
         "variants": {"a": narrower},
+        "hypotheses": {"a": {"components": {how.name(0): {"real": 0.895}}}},
+        "toys": {"count": 2},
     }
 
 
@@ -87,6 +89,8 @@ def isobar_results(how, analysis, client):
     found.measured("fractions", own["fit_fraction"], own["fit_fraction_error"])
     found.measured("yield", own["value"], own["error"], scale=how.scale)
     found.studies(analysis, client, names)
+    found.comparison(analysis, client)
+    found.toys(analysis, client, names)
     moments = argand.legendre_moments(analysis).sel(sample=[how.label(0), how.label(1)])
     found.measured("moments", moments["moment_value"], moments["moment_error"], scale=how.scale)
     found.add(
@@ -134,6 +138,7 @@ def binned_wave(folder, how):
         "stage2": {"resonances": {how.name(4): resonance}, "nonresonant": "constant", "starts": 3},
         "bootstrap": {"replicas": 2},
         "variants": {"a": {"stage2": {"range": [0.5, 2.0]}}},
+        "refit": {"starts": 1},
     }
 
 
@@ -143,6 +148,7 @@ def binned_wave_results(how, analysis, client):
     names = [f"{how.name(4)}.real", f"{how.name(4)}.imag"]
     found.fit("stage 2", argand.fit_resonances(analysis, client=client), names)
     found.studies(analysis, client, names)
+    found.refit(analysis, client, names)
     return found
 
 
