@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from argand.datasets.cut_flow import CutFlow
 from argand.datasets.events import Events, read_events, require_masses, require_plausible
 from argand.datasets.formats.request import EventFile, Particles
 from argand.errors import ConfigError, DataError
-from argand.physics.lab_frame import other_frame, tilt, why_target_moves
+from argand.physics.lab_frame import other_frame, rest_frame, tilt, why_target_moves
 from argand.physics.polarisation import FULL_TURN, look_like_radians
 from argand.physics.reaction import Reaction, Reduced
 
@@ -18,7 +19,7 @@ _LOOKED_AT = 2000  # events of a chunk, for the frame
 _FEWEST = 100  # events of a later chunk, for their medians to count
 _MOST_TILT = 0.1  # radians; the polarisation's azimuth is then good to 0.15°
 _ANGLE_DECIMALS = 3  # polarisation angles that agree in these count as one
-_TO_THE_LAB = "Boost them to the lab frame, where the target proton is at rest."
+_TO_THE_LAB = "Boost them to the lab frame, where the target is at rest."
 
 
 class NotInTheLab(DataError):
@@ -46,11 +47,14 @@ def _require_kinematics(file: EventFile, reaction: Reaction, events: Events) -> 
     if vectors is None:
         return
     beam, system, recoil = vectors
+    on_nucleon = reaction.recoil is None or reaction.recoil.has_nucleon_target
     with np.errstate(all="ignore"):
-        if frame := other_frame(beam, system):
+        if frame := (other_frame if on_nucleon else rest_frame)(beam, system):
             raise NotInTheLab(f"{file.path}: the events are in {frame}. {_TO_THE_LAB}")
+        if not on_nucleon and recoil is not None:  # its mass would count as energy from the beam
+            events = replace(events, final=events.final[:, :-1])
         require_plausible(file.path, events, reaction.beam_momentum)
-        if reason := why_target_moves(beam, system, recoil):
+        if on_nucleon and (reason := why_target_moves(beam, system, recoil)):
             raise NotInTheLab(
                 f"{file.path}: the events are not in the lab frame, because {reason}. "
                 f"{_TO_THE_LAB} If they are there, check the beam's energy and direction."

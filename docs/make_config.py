@@ -16,7 +16,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from argand.config import binned, common, dalitz, fat, inputs
+from argand.config import binned, common, dalitz, fat, inputs, reactions
 from argand.config.parameters import FLOAT_BY_DEFAULT
 from argand.physics.dalitz.polynomial import threshold_polynomial
 from argand.physics.lineshapes.registry import SHAPES, shape_keys
@@ -78,28 +78,41 @@ CHAPTERS: dict[str, list[Section]] = {
     "Binned analyses": [
         Section(binned.BinnedConfig, "Binned: the top level", manual="binned.md"),
         Section(
-            binned.DiffractiveReaction,
+            reactions.DiffractiveReaction,
             "Binned: `[reaction]` of three pions",
             "three pions",
             "binned.md#reaction",
         ),
-        Section(binned.Isobars, "Binned: `[reaction.isobars]`"),
-        Section(binned.IsobarChanges, "Binned: `[reaction.isobars.NAME]`", "isobar's table"),
+        Section(reactions.Isobars, "Binned: `[reaction.isobars]`"),
+        Section(reactions.IsobarChanges, "Binned: `[reaction.isobars.NAME]`", "isobar's table"),
         Section(
-            binned.TwoPseudoscalarReaction,
+            reactions.TwoPseudoscalarReaction,
             "Binned: `[reaction]` of two pseudoscalars",
             "two pseudoscalars",
             "reactions.md",
         ),
-        Section(binned.Polarisation, "Binned: polarisation", manual="checks.md#the-polarisation"),
         Section(
-            binned.PrecomputedReaction,
+            reactions.DecayTreeReaction,
+            "Binned: `[reaction]` of a decay tree",
+            "decay tree",
+            "trees.md",
+        ),
+        Section(
+            reactions.TreeIsobar, "Binned: an isobar of a decay tree", "isobar", "trees.md#isobars"
+        ),
+        Section(
+            reactions.Polarisation, "Binned: polarisation", manual="checks.md#the-polarisation"
+        ),
+        Section(
+            reactions.PrecomputedReaction,
             "Binned: `[reaction]` with precomputed amplitudes",
             "precomputed",
             "plugins.md#amplitudes-computed-elsewhere",
         ),
-        Section(binned.PrecomputedWave, "Binned: a precomputed wave"),
-        Section(binned.PluginReaction, "Binned: `[reaction]` of a plugin", "plugin", "plugins.md"),
+        Section(reactions.PrecomputedWave, "Binned: a precomputed wave"),
+        Section(
+            reactions.PluginReaction, "Binned: `[reaction]` of a plugin", "plugin", "plugins.md"
+        ),
         Section(
             binned.BinnedSample,
             "Binned: `[samples.NAME]`",

@@ -38,7 +38,7 @@ class WithMass(Reaction):
     def decays_at(self, conditions: Floats, rng: np.random.Generator) -> Floats:
         low, high = self.edges
         mass = rng.uniform(max(low, self.reaction.threshold), high, len(conditions))
-        given = mass if self.reaction.conditions_are_masses else conditions
+        given = self.reaction.at_masses(conditions, mass)
         return np.column_stack([self.reaction.decays_at(given, rng), mass])
 
 

@@ -227,3 +227,36 @@ def chain_momenta(m_isobar: Floats, p: Floats, k: Floats, angles: Floats, mass: 
         for axis in range(3):
             out[i, 0, axis], out[i, 1, axis] = a[axis], bachelor[axis]
     return out
+
+
+@kernel
+def to_rest_frame(p: Floats, mass: Floats, frame: Floats, frame_mass: Floats) -> Floats:
+    """The momenta p (3, n) as seen by systems of the momenta `frame` (3, n). Masses are (n,)."""
+    out = np.empty(p.shape)
+    for i in range(len(mass)):
+        own = p[0, i], p[1, i], p[2, i]
+        system = frame[0, i], frame[1, i], frame[2, i]
+        out[0, i], out[1, i], out[2, i] = _to_rest(own, mass[i], system, frame_mass[i])
+    return out
+
+
+@kernel
+def unit_vectors(p: Floats) -> Floats:
+    """The directions (3, n) of vectors (3, n). One of length zero points along z."""
+    out = np.empty(p.shape)
+    for i in range(p.shape[1]):
+        own = p[0, i], p[1, i], p[2, i]
+        out[0, i], out[1, i], out[2, i] = (0.0, 0.0, 1.0) if _dot(own, own) == 0 else _unit(own)
+    return out
+
+
+@kernel
+def helicity_angles(flight: Floats, analyser: Floats) -> Floats:
+    """cos θ_H and φ_H (2, n) of vectors (3, n) in a system that flies along unit vectors (3, n)."""
+    out = np.empty((2, flight.shape[1]))
+    for i in range(flight.shape[1]):
+        x, y, z = _helicity_axes((flight[0, i], flight[1, i], flight[2, i]))
+        a = _unit((analyser[0, i], analyser[1, i], analyser[2, i]))
+        out[0, i] = _dot(a, z)
+        out[1, i] = math.atan2(_dot(a, y), _dot(a, x))
+    return out

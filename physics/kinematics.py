@@ -50,23 +50,31 @@ def minimum_transfer(
     return (incoming - outgoing) ** 2 - (m * m - beam**2 - (recoil**2 - target**2)) ** 2 / (4 * s)
 
 
-def energy_squared(momentum: Value, beam: float) -> Value:
-    """The squared energy s in GeV² of a beam of this momentum and mass, on a proton at rest."""
-    return beam**2 + PROTON**2 + 2 * PROTON * np.hypot(momentum, beam)
+def energy_squared(momentum: Value, beam: float, target: float = PROTON) -> Value:
+    """The squared energy s in GeV² of a beam of this momentum and mass, on a target at rest."""
+    return beam**2 + target**2 + 2 * target * np.hypot(momentum, beam)
 
 
 def produce(
-    m: Value, tprime: Value, azimuth: Value, momentum: float, beam: float
+    m: Value,
+    tprime: Value,
+    azimuth: Value,
+    momentum: float,
+    beam: float,
+    target: float = PROTON,
+    recoil: float = PROTON,
 ) -> tuple[Value, Value]:
-    """The beam's four-vector (n, 4) and the momentum (n, 3) of X, in beam + p → X(m) + p.
+    """The beam's four-vector (n, 4) and the momentum (n, 3) of X, in beam + target → X(m) + recoil.
 
-    Both are in the lab, where the beam of mass `beam` runs along z. X has the `azimuth` in radians.
+    Both are in the lab, where the beam runs along z. X has the `azimuth` in radians. The other
+    three particles are given by their masses.
     """
-    transfer = tprime + minimum_transfer(energy_squared(momentum, beam), m, beam, PROTON)  # |t|
+    s = energy_squared(momentum, beam, target)
+    transfer = tprime + minimum_transfer(s, m, beam, target, recoil)  # |t|
     energy = np.hypot(momentum, beam)
-    # The recoil's kinetic energy, and its momentum along and across the beam.
-    kinetic = transfer / (2 * PROTON)
-    along = (m * m - beam**2 + transfer + 2 * energy * kinetic) / (2 * momentum)
-    across = np.sqrt(kinetic**2 + transfer - along**2)
+    # The energy that the recoil takes, and its momentum along and across the beam.
+    taken = (transfer + (recoil**2 - target**2)) / (2 * target)
+    along = (m * m - beam**2 + transfer + 2 * energy * taken) / (2 * momentum)
+    across = np.sqrt(taken**2 + transfer - along**2)
     total = np.stack([across * np.cos(azimuth), across * np.sin(azimuth), momentum - along], axis=1)
     return np.tile([energy, 0.0, 0.0, momentum], (len(m), 1)), total

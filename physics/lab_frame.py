@@ -114,12 +114,19 @@ def _target_momentum(beam: Floats, system: Floats) -> float:
     return 0.0
 
 
-def other_frame(beam: Floats, system: Floats) -> str:
-    """The name of the frame, if the beam and X show one that is not the lab; else empty."""
+def rest_frame(beam: Floats, system: Floats) -> str:
+    """The name of the frame, if the beam or X is at rest; else empty. It holds for any target."""
     if np.median(_size(system) / system[:, 0]) < _AT_REST:
         return "the rest frame of the resonance"
     if np.median(_size(beam) / beam[:, 0]) < _AT_REST:
         return "the rest frame of the beam"
+    return ""
+
+
+def other_frame(beam: Floats, system: Floats) -> str:
+    """The name of the frame, if the beam and X show one that is not the lab; else empty."""
+    if frame := rest_frame(beam, system):
+        return frame
     if _is_centre_of_mass(beam, system):
         return "the centre-of-mass frame"
     if _is_sharper(beam, system, system - beam):

@@ -6,7 +6,7 @@ Waves of different sectors do not interfere. Rows are incoherent terms that shar
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 from typing import NamedTuple
@@ -37,6 +37,24 @@ class Reduced(NamedTuple):
     decay: Floats
 
 
+def rho_elements(
+    sectors: Mapping[str, str], real: Collection[tuple[str, str]] = ()
+) -> dict[str, Complexes]:
+    """Re and Im of each element of ρ as moments, for waves in these `sectors`.
+
+    The pairs of waves that are `real` to each other have no Im ρ that the events could show.
+    """
+    unit = dict(zip(sectors, np.eye(len(sectors)), strict=True))
+    found = {}
+    for a, b in combinations_with_replacement(sectors, 2):
+        if sectors[a] == sectors[b]:
+            half = np.outer(unit[a], unit[b]) / 2
+            found[f"Re rho[{a}, {b}]"] = half + half.T + 0j
+            if a != b and (a, b) not in real:
+                found[f"Im rho[{a}, {b}]"] = 1j * (half.T - half)
+    return found
+
+
 class Reaction:
     """The base of all reactions. Each has its own `reduce` and `amplitudes`.
 
@@ -49,7 +67,6 @@ class Reaction:
     beam_momentum : the nominal one, which the files are checked against; 0 for no check.
     recoil : where the recoil's mass comes from; None if argand does not compute t′ itself.
     draws_phase_space : whether it has `conditions` and `decays_at`.
-    conditions_are_masses : whether those `conditions` are the events' masses.
     """
 
     names: tuple[str, ...] = ()
@@ -58,7 +75,6 @@ class Reaction:
     beam_momentum: float = 0.0
     recoil: Recoil | None = None
     draws_phase_space = False
-    conditions_are_masses = False
 
     @property
     def threshold(self) -> float:
@@ -119,22 +135,23 @@ class Reaction:
         """
         if len(waves) > _MOST_ELEMENTS:
             return {}
-        unit = np.eye(len(waves))
-        found = {}
-        for a, b in combinations_with_replacement(range(len(waves)), 2):
-            if self.sector(waves[a]) == self.sector(waves[b]):
-                half = np.outer(unit[a], unit[b]) / 2
-                found[f"Re rho[{waves[a]}, {waves[b]}]"] = half + half.T + 0j
-                if a < b:
-                    found[f"Im rho[{waves[a]}, {waves[b]}]"] = 1j * (half.T - half)
-        return found
+        return rho_elements({wave: self.sector(wave) for wave in waves})
+
+    def allowed_waves(
+        self, max_J: int, max_L: int, max_M: int, reflectivities: Collection[int]
+    ) -> list[str]:
+        """The names of all waves up to these J, L and |M|, with these reflectivities of ±1."""
+        raise ConfigError("its waves are your own, so argand cannot list them.")
 
     def variables(self, highest: float) -> dict[str, tuple[float, float]]:
         """The names and ranges of the variables that show fit quality, up to the mass `highest`."""
         return {}
 
     def project(self, decay: Floats) -> Floats:
-        """The values of the `variables` in these decays, shape (variable, decay chain, n)."""
+        """The values of the `variables` in these decays, shape (variable, decay chain, n).
+
+        A variable that has fewer chains than the others is padded with NaN.
+        """
         return np.empty((0, 1, len(decay)))
 
     def channels(self, waves: Sequence[str], highest: float) -> list[Channel]:
@@ -157,11 +174,15 @@ class Reaction:
         raise ConfigError("argand cannot simulate this reaction. Remove [simulate].")
 
     def conditions(self, decay: Floats) -> Floats:
-        """The one number (n,) beside its place in phase space that a decay's amplitudes depend on.
+        """The numbers (n,) or (n, k) that amplitudes depend on, beside the place in phase space.
 
-        It is the mass, or the degree of polarisation. A fit takes its distribution as given.
+        They are masses, or the degree of polarisation. A fit takes their distribution as given.
         """
         raise NotImplementedError
+
+    def at_masses(self, conditions: Floats, m: Floats) -> Floats:
+        """The `conditions` that these would be at other masses m (n,) of X."""
+        return conditions
 
     def decays_at(self, conditions: Floats, rng: np.random.Generator) -> Floats:
         """Decays (n, k) that have these `conditions`, and are uniform in phase space."""
@@ -183,8 +204,8 @@ class Reaction:
         raise NotImplementedError
 
 
-class ProtonTarget(Reaction):
-    """A reaction on a proton at rest.
+class FixedTarget(Reaction):
+    """A reaction on a target at rest.
 
     X is the first `daughters` particles, and a further one is the measured recoil.
     """

@@ -1,6 +1,7 @@
 """The mass of what recoils against X, which t′ and the helicity frame need.
 
-The target is a proton at rest. Momenta are those of the lab, in GeV.
+The target is at rest. Only on a proton can the events show what the recoil is. Momenta are those
+of the lab, in GeV.
 """
 
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from argand.arrays import Floats
+from argand.arrays import Floats, Value
 from argand.physics.kinematics import NEUTRON, PROTON, energy_squared, minimum_transfer
 
 _HEAVY = 1.04  # GeV; the next recoils after the nucleons are Nπ at 1.07 and the Λ at 1.12
@@ -67,6 +68,11 @@ class Recoil:
 
     mass: float = PROTON
     source: Source | None = None
+    target: float = PROTON
+
+    @property
+    def has_nucleon_target(self) -> bool:
+        return PROTON - _SAME_PROTON < self.target < NEUTRON + _SAME_PROTON
 
     def settled(self, beam: Floats, system: Floats, measured: Floats | None = None) -> "Recoil":
         """The recoil with the source that suits the beam, X and any measured recoil, all (n, 4)."""
@@ -89,8 +95,14 @@ class Recoil:
         return np.full(len(beam), self.mass)
 
 
-def reduced_transfer(t: Floats, m: Floats, momentum: Floats, beam: float, recoil: Floats) -> Floats:
-    """t′ = |t| − |t|min in GeV², from the masses of X, beam and recoil, and the beam's momentum."""
-    # PDG editions differ in the proton's last digits, which must not move an event's bin.
-    recoil = np.where(np.abs(recoil - PROTON) < _SAME_PROTON, PROTON, recoil)
-    return -t - minimum_transfer(energy_squared(momentum, beam), m, beam, PROTON, recoil)
+def is_proton(mass: Value) -> Value:
+    """Whether a mass in GeV is the proton's, in any edition of the PDG."""
+    return np.abs(mass - PROTON) < _SAME_PROTON
+
+
+def reduced_transfer(
+    t: Floats, m: Floats, momentum: Floats, beam: float, recoil: Floats, target: float = PROTON
+) -> Floats:
+    """t′ = |t| − |t|min in GeV², from the beam's momentum and the masses of all four particles."""
+    recoil = np.where(is_proton(recoil), PROTON, recoil)  # last digits must not move an event's bin
+    return -t - minimum_transfer(energy_squared(momentum, beam, target), m, beam, target, recoil)

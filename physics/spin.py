@@ -1,4 +1,4 @@
-"""Wigner d functions and Clebsch-Gordan coefficients: integer spins, Condon-Shortley signs."""
+"""Wigner d functions and Clebsch-Gordan coefficients, with Condon-Shortley signs."""
 
 from math import comb, factorial, sqrt
 
@@ -19,20 +19,24 @@ def wigner_d_polynomial(j: int, m: int, n: int) -> Floats:
     return coefficients
 
 
-def clebsch_gordan(j1: int, m1: int, j2: int, m2: int, j: int) -> float:
-    """⟨j1 m1; j2 m2 | j, m1 + m2⟩, by Racah's formula."""
+def clebsch_gordan(j1: float, m1: float, j2: float, m2: float, j: float) -> float:
+    """⟨j1 m1; j2 m2 | j, m1 + m2⟩ of whole or half spins, by Racah's formula."""
     m = m1 + m2
     if abs(m) > j or abs(m1) > j1 or abs(m2) > j2 or not abs(j1 - j2) <= j <= j1 + j2:
         return 0.0
+
+    def choose(n: float, k: float) -> int:
+        return comb(round(n), round(k))
+
     # By how much each side of the triangle (j, j2, j1) is shorter than the other two together.
     a = j1 + j2 - j
     b = j + j1 - j2
     c = j + j2 - j1
     total = sum(
-        (-1) ** k * comb(a, k) * comb(b, j1 - m1 - k) * comb(c, j2 + m2 - k)
-        for k in range(min(a, j1 - m1, j2 + m2) + 1)
+        (-1) ** k * choose(a, k) * choose(b, j1 - m1 - k) * choose(c, j2 + m2 - k)
+        for k in range(round(min(a, j1 - m1, j2 + m2)) + 1)
     )
-    numerator = comb(2 * j1, a) * comb(2 * j2, a)
-    projections = comb(2 * j1, j1 - m1) * comb(2 * j2, j2 - m2) * comb(2 * j, j - m)
-    denominator = comb(j1 + j2 + j + 1, a) * projections
+    numerator = choose(2 * j1, a) * choose(2 * j2, a)
+    projections = choose(2 * j1, j1 - m1) * choose(2 * j2, j2 - m2) * choose(2 * j, j - m)
+    denominator = choose(j1 + j2 + j + 1, a) * projections
     return total * sqrt(numerator / denominator)

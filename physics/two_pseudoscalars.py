@@ -5,27 +5,26 @@
     pion, m ≥ 0:   Ψ = √2 Y(θ, 0) sin mφ for ε = +;  √2 Y(θ, 0) cos mφ, or Y for m = 0, for ε = −
     photon:        the rows √(1 + εP) Re Z and √(1 − εP) Im Z, with Z = Y(θ, φ) e^{−iΦ}
 
-P is the degree of polarisation e, and Φ = atan2(y·e, beam·(e × y)), as in GlueX's Zlm amplitude.
-Every Ψ is real, and has a mean square of 1.
+P and Φ are as in `production`, and the rows are GlueX's Zlm amplitude. Every Ψ is real, and has a mean square of 1.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from argand.arrays import Complexes, Floats
 from argand.errors import ConfigError
-from argand.physics import frames
 from argand.physics.barrier import ONE_FERMI
-from argand.physics.kinematics import breakup, produce
+from argand.physics.kinematics import breakup
 from argand.physics.lineshapes.channel import Channel
-from argand.physics.polarisation import FULL_TURN
-from argand.physics.reaction import FLAT, Extra, ProtonTarget, Reduced, TwoBodyPhaseSpace
-from argand.physics.recoil import Recoil, reduced_transfer
+from argand.physics.production import Production, polarisation_fault
+from argand.physics.reaction import FLAT, Extra, Reduced, TwoBodyPhaseSpace
+from argand.physics.recoil import Recoil
 from argand.physics.spin import ORBITALS, wigner_d_polynomial
 from argand.physics.uniformity import Coordinates
 
@@ -62,21 +61,6 @@ def _parse(name: str) -> _Wave:
     return _Wave(ORBITALS.index(letter), int(m), 1 if sign == "+" else -1)
 
 
-def _polarisation_radians(extra: Extra) -> Floats:
-    """The angle of the polarisation to the lab's x axis, from either of its two keys."""
-    if "radians" in extra:
-        return extra["radians"]
-    return np.radians(extra.get("angle", 0.0))
-
-
-def _polarisation_azimuth(beam: Floats, total: Floats, angle: Floats) -> Floats:
-    """Φ (n,), from the lab momenta (n, 3) of the beam and X, and the polarisation's angle."""
-    e = np.stack([np.cos(angle), np.sin(angle), 0 * angle], -1)
-    y = np.cross(beam, total)  # its length cancels
-    momentum = np.linalg.norm(beam, axis=1)
-    return np.arctan2((y * e).sum(axis=1), (beam * np.cross(e, y)).sum(axis=1) / momentum)
-
-
 def _angular_grid(highest: int) -> tuple[Floats, Floats, Floats, Floats]:
     """cos θ, φ, Φ and weights of sum 1, which give the moments up to L = `highest` exactly."""
     cosines, cosine_weights = np.polynomial.legendre.leggauss(highest + 1)
@@ -99,11 +83,10 @@ def _azimuthal_factor(index: int, M: int, phi: Floats, big_phi: Floats) -> Float
 
 
 @dataclass(frozen=True)
-class TwoPseudoscalars(ProtonTarget):
+class TwoPseudoscalars(Production):
     """The reaction, whose decay is cos θ, φ, Φ and P, shape (n, 4). A photon has `beam_mass` 0.
 
     A third particle is the measured recoil; without one, the recoil balances the momentum.
-    An event's extras are its `polarisation`, and that one's `angle` in degrees or `radians`.
     """
 
     names: tuple[str, ...] = field()
@@ -115,24 +98,29 @@ class TwoPseudoscalars(ProtonTarget):
     recoil: Recoil = Recoil()
     daughters = 2
     draws_phase_space = True
+    keeps_azimuth = True
 
     @property
     def _has_photon_beam(self) -> bool:
         return not self.beam_mass
 
+    def _broken_rule(self, wave: _Wave) -> str:
+        """The rule that forbids these quantum numbers; empty if there is none."""
+        least_m = 1 if wave.reflectivity > 0 else 0  # with a pion beam
+        if abs(wave.m) > wave.L:
+            return "|m| exceeds ℓ"
+        if self.names[0] == self.names[1] and wave.L % 2 == 1:
+            return "identical daughters have even ℓ"
+        if not self._has_photon_beam and wave.m < least_m:
+            return "a pion beam has m ≥ 0, and m ≥ 1 for ε = +"
+        return ""
+
     def _wave(self, name: str) -> _Wave:
         """The quantum numbers of a wave. Raises ConfigError if this reaction cannot have them."""
         wave = _parse(name)
-        least_m = 1 if wave.reflectivity > 0 else 0  # with a pion beam
-        if abs(wave.m) > wave.L:
-            reason = "|m| exceeds ℓ"
-        elif self.names[0] == self.names[1] and wave.L % 2 == 1:
-            reason = "identical daughters have even ℓ"
-        elif not self._has_photon_beam and wave.m < least_m:
-            reason = "a pion beam has m ≥ 0, and m ≥ 1 for ε = +"
-        else:
-            return wave
-        raise ConfigError(f'"{name}" is impossible: {reason}.')
+        if rule := self._broken_rule(wave):
+            raise ConfigError(f'"{name}" is impossible: {rule}.')
+        return wave
 
     def sector(self, wave: str) -> str:
         """The sector of a wave, which is its reflectivity."""
@@ -144,40 +132,25 @@ class TwoPseudoscalars(ProtonTarget):
         """The letter of ℓ, and m with the reflectivity."""
         return wave[0], wave[1:]
 
-    def _axes(
-        self, beam: Floats, total: Floats, m: Floats, recoil: Floats, recoil_mass: Floats
-    ) -> Floats:
-        """The axes (n, axis, 3) of the chosen frame, in the Gottfried-Jackson frame."""
-        if not self.helicity:
-            return np.broadcast_to(np.eye(3), (len(m), 3, 3))
-        recoil = np.ascontiguousarray(recoil)
-        return frames.helicity_frame(beam, self.beam_mass, total, m, recoil, recoil_mass)
+    def allowed_waves(
+        self, max_J: int, max_L: int, max_M: int, reflectivities: Collection[int]
+    ) -> list[str]:
+        orbitals = range(min(max_J, max_L, _HIGHEST_L) + 1)
+        signs = sorted(reflectivities, reverse=True)
+        waves = [_Wave(L, m, x) for x, L, m in product(signs, orbitals, range(-max_M, max_M + 1))]
+        return [
+            f"{ORBITALS[wave.L]}{wave.m}{'+' if wave.reflectivity > 0 else '-'}"
+            for wave in waves
+            if not self._broken_rule(wave)
+        ]
 
     def reduce(self, beam: Floats, final: Floats, extra: Extra) -> Reduced:
         """The mass, t′ and decay of events, from the beam (n, 4) and the final state (n, k, 4)."""
-        incoming = np.ascontiguousarray(beam[:, 1:])
-        pair = np.ascontiguousarray(final[:, :2, 1:])
-        m, t, momenta = frames.to_gottfried_jackson(
-            incoming, pair, self.beam_mass, np.array(self.masses[:2])
-        )
-        total = pair.sum(axis=1)
-        recoil = final[:, 2, 1:] if final.shape[1] > 2 else incoming - total
-        recoil_mass = self.recoil_masses(beam, final)
-        momentum = np.linalg.norm(incoming, axis=1)
-        tprime = reduced_transfer(t, m, momentum, self.beam_mass, recoil_mass)
-
-        axes = self._axes(incoming, total, m, recoil, recoil_mass)
-        x, y, z = (axes @ momenta[:, 0, :, None])[..., 0].T  # of the first daughter
+        seen = self.in_rest_frame(beam, final, extra)
+        x, y, z = seen.momenta[:, 0].T  # of the first daughter
         cosine = z / np.sqrt(x * x + y * y + z * z)
-        phi = np.arctan2(y, x)
-
-        if np.abs(extra.get("radians", 0.0)).max() > FULL_TURN:
-            raise ConfigError(
-                "the polarisation's radians exceed 2π, and look like degrees. Write angle instead."
-            )
-        big_phi = _polarisation_azimuth(incoming, total, _polarisation_radians(extra))
-        degree = extra.get("polarisation", 0.0) + 0 * m  # for each event, even if it is one number
-        return Reduced(m, tprime, np.column_stack([cosine, phi, big_phi, degree]))
+        decay = np.column_stack([cosine, np.arctan2(y, x), seen.big_phi, seen.degree])
+        return Reduced(seen.mass, seen.tprime, decay)
 
     def uniform_coordinates(self, decay: Floats) -> Coordinates:
         """The angles, scaled to run from 0 to 1. Φ matters only if the beam is polarised."""
@@ -189,10 +162,7 @@ class TwoPseudoscalars(ProtonTarget):
 
     def file_fault(self, decay: Floats) -> str:
         """A complaint if a degree of polarisation is impossible; else empty."""
-        degree = decay[:, 3]
-        if ((degree < 0) | (degree > 1)).any():
-            return "the degree of polarisation must lie between 0 and 1. Is it in per cent?"
-        return ""
+        return polarisation_fault(decay[:, 3])
 
     def amplitudes(self, decay: Floats, waves: Sequence[str]) -> Complexes:
         """Ψ (wave, row, n), as at the top of this file. A photon has two rows, and a pion one."""
@@ -284,18 +254,9 @@ class TwoPseudoscalars(ProtonTarget):
         self, events: Reduced, rng: np.random.Generator, extra: Extra
     ) -> tuple[Floats, Floats]:
         """The beam (n, 4) and the daughters (n, 2, 4). Φ fixes the production plane."""
-        m = events.mass
         cosine, phi, big_phi, _ = events.decay.T
-        masses = np.array(self.masses)
-        azimuth = _polarisation_radians(extra) - big_phi
-        beam, total = produce(m, events.tprime, azimuth, self.beam_momentum, self.beam_mass)
-        incoming = np.ascontiguousarray(beam[:, 1:])
-        recoil_mass = np.full(len(m), self.recoil.mass)
-        axes = self._axes(incoming, total, m, incoming - total, recoil_mass)
-
         sine = np.sqrt(1 - cosine**2)
         direction = np.array([sine * np.cos(phi), sine * np.sin(phi), cosine])
-        in_chosen_frame = breakup(m, *masses) * direction
-        first = in_chosen_frame.T[:, None] @ axes
+        first = (breakup(events.mass, *self.masses) * direction).T[:, None]
         momenta = np.concatenate([first, -first], axis=1)
-        return beam, frames.to_lab(momenta, masses, incoming, self.beam_mass, total, m)
+        return self.in_lab(events.mass, events.tprime, momenta, big_phi, extra)

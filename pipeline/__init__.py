@@ -15,6 +15,7 @@ _HOMES = {
     "ArgandError": "errors",
     "ConfigError": "errors",
     "DataError": "errors",
+    "allowed_waves": "api",
     "bootstrap": "api",
     "build_model": "api",
     "compare": "api",

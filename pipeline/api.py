@@ -10,6 +10,7 @@ from typing import Any
 import xarray as xr
 
 from argand.analyses.binned.event_weights import checked_event_weights
+from argand.analyses.binned.wave_sources import list_allowed_waves
 from argand.analyses.corrections import warn_if_outdated
 from argand.analyses.kind import kind
 from argand.analyses.repair import discard_damaged_groups
@@ -33,6 +34,21 @@ from argand.studies.toys import run_toys
 def _executor(client: Any) -> Executor:
     """The executor for a Dask client or for None. The commands pass a ready-made one."""
     return client if isinstance(client, Executor) else Executor(client)
+
+
+def allowed_waves(
+    analysis: Analysis,
+    *,
+    max_J: int,
+    max_L: int,
+    max_M: int,
+    reflectivities: Sequence[str] = ("positive", "negative"),
+) -> list[str]:
+    """The names of all waves that the reaction allows, up to these J, L and |M|.
+
+    L is the orbital angular momentum in the first decay. The flat wave is not listed.
+    """
+    return list_allowed_waves(analysis, max_J, max_L, max_M, reflectivities)
 
 
 def simulate(analysis: Analysis, *, client: Any = None, overwrite: bool = False) -> list[Path]:

@@ -8,7 +8,7 @@ from functools import partial
 from json import dumps
 from math import isfinite
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import App, CycloptsError, Parameter
 from rich.console import Console
@@ -159,6 +159,42 @@ def check(config: Path, /, *, options: Computing = COMPUTING) -> int:
         tables, problems = kind(analysis).check(executor)
     _print_tables(*tables)
     return max(code, _print_problems("These cannot be fitted", problems))
+
+
+@app.command
+def waves(
+    config: Path,
+    /,
+    *,
+    max_J: Annotated[int, Parameter(name=["--max-J", "--max-j"])] = 2,
+    max_L: Annotated[int, Parameter(name=["--max-L", "--max-l"])] = 2,
+    max_M: Annotated[int, Parameter(name=["--max-M", "--max-m"])] = 1,
+    reflectivity: Literal["positive", "negative"] | None = None,
+    options: Reading = READING,
+) -> None:
+    """List all waves that the reaction allows, one on each line, as stage1.waves reads them.
+
+    Parameters
+    ----------
+    max_J
+        The highest spin.
+    max_L
+        The highest orbital angular momentum in the first decay.
+    max_M
+        The highest size of the spin's projection.
+    reflectivity
+        List only the waves of this one.
+    """
+    names = argand.allowed_waves(
+        options.load(config),
+        max_J=max_J,
+        max_L=max_L,
+        max_M=max_M,
+        reflectivities=[reflectivity] if reflectivity else ["positive", "negative"],
+    )
+    _print_lines(*names)
+    if not names:
+        _print_lines("No wave is allowed. Raise the limits, or add isobars.", stderr=True)
 
 
 @app.command

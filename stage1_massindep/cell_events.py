@@ -221,12 +221,12 @@ class CellEvents:
 
     def _conditions(self, chunks: Iterable[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
         """The `Reaction.conditions` of all decays in the chunks, and their weights."""
-        conditions = [np.empty(0)]
+        conditions = []
         weights = [np.empty(0)]
         for decay, own_weights in chunks:
             conditions.append(self.reaction.conditions(decay))
             weights.append(own_weights)
-        return np.concatenate(conditions), np.concatenate(weights)
+        return np.concatenate(conditions or [np.empty(0)]), np.concatenate(weights)
 
     def _draw(self, sample: str) -> Iterator[tuple[Floats, Floats]]:
         """Chunks of phase space that follow the sample's data, with weights of 1."""

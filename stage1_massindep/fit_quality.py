@@ -1,6 +1,6 @@
 """Fit quality of binned waves: the fitted intensity of single events, and histograms of it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import xarray as xr
@@ -18,6 +18,7 @@ from argand.stage1_massindep.likelihood import intensity
 BINS = 40
 KINDS = "data", "data_variance", "model", "model_variance"
 _CHUNK = 8192  # events whose decay amplitudes are held at one time
+_MOST_ENTRIES = 2**22  # in one block of rows
 
 
 def fitted_weights(
@@ -32,11 +33,11 @@ def fitted_weights(
 
 
 def _bins(reaction: Reaction, ranges: Floats, decay: Floats) -> Ints:
-    """The bin of each decay, shape (variable, decay chain, n)."""
+    """The bin of each decay, shape (variable, decay chain, n). It is BINS where there is none."""
     low = ranges[:, 0, None, None]
     high = ranges[:, 1, None, None]
     places = (reaction.project(decay) - low) * (BINS / (high - low))
-    return np.clip(places.astype(int), 0, BINS - 1)
+    return np.nan_to_num(np.clip(places, 0, BINS - 1), nan=BINS, copy=False).astype(int)
 
 
 def histograms(
@@ -55,20 +56,23 @@ def histograms(
             for bins, weights in binned:
                 for variable, chains in enumerate(bins):
                     for row in chains:
-                        sums[0, variable] += np.bincount(row, weights, BINS)
-                        sums[1, variable] += np.bincount(row, weights**2, BINS)
+                        sums[0, variable] += np.bincount(row, weights, BINS)[:BINS]
+                        sums[1, variable] += np.bincount(row, weights**2, BINS)[:BINS]
         else:
-            entries = (_entries(bins, weights) for bins, weights in binned)
+            entries = (block for chunk in binned for block in _entries(*chunk))
             for by_event in sum_blocks_by_event(entries, events):
                 sums[0] += by_event.sum(axis=(0, 2))
                 sums[1] += (by_event**2).sum(axis=(0, 2))
     return sums
 
 
-def _entries(bins: Ints, weights: Floats) -> Floats:
-    """What each row adds to the histograms, shape (n, variable, decay chain, bin)."""
-    hits = np.moveaxis(bins, -1, 0)[..., None] == np.arange(BINS)
-    return weights[:, None, None, None] * hits
+def _entries(bins: Ints, weights: Floats) -> Iterator[Floats]:
+    """What each row adds to the histograms, in blocks of the shape (n, variable, chain, bin)."""
+    step = _MOST_ENTRIES // (BINS * len(bins) * bins.shape[1])
+    for first in range(0, len(weights), step):
+        rows = slice(first, first + step)
+        hits = np.moveaxis(bins[..., rows], -1, 0)[..., None] == np.arange(BINS)
+        yield weights[rows, None, None, None] * hits
 
 
 def _cell_weights(reaction: Reaction, cell: xr.Dataset, decay: Floats) -> Floats:

@@ -26,14 +26,14 @@ def monte_carlo_size(data_rows: Ints | int, factor: float) -> Ints:
 
 
 def follow_distribution(values: Floats, weights: Floats, size: int, offset: float) -> Floats:
-    """`size` of the `values` (n,), at evenly spaced quantiles of their weighted distribution.
+    """`size` of the `values` (n, …), at evenly spaced quantiles of their weighted distribution.
 
     The weights must have a positive sum. Negative ones are subtracted, so that the result follows
     the signal and not the background. Where they make the cumulative sum fall, it is rearranged to
     rise. `offset`, between 0 and 1, places the quantiles within their steps.
     """
-    distinct, places = np.unique(values, return_inverse=True)
-    cumulative = np.cumsum(np.bincount(places, weights))
+    distinct, places = np.unique(values, return_inverse=True, axis=0 if values.ndim > 1 else None)
+    cumulative = np.cumsum(np.bincount(places.ravel(), weights))
     rising = np.sort(np.clip(cumulative / cumulative[-1], 0, 1))
     quantiles = (np.arange(size) + offset) / size
     return distinct[np.searchsorted(rising, quantiles)]

@@ -1,47 +1,36 @@
-"""The reaction π⁻p → π⁻π⁻π⁺p on a proton at rest."""
+"""The reaction π⁻p → π⁻π⁻π⁺p on a proton at rest: a decay tree with COMPASS's isobars."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
 
 from argand.arrays import Complexes, Floats
 from argand.physics import frames
 from argand.physics.frames import ChainAngles
-from argand.physics.kinematics import PION, produce
-from argand.physics.lineshapes.channel import Channel
-from argand.physics.reaction import FLAT, Extra, ProtonTarget, Reduced
-from argand.physics.recoil import Recoil, reduced_transfer
-from argand.physics.three_pion.amplitudes import decay_amplitudes
+from argand.physics.kinematics import PION
+from argand.physics.production import POMERON_INTERCEPT, POMERON_SLOPE, regge_factor
+from argand.physics.reaction import Extra, Reduced
+from argand.physics.recoil import Recoil
 from argand.physics.three_pion.isobars import IsobarSet
-from argand.physics.three_pion.phase_space import (
-    draw_pair_masses,
-    generate_decays,
-    pair_mass_quantiles,
-    phase_space_curves,
-    phase_space_volume,
-)
-from argand.physics.three_pion.waves import parse_wave
+from argand.physics.three_pion.phase_space import curve_knots, draw_pair_masses, generate_decays
+from argand.physics.trees.curves import PhaseSpaceCurve, phase_space_curves
+from argand.physics.trees.isobars import make_isobars
+from argand.physics.trees.particles import final_state
+from argand.physics.trees.phase_space import mass_quantiles
+from argand.physics.trees.reaction import IsobarReaction
+from argand.physics.trees.states import IsobarModel, State
 from argand.physics.uniformity import Coordinates
 
-_REFERENCE_MASS = 1.5  # GeV; the production factor is 1 here at every t′
-_VOLUME_KNOTS = 200
-_VOLUME_MARGIN = 1e-6  # GeV; keeps the knots apart if all masses are equal
+_PIONS = final_state(["pi-", "pi-", "pi+"], [PION] * 3, "pi-")
+_ENOUGH = 0.003  # the accuracy of I_aa(m) at which its plain nodes are kept
 _RHO_MASS = 0.77  # GeV; roughly, for finding its band
 _F2_MASS = 1.27  # likewise
 _RHO_WINDOW = 0.08  # GeV to either side, in which pairs count as a ρ(770)
 _CHECKED_EVENTS = 50_000  # that are enough to show which pairs have the ρ(770)
 _SIGNIFICANT = 6  # standard deviations of an excess that is no accident
 _BAND_CEILING = 1.03  # which `_band_weight` never exceeds
-
-
-@lru_cache(maxsize=4)
-def _volume(low: float, high: float) -> Callable[[Floats], Floats]:
-    """A spline of the phase-space volume V(m) between two masses."""
-    knots = np.linspace(low - _VOLUME_MARGIN, high + _VOLUME_MARGIN, _VOLUME_KNOTS)
-    return make_interp_spline(knots, [phase_space_volume(m) for m in knots])
 
 
 def _negative_pions(decay: Floats) -> tuple[Floats, Floats]:
@@ -53,6 +42,11 @@ def _negative_pions(decay: Floats) -> tuple[Floats, Floats]:
 def _chain(analyser: Floats, bachelor: Floats) -> ChainAngles:
     """The masses and angles of the chain whose isobar is the analyser and the third pion."""
     return ChainAngles(*frames.chain_angles(analyser, bachelor, PION))
+
+
+def _pair_quantiles(chain: ChainAngles) -> Floats:
+    """The share (n,) of phase space in which the pair is lighter than in this chain."""
+    return mass_quantiles(chain.m, chain.m_isobar, (PION, PION, PION))
 
 
 def _count_rho(analyser: Floats, bachelor: Floats) -> int:
@@ -69,7 +63,7 @@ def _band_weight(m_isobar: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Diffractive(ProtonTarget):
+class Diffractive(IsobarReaction):
     """The reaction, whose decay is the two π⁻ momenta in the Gottfried-Jackson frame, shape (n, 6).
 
     Attributes
@@ -86,8 +80,12 @@ class Diffractive(ProtonTarget):
     beam_mass: float = PION
     recoil: Recoil = Recoil()
     daughters = 3
-    draws_phase_space = True
-    conditions_are_masses = True
+
+    @cached_property
+    def model(self) -> IsobarModel:  # type: ignore[override]
+        """The decay tree, whose particles are always π⁻, π⁻ and π⁺."""
+        q_r = self.constants.q_r
+        return IsobarModel(_PIONS, make_isobars(self.constants.declarations, _PIONS, q_r), 1 / q_r)
 
     @property
     def names(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -113,25 +111,10 @@ class Diffractive(ProtonTarget):
             "not uniform in phase space: draw them evenly over the Dalitz plot."
         )
 
-    def sector(self, wave: str) -> str:
-        """The sector of a wave, which is its reflectivity."""
-        if wave == FLAT:
-            return FLAT
-        return "positive" if parse_wave(wave).reflectivity > 0 else "negative"
-
-    def quantum_numbers(self, wave: str) -> tuple[str, str]:
-        """J^PC, and M with the reflectivity."""
-        spin_parity, projection = wave.split()[:2]
-        return spin_parity, projection
-
     def reduce(self, beam: Floats, final: Floats, extra: Extra) -> Reduced:
         """The mass, t′ and decay of events, from the beam (n, 4) and the final state (n, k, 4)."""
-        incoming = np.ascontiguousarray(beam[:, 1:])
-        outgoing = np.ascontiguousarray(final[:, self.order, 1:])
-        m, t, momenta = frames.to_gottfried_jackson(incoming, outgoing, PION, np.array(self.masses))
-        momentum = np.linalg.norm(incoming, axis=1)
-        tprime = reduced_transfer(t, m, momentum, PION, self.recoil_masses(beam, final))
-        return Reduced(m, tprime, momenta[:, :2].reshape(-1, 6))
+        seen = self.in_rest_frame(beam, final[:, self.order], extra)
+        return Reduced(seen.mass, seen.tprime, seen.momenta[:, :2].reshape(-1, 6))
 
     def uniform_coordinates(self, decay: Floats) -> Coordinates:
         """The five variables of one chain, and two of each other pair, scaled from 0 to 1."""
@@ -140,24 +123,19 @@ class Diffractive(ProtonTarget):
         other = _chain(second, first)
         like = _chain(first, -first - second)
         independent = {
-            "m(π⁻π⁺)": pair_mass_quantiles(chain.m, chain.m_isobar),
+            "m(π⁻π⁺)": _pair_quantiles(chain),
             "cos θ_GJ": (chain.cos_theta + 1) / 2,
             "φ_GJ": chain.phi / (2 * np.pi) + 0.5,
             "cos θ_H": (chain.cos_theta_h + 1) / 2,
             "φ_H": chain.phi_h / (2 * np.pi) + 0.5,
         }
         further = {
-            "m(π⁻π⁺) of the second π⁻": pair_mass_quantiles(other.m, other.m_isobar),
-            "m(π⁻π⁻)": pair_mass_quantiles(like.m, like.m_isobar),
+            "m(π⁻π⁺) of the second π⁻": _pair_quantiles(other),
+            "m(π⁻π⁻)": _pair_quantiles(like),
             "cos θ_GJ of the second π⁻π⁺ pair": (other.cos_theta + 1) / 2,
             "cos θ_GJ of the π⁻π⁻ pair": (like.cos_theta + 1) / 2,
         }
         return Coordinates(independent, further)
-
-    def amplitudes(self, decay: Floats, waves: Sequence[str]) -> Complexes:
-        """The Bose-symmetrised amplitudes Ψ̄, unnormalised, shape (wave, 1, n)."""
-        parsed = [None if name == FLAT else parse_wave(name) for name in waves]
-        return decay_amplitudes(decay.reshape(-1, 2, 3), parsed, self.constants)[:, None]
 
     def variables(self, highest: float) -> dict[str, tuple[float, float]]:
         """The ranges of the isobar's mass and of the four angles, up to the 3π mass `highest`."""
@@ -178,39 +156,23 @@ class Diffractive(ProtonTarget):
             by_chain.append([chain.m_isobar, chain.cos_theta, phi, chain.cos_theta_h, phi_h])
         return np.stack(by_chain, axis=1)
 
-    def channels(self, waves: Sequence[str], highest: float) -> list[Channel]:
-        """The isobar-π channel of each wave, with its I_aa(m) up to the mass `highest`."""
-        parsed = [parse_wave(name) for name in waves]
-        curves = phase_space_curves(parsed, self.constants, highest)
-        return [
-            Channel(
-                (self.constants.isobars[wave.isobar].mass, PION),
-                wave.L,
-                1 / self.constants.q_r,
-                running_width=False,
-                unit_peak=True,
-                phase_space=curve,
-            )
-            for wave, curve in zip(parsed, curves, strict=True)
-        ]
+    def curves(self, states: Sequence[State], highest: float) -> list[PhaseSpaceCurve]:
+        return phase_space_curves(self.model, states, masses=curve_knots(highest), enough=_ENOUGH)
 
     def moments(self, waves: Sequence[str]) -> dict[str, Complexes]:
         """There are no moments, because the isobars' phases leave no exact ambiguity."""
         return {}
 
-    def mean_square(self, m: Floats, channel: Channel) -> Floats:
-        """The mean |Ψ̄|² over phase space, which is I_aa(m)/V(m)."""
-        return channel.phase_space(m) / _volume(m.min(), m.max())(m)  # type: ignore[misc]
-
     def production(
-        self, m: Floats, tprime: Floats, *, intercept: float = 1.2, slope: float = 0.26
+        self,
+        m: Floats,
+        tprime: Floats,
+        *,
+        intercept: float = POMERON_INTERCEPT,
+        slope: float = POMERON_SLOPE,
     ) -> Floats:
-        """√m 𝒫 with |𝒫|² ∝ (s/m²)^(2α(t′) − 1), arXiv:1802.05913, Eqs. (19) to (21).
-
-        α = intercept − slope · t′ is the Pomeron's trajectory. Both defaults are unverified.
-        """
-        alpha = intercept - slope * tprime
-        return np.sqrt(m) * (_REFERENCE_MASS / m) ** (2 * alpha - 1)
+        """The `regge_factor` of the Pomeron."""
+        return regge_factor(m, tprime, intercept, slope)
 
     def generate(self, m: Floats, rng: np.random.Generator, extra: Extra) -> Floats:
         """Decays (n, 6), uniform in phase space at the 3π masses m."""
@@ -221,6 +183,9 @@ class Diffractive(ProtonTarget):
         first, second = decay[:, :3], decay[:, 3:]
         momenta = np.stack([first, second, -first - second])
         return np.sqrt((momenta**2).sum(axis=2) + PION**2).sum(axis=0)
+
+    def at_masses(self, conditions: Floats, m: Floats) -> Floats:
+        return m
 
     def decays_at(self, conditions: Floats, rng: np.random.Generator) -> Floats:
         """Decays (n, 6), uniform in phase space at these 3π masses."""
@@ -248,10 +213,8 @@ class Diffractive(ProtonTarget):
         self, events: Reduced, rng: np.random.Generator, extra: Extra
     ) -> tuple[Floats, Floats]:
         """The beam (n, 4) and the pions (n, 3, 4), with X at a random azimuth."""
-        m = events.mass
-        azimuth = rng.uniform(-np.pi, np.pi, len(m))
-        beam, total = produce(m, events.tprime, azimuth, self.beam_momentum, PION)
+        azimuth = rng.uniform(-np.pi, np.pi, len(events.mass))
         pair = events.decay.reshape(-1, 2, 3)
         momenta = np.concatenate([pair, -pair.sum(axis=1, keepdims=True)], axis=1)
-        final = frames.to_lab(momenta, np.array(self.masses), beam[:, 1:], PION, total, m)
+        beam, final = self.in_lab(events.mass, events.tprime, momenta, -azimuth, {})
         return beam, final[:, np.argsort(self.order)]

@@ -1,15 +1,11 @@
 """The six π⁻π⁺ isobars of the COMPASS analysis (arXiv:1509.00992), in three sets of constants."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
-import numpy as np
-
-from argand.arrays import Complexes, Floats
-from argand.physics.kinematics import KAON, NEUTRAL_KAON, NEUTRAL_PION, PION, two_body_phase_space
-from argand.physics.lineshapes.breit_wigner import propagator, width_ratio
-from argand.physics.lineshapes.channel import Channel
-from argand.physics.lineshapes.flatte import coupled_channels
+from argand.physics.lineshapes.registry import shape_keys
+from argand.physics.spin import ORBITALS
+from argand.physics.trees.shapes import ADLER_ZERO, G_PIPI, G_RATIO, ISOBAR_SHAPES
 
 IsobarShape = Literal[
     "running_width",
@@ -35,9 +31,15 @@ class Isobar:
     mass: float
     width: float = 0.0
     q_r: float = 0.2024
-    g_pipi: float = 0.165
-    g_ratio: float = 4.21
-    adler: float = 0.0074
+    g_pipi: float = G_PIPI
+    g_ratio: float = G_RATIO
+    adler: float = ADLER_ZERO
+
+    @property
+    def declaration(self) -> dict[str, Any]:
+        """The table that declares this isobar in a decay tree."""
+        keys = ["shape", "mass", "q_r", *shape_keys(ISOBAR_SHAPES[self.shape])]
+        return {"decay": f"pi pi {ORBITALS[self.spin]}"} | {key: getattr(self, key) for key in keys}
 
 
 @dataclass(frozen=True)
@@ -47,34 +49,9 @@ class IsobarSet:
     q_r: float
     isobars: dict[str, Isobar]
 
-
-def isobar_amplitude(isobar: Isobar, m: Floats) -> Complexes:
-    """Δ(m) at the π⁻π⁺ masses m, with no barrier factor and no normalisation."""
-    if isobar.shape.startswith("kachaev"):
-        return _kachaev(isobar, m)
-    if isobar.shape == "flatte":
-        g = isobar.g_pipi
-        return coupled_channels(m, isobar.mass, [(g, PION, PION), (g * isobar.g_ratio, KAON, KAON)])
-    if isobar.shape.startswith("constant_width"):
-        amplitude = propagator(m, isobar.mass, isobar.width)
-        return amplitude if isobar.shape == "constant_width" else np.sqrt(m) * amplitude
-    ratio = width_ratio(m, isobar.mass, Channel((PION, PION), isobar.spin, 1 / isobar.q_r))
-    if isobar.shape == "running_width_no_mass_factor":
-        ratio = ratio * m / isobar.mass
-    return propagator(m, isobar.mass, isobar.width * ratio)
-
-
-def _kachaev(isobar: Isobar, m: Floats) -> Complexes:
-    """The M solution of Au, Morgan and Pennington (Phys. Rev. D 35, 1633) without the f0(980).
-
-    Δ = 1/(K⁻¹ − iρ). K⁻¹ is a pole at the Adler zero and a cubic in x = m²/(m_K + m_K0)² − 1.
-    """
-    x = (m / (KAON + NEUTRAL_KAON)) ** 2 - 1
-    inverse_k = 0.1131 / (m * m + isobar.adler) + 0.0337 - x * (0.3185 + x * (0.0942 + x * 0.5927))
-    rho = two_body_phase_space(m, PION, PION)
-    if isobar.shape == "kachaev_isospin_averaged":
-        rho = (rho + two_body_phase_space(m, NEUTRAL_PION, NEUTRAL_PION)) / 2
-    return 1 / (inverse_k - 1j * rho)
+    @property
+    def declarations(self) -> dict[str, dict[str, Any]]:
+        return {name: isobar.declaration for name, isobar in self.isobars.items()}
 
 
 _COMPASS = {

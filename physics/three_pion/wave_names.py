@@ -43,9 +43,14 @@ def is_rootpwa_name(name: str) -> bool:
     return re.match(r'"?(\[1-,|1-\d)', name) is not None and standard_name(name) != name
 
 
+def _plain(name: str) -> str:
+    """The standard name in lower case, without its spaces."""
+    return "".join(standard_name(name).split()).lower()
+
+
 def matching_name(name: str, known: Collection[str]) -> str:
     """The name itself if it is `known`, or else the one known name that spells the same wave."""
     if name in known:
         return name
-    alike = [other for other in known if standard_name(other) == standard_name(name)]
+    alike = [other for other in known if _plain(other) == _plain(name)]
     return alike[0] if len(alike) == 1 else name

@@ -380,8 +380,8 @@ class Events(Table):
     up to the background under the signal."""
     monte_carlo: Literal["phase_space"] | None = None
     """In place of `accepted` and `generated`: argand draws the Monte Carlo itself, as if the
-    detector saw every event. The results are then not acceptance-corrected. For `diffractive`
-    and `two_pseudoscalars` only."""
+    detector saw every event. The results are then not acceptance-corrected. Not for plugins
+    or precomputed amplitudes."""
 
 
 class Bootstrap(Table):

@@ -12,10 +12,11 @@ from typing import Any, Generic, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from argand.config.binned import REACTIONS, BinnedConfig
+from argand.config.binned import BinnedConfig
 from argand.config.common import Common
 from argand.config.dalitz import DalitzConfig
 from argand.config.fat import FatConfig
+from argand.config.reactions import REACTIONS
 from argand.datasets.text_files import open_text, plain_signs
 from argand.errors import ConfigError, suggest
 

@@ -1,7 +1,7 @@
 """The masses of the particles that a config names."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -9,6 +9,7 @@ from argand.config.load import Analysis
 from argand.errors import ConfigError, suggest
 
 _MEV_PER_GEV = 1000
+_NARROW_WIDTH = 1  # MeV, the unit of the PDG's table
 
 
 @cache
@@ -35,6 +36,18 @@ def _pdg_mass(name: str, *, recoil: bool) -> float:
     if known[name].J != 0 and not recoil:
         raise ConfigError(f'"{name}" has spin. This reaction takes particles that have none.')
     return float(known[name].mass) / _MEV_PER_GEV
+
+
+def mass_of(name: str, given: Mapping[str, float]) -> float:
+    """The mass in GeV of a particle of any spin: the `given` one, or else the PDG's."""
+    return given[name] if name in given else _pdg_mass(name, recoil=True)
+
+
+@cache
+def is_narrow(name: str) -> bool:
+    """Whether the PDG knows this particle, and its width is below 1 MeV."""
+    particle = _particles().get(name)
+    return particle is not None and particle.width is not None and particle.width < _NARROW_WIDTH
 
 
 def particle_masses(

@@ -16,6 +16,7 @@ import numpy as np
 
 from argand.arrays import Complexes, Floats, Value
 from argand.config.load import Analysis
+from argand.config.reactions import DecayTreeReaction
 from argand.datasets.files import digest
 from argand.decorators import MARK
 from argand.errors import ConfigError, suggest
@@ -102,15 +103,19 @@ def _statements(plugin: Plugin, left_out: Collection[str]) -> list[str]:
 def plugin_settings(analysis: Analysis, *, shapes: bool) -> dict[str, Any]:
     """The hash of the plugins' code, without comments, as a setting of a stored result.
 
-    Without `shapes` it covers the reaction alone, so that a new shape reruns no stage 1.
+    Without `shapes` it covers the reaction and its isobars alone, so that a new shape of stage 2
+    reruns no stage 1.
     """
+    table = analysis.config.reaction
+    isobars = table.isobars.values() if isinstance(table, DecayTreeReaction) else ()
+    of_isobars = {isobar.shape for isobar in isobars}
     code: list[str] = []
     for plugin in _plugins(analysis):
-        has_reaction = analysis.config.reaction.type in plugin.members("reaction")
+        own_shapes = plugin.members("lineshape").keys()
         if shapes:
             code += _statements(plugin, left_out=[])
-        elif has_reaction:
-            code += _statements(plugin, left_out=plugin.members("lineshape"))
+        elif table.type in plugin.members("reaction") or own_shapes & of_isobars:
+            code += _statements(plugin, left_out=own_shapes - of_isobars)
     return {"plugins": digest(code)} if code else {}
 
 

@@ -1,5 +1,6 @@
 """Fit quality, the status of the cells, and the t′ dependence of a resonance fit."""
 
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -31,10 +32,26 @@ from argand.plot.style import (
 from argand.stage1_massindep.overview import share_at_best, summed_histograms
 from argand.stage2_resfit.overlay import yield_density
 
+_MOST_COLUMNS = 5  # of panels in one line
 _TPRIME_LABEL = "$t'$ [GeV$^2$]"
 _OK_COLOUR = "#2a924a"
 _PENDING_COLOUR = "0.8"
 _FAILURE_COLOURS = "#d62728", *COLOURS
+
+
+def _panels_with_pulls(count: int) -> list[list[Axes]]:
+    """A new figure's panels, and the small ones below them, in as many lines as they need."""
+    lines = ceil(count / _MOST_COLUMNS)
+    columns = ceil(count / lines)
+    figure = new_figure(3.6 * columns, 4.2 * lines)
+    grid = figure.add_gridspec(2 * lines, columns, height_ratios=[3, 1] * lines)
+    tops, bottoms = [], []
+    for i in range(count):
+        line, column = divmod(i, columns)
+        tops.append(figure.add_subplot(grid[2 * line, column]))
+        bottoms.append(figure.add_subplot(grid[2 * line + 1, column], sharex=tops[-1]))
+        tops[-1].tick_params(labelbottom=False)
+    return [tops, bottoms]
 
 
 def fit_quality(waves: xr.Dataset, *, ax: AxesGrid = None) -> Figure:
@@ -47,8 +64,7 @@ def fit_quality(waves: xr.Dataset, *, ax: AxesGrid = None) -> Figure:
     sums = summed_histograms(waves)
     names = waves["variable"].values
     if ax is None:
-        figure = new_figure(3.6 * len(names), 4.2)
-        ax = figure.subplots(2, len(names), sharex="col", height_ratios=[3, 1], squeeze=False)
+        ax = _panels_with_pulls(len(names))
     for i, name in enumerate(names):
         top, bottom = axes_for(ax[0][i]), axes_for(ax[1][i])
         data = sums.data[i]

@@ -40,6 +40,7 @@ from argand.errors import ArgandError, DataError
 from argand.execution.executor import Executor
 from argand.execution.stored import log
 from argand.physics.reaction import Reaction
+from argand.physics.trees.reaction import DecayTree
 from argand.stage1_massindep.cell import too_many_accepted
 from argand.stage1_massindep.cell_events import Sorted
 
@@ -142,7 +143,11 @@ def _cache_paths(analysis: Binned, folder: Path) -> dict[str, list[Path]]:
     """
     grid = make_grid(analysis)
     reaction = settings_of(analysis.config.reaction, exclude={"isobars"})
-    reaction |= plugin_settings(analysis, shapes=False)
+    made = make_reaction(analysis)
+    if isinstance(made, DecayTree):  # only narrow isobars change what is kept of the events
+        reaction["narrow"] = [[isobar.mass, *isobar.places] for isobar in made.model.narrow]
+    else:
+        reaction |= plugin_settings(analysis, shapes=False)
     binning = [reaction, grid.tprime_edges.tolist(), grid.mass_edges.tolist()]
     return {
         label: [folder / f"{digest([file, binning])}.f64" for file in files]

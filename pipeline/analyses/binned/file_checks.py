@@ -101,8 +101,8 @@ def _mixed_recoils(samples: Sorted) -> list[str]:
     return [
         f"The missing mass shows a recoil that is not a proton in {examples['missing']}, but not "
         f"in {examples['fixed']}, so their t′ may differ in meaning. Check the beam's energy "
-        "and the scale of the momenta. With two pseudoscalars, name the measured recoil in "
-        "reaction.final_state."
+        "and the scale of the momenta. Name the recoil: in reaction.final_state for two "
+        "pseudoscalars, and as reaction.recoil for a decay tree."
     ]
 
 

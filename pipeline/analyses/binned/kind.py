@@ -30,6 +30,7 @@ from argand.analyses.binned.stage2 import (
     stage2_input,
 )
 from argand.analyses.binned.toys import cell_toy_maker
+from argand.analyses.binned.trees import isobar_table
 from argand.analyses.binned.truth import true_model
 from argand.analyses.binned.widths import width_warnings
 from argand.analyses.kind import AnalysisKind, EventCheck, Figures, Replicas, Stage2
@@ -41,6 +42,7 @@ from argand.datasets.result_table import Table
 from argand.execution.cells import run_cells
 from argand.execution.executor import Executor
 from argand.fitting.fit import Fit
+from argand.physics.trees.reaction import DecayTree
 from argand.stage2_resfit.channel_curves import of_channel
 from argand.stage2_resfit.channels import ChannelsFit
 from argand.stage2_resfit.fit import ResonanceFit
@@ -76,7 +78,8 @@ class BinnedKind(AnalysisKind[BinnedConfig]):
             return [_input_table(channel, chi2) for channel, chi2 in self._problems().items()]
         grid = make_grid(analysis)
         waves = make_wave_set(analysis, reaction)
-        tables = [wave_table(analysis, grid, waves)]
+        tables = [isobar_table(reaction.model)] if isinstance(reaction, DecayTree) else []
+        tables.append(wave_table(analysis, grid, waves))
         if config.stage2:
             binned = model_on_grid(analysis)
             table = model_table(binned.model, f"{len(binned.model.waves)} waves")

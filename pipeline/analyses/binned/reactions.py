@@ -1,19 +1,20 @@
 """From ``[reaction]`` to a `Reaction`, and to where its extra inputs come from."""
 
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
-from argand.config.binned import (
+from argand.analyses.binned.trees import decay_tree
+from argand.config.binned import BinnedConfig
+from argand.config.load import Analysis, dotted
+from argand.config.particles import is_narrow, particle_masses
+from argand.config.plugins import plugin_reaction
+from argand.config.reactions import (
     REACTIONS,
-    BinnedConfig,
+    DecayTreeReaction,
     DiffractiveReaction,
     PrecomputedReaction,
     TwoPseudoscalarReaction,
 )
-from argand.config.load import Analysis, dotted
-from argand.config.particles import particle_masses
-from argand.config.plugins import plugin_reaction
 from argand.errors import suggest
 from argand.physics.kinematics import PION
 from argand.physics.precomputed import Precomputed
@@ -24,7 +25,6 @@ from argand.physics.three_pion.isobars import ISOBAR_SETS, IsobarSet
 from argand.physics.two_pseudoscalars import TwoPseudoscalars
 
 Binned = Analysis[BinnedConfig]
-_NARROW_WIDTH = 1  # MeV, the unit of the PDG's table
 
 
 def _diffractive(analysis: Binned, table: DiffractiveReaction) -> Reaction:
@@ -46,22 +46,11 @@ def _diffractive(analysis: Binned, table: DiffractiveReaction) -> Reaction:
     )
 
 
-@cache
-def _is_narrow(name: str) -> bool:
-    """Whether the PDG knows this particle, and its width is below 1 MeV."""
-    from particle import Particle
-
-    return any(
-        particle.name == name and particle.width is not None and particle.width < _NARROW_WIDTH
-        for particle in Particle.all()
-    )
-
-
 def _two_pseudoscalars(analysis: Binned, table: TwoPseudoscalarReaction) -> Reaction:
     masses = particle_masses(analysis, table.final_state[:2], table.final_state[2:])
     recoil = Recoil()
     if len(masses) > 2:
-        recoil = Recoil(masses[2], "fixed" if _is_narrow(table.final_state[2]) else None)
+        recoil = Recoil(masses[2], "fixed" if is_narrow(table.final_state[2]) else None)
     return TwoPseudoscalars(
         names=tuple(table.final_state),
         masses=tuple(masses),
@@ -92,6 +81,8 @@ def make_reaction(analysis: Binned) -> Reaction:
         return _diffractive(analysis, table)
     if isinstance(table, TwoPseudoscalarReaction):
         return _two_pseudoscalars(analysis, table)
+    if isinstance(table, DecayTreeReaction):
+        return decay_tree(analysis, table)
     if isinstance(table, PrecomputedReaction):
         return _precomputed(analysis, table)
     reaction, _ = plugin_reaction(analysis, [*REACTIONS, "dalitz", "fat"])
@@ -104,7 +95,7 @@ def extra_sources(analysis: Binned, sample: str) -> dict[str, Any]:
     table = config.reaction
     polarisation = config.samples[sample].polarisation if sample else None
     has_photon_beam = False
-    if isinstance(table, TwoPseudoscalarReaction):
+    if isinstance(table, TwoPseudoscalarReaction | DecayTreeReaction):
         has_photon_beam = table.beam == "gamma"
         polarisation = polarisation or table.polarisation
     key = dotted("samples", sample, "polarisation") if sample else "reaction.polarisation"

@@ -31,6 +31,8 @@ from argand.stage2_resfit.binned_model import BinnedModel
 TRUTHS = {
     "compass": PUBLISHED / "compass_excerpt_fit.toml",
     "eta-pi": FOLDER / "_eta_pi_truth.toml",
+    "k-pi-pi": FOLDER / "_k_pi_pi_truth.toml",
+    "omega-pi": FOLDER / "_omega_pi_truth.toml",
 }
 
 

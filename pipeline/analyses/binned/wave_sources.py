@@ -1,20 +1,28 @@
 """The entries of ``stage1.waves``: names of waves, files that list them, and built-in sets."""
 
 import re
+from collections.abc import Sequence
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from argand.analyses.binned.reactions import Binned
-from argand.config.binned import DiffractiveReaction, PrecomputedReaction
+from argand.analyses.binned.reactions import Binned, make_reaction
+from argand.config.binned import BinnedConfig
+from argand.config.load import Analysis
+from argand.config.reactions import DiffractiveReaction, PrecomputedReaction
 from argand.datasets.text_files import text_lines
 from argand.datasets.wave_lists import WAVE_SETS, read_wave_list
-from argand.errors import ConfigError
+from argand.errors import ArgandError, ConfigError, suggest
 from argand.physics.reaction import FLAT, Reaction
+from argand.physics.spin import ORBITALS
 from argand.physics.three_pion.wave_names import is_rootpwa_name, matching_name, standard_name
+from argand.physics.trees.reaction import DecayTree
+from argand.physics.trees.waves import standard_name as tree_spelling
 
 _KEY = "stage1.waves"
+_REFLECTIVITIES = {"positive": 1, "negative": -1}
+_HIGHEST_SPIN = len(ORBITALS) - 1  # that has a letter
 
 
 class ListedWave(NamedTuple):
@@ -39,6 +47,8 @@ def known_spelling(analysis: Binned, reaction: Reaction, name: str) -> str:
     try:
         reaction.sector(name)
     except ConfigError:
+        if isinstance(reaction, DecayTree):
+            return tree_spelling(reaction.model, name)
         return standard_name(name)
     return name
 
@@ -108,3 +118,21 @@ def listed_waves(analysis: Binned, reaction: Reaction) -> tuple[list[ListedWave]
             'argand does not. To fit the same model, add it, as in ["list.txt", "flat"].'
         )
     return waves, warnings
+
+
+def list_allowed_waves(
+    analysis: Analysis, max_J: int, max_L: int, max_M: int, reflectivities: Sequence[str]
+) -> list[str]:
+    """The names of all waves of the reaction up to these J, L and |M|."""
+    if not isinstance(analysis.config, BinnedConfig):
+        raise analysis.error("reaction.type", "only a binned analysis has waves to list.")
+    for name, value in (("J", max_J), ("L", max_L), ("M", max_M)):
+        if not 0 <= value <= _HIGHEST_SPIN:
+            raise ArgandError(f"The highest {name} must lie between 0 and {_HIGHEST_SPIN}.")
+    chosen = [reflectivities] if isinstance(reflectivities, str) else reflectivities
+    for name in chosen:
+        if name not in _REFLECTIVITIES:
+            raise ArgandError(f'"{name}" is no reflectivity. {suggest(name, _REFLECTIVITIES)}')
+    reaction = make_reaction(analysis)
+    with analysis.blame("reaction.type"):
+        return reaction.allowed_waves(max_J, max_L, max_M, {_REFLECTIVITIES[x] for x in chosen})
