@@ -130,7 +130,10 @@ def _moment_matrix(point: Point, matrices: Mapping[str, Complexes], size: int) -
     has_kind = match and any(known.startswith(match[1]) for known in matrices)
     if match and has_kind and int(match[3]) <= int(match[2]):
         return np.zeros((size, size), complex)
-    raise point.fault(f'"{point.name}" is no moment of this reaction. {suggest(name, matrices)}')
+    raise point.fault(
+        f'"{point.name}" is no moment of these waves. {suggest(name, matrices)} List a wave that '
+        "has no model in the input's key waves."
+    )
 
 
 def moment_result(

@@ -1,7 +1,9 @@
 """Published numbers, one by one, and the grid of cells that holds them."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,6 +14,8 @@ from argand.errors import DataError
 
 Bin = tuple[float, float]  # its low and its high edge, which are equal if it has no width
 _DECIMALS = 6  # of GeV or GeV²: bins whose centres agree in these are the same
+_MOST_OVERLAP = 0.1  # of a bin's width, which the rounding of printed centres may cause
+_FEWEST_PHASES = 6  # from which their sizes show that they may be in radians
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,12 @@ def with_defaults(
             low, high = low - bin_width / 2, high + bin_width / 2
         completed.append(replace(point, mass=(low, high), tprime=point.tprime or tprime))
     return completed
+
+
+def may_be_radians(phases: Sequence[float]) -> bool:
+    """Whether these phases, which should be in degrees, all lie within ±2π."""
+    sizes = [abs(phase) for phase in phases if phase and not np.isnan(phase)]
+    return len(sizes) >= _FEWEST_PHASES and max(sizes) <= 2 * np.pi
 
 
 def table_bins(table: TextTable, axis: str) -> list[Bin] | None:
@@ -91,6 +101,22 @@ def _axis(points: Sequence[Point], bins: Sequence[Bin], word: str) -> tuple[Floa
     return np.round(edges, _DECIMALS + 1), [places[centre] for centre in centres]
 
 
+def _require_separate_bins(points: Sequence[Point]) -> None:
+    """Refuse mass bins that overlap within one series. Two series may have different bins."""
+    series = defaultdict(list)
+    for point in points:
+        series[point.name, point.reference, point.tprime].append(point)
+    for own in series.values():
+        for first, second in pairwise(sorted(own, key=lambda point: point.mass)):
+            (low, high), (next_low, next_high) = first.mass, second.mass
+            is_same = round(low + high - next_low - next_high, _DECIMALS) == 0
+            if not is_same and high - next_low > _MOST_OVERLAP * (high - low):
+                raise second.fault(
+                    f"the bin from {next_low:g} to {next_high:g} GeV overlaps that from {low:g} to "
+                    f"{high:g}. Mend the edges, or bin_width, which is the whole width in GeV."
+                )
+
+
 def grid_of(points: Sequence[Point]) -> tuple[Floats, Floats, list[tuple[int, int]]]:
     """The t′ bins and the mass bins as (low, high) rows, and the cell of each point."""
     for point in points:
@@ -104,4 +130,5 @@ def grid_of(points: Sequence[Point]) -> tuple[Floats, Floats, list[tuple[int, in
             raise point.fault("a number is missing or not finite. Mend the row.")
     tprime, t = _axis(points, [point.tprime or ANY_TPRIME for point in points], "t'")
     mass, m = _axis(points, [point.mass for point in points], "mass")
+    _require_separate_bins(points)
     return tprime, mass, list(zip(t, m, strict=True))

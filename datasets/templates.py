@@ -10,7 +10,7 @@ import xarray as xr
 
 from argand.arrays import Complexes, Floats
 from argand.datasets.point_tables import read_named_table, table_points
-from argand.datasets.points import Point, grid_of
+from argand.datasets.points import Point, grid_of, may_be_radians
 from argand.datasets.spin_density import OK
 from argand.datasets.tables import TextTable, find_columns
 from argand.errors import ConfigError, DataError, suggest
@@ -109,6 +109,15 @@ def table_template(
     if reference:
         _require_wave(path, reference, [spell(points[row].reference) for row in rows])
         rows = [row for row in rows if spell(points[row].reference) == reference]
+    if (
+        takes_phases
+        and len(layout) == 1
+        and may_be_radians(table.optional_numbers("phase")[rows].tolist())
+    ):
+        raise DataError(
+            f"{path}: all phases lie within ±6.3, and look like radians. Write them in degrees. "
+            "If these are degrees, add 360 to say so."
+        )
     tprime, mass, cells = grid_of([replace(points[row], error=0.0) for row in rows])
     amplitude = np.full((len(tprime), len(mass)), np.nan, complex)
     for row, cell in zip(rows, cells, strict=True):

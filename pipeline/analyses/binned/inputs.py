@@ -1,5 +1,6 @@
 """Reading a ``stage2.input`` of a binned analysis that is no store."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -10,6 +11,7 @@ import xarray as xr
 
 from argand.analyses.binned.reactions import Binned, make_reaction
 from argand.analyses.binned.wave_sources import known_spelling
+from argand.arrays import Complexes
 from argand.config.inputs import MAPS, Published, Series
 from argand.config.load import dotted
 from argand.datasets import covariance_tables
@@ -19,7 +21,7 @@ from argand.datasets.hepdata_points import column_points, describe_columns, pick
 from argand.datasets.hepdata_tables import Variable, is_hepdata_table, read_variables
 from argand.datasets.measured_waves import intensity_result, moment_result
 from argand.datasets.point_tables import read_named_table, read_plain_points, table_points
-from argand.datasets.points import Point, with_defaults
+from argand.datasets.points import Point, may_be_radians, with_defaults
 from argand.datasets.tables import find_columns
 from argand.datasets.text_files import is_binary
 from argand.errors import ConfigError, DataError
@@ -31,7 +33,7 @@ _AMPLITUDE_COLUMNS = ["wave", "re", "im"]
 _INTENSITY_COLUMNS = ["wave", "intensity"]
 _MOMENT_COLUMNS = ["moment", "value"]
 _GEV = {"gev": 1.0, "mev": 1e-3}  # of each unit of mass
-_FEWEST_PHASES = 6  # from which their sizes show that they may be in radians
+_DEGREES = dict.fromkeys(["rad", "rads", "radian", "radians"], 180 / np.pi) | {"mrad": 0.18 / np.pi}
 
 
 def _require_text(path: Path) -> None:
@@ -43,10 +45,12 @@ def _completed(
     points: Sequence[Point], table: Published, tprime: object, mass_units: str = ""
 ) -> list[Point]:
     """The points in GeV, with what the config says of their bins."""
-    named = [unit for name, unit in _GEV.items() if name in mass_units]
+    unit = re.sub(r"/c\W*[2²]?\W*$", "", mass_units.replace(" ", "")).strip("$")
+    if unit not in _GEV and re.search("[kmgt]ev", unit):
+        raise ConfigError(f'the axis has the unit "{mass_units}". Give a mass in GeV or MeV.')
     return with_defaults(
         points,
-        unit=named[0] if named else _GEV[table.units.lower()],
+        unit=_GEV.get(unit, _GEV[table.units.lower()]),
         bin_width=table.bin_width,
         tprime=(tprime[0], tprime[1]) if isinstance(tprime, list) else None,
     )
@@ -92,7 +96,7 @@ def _mapped_points(analysis: Binned, table: Published) -> tuple[dict[str, list[P
             points, own_remarks, units = _series_points(path, table, series, variables_of)
         if not any(point.error > 0 for point in points):
             raise DataError(f'{path}: has no errors for "{name}", so there is no χ². Add them.')
-        factor = np.degrees(1) if kind == "phases" and "rad" in units else 1.0
+        factor = _DEGREES.get(units.strip(), 1.0) if kind == "phases" else 1.0
         reference = series.reference or ""
         found[kind] += [
             replace(
@@ -141,8 +145,7 @@ def _tabulated_points(
 
 def _radians_remarks(phases: Sequence[Point]) -> list[str]:
     """A remark if the phases are all so small that they may be in radians."""
-    values = [abs(p.value) for p in phases if p.error > 0 and not np.isnan(p.value)]
-    if len(values) >= _FEWEST_PHASES and max(values) <= 2 * np.pi:
+    if may_be_radians([point.value for point in phases if point.error > 0]):
         return ["All phases of the input lie within ±6.3. They must be in degrees, not radians."]
     return []
 
@@ -158,6 +161,14 @@ def _moment_waves(analysis: Binned, reaction: Reaction, table: Published) -> dic
         return {name: reaction.sector(name) for name in names}
 
 
+def _moments_in_any_order(reaction: Reaction, waves: list[str]) -> dict[str, Complexes]:
+    """The matrices of these waves' moments. An element of ρ may name its two in either order."""
+    if not waves:
+        return {}
+    backwards = {name: x[::-1, ::-1] for name, x in reaction.moments(waves[::-1]).items()}
+    return backwards | reaction.moments(waves)
+
+
 def read_published(analysis: Binned, table: Published) -> xr.Dataset:
     """The intensities and phases, or the moments, that a table of the config names."""
     reaction = make_reaction(analysis)
@@ -171,7 +182,7 @@ def read_published(analysis: Binned, table: Published) -> xr.Dataset:
         raise analysis.error("stage2.assumed_error", "is for amplitudes. Remove the key.")
     if found["moments"]:
         sectors = _moment_waves(analysis, reaction, table)
-        matrices = reaction.moments(list(sectors)) if sectors else {}
+        matrices = _moments_in_any_order(reaction, list(sectors))
         if not matrices:
             raise analysis.error(_KEY, "holds moments, and this reaction and model give none.")
         result = moment_result(found["moments"], sectors, matrices)

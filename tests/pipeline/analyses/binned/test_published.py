@@ -117,6 +117,9 @@ BAD_TABLES = {
     '"D1+" appears twice': lambda t: [*t, t[0] | {"intensity": 1}],
     "line 2: the error is negative": lambda t: [t[0] | {"intensity_error": -1}, *t[1:]],
     "below its threshold": lambda t: [t[0] | {"mass": 0.6}, *t[1:]],
+    "overlaps that from 1.1 to 1.18": lambda t: [
+        x | {"mass_low": x["mass"] - 0.04, "mass_high": x["mass"] + 0.04} for x in t
+    ],
     "not MeV": lambda t: [x | {"mass": 1000 * x["mass"]} for x in t],
     '"P1+" and "S0-" do not interfere': lambda t: [
         x | {"reference": "S0-"} for x in [*t, t[0] | {"wave": "S0-"}]
@@ -233,3 +236,51 @@ def test_hepdata_gives_edges_tprime_radians_and_asymmetric_errors(tmp_path):
     assert np.angle(cell["rho"].item()) == pytest.approx(1.5)
     assert cell["phase_error"].item() == pytest.approx(np.degrees(0.15))
     assert "asymmetric" in waves.attrs["remarks"][0]
+
+
+def test_units_are_read_as_whole_words(tmp_path):
+    def read(mass, phase):
+        lines = [f"M [{mass}],I,error +,error -", "1300,900,40,-40"]
+        lines += [f"M [{mass}],PHI [{phase}],error +,error -", "1300,30,2,-2"]
+        (tmp_path / "t.csv").write_text("\n".join(lines))
+        given = {"path": "t.csv", "reference": "D1+", "phases": {"P1+": "PHI"}}
+        given["intensities"] = {"D1+": "I", "P1+": "I"}
+        return stage2_input(load(tmp_path, input=given)).sel(wave="P1+", wave_b="D1+")
+
+    waves = read("MeV/c**2", "Grad")
+    assert waves["mass"] == 1.3 and np.angle(waves["rho"].item(), deg=True) == pytest.approx(30)
+    with pytest.raises(ArgandError, match=r"gev\*\*2"):
+        read("GeV**2", "DEG")
+
+
+def test_a_template_in_radians_is_refused(tmp_path):
+    write_rows(tmp_path / "deck.csv", [{"mass": m, "intensity": 1, "phase": m} for m in MASSES])
+    term = {"D1+": {"nonresonant": {"shape": "template", "path": "deck.csv"}}}
+    with pytest.raises(ArgandError, match="look like radians"):
+        plan(tmp_path, rows(), waves=term)
+
+
+def test_a_toy_does_not_depend_on_the_measured_phases(tmp_path):
+    plain = rows()
+    x = argand.fit_resonances(load(tmp_path, input=write_rows(tmp_path / "waves.csv", plain)))
+    x = x["value"].values
+    turned = [row | {"phase": row["phase"] + 179.5} if row["phase"] else row for row in plain]
+    moved = x * np.random.default_rng(1).normal(1, 0.01, len(x))
+    residuals = []
+    for table in (plain, turned):
+        fit = plan(tmp_path, table).fit
+        toy = fit.shifted(fit.toy_offsets(x, np.random.default_rng(2)))
+        residuals.append(toy.residuals(moved))
+    assert residuals[1] == pytest.approx(residuals[0], abs=1e-9)
+
+
+def test_an_element_of_rho_may_name_its_waves_in_either_order(tmp_path):
+    waves = [{"name": name, "daughters": [0.548, 0.14], "L": 1} for name in ("D1+", "P1+")]
+    matrices = []
+    for name in ("Im rho[D1+, P1+]", "Im rho[P1+, D1+]"):
+        write_rows(tmp_path / "h.csv", [{"mass": 1.3, "moment": name, "value": 1, "error": 1}])
+        load(tmp_path)
+        changes = {"reaction": {"type": "precomputed", "waves": waves}, "stage2.input": "h.csv"}
+        analysis = argand.load(tmp_path / "analysis.toml", changes)
+        matrices.append(stage2_input(analysis)["moment_matrix"].values)
+    assert matrices[0].any() and matrices[1] == pytest.approx(-matrices[0])
