@@ -80,13 +80,17 @@ def _yield_variance(cell: PreparedCell, expected: float) -> float:
 
 
 def _leverage(cell: CellLikelihood, own: CellExpansion, group: Group, inverse: Floats) -> float:
-    """The part of the variance of a cell's yield that the fit absorbs, from 0 to 1."""
+    """The part of the variance of a cell's yield that the fit absorbs, from 0 to 1.
+
+    A cushion flattens the NLL by the share that its events have, and the data's pull alike.
+    """
     n = len(group.shared)
     of_cell = group.inverse() @ own.expected_slopes[n:]
     of_model = own.expected_slopes[:n] - of_cell @ group.mixed
     variance = of_cell @ own.expected_slopes[n:]
     variance += of_model @ inverse[np.ix_(group.shared, group.shared)] @ of_model
-    return float(np.clip(variance / (cell.unit * own.expected), 0, 1))
+    cushioned = own.expected + sum(block.weights.sum() for block in cell.cushion)
+    return float(np.clip(variance / (cell.unit * cushioned), 0, 1))
 
 
 def errors_at(

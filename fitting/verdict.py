@@ -8,6 +8,7 @@ from argand.fitting.fit import SAME_MINIMUM, Conclusion, Fit, choose, starts_at_
 from argand.fitting.parameters import Parameters
 
 RIVAL = 9  # in χ² or −2 ln L: a second minimum this close to the best is worth a warning
+POOR_CHI2 = "χ² is too high for the model to describe the input, so the errors may not hold."
 _FAR_APART = 3  # errors, by which a rival must differ in some parameter
 _LEAST_PROBABILITY = 1e-4  # of χ²; below it, the model does not describe its input
 _MOST_LISTED = 6  # names in one message
@@ -90,7 +91,5 @@ def fit_warnings(fit: Fit, minimum: Conclusion, headline: Bools, table: str) -> 
             )
         ndf = int(minimum.statistics["ndf"])
         if ndf > 0 and chdtrc(ndf, float(minimum.statistics["chi2"])) < _LEAST_PROBABILITY:
-            warnings.append(
-                "χ² is too high for the model to describe the input, so the errors may not hold."
-            )
+            warnings.append(POOR_CHI2)
     return [*warnings, *minimum.warnings]

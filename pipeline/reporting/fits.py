@@ -45,6 +45,8 @@ def fit_table(fit: xr.Dataset, truth: Truth, group: str) -> Table:
         columns.append(Numbers("true (simulated)", true, rounded_like=errors, missing=""))
         columns.append(Numbers("pull", pulls(values, errors, true), style="+.1f", missing=""))
     method = "the Hessian" if fit.attrs["error_method"] == "hessian" else "resampling"
+    if group == "refit":
+        method += ", or with weights from the sandwich formula"
     search = (
         f"{int(fit['starts_at_best'])} of {fit.sizes['start']} starts found this minimum. "
         f"Errors are statistical, from {method}."

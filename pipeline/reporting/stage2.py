@@ -21,7 +21,7 @@ def _finite_entries(fit: xr.Dataset, name: str, title: str) -> list[Table]:
     return [Table(title, [Labels("component", fit[dim].values[known]), values])]
 
 
-def _pole_tables(fit: xr.Dataset) -> list[Table]:
+def pole_tables(fit: xr.Dataset) -> list[Table]:
     """The table of the pole positions; none if no shape has one."""
     if "pole_mass" not in fit:
         return []
@@ -48,19 +48,24 @@ def _channel_tables(fit: xr.Dataset) -> list[Table]:
 def shown(fit: xr.Dataset, truth: Truth, *, full: bool) -> list[Table]:
     """The tables that the commands show. The report asks for the `full` set."""
     tables = [fit_table(fit, truth, "stage2"), *prediction_tables(fit)]
-    tables += [*_pole_tables(fit), *_channel_tables(fit)]
+    tables += [*pole_tables(fit), *_channel_tables(fit)]
     if full and "term" in fit.coords:
         tables += _finite_entries(fit, "slope", "Slopes in t' [1/GeV²]")
         tables += _finite_entries(fit, "branching_ratio", "Ratios of yields")
     return tables
 
 
+def exported_poles(fit: xr.Dataset, name: str) -> Iterator[Table]:
+    """The exported table of the pole positions, if any shape has one."""
+    if "pole_mass" in fit:
+        title = "Poles at sqrt(s) = pole_mass - i pole_width/2, in GeV, with statistical errors."
+        yield exported(name, title, fit, "pole_mass", "pole_width")
+
+
 def to_export(fit: xr.Dataset) -> Iterator[Table]:
     """The tables that ``argand export`` writes."""
     yield from exported_parameters(fit, "stage2")
-    if "pole_mass" in fit:
-        title = "Poles at sqrt(s) = pole_mass - i pole_width/2, in GeV, with statistical errors."
-        yield exported("poles", title, fit, "pole_mass", "pole_width")
+    yield from exported_poles(fit, "poles")
     if "channel" in fit.dims:
         title = "The fitted points of each channel, and their part of the chi^2."
         yield exported("channels", title, fit, "channel_points", "channel_chi2")

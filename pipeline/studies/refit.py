@@ -18,6 +18,9 @@ from argand.execution.executor import Executor
 from argand.execution.writing import writing
 from argand.fitting.agreement import is_overconfident, is_shifted
 from argand.fitting.parameters import shifts
+from argand.fitting.verdict import POOR_CHI2
+from argand.stage2_resfit.fit import ResonanceFit
+from argand.stage2_resfit.poles import pole_positions
 from argand.studies.nominal import Results, fit_both_stages, stored_study, why_failed
 
 _MOST_LISTED = 6  # parameters in one warning
@@ -56,7 +59,7 @@ def _disagreements(refit: xr.Dataset) -> list[str]:
     return phrases
 
 
-def _verdict(refit: xr.Dataset) -> list[str]:
+def _verdict(refit: xr.Dataset, fit: xr.Dataset) -> list[str]:
     """The warning that stage 2 gets from its refit, if any."""
     if failures(refit):
         return ['The fit of this model to the events has failed, see "argand refit".']
@@ -66,18 +69,51 @@ def _verdict(refit: xr.Dataset) -> list[str]:
     listed = "; ".join(phrases[:_MOST_LISTED])
     if len(phrases) > _MOST_LISTED:
         listed += "; …"
+    advice = 'Quote that fit, the "refit", and not the numbers of stage 2.'
+    if POOR_CHI2 in fit.attrs["warnings"]:
+        advice = (
+            'If few events cause the high χ², quote that fit, the "refit". If not, quote neither.'
+        )
     return [
-        f"Stage 2 disagrees with the fit of its model to the events, in which {listed}. "
-        'Quote that fit, the "refit", and not these numbers.'
+        f"Stage 2 disagrees with the fit of its model to the events, in which {listed}. {advice}"
     ]
+
+
+def _doubts(fit: xr.Dataset) -> list[str]:
+    """The warnings that a refit takes over from a stage 2 which the model does not describe."""
+    warnings = fit.attrs["warnings"]
+    if POOR_CHI2 not in warnings:
+        return []
+    others = [x for x in warnings if x != POOR_CHI2 and x not in fit.attrs.get("refit_verdict", [])]
+    return [
+        f"Stage 2 has χ² = {float(fit['chi2']):.0f} for {int(fit['ndf'])} degrees of freedom. "
+        "Unless few events cause that, the model is wrong, and so is this fit of it.",
+        *(f"Stage 2: {line}" for line in others),
+    ]
+
+
+def _with_poles(analysis: Analysis, waves: xr.Dataset, refit: xr.Dataset) -> xr.Dataset:
+    """The refit with the pole positions of its resonances."""
+    planned = kind(analysis).plan_stage2(waves).fit
+    assert isinstance(planned, ResonanceFit)
+    names = planned.parameters.names
+    own = refit[["value", "covariance"]].reindex(parameter=names, parameter_b=names)
+    x, covariance = own["value"].values, own["covariance"].values
+    return refit.merge(
+        pole_positions(planned.problem.components, planned.parameters, x, covariance)
+    )
 
 
 def _refit(
     analysis: Analysis, waves: xr.Dataset, fit: xr.Dataset, executor: Executor
 ) -> xr.Dataset:
     refit = _beside_stage2(kind(analysis).refit(waves, fit, executor), fit)
-    refit = refit.assign_attrs(stage2=digest(fit.attrs["settings"]), verdict=_verdict(refit))
-    return inherit_caveats(refit, waves)
+    refit = inherit_caveats(_with_poles(analysis, waves, refit), waves)
+    own = refit.attrs["warnings"]
+    doubts = [line for line in _doubts(fit) if line.removeprefix("Stage 2: ") not in own]
+    return refit.assign_attrs(
+        stage2=digest(fit.attrs["settings"]), verdict=_verdict(refit, fit), warnings=own + doubts
+    )
 
 
 def refit_of(analysis: Analysis, results: Results, executor: Executor) -> xr.Dataset:

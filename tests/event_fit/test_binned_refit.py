@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.optimize import newton
 from support import k_pi_toy as toy
 from support.lab_events import analysis_of, pick
 
@@ -213,3 +214,40 @@ def test_errors_match_the_scatter_of_toys(nominal, files, tmp_path, monkeypatch,
     free = fit.parameters.free
     ratios = np.var(values, axis=0, ddof=1)[free] / np.diag(covariance)[free]
     assert 0.7 < ratios.mean() ** 0.5 < 1.35
+
+
+@pytest.mark.slow
+def test_a_background_leaves_the_degrees_of_freedom_as_they_are(nominal, files, tmp_path):
+    rng = np.random.default_rng(5)
+    chi2 = {}
+    for name, size in (("clean", 0), ("subtracted", 300)):
+        own = files | {"data": toy.joined(files["data"], toy.background(rng, size))}
+        settings = {"stage1.waves": ["S", "P"], "stage1.mass.bins": 10, "output": f"{name}.zarr"}
+        if size:
+            own["background"] = toy.background(rng, size)
+            settings["events.background"] = "background.npz"
+        chi2[name] = argand.refit(analysis_of(tmp_path, toy.CONFIG, own, toy.FILES | settings))
+    assert 5 < chi2["clean"]["ndf"] < 10
+    assert abs(chi2["subtracted"]["ndf"] - chi2["clean"]["ndf"]) <= 1
+
+
+def test_the_refit_has_poles_of_its_own(nominal):
+    *_, refit = nominal
+    mass, width = refit["value"].sel(parameter=SHAPE).values
+
+    def denominator(m):
+        return mass**2 - m**2 - 1j * mass * width * toy.spaces(m)[1] / toy.spaces(mass)[1]
+
+    pole = newton(denominator, mass - 0.5j * width)
+    assert refit["pole_mass"].item() == pytest.approx(pole.real, abs=1e-6)
+    assert refit["pole_width"].item() == pytest.approx(-2 * pole.imag, abs=1e-6)
+    error = refit["error"].sel(parameter="R.mass").item()
+    assert refit["pole_mass_error"].item() == pytest.approx(error, rel=0.1)
+
+
+@pytest.mark.slow
+def test_the_refit_of_a_model_that_stage_2_rejects_says_so(files, tmp_path):
+    wrong = {"stage2.resonances.R.mass": 0.93}
+    analysis = analysis_of(tmp_path, toy.CONFIG, files, toy.FILES | wrong)
+    assert "the model is wrong, and so is this fit" in str(argand.describe(argand.refit(analysis)))
+    assert "Quote that fit" not in str(argand.describe(argand.fit_resonances(analysis)))

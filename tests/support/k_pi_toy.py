@@ -46,7 +46,7 @@ TRUTH = {
 }
 
 
-def _spaces(m):
+def spaces(m):
     """The phase space of the S wave and of the P wave."""
     q = np.sqrt((m**2 - (KAON + PION) ** 2) * (m**2 - (KAON - PION) ** 2)) / (2 * m)
     return q / m, q**3 / m / (q**2 + 0.1973**2)
@@ -59,8 +59,8 @@ def _harmonics(cosine):
 def density(m, cosine, truth):
     """The events per GeV, as a mean over the cosine."""
     mass, width, p_wave, re, im = truth.values()
-    s_space, p_space = _spaces(m)
-    running = width * p_space / _spaces(mass)[1]
+    s_space, p_space = spaces(m)
+    running = width * p_space / spaces(mass)[1]
     shape = mass * width / (mass**2 - m**2 - 1j * mass * running)
     s, p, d = _harmonics(cosine)
     modelled = (re + 1j * im) * np.sqrt(s_space) * s + p_wave * shape * np.sqrt(p_space) * p
