@@ -14,6 +14,7 @@ from argand.fitting.resampling import redrawn_constraints
 from argand.stage2_resfit.fit import (
     ResonanceFit,
     best_minimum,
+    shifted_problem,
     toy_offsets,
     with_poles,
     with_spread,
@@ -192,7 +193,7 @@ class ChannelsFit(ResonanceFit):
         for problem in self.problem.channels.values():
             residuals = problem.residuals(problem.parameters.start)
             own, offsets = np.split(offsets, [residuals.size])
-            problems.append(replace(problem, offsets=own.reshape(residuals.shape)))
+            problems.append(shifted_problem(problem, own))
         return replace(self, problem=self.problem.with_problems(problems))
 
     def conclude(self, attempts: Sequence[Attempt], tasks: Tasks) -> Conclusion:

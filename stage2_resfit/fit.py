@@ -13,6 +13,7 @@ from argand.fitting.fit import Attempt, Conclusion, Seed, Shared, Tasks, chi2_st
 from argand.fitting.levenberg import invert_normal
 from argand.fitting.parameters import Parameters
 from argand.stage2_resfit.forms import ElementForm
+from argand.stage2_resfit.phase_form import PhaseForm
 from argand.stage2_resfit.poles import pole_positions
 from argand.stage2_resfit.problem import LeastSquares, Problem
 from argand.stage2_resfit.redundancy import model_degeneracy
@@ -49,6 +50,15 @@ def toy_offsets(problem: Problem, x: Floats, rng: np.random.Generator) -> Floats
     else:
         noise = np.where(residuals != 0, rng.normal(size=residuals.shape), 0)
     return (noise - residuals).ravel()
+
+
+def shifted_problem(problem: Problem, offsets: Floats) -> Problem:
+    """The problem of an input whose residuals, as one vector, are larger by `offsets`."""
+    offsets = offsets.reshape(problem.residuals(problem.parameters.start).shape)
+    observation = problem.observation
+    if isinstance(observation, PhaseForm):
+        observation, offsets = observation.shifted(offsets)
+    return replace(problem, observation=observation, offsets=offsets)
 
 
 @dataclass(frozen=True)
@@ -88,8 +98,7 @@ class ResonanceFit:
 
     def shifted(self, offsets: Floats) -> "ResonanceFit":
         """The same fit of an input whose `residuals` are larger by `offsets`, as a toy's are."""
-        shape = self.problem.residuals(self.parameters.start).shape
-        return replace(self, problem=replace(self.problem, offsets=offsets.reshape(shape)))
+        return replace(self, problem=shifted_problem(self.problem, offsets))
 
     def refit(self, x: Floats, parameters: Parameters) -> tuple[Floats, float]:
         solution = self.problem.minimise(x, parameters.free, tolerance=_PROFILE_TOLERANCE)

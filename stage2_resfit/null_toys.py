@@ -8,6 +8,7 @@ import numpy as np
 from argand.arrays import Floats
 from argand.fitting.fit import Seed
 from argand.stage2_resfit.fit import ResonanceFit
+from argand.stage2_resfit.phase_form import has_valid_chi2
 
 
 @dataclass(frozen=True)
@@ -31,4 +32,5 @@ class NullToys:
         values = dict(zip(null.parameters.names, true.x, strict=True))
         attempts = [rival.run_from(rival.parameters.start_near(values))]
         attempts += [rival.run_start(own) for own in self.seeds]
-        return np.array([true.value - np.nanmin([attempt.value for attempt in attempts])])
+        valid = [x.value for x in attempts if has_valid_chi2(" ".join(x.flags))]
+        return np.array([true.value - np.nanmin(valid) if valid else np.nan])

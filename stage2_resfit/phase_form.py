@@ -7,7 +7,7 @@ n − 1 differences between them, which share the error of the one that is subtr
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,12 @@ from argand.stage2_resfit.seeding import random_couplings
 
 _RANDOM_STARTS = 0.25  # the share of starts whose couplings do not come from the measured phases
 _VANISHING = 1e-4  # of the size that ρ_ab would have if the terms of each wave did not cancel
+_ANY_PHASE = "where it matches any phase"
+
+
+def has_valid_chi2(flags: str) -> bool:
+    """Whether a start with these flags has a χ² to compare. One that escapes a phase has not."""
+    return _ANY_PHASE not in flags
 
 
 class _Phases(NamedTuple):
@@ -89,9 +95,19 @@ class PhaseForm(CellForm):
                 a, b = (model.wave_label(waves[t, m, k]) for waves in (self.first, self.second))
                 remarks.append(
                     f"the interference of {a} and {b} vanishes at {points.mass[m].mean():.4g} GeV, "
-                    "where it matches any phase"
+                    f"{_ANY_PHASE}"
                 )
         return remarks
+
+    def shifted(self, offsets: Floats) -> tuple["PhaseForm", Floats]:
+        """The form whose phases take their part of the residuals' `offsets`, and the other part.
+
+        An offset that is added to a phase's residual would leave its jump by 360° where it was.
+        """
+        size = self.intensities.shape[-1]
+        radians = np.linalg.pinv(self.weights[..., size:, size:]) @ offsets[..., size:, None]
+        of_intensities = offsets * (np.arange(offsets.shape[-1]) < size)
+        return replace(self, phases=self.phases * np.exp(-1j * radians[..., 0])), of_intensities
 
     def _pairs(self, t: int, model: Complexes) -> tuple[Complexes, Complexes, Complexes]:
         """V_a and V_b (bin, phase, column) of each phase, and their ρ_ab (bin, phase)."""

@@ -27,7 +27,7 @@ def input_toy_maker(analysis: Analysis, fit: xr.Dataset, options: Toys) -> ToyMa
         raise analysis.error("reaction.type", message)
     values = values_by_name(fit)
     warnings = []
-    if plan.source is not None and plan.source.attrs.get("errors") in ("uncorrelated", "assumed"):
+    if plan.lacks_correlations:
         warnings.append(
             "The input's errors are assumed, or lack their correlations. The toys take them to be "
             "right, and so cannot show what that does to the fit."

@@ -63,6 +63,12 @@ class Stage2:
     warnings: Sequence[str] = ()
     attributes: Mapping[str, Any] = field(default_factory=dict)
 
+    @property
+    def lacks_correlations(self) -> bool:
+        """Whether the errors of the input are assumed, or come without their correlations."""
+        attributes = {} if self.source is None else self.source.attrs
+        return "measured" in attributes or attributes.get("errors") in ("uncorrelated", "assumed")
+
 
 @dataclass(frozen=True)
 class Replicas:

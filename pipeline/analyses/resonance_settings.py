@@ -23,8 +23,13 @@ _PLACES = {
 }
 
 
-def resonance_settings(analysis: Analysis, problem: LeastSquares) -> Settings:
-    """The settings of stage 2. Its input counts by content, and not by where it came from."""
+def resonance_settings(
+    analysis: Analysis, problem: LeastSquares, widths: Settings | None = None
+) -> Settings:
+    """The settings of stage 2. Its input counts by content, and not by where it came from.
+
+    With several channels, `widths` says which decay each resonance's width runs with.
+    """
     config = analysis.config
     settings = {
         "reaction": settings_of(config.reaction),
@@ -32,6 +37,8 @@ def resonance_settings(analysis: Analysis, problem: LeastSquares) -> Settings:
         "seed": config.seed,
         "input": hashlib.sha256(problem.fingerprint).hexdigest(),
     }
+    if widths:
+        settings["widths"] = widths
     templates = {
         component.name: hashlib.sha256(component.shape.fingerprint).hexdigest()
         for component in problem.components

@@ -3,7 +3,8 @@
 import xarray as xr
 
 from argand.analyses.kind import kind
-from argand.config.common import Refit
+from argand.analyses.toy import refit_values
+from argand.config.common import Refit, Toys
 from argand.config.load import Analysis
 from argand.config.settings import Settings, settings_of
 from argand.config.variants import hypothesis_analysis, variant_analysis
@@ -39,7 +40,9 @@ def study_settings(
     if group == "refit":
         return settings_of(config.refit or Refit(), exclude={"run"}) | fits
     if group == "toys":
-        return settings_of(config, include={"toys", "refit"}) | fits
+        follows_fit = (config.toys or Toys()).truth == "fit"
+        truth = {"follows_refit": follows_fit and bool(refit_values(analysis.output, fit))}
+        return settings_of(config, include={"toys", "refit"}) | fits | truth
     if group == "comparison":
         inputs = [_input_key(hypothesis_analysis(analysis, name)) for name in config.hypotheses]
         return settings_of(config, include={"hypotheses", "compare"}) | fits | {"inputs": inputs}

@@ -16,7 +16,16 @@ _NOT_OF_THE_MODEL = {
     "monte_carlo_errors",
 }
 # Tables whose own keys are the user's names, which mean nothing.
-_BY_NAME = {"backgrounds", "channels", "components", "modes", "resonances", "samples", "waves"}
+_BY_NAME = {
+    "backgrounds",
+    "channels",
+    "components",
+    "modes",
+    "resonances",
+    "samples",
+    "waves",
+    "widths",
+}
 _COUPLING_KEYS = {"magnitude", "phase", "re", "im"}  # they float unless they are given
 _ANY_VALUE = {"start": 0.0}
 
@@ -36,6 +45,16 @@ def _is_narrower_parameter(simple: Mapping[str, Any], larger: Mapping[str, Any])
         return simple.get("limits") == larger.get("limits")
     # JSON has no infinity, so an open end is None. A value on a limit is no inner point.
     return (low is None or low < simple["start"]) and (high is None or simple["start"] < high)
+
+
+def _has_fewer_waves(simple: list[Any], larger: list[Any]) -> bool:
+    """Whether a resonance is in fewer waves, or in fewer channels. Its first sets its width."""
+
+    def in_any_channel(wave: Any) -> Any:
+        return wave.rpartition("/")[2] if isinstance(wave, str) else wave
+
+    has_same_first = in_any_channel(simple[0]) == in_any_channel(larger[0])
+    return has_same_first and all(x in larger or in_any_channel(x) in larger for x in simple)
 
 
 def _is_removable(value: Any) -> bool:
@@ -65,7 +84,7 @@ def is_special_case(simple: Any, larger: Any) -> bool:
         if key in _COUPLING_KEYS:
             holds = is_special_case(own or _ANY_VALUE, other or _ANY_VALUE)
         elif key == "waves" and isinstance(own, list) and isinstance(other, list):
-            holds = own[0] == other[0] and all(x in other for x in own)  # the first sets the width
+            holds = _has_fewer_waves(own, other)
         elif key in _BY_NAME and all(isinstance(x or {}, Mapping) for x in (own, other)):
             holds = _are_special_cases(own or {}, other or {})
         elif key == "branching":  # tied couplings are a special case of free ones

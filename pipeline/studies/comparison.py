@@ -162,11 +162,12 @@ def _row(test: _Test) -> dict[str, object]:
     contrast = test.contrast
     delta, delta_ndf = np.array(contrast.delta), np.array(contrast.delta_ndf)
     log_p = np.array(np.nan) if test.failure else test.log_probability(delta, delta_ndf, slice(1))
+    tested = "hypothesis" if contrast.sign > 0 else "nominal"
     return {
         "stage": contrast.stage,
         "delta": contrast.delta,
         "delta_ndf": contrast.delta_ndf,
-        "tested": "hypothesis" if contrast.sign > 0 else "nominal",
+        "tested": "neither" if test.failure else tested,
         "threshold": test.threshold,
         "p_value": float(np.exp(log_p)),
         "significance": float(sigmas(log_p)),

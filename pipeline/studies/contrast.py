@@ -1,18 +1,20 @@
 """How much better one model fits than another, and whether Wilks's theorem says what that means."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from argand.arrays import Floats
 from argand.config.nesting import is_special_case
 from argand.config.settings import differences
 from argand.datasets.roles import roles_of
 from argand.datasets.samples import role_of
 from argand.datasets.spin_density import FLAT_DIRECTION
 from argand.errors import ConfigError
+from argand.fitting.fit import SAME_MINIMUM
 from argand.stage1_massindep.likelihood_ratio import (
     WHOLE_EVENT,
     CellRatios,
@@ -21,6 +23,7 @@ from argand.stage1_massindep.likelihood_ratio import (
     has_same_ranks,
     is_weighted,
 )
+from argand.stage2_resfit.phase_form import has_valid_chi2
 
 _NOT_NESTED = "neither model is a special case of the other"
 _WEIGHTED = "the events have unequal weights"
@@ -94,9 +97,15 @@ def _parametric(
     return Contrast(stage, delta, delta_ndf, True, against)
 
 
+def _valid_chi2(fit: xr.Dataset) -> Floats:
+    """The χ² of each start; infinite for one that has none, or that escapes a measured phase."""
+    is_valid = [has_valid_chi2(flags) for flags in fit["start_flags"].values]
+    return np.where(is_valid & np.isfinite(fit["start_chi2"].values), fit["start_chi2"], np.inf)
+
+
 def lowest_start(fit: xr.Dataset) -> int:
     """The start with the lowest χ². It counts even if it is flagged, as at a parameter's limit."""
-    return int(np.nanargmin(fit["start_chi2"].values))
+    return int(_valid_chi2(fit).argmin())
 
 
 def _fitted_numbers(fit: xr.Dataset) -> dict[str, Any]:
@@ -108,11 +117,16 @@ def _fitted_numbers(fit: xr.Dataset) -> dict[str, Any]:
 def of_stage2(nominal: xr.Dataset, other: xr.Dataset) -> Contrast:
     """The contrast of two resonance models of the same input."""
     _require_same_data(_fitted_numbers(nominal), _fitted_numbers(other), "numbers")
-    first, second = (float(x["start_chi2"][lowest_start(x)]) for x in (nominal, other))
+    first, second = (float(_valid_chi2(x).min()) for x in (nominal, other))
     reasons = []
     if nominal.attrs["error_method"] == "resampling":
         reasons.append("this χ² ignores correlations")
-    return _parametric(2, second - first, nominal, other, reasons)
+    warnings = []
+    for whose, fit, chi2 in (("nominal", nominal, first), ("hypothesis's", other, second)):
+        if chi2 < fit["chi2"] - SAME_MINIMUM:
+            flags = fit["start_flags"].values[lowest_start(fit)]
+            warnings.append(f"The {whose} χ² is {chi2:.1f}, that of a flagged start: {flags}.")
+    return replace(_parametric(2, second - first, nominal, other, reasons), warnings=warnings)
 
 
 def _plot_events(waves: xr.Dataset) -> dict[str, Any]:

@@ -209,12 +209,18 @@ def plan_channels_fit(analysis: Binned) -> Stage2:
     resamples = any(isinstance(chi2.form, ElementForm) for chi2 in parts.values())
     seeds = resampling_seeds(seed, config.resamples) if resamples else []
     cause = max((shortage(chi2.waves) for chi2 in parts.values()), key=len)
+    widths = {
+        name: {"masses": list(channel.masses), "L": channel.L}
+        for name, channel in _width_channels(analysis, inputs).items()
+    }
+    all_are_fits = all(own.waves.attrs.get("errors") == "fit" for own in inputs.values())
+    source = xr.Dataset(attrs={"errors": "fit" if all_are_fits else "uncorrelated"})
     return Stage2(
         fit=ChannelsFit(joint, cause=cause, resampling_seeds=seeds),
         starts=Starts(seed, stage=2, count=config.starts),
-        settings=resonance_settings(analysis, joint),
+        settings=resonance_settings(analysis, joint, widths),
         derive=partial(_derive, joint, derivations),
-        source=inherit_caveats(xr.Dataset(), *(own.waves for own in inputs.values())),
+        source=inherit_caveats(source, *(own.waves for own in inputs.values())),
         warnings=[f"{', '.join(names)}: {line}" for line, names in channels_of.items()],
         attributes={"chi2_form": ", ".join(dict.fromkeys(chi2.name for chi2 in parts.values()))},
     )

@@ -85,7 +85,7 @@ def stored_cells(analysis: Binned, store: Path) -> CellTruth:
     open_stage1(analysis, store)  # refuses another reaction
     fitted = from_content(fits.model_content(analysis, ["reaction"]), analysis.path)
     with analysis.blame(KEY):
-        return fitted_truth(fitted, fits.waves, _stored_values(fits))
+        return fitted_truth(fitted, fits.waves, _stored_values(fits), exact=True)
 
 
 def true_model(

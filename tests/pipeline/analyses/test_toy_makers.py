@@ -10,11 +10,15 @@ from support.results import stored_group
 from support.small_toy import edit_events
 
 import argand
+from argand.analyses.binned.reactions import make_reaction
+from argand.analyses.binned.truth import stored_cells
 from argand.analyses.dalitz.toys import plot_toy_maker
 from argand.analyses.kind import kind
 from argand.config.common import Toys
 from argand.errors import ConfigError
 from argand.execution.executor import Executor
+from argand.simulation.cells import NODES
+from argand.simulation.truth import node_masses
 
 
 def maker_of(analysis):
@@ -151,6 +155,12 @@ def test_a_binned_store_is_a_truth_in_other_bins(toy, tmp_path):
     argand.simulate(analysis)
     drawn, data = mass_spectrum(columns(analysis)), mass_spectrum(columns(argand.load(toy)))
     assert ((drawn - data) ** 2 / (drawn + data)).sum() < 60
+    # New phase space needs each wave's exact norm, and not that of the store's own Monte Carlo.
+    truth = stored_cells(analysis, toy.parent / "results.zarr")
+    reaction = make_reaction(analysis)
+    (channel,) = reaction.channels(truth.waves[:1], 2.0)
+    exact = reaction.mean_square(node_masses(truth.grid, NODES), channel).mean(axis=1)
+    assert truth.squares[0, :, :, 0].mean(axis=1) == pytest.approx(exact, rel=1e-6)
     with pytest.raises(ConfigError, match=r"simulate\.truth: is this analysis's own store"):
         argand.simulate(argand.load(toy, {"simulate.truth": "results.zarr"}))
 

@@ -5,7 +5,9 @@ import shutil
 
 import numpy as np
 import pytest
+from support import k_pi_toy
 from support.commands import SERIAL
+from support.lab_events import analysis_of
 
 import argand
 from argand.analyses.dalitz.kind import DalitzKind
@@ -120,3 +122,14 @@ def test_toys_of_precomputed_samples_with_weighted_monte_carlo(tmp_path):
         lines += [f'{x} = {{path = "{x}.npz", event_id = "id"}}' for x in ("accepted", "generated")]
     (tmp_path / "analysis.toml").write_text("\n".join(lines))
     require_closure(argand.fit_toys(argand.load(tmp_path / "analysis.toml")), ["stage1"])
+
+
+@pytest.mark.slow
+def test_toys_follow_a_refit_that_is_made_after_them(tmp_path):
+    rng = np.random.default_rng(1)
+    files = {"data": k_pi_toy.data(rng), **k_pi_toy.monte_carlo(rng)}
+    settings = k_pi_toy.FILES | {"refit.run": False, "toys.count": 2}
+    analysis = analysis_of(tmp_path, k_pi_toy.CONFIG, files, settings)
+    assert argand.fit_toys(analysis).attrs["truth_source"] == "stage2"
+    argand.refit(analysis)
+    assert argand.fit_toys(analysis).attrs["truth_source"] == "refit"

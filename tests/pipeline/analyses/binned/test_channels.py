@@ -174,3 +174,23 @@ def test_the_compass_example_agrees_with_a_plain_scipy_fit(tmp_path, outside):
     assert 2 * plain.cost == pytest.approx(float(fit["chi2"]), abs=0.01)
     assert abs(plain.x).max() < 0.05
     assert np.sqrt(np.diag(np.linalg.inv(plain.jac.T @ plain.jac))) == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.slow
+def test_the_compass_example_does_not_reject_its_own_best_mass(tmp_path, outside):
+    for path in outside("compass_etapi").glob("*.txt"):
+        shutil.copyfile(path, tmp_path / path.name)
+    changes = {"hypotheses.best.stage2.resonances.pi1.mass": 1.499}
+    analysis = argand.load(write_example("compass-eta-pi", tmp_path), changes)
+    assert abs(argand.compare(analysis)["delta"].item()) < 0.1
+
+
+@pytest.mark.slow
+def test_a_resonance_may_be_tested_in_one_channel_that_does_not_set_its_width(tmp_path, channels):
+    load(tmp_path)
+    changes = {"stage2.channels": channels, "stage2.waves.P1+.nonresonant": "constant"}
+    for channel in channels:
+        changes[f"hypotheses.{channel}.stage2.resonances.pi1.waves"] = [f"{channel}/P1+"]
+    tests = argand.compare(argand.load(tmp_path / "analysis.toml", changes))
+    assert tests["method"].values.tolist() == ["none", "wilks"]
+    assert tests["delta_ndf"].values.tolist() == [2, 2]
