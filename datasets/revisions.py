@@ -18,6 +18,7 @@ _WEIGHT_SCALE = "the result depended on the scale of the weights"
 _FIXED_CONSTRAINTS = "resampling left out the errors of constraints"
 _NEARLY_ONE = 0.05  # Σw²/Σw this close to 1 moved neither χ² nor a constraint by much
 _LEAST_MEAN_WEIGHT = 0.05  # below which the search of a cell stopped early
+_WELL_INTEGRATED = 2.0  # GeV, up to which every I_aa(m) of three pions was within 1 %
 _FORMER_DEFAULT_STARTS = 8  # of a Dalitz fit
 
 
@@ -100,6 +101,13 @@ def _pole_faults(result: xr.Dataset, config: Mapping[str, Any]) -> Iterator[str]
             yield "a pole could end with a positive imaginary part"
 
 
+def _phase_space_faults(result: xr.Dataset) -> Iterator[str]:
+    """The fault of a three-pion stage 2 whose phase-space integrals missed a narrow isobar."""
+    fitted = result["fitted"].isel(mass=result["mass"].values > _WELL_INTEGRATED).any(["tprime", "mass"])
+    if any(" f0(1500) " in wave for wave in result["wave"].values[fitted.values]):
+        yield f"the phase space of f0(1500)π was off by up to 7 % above {_WELL_INTEGRATED} GeV"
+
+
 def _study_faults(result: xr.Dataset, config: Mapping[str, Any]) -> Iterator[str]:
     """The faults of a bootstrap or of a table of systematic shifts."""
     if "shift" in result:
@@ -130,6 +138,8 @@ def known_faults(result: xr.Dataset) -> list[str]:
         faults += _cell_faults(result)
     if "start_flags" in result:
         faults += _pole_faults(result, config)
+    if config["reaction"]["type"] == "diffractive" and "fitted" in result:
+        faults += _phase_space_faults(result)
     if result.attrs.get("error_method") == "resampling" and _has_constraints(config, "stage2"):
         faults.append(_FIXED_CONSTRAINTS)
     if "shift" in result or "replica_value" in result:

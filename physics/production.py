@@ -2,7 +2,7 @@
 
 y is along p_beam × p_X. z is along the beam (Gottfried-Jackson), or against the recoil (helicity).
 A photon has the degree P of polarisation along e, and Φ = atan2(y·e, beam·(e × y)), as in GlueX's
-amplitudes. An event's extras are its `polarisation`, and that one's `angle` in degrees or `radians`.
+amplitudes. An event's extras are `polarisation`, and its `angle` in degrees or in `radians`.
 """
 
 from typing import NamedTuple

@@ -5,7 +5,8 @@
     pion, m ≥ 0:   Ψ = √2 Y(θ, 0) sin mφ for ε = +;  √2 Y(θ, 0) cos mφ, or Y for m = 0, for ε = −
     photon:        the rows √(1 + εP) Re Z and √(1 − εP) Im Z, with Z = Y(θ, φ) e^{−iΦ}
 
-P and Φ are as in `production`, and the rows are GlueX's Zlm amplitude. Every Ψ is real, and has a mean square of 1.
+P and Φ are as in `production`, and the rows are GlueX's Zlm amplitude.
+Every Ψ is real, and has a mean square of 1.
 """
 
 import re

@@ -24,7 +24,7 @@ from argand.physics.trees.states import IsobarModel, State
 from argand.physics.uniformity import Coordinates
 
 _PIONS = final_state(["pi-", "pi-", "pi+"], [PION] * 3, "pi-")
-_ENOUGH = 0.003  # the accuracy of I_aa(m) at which its plain nodes are kept
+_ENOUGH = 0.01  # the accuracy at which I_aa(m) keeps its plain nodes, and stored fits their χ²
 _RHO_MASS = 0.77  # GeV; roughly, for finding its band
 _F2_MASS = 1.27  # likewise
 _RHO_WINDOW = 0.08  # GeV to either side, in which pairs count as a ρ(770)

@@ -1,5 +1,6 @@
 """Smooth curves through the phase-space integrals I_aa(m) of decay trees. GeV throughout."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -14,10 +15,11 @@ from argand.physics.reaction import TwoBodyPhaseSpace
 from argand.physics.trees.integrals import ACCURACY, phase_space_integrals
 from argand.physics.trees.states import IsobarModel, Particle, Places, State
 
-_FIRST_KNOTS = np.log(0.002 * 2.0 ** np.arange(13))  # of m − threshold, up to 8 GeV
+_FIRST_EXCESS = 0.001  # GeV above the threshold; the first knots lie at 4ⁿ times that
+_LEAST_REACH = 2.5  # GeV, up to which every curve has knots
 _TOLERANCE = 3e-4  # of the curve between its knots, for three bodies
-_SOBOL_TOLERANCE = 3e-3  # the same for more, whose integrals have about that error
-_MOST_HALVINGS = 9  # of the step between two of the first knots
+_SOBOL_TOLERANCE = 5e-3  # the same for more, whose integrals are less exact
+_MOST_HALVINGS = 10  # of the step between two of the first knots
 _AT_THRESHOLD = 1e-12  # GeV above it, where nothing is left of a curve
 
 
@@ -43,9 +45,17 @@ class PhaseSpaceCurve:
         return np.exp(logarithm + slope * (x - inside)) * (m > self.threshold)
 
 
-def _refined_knots(logarithm: Callable[[float], float], tolerance: float) -> list[float]:
+def _first_knots(excess: float) -> tuple[float, ...]:
+    """Even steps in ln(m − threshold) that go beyond this excess. Most excesses share them."""
+    steps = math.ceil(math.log(max(excess, 1) / _FIRST_EXCESS, 4))
+    return tuple(math.log(_FIRST_EXCESS * 4**step) for step in range(steps + 1))
+
+
+def _refined_knots(
+    logarithm: Callable[[float], float], first: Sequence[float], tolerance: float
+) -> list[float]:
     """Knots that are halved wherever the spline through them misses the `logarithm` between two."""
-    knots = _FIRST_KNOTS.tolist()
+    knots = list(first)
     doubtful = list(pairwise(knots))
     for _ in range(_MOST_HALVINGS):
         spline = CubicSpline(knots, [logarithm(x) for x in knots])
@@ -62,7 +72,11 @@ def _refined_knots(logarithm: Callable[[float], float], tolerance: float) -> lis
 
 @lru_cache(maxsize=256)
 def _curves(
-    model: IsobarModel, states: tuple[State, ...], masses: tuple[float, ...], enough: float
+    model: IsobarModel,
+    states: tuple[State, ...],
+    first: tuple[float, ...],
+    enough: float,
+    refine: bool,
 ) -> list[PhaseSpaceCurve]:
     """The curves of states with equal daughters. No curve depends on which others there are."""
     integrals = phase_space_integrals(model, states, enough)
@@ -73,8 +87,7 @@ def _curves(
         return np.log(integrals(model.threshold + np.exp(x)))
 
     def curve(i: int) -> PhaseSpaceCurve:
-        knots = np.log(np.array(masses) - model.threshold).tolist()
-        knots = knots or _refined_knots(lambda x: logarithms(x)[i], tolerance)
+        knots = _refined_knots(lambda x: logarithms(x)[i], first, tolerance) if refine else first
         spline = CubicSpline(knots, [logarithms(x)[i] for x in knots])
         return PhaseSpaceCurve(model.threshold, spline.x, spline.c)
 
@@ -84,20 +97,25 @@ def _curves(
 def phase_space_curves(
     model: IsobarModel,
     states: Sequence[State],
+    highest: float = 0.0,
     *,
     masses: Sequence[float] = (),
     enough: float = ACCURACY,
 ) -> list[PhaseSpaceCurve]:
-    """I_aa(m) of each state of X, with knots at these `masses`, or else where they are needed.
+    """I_aa(m) of each state of X, up to the mass `highest`.
 
-    `enough` is that of `phase_space_integrals`.
+    The knots lie at any given `masses`, and else where they are needed. `enough` is that of
+    `phase_space_integrals`.
     """
+    first = _first_knots(max(highest, _LEAST_REACH) - model.threshold)
+    if masses:
+        first = tuple(np.log(np.array(masses) - model.threshold))
     alike = defaultdict(list)
     for state in dict.fromkeys(states):
         alike[state.daughters, state.isospin].append(state)
     curves: dict[State, PhaseSpaceCurve] = {}
     for own in alike.values():
-        curves |= zip(own, _curves(model, tuple(own), tuple(masses), enough), strict=True)
+        curves |= zip(own, _curves(model, tuple(own), first, enough, not masses), strict=True)
     return [curves[state] for state in states]
 
 

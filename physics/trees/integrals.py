@@ -5,9 +5,10 @@ integrated along its own tree, where its peaks are simple. Terms with equal list
 in identical particles, so one of them stands for all.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import groupby, pairwise
 
 import numpy as np
@@ -35,7 +36,7 @@ Integrals = Callable[[float], Floats]  # from a mass to the I_aa (state,) of som
 ACCURACY = 1e-5  # to which the range of an isobar's mass is divided, for three bodies
 _MOST_HALVINGS = 20  # of that range
 _COSINE_NODES = 48  # in the angle of the isobar's decay
-_SOBOL_POINTS = 2**13  # for four or five bodies
+_SOBOL_POINTS = 2**14  # which give 0.1 % for four bodies, and 0.5 % for five
 # The steps of mass in which a line shape is tabulated: above its threshold, and around its peak.
 _STEPS = np.concatenate([np.arange(0, 3, 0.001), np.geomspace(3, 100, 200)])
 _PEAK_STEPS = np.outer([-1, 1], np.geomspace(1e-7, 0.01, 100)).ravel()
@@ -76,7 +77,7 @@ def _breakups(tree: Split, masses: Mapping[Places, Floats]) -> Floats:
         breakup(masses[split.places], *(masses[part.places] for part in split.parts))
         for split in tree.splits()
     ]
-    return np.prod(momenta, axis=0)
+    return math.prod(momenta[1:], start=momenta[0])
 
 
 def _spin_means(values: Floats, states: Sequence[State]) -> Floats:
@@ -169,14 +170,22 @@ class _Density:
     values: Floats
     cumulative: Floats
 
-    def __call__(self, m: Floats) -> Floats:
-        return self.values[np.searchsorted(self.edges[1:-1], m)]
+    @cached_property
+    def _peak(self) -> tuple[float, float]:
+        """The mass of the highest step, and the half width of a Cauchy density of that height."""
+        highest = self.values.argmax()
+        return self.edges[highest], 2 / (np.pi * self.values[highest])
+
+    def rough(self, m: Floats) -> Floats:
+        """A smooth curve with about the same peak."""
+        centre, half_width = self._peak
+        return 1 / ((m - centre) ** 2 + half_width**2)
 
     def draw(self, uniform: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """Masses between the limits from uniform numbers, and 1 over the density of each."""
         first, last = (np.interp(x, self.edges, self.cumulative) for x in (low, high))
         m = np.interp(first + uniform * (last - first), self.cumulative, self.edges)
-        return m, (last - first) / self(m)
+        return m, (last - first) / self.values[np.searchsorted(self.edges[1:-1], m)]
 
 
 @lru_cache(maxsize=256)
@@ -188,7 +197,8 @@ def _density(shape: LineShape, channel: Channel, threshold: float, peak: float) 
     with np.errstate(all="ignore"):
         size = np.nan_to_num(np.abs(shape(edges[:-1] + steps / 2, channel)), posinf=0)
     is_near = edges[:-1] < threshold + 3  # a shape need not fall, so its far tail must not count
-    values = _FLAT_PART + sum(x / (x @ (steps * is_near)) for x in (size, size * size))
+    wide, sharp = (x / (x @ (steps * is_near)) for x in (size, size * size))
+    values = _FLAT_PART + wide + sharp
     return _Density(edges, values, np.append(0, np.cumsum(values * steps)))
 
 
@@ -215,7 +225,7 @@ def _lowest(group: Split, masses: Mapping[Places, Floats]) -> Floats:
 
 
 def _highest(places: Places, tree: Split, masses: Mapping[Places, Floats], top: Floats) -> Floats:
-    """The highest mass of a group in a tree whose own is at most `top`, given the known `masses`."""
+    """The highest mass of a group in a tree of at most the mass `top`, given the known `masses`."""
     top = masses.get(tree.places, top)
     if tree.places == places:
         return top
@@ -228,7 +238,7 @@ def _sobol(dimensions: int) -> Floats:
     """Even points (dimension, point) inside the unit cube. They are the same at every mass."""
     from scipy.stats.qmc import Sobol
 
-    return Sobol(dimensions, scramble=False).random(_SOBOL_POINTS).T + 0.5 / _SOBOL_POINTS
+    return np.ascontiguousarray(Sobol(dimensions, seed=0).random(_SOBOL_POINTS).T)
 
 
 def _weighted_decays(model: IsobarModel, branch: Branch, m: float) -> tuple[RestFrames, Floats]:
@@ -265,14 +275,16 @@ def _many_body_integrals(model: IsobarModel, states: Sequence[State]) -> Integra
     """
     program = spin_program(model.particles, [symmetrised(x, model.particles) for x in states])
     densities = {x: _densities(model, x) for _, x in symmetrised(states[0], model.particles)}
+    all_densities = {key for of_tree in densities.values() for key in of_tree.items()}
     distinct = _distinct_terms(model, states[0])
 
     def integrals(m: float) -> Floats:
         total = np.zeros(len(states))
         for count, term in distinct:
             frames, weights = _weighted_decays(model, term.tree, m)
+            heights = {(places, own): own.rough(frames.mass(places)) for places, own in all_densities}
             peaks = {
-                tree: np.prod([own(frames.mass(x)) for x, own in of_tree.items()], axis=0)
+                tree: math.prod(heights[key] for key in of_tree.items())
                 for tree, of_tree in densities.items()
             }
             weights *= count * peaks[term.tree] / sum(peaks.values()) / (m * _SOBOL_POINTS)

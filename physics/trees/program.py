@@ -162,7 +162,8 @@ def _schedule(
     slot_of = {row: slot for slot, row in enumerate(given)}
     slots = len(given)
     free: list[int] = []
-    table, factors, coefficients, outputs, scales = [], [], [], [], []
+    factors: list[tuple[int, int]] = []
+    table, coefficients, outputs, scales = [], [], [], []
     for step, (row, products) in enumerate(sums.items()):
         if not free:
             free.append(slots)

@@ -1,4 +1,4 @@
-"""The reaction beam + target → X + recoil, where X decays through isobars to three to five mesons."""
+"""The reaction beam + target → X + recoil, in which X decays through isobars to mesons."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -61,7 +61,7 @@ class IsobarReaction(Production):
 
     def curves(self, states: Sequence[State], highest: float) -> list[PhaseSpaceCurve]:
         """I_aa(m) of these states of X, valid at least up to the mass `highest`."""
-        return phase_space_curves(self.model, states)
+        return phase_space_curves(self.model, states, highest)
 
     def channels(self, waves: Sequence[str], highest: float) -> list[Channel]:
         """The channel of each wave. A width runs if both daughters are particles or narrow."""

@@ -168,7 +168,7 @@ def variable_values(model: IsobarModel, decay: Floats) -> Floats:
 
 
 def _shuffled_frames(model: IsobarModel, decay: Floats) -> RestFrames:
-    """The decays with their identical particles in each order by turns, in case a file sorts them."""
+    """The decays with their identical particles in each order by turns: a file may sort them."""
     given = decay[:, : 3 * (len(model.places) - 1)].reshape(len(decay), -1, 3)
     momenta = np.concatenate([given, -given.sum(axis=1, keepdims=True)], axis=1)
     orders = np.array(_exchanges(model))
@@ -211,9 +211,11 @@ def uniform_coordinates(model: IsobarModel, decay: Floats) -> Coordinates:
     """The masses and angles of one chain, the masses of all other groups, and each body's angle."""
     frames = _shuffled_frames(model, decay)
     independent = _angles(model, frames, whole_chain(model), ())
-    further = {}
-    inside_narrow = [{(i,): model.masses[i] for i in isobar.places} for isobar in model.narrow]
-    for bodies in (model.bodies, *inside_narrow):
+    further: dict[str, Floats] = {}
+    chains = [model.bodies]
+    for isobar in model.narrow:
+        chains.append({(place,): model.masses[place] for place in isobar.places})
+    for bodies in chains:
         for size in range(2, len(bodies)):
             for number, group in enumerate(combinations(bodies, size)):
                 other = next(body for body in bodies if body not in group)

@@ -98,7 +98,7 @@ def _from_phase_space(
         message = f"toys need Monte Carlo here, because {error} Give accepted and generated."
         raise analysis.error(f"{table_key(name)}.monte_carlo", message) from None
     rates = _of_sample(waves, "luminosity", name) / weight
-    toy, cells = _toy(analysis, _above_threshold(truth, sum(reaction.masses)), rates)
+    toy, cells = _toy(analysis, _above_threshold(truth, reaction.threshold), rates)
     filled = [cell for cell in cells if cell.amplitudes.any()]
     return GeneratedSample(replace(toy, extra=extra), filled, ["data"], weight)
 
