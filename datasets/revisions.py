@@ -18,6 +18,8 @@ _WEIGHT_SCALE = "the result depended on the scale of the weights"
 _FIXED_CONSTRAINTS = "resampling left out the errors of constraints"
 _NEARLY_ONE = 0.05  # Σw²/Σw this close to 1 moved neither χ² nor a constraint by much
 _LEAST_MEAN_WEIGHT = 0.05  # below which the search of a cell stopped early
+_BUILT_IN = "diffractive", "two_pseudoscalars", "dalitz"  # reactions of the first release
+_NEARLY_NORMALISED = 0.1  # by which the mean |Ψ|² of a wave may differ from 1
 _WELL_INTEGRATED = 2.0  # GeV, up to which every I_aa(m) of three pions was within 1 %
 _FORMER_DEFAULT_STARTS = 8  # of a Dalitz fit
 
@@ -89,6 +91,14 @@ def _cell_faults(result: xr.Dataset) -> Iterator[str]:
         yield _WEIGHT_SCALE
 
 
+def _moment_faults(result: xr.Dataset) -> Iterator[str]:
+    """The fault of an ambiguous stage 1 whose moments are those of Ψ that are not normalised."""
+    used = result["active"].values & (result["status"].values == "ok")[..., None]
+    is_off = np.abs(result["normalisation"].values[used] - 1) > _NEARLY_NORMALISED
+    if is_off.any() and (result["solutions"] > 1).any():
+        yield "moments ignored the size of the decay amplitudes"
+
+
 def _pole_faults(result: xr.Dataset, config: Mapping[str, Any]) -> Iterator[str]:
     """The fault of a fit in which a free pole has ended in the upper half-plane."""
     tables = config.get("stage2", {}).get("resonances", {})
@@ -103,7 +113,9 @@ def _pole_faults(result: xr.Dataset, config: Mapping[str, Any]) -> Iterator[str]
 
 def _phase_space_faults(result: xr.Dataset) -> Iterator[str]:
     """The fault of a three-pion stage 2 whose phase-space integrals missed a narrow isobar."""
-    fitted = result["fitted"].isel(mass=result["mass"].values > _WELL_INTEGRATED).any(["tprime", "mass"])
+    fitted = (
+        result["fitted"].isel(mass=result["mass"].values > _WELL_INTEGRATED).any(["tprime", "mass"])
+    )
     if any(" f0(1500) " in wave for wave in result["wave"].values[fitted.values]):
         yield f"the phase space of f0(1500)π was off by up to 7 % above {_WELL_INTEGRATED} GeV"
 
@@ -116,7 +128,7 @@ def _study_faults(result: xr.Dataset, config: Mapping[str, Any]) -> Iterator[str
             yield "knots were compared by their number, even where a variant moves them"
     else:
         moved = result["replica_value"].values - result["value"].values
-        if config["reaction"]["type"] not in ("diffractive", "two_pseudoscalars", "dalitz"):
+        if config["reaction"]["type"] not in _BUILT_IN:
             yield "the bootstrap told events apart by their first variable alone"
         if _has_constraints(config, "components", "modes", "samples", "background", "stage2"):
             yield _FIXED_CONSTRAINTS
@@ -136,6 +148,9 @@ def known_faults(result: xr.Dataset) -> list[str]:
         faults += _plot_faults(result)
     if "accepted_integral" in result:
         faults += _cell_faults(result)
+    is_users_own = config["reaction"]["type"] not in _BUILT_IN
+    if is_users_own and "free_moment" in result and "normalisation" in result:
+        faults += _moment_faults(result)
     if "start_flags" in result:
         faults += _pole_faults(result, config)
     if config["reaction"]["type"] == "diffractive" and "fitted" in result:

@@ -67,6 +67,7 @@ class Reaction:
     beam_momentum : the nominal one, which the files are checked against; 0 for no check.
     recoil : where the recoil's mass comes from; None if argand does not compute t′ itself.
     draws_phase_space : whether it has `conditions` and `decays_at`.
+    has_unit_amplitudes : whether every Ψ has a mean square of exactly 1 over phase space.
     """
 
     names: tuple[str, ...] = ()
@@ -75,6 +76,7 @@ class Reaction:
     beam_momentum: float = 0.0
     recoil: Recoil | None = None
     draws_phase_space = False
+    has_unit_amplitudes = False
 
     @property
     def threshold(self) -> float:

@@ -99,6 +99,7 @@ class TwoPseudoscalars(Production):
     recoil: Recoil = Recoil()
     daughters = 2
     draws_phase_space = True
+    has_unit_amplitudes = True
     keeps_azimuth = True
 
     @property

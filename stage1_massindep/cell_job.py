@@ -59,7 +59,8 @@ class CellJob:
         moments = None
         if "moment_matrix" in self.layout:
             moments = self.layout["moment_matrix"].sel(wave=names, wave_b=names).values
-        return Cell(names, sectors, data=list, accepted=list, generated=list, moments=moments)
+        cell = Cell(names, sectors, data=list, accepted=list, generated=list, moments=moments)
+        return replace(cell, has_unit_amplitudes=self.reaction.has_unit_amplitudes)
 
 
 def reaction_layout(

@@ -30,7 +30,8 @@ class EventNumbers(NamedTuple):
 class Cell:
     """The waves that are active in a cell, and its events. Each sample can be read many times.
 
-    `moments` (moment, wave, wave) gives those of the reaction as Re Σ_ab C_ab ρ_ab, for its own Ψ.
+    `moments` (moment, wave, wave) gives those of the reaction as Re Σ_ab C_ab ρ_ab. If it
+    `has_unit_amplitudes`, they are those of its own Ψ, whose mean square is exactly 1.
     """
 
     waves: Sequence[str]
@@ -39,6 +40,7 @@ class Cell:
     accepted: Callable[[], Iterable[Chunk]]
     generated: Callable[[], Iterable[Chunk]]
     moments: Complexes | None = field(default=None, kw_only=True)
+    has_unit_amplitudes: bool = field(default=True, kw_only=True)
     event_numbers: EventNumbers = field(default=EventNumbers(), kw_only=True)
 
 

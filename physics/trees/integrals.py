@@ -282,7 +282,9 @@ def _many_body_integrals(model: IsobarModel, states: Sequence[State]) -> Integra
         total = np.zeros(len(states))
         for count, term in distinct:
             frames, weights = _weighted_decays(model, term.tree, m)
-            heights = {(places, own): own.rough(frames.mass(places)) for places, own in all_densities}
+            heights = {
+                (places, own): own.rough(frames.mass(places)) for places, own in all_densities
+            }
             peaks = {
                 tree: math.prod(heights[key] for key in of_tree.items())
                 for tree, of_tree in densities.items()
