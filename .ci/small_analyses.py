@@ -27,6 +27,7 @@ PROGRAM = Path(sysconfig.get_path("scripts")) / "argand"
 
 # In the order in which they run. `example` writes some of the configs.
 COMMANDS = [
+    "waves",
     "simulate",
     "check",
     "predict",
@@ -46,9 +47,9 @@ COMMANDS = [
     "export",
     "status",
 ]
-WITHOUT_WORKERS = {"predict", "moments", "export", "status"}
+WITHOUT_WORKERS = {"waves", "predict", "moments", "export", "status"}
 DALITZ_STUDIES = {"moments", "build-model", "scan-spin"}
-ON_EVENTS = {"simulate", "stage1", "refit", "bootstrap", *DALITZ_STUDIES}
+ON_EVENTS = {"waves", "simulate", "stage1", "refit", "bootstrap", *DALITZ_STUDIES}
 
 
 @dataclass(frozen=True)
@@ -142,16 +143,21 @@ KINDS = {
         {"tensor.mass": (1.318, 0.005), "tensor.width": (0.107, 0.012)},
         refused={"predict", *DALITZ_STUDIES},
     ),
+    "decay-tree": Kind(
+        write_own,
+        {"tensor.mass": (1.43, 0.008), "tensor.width": (0.1, 0.015)},
+        refused={"predict", *DALITZ_STUDIES},
+    ),
     "dalitz-wave": Kind(
         write_own,
         {"scalar.mass": (1.25, 0.04), "scalar.width": (0.45, 0.08)},
-        refused=set(),
+        refused={"waves"},
         on_dask=["stage1"],
     ),
     "dalitz-bins": Kind(
         write_own,
         {"tensor.mass": (2.46, 0.004), "tensor.width": (0.09, 0.008)},
-        refused={"bootstrap", "refit", *DALITZ_STUDIES},
+        refused={"waves", "bootstrap", "refit", *DALITZ_STUDIES},
     ),
     "fat": Kind(
         write_fat, {"CP.chi": (-0.46, 1e-3), "Es.chi": (0.29, 1e-3)}, refused={"toys", *ON_EVENTS}

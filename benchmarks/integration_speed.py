@@ -7,7 +7,6 @@ events with the default 8 starts, in turns, and the best of three times counts.
 """
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -15,10 +14,9 @@ import time
 from pathlib import Path
 
 import numpy as np
+from release import FIRST_RELEASE, environments_of
 from support import rough_toy
 
-CHECKOUT = Path(__file__).resolve().parents[1]
-LAYERS = "physics", "fitting", "datasets", "stage1_massindep", "stage2_resfit"
 PLAIN = ["m12_sq", "m23_sq"]
 # The efficiency's bins along each axis, its further keys, and the edge cut.
 CASES = {
@@ -28,16 +26,6 @@ CASES = {
     "20 × 20, plain plot": (20, {"axes": PLAIN}, 1.0),
     "100 × 100, plain plot, interpolated": (100, {"axes": PLAIN, "interpolate": True}, 1.0),
 }
-
-
-def unpack(commit, folder):
-    """Lay a commit out as the package argand in `folder`."""
-    folder.mkdir()
-    archive = subprocess.check_output(["git", "-C", CHECKOUT, "archive", commit])
-    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-    (folder / "pipeline").rename(folder / "argand")
-    for layer in LAYERS:
-        (folder / layer).rename(folder / "argand" / layer)
 
 
 def time_fit(path):
@@ -55,12 +43,11 @@ def time_fit(path):
     print(time.process_time() - begin)
 
 
-def main(commit="f593b1e"):
+def main(commit=FIRST_RELEASE):
     rng = np.random.default_rng(1)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        unpack(commit, folder / "release")
-        environments = os.environ | {"PYTHONPATH": str(folder / "release")}, os.environ
+        environments = environments_of(commit, folder / "release")
         for size in (10_000, 100_000):
             for label, (bins, keys, edge_cut) in CASES.items():
                 efficiency = rough_toy.rough_map(rng, bins, **keys)

@@ -13,8 +13,6 @@ from pulls import report
 from support.toy_cells import REACTION, intensity, phase_space, sectors_of
 
 from argand.execution.executor import Executor, available_cores
-from argand.physics.three_pion.phase_space import phase_space_integrals, phase_space_volume
-from argand.physics.three_pion.waves import parse_wave
 from argand.simulation.unweighting import thin
 from argand.stage1_massindep.cell import fit_cell
 from argand.stage1_massindep.preparation import Cell
@@ -75,10 +73,8 @@ def toy(norm, item):
 
 def main(toys=200, *cases):
     toys = int(toys)
-    integrals = phase_space_integrals(
-        np.array([MASS]), list(map(parse_wave, WAVES)), REACTION.constants
-    )
-    norm = integrals[:, 0] / phase_space_volume(MASS)
+    channels = REACTION.channels(WAVES, MASS)
+    norm = np.array([REACTION.mean_square(np.array([MASS]), x)[0] for x in channels])
     names = np.array([f"intensity {x}" for x in WAVES] + [f"phase {x}" for x in WAVES[1:]])
     with Executor(workers=available_cores(), progress=True) as executor:
         for case in cases or CASES:

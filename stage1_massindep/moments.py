@@ -5,8 +5,8 @@ pressed against the edge of what they can describe, and their errors lose a dire
 also gets free moments: one linear step from the fitted ones that need not keep I positive. Those
 have a Gaussian error everywhere, and lie close to the fitted ones wherever amplitudes reach them.
 
-Moments are those of Ψ with a mean square of 1. Unless a reaction's own Ψ have that exactly, they are
-normalised by the generated events, as for ρ.
+Moments are those of Ψ with a mean square of 1. Unless a reaction's own Ψ have that exactly, they
+are normalised by the generated events, as for ρ.
 """
 
 from collections.abc import Iterator, Sequence
@@ -31,7 +31,7 @@ def _mean_squares(prepared: Prepared) -> Floats:
 
 
 def _by_normalisation(prepared: Prepared, slopes: Floats, parts: Sequence[Complexes]) -> Floats:
-    """∂moments/∂ ln(mean |Ψ|²), shape (moment, wave), from their `slopes` in the real amplitudes."""
+    """∂moments/∂ ln(mean |Ψ|²), shape (moment, wave), from their `slopes` in the real T."""
     by_wave = np.zeros((len(slopes), len(prepared.normalisation)))
     if not prepared.cell.has_unit_amplitudes:
         x = np.concatenate([part.ravel() for part in parts]).view(float)

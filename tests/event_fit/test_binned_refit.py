@@ -85,13 +85,12 @@ def test_derivatives_match_differences(tmp_path):
     for group, dy in zip(here.groups, dys, strict=True):
         slope += group.gradient @ dy
         curvature += dy @ group.hessian @ dy + 2 * dy @ group.mixed @ dx[group.shared]
-    step = 1e-3
-    below, above = (
-        likelihood(fit.start + t * dx, [y + t * dy for y, dy in zip(ys, dys, strict=True)])
-        for t in (-step, step)
-    )
-    assert (above - below) / (2 * step) == pytest.approx(slope, rel=1e-4)
-    assert (above + below - 2 * here.value) / step**2 == pytest.approx(curvature, rel=1e-4)
+
+    def at(t):
+        return likelihood(fit.start + t * dx, [y + t * dy for y, dy in zip(ys, dys, strict=True)])
+
+    assert (at(1e-4) - at(-1e-4)) / 2e-4 == pytest.approx(slope, rel=1e-4)
+    assert (at(1e-3) + at(-1e-3) - 2 * here.value) / 1e-6 == pytest.approx(curvature, rel=1e-4)
 
 
 @pytest.mark.slow
@@ -251,3 +250,16 @@ def test_the_refit_of_a_model_that_stage_2_rejects_says_so(files, tmp_path):
     analysis = analysis_of(tmp_path, toy.CONFIG, files, toy.FILES | wrong)
     assert "the model is wrong, and so is this fit" in str(argand.describe(argand.refit(analysis)))
     assert "Quote that fit" not in str(argand.describe(argand.fit_resonances(analysis)))
+
+
+def test_the_moments_of_stage2_do_not_depend_on_the_size_of_a_decay_amplitude(
+    nominal, files, tmp_path
+):
+    _, _, stage2, _ = nominal
+    scaled = {
+        name: x | {"amplitudes": x["amplitudes"] * [0.01, 40, 1]} for name, x in files.items()
+    }
+    analysis = analysis_of(tmp_path, toy.CONFIG, scaled, toy.FILES)
+    other = argand.fit_resonances(analysis, argand.fit_waves(analysis))
+    assert stage2["status"] == "ok"
+    assert_same(other, stage2, [*SHAPE, "R[P].coupling[0].re"])

@@ -15,9 +15,10 @@ from argand.physics.kinematics import PION, PROTON, breakup
 from argand.physics.reaction import Reduced
 from argand.physics.spin import clebsch_gordan
 from argand.physics.three_pion.diffractive import Diffractive
-from argand.physics.three_pion.isobars import ISOBAR_SETS, isobar_amplitude
-from argand.physics.three_pion.phase_space import phase_space_curves, phase_space_integrals
-from argand.physics.three_pion.waves import parse_wave
+from argand.physics.three_pion.isobars import ISOBAR_SETS
+from argand.physics.trees.integrals import phase_space_integrals
+from argand.physics.trees.terms import own_channel, placements
+from argand.physics.trees.waves import parse_wave
 
 COMPASS = Diffractive(190.0, ISOBAR_SETS["compass"])
 
@@ -55,7 +56,9 @@ def test_mass_and_tprime_match_the_reference(check, events):
 
 def test_isobars_match_the_reference(check):
     for name, value in check["lineshapes_at_s_1p1"].items():
-        ours = isobar_amplitude(COMPASS.constants.isobars[name], np.sqrt([1.1]))
+        isobar, particles = COMPASS.model.states[name], COMPASS.model.particles
+        channel = own_channel(placements(isobar, particles)[0], particles)
+        ours = isobar.shape(np.sqrt([1.1]), channel)
         assert ours == pytest.approx([complex(*value)], rel=1e-10)
 
 
@@ -66,24 +69,24 @@ def test_swapping_the_negative_pions_changes_nothing(check, events):
 
 
 def test_a_mirror_gives_the_reflectivity(check, events):
-    signs = np.array([parse_wave(name).reflectivity for name in check["waves"]])[:, None]
+    signs = np.array([[parse_wave(COMPASS.model, x).reflectivity] for x in check["waves"]])
     mirrored = amplitudes(*(x * [1, 1, -1, 1] for x in events), check["waves"])
     assert mirrored == pytest.approx(signs * amplitudes(*events, check["waves"]), abs=1e-9)
 
 
 def test_phase_space_integrals_match_the_reference(check):
-    waves = [parse_wave(name) for name in check["I_aa_m1550"]]
-    ours = phase_space_integrals(np.array([1.55]), waves, COMPASS.constants)[:, 0]
+    states = [parse_wave(COMPASS.model, name).state for name in check["I_aa_m1550"]]
+    ours = [phase_space_integrals(COMPASS.model, [state])(1.55)[0] for state in states]
     assert ours == pytest.approx(list(check["I_aa_m1550"].values()), rel=1e-3)
 
 
 def test_phase_space_matches_the_published_rows(outside):
     rows = list(csv.DictReader(outside("phase_space_published_rows.csv").read_text().splitlines()))
     names = sorted({row["wave"] for row in rows})
-    curves = phase_space_curves([parse_wave(x) for x in names], ISOBAR_SETS["compass-table"], 2.5)
+    channels = Diffractive(190.0, ISOBAR_SETS["compass-table"]).channels(names, 2.5)
     assert len(rows) == 56
     for row in rows:
-        curve = curves[names.index(row["wave"])]
+        curve = channels[names.index(row["wave"])].phase_space
         ours = curve(float(row["m3pi"])) / curve(2.5)
         assert ours == pytest.approx(float(row["I_over_I2500"]), rel=0.0023, abs=0)
 
@@ -128,7 +131,7 @@ def test_lab_events_conserve_momentum_and_reduce_to_their_origin(m, tprime, orde
 )
 def test_impossible_waves_are_refused_by_name(name, reason):
     with pytest.raises(ConfigError, match=reason) as error:
-        parse_wave(name)
+        COMPASS.sector(name)
     assert name in str(error.value)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from argand.physics.three_pion.phase_space import pair_mass_quantiles
+from argand.physics.trees.phase_space import mass_quantiles
 from argand.physics.uniformity import strongest_ripple
 
 
@@ -14,7 +14,7 @@ def test_pair_mass_quantiles_are_areas_of_the_dalitz_plot():
         s23 = mass**2 + 3 * pion**2 - s12 - s13
         inside = np.sqrt(s12[s12 * s13 * s23 > pion**2 * (mass**2 - pion**2) ** 2])
         shares = np.linspace(0.05, 0.95, 7)
-        found = pair_mass_quantiles(np.full(7, mass), np.quantile(inside, shares))
+        found = mass_quantiles(np.full(7, mass), np.quantile(inside, shares), (pion,) * 3)
         assert found == pytest.approx(shares, abs=1.5e-3)
 
 

@@ -10,11 +10,13 @@ import pytest
 from hypothesis import given
 from scipy.special import eval_legendre
 from support import lab_events as lab
+from support import tree_events as trees
 from support.invariance import SEEDED, Numbers, compare
 from support.paths import REFERENCE
 from support.rewritings import REWRITINGS
 
 import argand
+from argand.physics.trees.presets import PRESETS
 
 PIONS = ["1++ 0+ rho(770) pi S", "2++ 1+ rho(770) pi D", "2++ 1+ f2(1270) pi P", "flat"]
 KAON = 0.493677
@@ -215,3 +217,62 @@ def precomputed_results(how, analysis, client):
 @given(REWRITINGS)
 def test_precomputed_amplitudes(how):
     compare(precomputed, precomputed_results, how)
+
+
+@cache
+def k1_events():
+    rng, masses = np.random.default_rng(4), {"low": 1.3, "high": 1.45}
+    return trees.k1_events(rng, 120_000, **masses)[0], trees.k_pi_pi(rng, 30_000, **masses)
+
+
+def decay_tree(folder, how):
+    """The particles are in another order, and the isobars are declared under other names."""
+    order = how.shuffled([0, 1, 2])
+    data, monte_carlo = (x | {"final": x["final"][:, order]} for x in k1_events())
+    k_star, rho = (how.name(i).replace(" ", "") for i in (2, 3))
+    isobars = {k_star: PRESETS["K*(892)"], rho: PRESETS["rho(770)"], "f2(1270)": {}}
+    waves = tree_waves(how)
+    uniform = how.source(folder, "uniform", monte_carlo, data=False)
+    broad = {"mass": {"start": 1.4}, "width": 2.0, "waves": waves}
+    return {
+        "reaction": trees.K_PI_PI
+        | {
+            "final_state": [trees.K_PI_PI["final_state"][i] for i in order],
+            "isobars": how.table(isobars)
+            if how.names
+            else {k_star: isobars[k_star], rho: isobars[rho]},
+        },
+        "events": {
+            "data": how.source(folder, "data", data),
+            "accepted": uniform,
+            "generated": uniform,
+        },
+        "stage1": {
+            "mass": {"range": [1.3, 1.45], "bins": 3},
+            "waves": how.shuffled(waves),
+            "starts": 4,
+        },
+        "stage2": {"starts": 2, "resonances": {how.name(0): broad}},
+        "bootstrap": {"replicas": 2},
+    }
+
+
+def tree_waves(how):
+    k_star, rho = (how.name(i).replace(" ", "") for i in (2, 3))
+    return [f"1+ 0+ {k_star} pi S", f"1+ 0+ {rho} K S"]
+
+
+def tree_results(how, analysis, client):
+    found, names = Numbers(), [f"{how.name(0)}.mass"]
+    found.cells(argand.fit_waves(analysis, client=client), tree_waves(how), how.scale)
+    found.fit("stage 2", argand.fit_resonances(analysis, client=client), names)
+    # Another order of the particles draws other replicas, as another seed would.
+    assert argand.bootstrap(analysis, client=client)["status"] == "ok"
+    return found
+
+
+@pytest.mark.slow
+@SEEDED
+@given(REWRITINGS)
+def test_a_decay_tree(how):
+    compare(decay_tree, tree_results, how)
