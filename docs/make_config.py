@@ -525,8 +525,8 @@ def further_keys_sentence(table: type[BaseModel]) -> str:
         return f"They are listed {link('below', POLYNOMIAL_HEADING)}."
     if issubclass(table, common.Shaped):
         return f"The shapes and their keys are listed {link('below', 'Line shapes')}."
-    if table is binned.Isobars:
-        changes = section_of(binned.IsobarChanges)
+    if table is reactions.Isobars:
+        changes = section_of(reactions.IsobarChanges)
         return f"Each takes an {link(changes.noun, changes.heading)}."
     return ""
 
