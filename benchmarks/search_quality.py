@@ -36,7 +36,7 @@ def as_cell(names, sectors, samples):
 
 def grid_cell(shared, cell):
     toy, waves = shared
-    names, sectors = waves.at(toy.grid.mass[cell.number % toy.grid.shape[1]])
+    names, sectors = waves.at(toy.grid, cell.number)
     decays = [
         toy.reaction.reduce(x[:, 0], x[:, 1:], {}).decay for x in simulate_cell(toy, cell).values()
     ]

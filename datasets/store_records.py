@@ -19,6 +19,7 @@ from argand.errors import DataError
 
 FORMAT_VERSION = 2
 GROUPS = (
+    "selection",
     "stage1",
     "stage2",
     "refit",

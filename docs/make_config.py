@@ -120,6 +120,8 @@ CHAPTERS: dict[str, list[Section]] = {
             "reactions.md#several-samples",
         ),
         Section(binned.Stage1, "Binned: `[stage1]`", manual="binned.md#stage1"),
+        Section(binned.Selection, "Binned: `[selection]`", manual="selection.md"),
+        Section(binned.Pool, "Binned: a pool of waves", "pool"),
         Section(binned.Stage2, "Binned: `[stage2]`", manual="binned.md#stage2"),
         Section(binned.Resonance, "Binned: `[stage2.resonances.NAME]`", "resonance"),
         Section(binned.ModelWave, "Binned: `[stage2.waves.NAME]`"),

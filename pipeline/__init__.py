@@ -36,6 +36,7 @@ _HOMES = {
     "refit": "api",
     "scan_spin": "api",
     "select_branch": "api",
+    "select_waves": "api",
     "simulate": "api",
     "write_report": "api",
 }

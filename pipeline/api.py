@@ -59,6 +59,17 @@ def simulate(analysis: Analysis, *, client: Any = None, overwrite: bool = False)
     return kind(analysis).simulate(_executor(client), overwrite=overwrite)
 
 
+def select_waves(analysis: Analysis, *, client: Any = None, overwrite: bool = False) -> xr.Dataset:
+    """Choose the waves of each cell from ``selection.pool``, and return the group of the store.
+
+    A stored selection of the same settings is returned as it is, unless `overwrite` is set. An
+    interrupted one goes on where it stopped.
+    """
+    if overwrite:
+        discard_damaged_groups(analysis, ["selection"])
+    return kind(analysis).select(_executor(client), overwrite=overwrite)
+
+
 def fit_waves(
     analysis: Analysis, *, client: Any = None, overwrite: bool = False, cells: str | None = None
 ) -> xr.Dataset:

@@ -206,6 +206,16 @@ def simulate(config: Path, /, *, options: Writing = WRITING) -> None:
     _print_lines(*(f"Simulated events: {path}" for path in paths))
 
 
+@app.command
+def select(config: Path, /, *, options: Writing = WRITING) -> int:
+    """Let the data choose the waves of each cell. A rerun does only what is missing."""
+    analysis = options.load(config)
+    with options.executor(analysis) as client:
+        selection = argand.select_waves(analysis, client=client, overwrite=options.overwrite)
+    _remind_of_export(analysis)
+    return _print_group("selection", selection)
+
+
 @app.command(name="stage1")
 def stage1(config: Path, /, *, cells: str | None = None, options: Writing = WRITING) -> int:
     """Fit the events. A rerun does only what is missing.
@@ -422,6 +432,8 @@ def _run_fits(analysis: "Analysis", client: "Executor", *, overwrite: bool) -> i
     replaced = _stages_to_overwrite(analysis) if overwrite else []
     codes = [DONE]
     if config.fits_events:
+        if getattr(config, "selection", None):
+            codes.append(_print_group("selection", argand.select_waves(analysis, client=client)))
         waves = argand.fit_waves(analysis, client=client, overwrite="stage1" in replaced)
         codes.append(_print_group("stage1", waves, simulated_truth(analysis)))
         usable = is_usable(waves)

@@ -116,15 +116,15 @@ class CellEvents:
         """The number of rows of a role, such as "data", in all samples."""
         return sum(self._sample_count(sample, role) for sample in self.samples)
 
+    def sample_weight(self, sample: str, role: str) -> float:
+        """The sum of the weights of a role in one sample."""
+        if self._is_drawn(sample, role):
+            return self._sample_count(sample, role)
+        return sum(part.weight for part in self._slices(sample, role))
+
     def weight(self, role: str) -> float:
         """The sum of the weights of a role in all samples."""
-        total = 0.0
-        for sample in self.samples:
-            if self._is_drawn(sample, role):
-                total += self._sample_count(sample, role)
-            else:
-                total += sum(part.weight for part in self._slices(sample, role))
-        return total
+        return float(sum(self.sample_weight(sample, role) for sample in self.samples))
 
     def _grouped(self, sample: str, role: str) -> _Grouped | None:
         """The rows of a role by event, or None if none of them has an event id."""

@@ -55,7 +55,7 @@ class CellJob:
 
     def empty_cell(self, number: int) -> Cell:
         """The waves of a cell, with no events yet."""
-        names, sectors = self.waves.at(self.grid.mass[number % self.grid.shape[1]])
+        names, sectors = self.waves.at(self.grid, number)
         moments = None
         if "moment_matrix" in self.layout:
             moments = self.layout["moment_matrix"].sel(wave=names, wave_b=names).values
@@ -64,11 +64,17 @@ class CellJob:
 
 
 def reaction_layout(
-    reaction: Reaction, grid: Grid, waves: WaveSet, starts: int, samples: Sequence[str]
+    reaction: Reaction,
+    grid: Grid,
+    waves: WaveSet,
+    starts: int,
+    samples: Sequence[str],
+    *,
+    with_moments: bool = True,
 ) -> xr.Dataset:
     """The coordinates of a reaction's stored group, with those of its histograms if it has any."""
-    active = waves.active(grid.mass)
-    moments = reaction.moments(waves.names)
+    active = waves.in_cells(grid)
+    moments = reaction.moments(waves.names) if with_moments else {}
     layout = make_layout(grid, waves.sectors, waves.ranks, active, starts, samples, moments)
     variables = reaction.variables(grid.mass_edges[-1])
     if not variables:
@@ -143,7 +149,10 @@ def fit_sorted_cell(job: CellJob, number: int, parts: Parts, memory: float) -> t
     cell = job.empty_cell(number)
     events = job.events(number, parts)
     if not cell.waves:
-        return cell, CellFit("no_waves", "Every wave is below its threshold. Lower one.", {})
+        reason = "Every wave is below its threshold. Lower one."
+        if job.waves.cells is not None:
+            reason = "No wave is selected here. See the status of the selection."
+        return cell, CellFit("no_waves", reason, {})
     counts = [events.count(role) for role in SAMPLES]
     weights = [events.weight(role) for role in SAMPLES]
     refusal = shortage(count_parameters(cell.sectors), counts, weights)

@@ -24,7 +24,7 @@ def make_layout(
     samples: Sequence[str],
     moments: Mapping[str, Complexes],
 ) -> xr.Dataset:
-    """The coordinates of the group. `active` is (bin, wave), and each moment a matrix of waves."""
+    """The coordinates of the group. `active` is (t′, bin, wave), and a moment (wave, wave)."""
     tprime_bins = np.column_stack([grid.tprime_edges[:-1], grid.tprime_edges[1:]])
     mass_bins = np.column_stack([grid.mass_edges[:-1], grid.mass_edges[1:]])
     layout = xr.Dataset(

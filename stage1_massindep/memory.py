@@ -11,6 +11,7 @@ COMPLEX_BYTES = 16
 _FLOAT_BYTES = 8
 _PROGRAM = 350e6  # bytes of Python and its libraries
 _COPIES = 1.5  # of the data's amplitudes: one in float64, and one in float32
+_POOL_COPIES = 2  # of all amplitudes in float32, and of the chosen ones in several fits
 _SPARE_MATRICES = 12  # of the size of the Hessian, besides one for each start of a batch
 
 
@@ -28,6 +29,11 @@ def cell_bytes(
     matrices = _FLOAT_BYTES * parameters**2 * (min(starts, BATCH) + _SPARE_MATRICES)
     kept = min(amplitudes, KEPT_BYTES) + min(per_event * accepted, KEPT_BYTES)
     return _PROGRAM + _COPIES * amplitudes + kept + matrices
+
+
+def pool_bytes(waves: int, rows: int, events: int) -> float:
+    """An upper estimate of the bytes that the selection from a pool of so many waves needs."""
+    return _PROGRAM + _POOL_COPIES * COMPLEX_BYTES * waves * rows * events
 
 
 def grouping_bytes(rows: int, variables: int) -> float:

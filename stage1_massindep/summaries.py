@@ -27,13 +27,12 @@ class ListedWaves(NamedTuple):
 
 
 def list_waves(waves: xr.Dataset) -> ListedWaves:
-    """The intensities, and the phases against the strongest wave of each sector."""
+    """The intensities, and the phases against the strongest wave of each sector that is on."""
     rho, sectors = waves["rho"].values, waves["sector"].values
     good = waves["active"].values & (waves["status"].values == OK)[..., None]
     totals = np.where(good, np.einsum("tmaa->tma", rho).real, 0).sum(axis=(0, 1))
-    strongest = np.array([np.argmax(np.where(sectors == own, totals, -1)) for own in sectors])
     t, m, wave = np.nonzero(good)
-    reference = strongest[wave]
+    reference = np.where(good[t, m] & (sectors[wave, None] == sectors), totals, -1).argmax(axis=1)
     phase_error = np.where(wave == reference, 0, waves["phase_error"].values[t, m, wave, reference])
     phase = np.angle(rho[t, m, wave, reference], deg=True)
     return ListedWaves(

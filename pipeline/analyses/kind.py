@@ -134,6 +134,14 @@ class AnalysisKind(ABC, Generic[Config]):
         """Write the toy events of ``[simulate]``, unless they are there, and return their files."""
         raise self._without_events()
 
+    def select(self, executor: Executor, *, overwrite: bool = False) -> xr.Dataset:
+        """Choose the waves of each cell, unless the store has this very selection."""
+        raise self.analysis.error("reaction.type", "only a binned analysis has waves to select.")
+
+    def has_selection(self) -> bool:
+        """Whether the store has the selection of waves that the config describes."""
+        return False
+
     def stage1_settings(self, *, may_be_gone: bool = False) -> Settings:
         """All that the result of stage 1 depends on.
 

@@ -6,8 +6,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
+    Discriminator,
     Field,
     PrivateAttr,
+    Tag,
     ValidationInfo,
     model_validator,
 )
@@ -68,8 +70,9 @@ class Stage1(Table):
     """The bins in t′, in GeV². That is the squared momentum transfer |t| above its least possible
     value. Without this key, one bin holds all events."""
     waves: Annotated[str | list[str], BeforeValidator(_require_wave_source)]
-    """The waves to fit: `"compass-88"`; a file with `name [threshold]` on each line; or a list
-    that may mix those with names of waves, like `["list.txt", "flat"]`."""
+    """The waves to fit: `"compass-88"`; a file with `name [threshold]` on each line; `"selected"`,
+    for the result of `[selection]`; or a list that may mix those with names of waves, like
+    `["list.txt", "flat"]`."""
     thresholds: dict[str, float] = {}
     """A mass in GeV by the wave's name, in place of any threshold from a file. The wave is left
     out of the bins whose centre is at or below it."""
@@ -95,6 +98,44 @@ class Stage1(Table):
     phase_space_factor: Annotated[float, Field(ge=1, le=10_000)] = 10.0
     """With `monte_carlo = "phase_space"`, how many events a cell draws for each row of its data
     and background. It draws at least as many as for 2000 rows."""
+
+
+Spin = Annotated[int, Field(ge=0, le=10)]
+
+
+class Pool(Table):
+    """All waves that the reaction allows up to some limits, and the flat wave."""
+
+    max_J: Spin
+    """The highest spin."""
+    max_L: Spin
+    """The highest orbital angular momentum in the first decay."""
+    max_M: Spin
+    """The highest size of the spin's projection."""
+    reflectivities: Annotated[list[Literal["positive", "negative"]], Field(min_length=1)] = [
+        "positive",
+        "negative",
+    ]
+    """The reflectivities of the waves."""
+
+
+def _pool_tag(value: object) -> str:
+    return "=Pool" if isinstance(value, dict | Pool) else "=list"
+
+
+class Selection(Table):
+    """The choice of each cell's waves from a pool, which `argand select` makes."""
+
+    pool: Annotated[
+        Annotated[Pool, Tag("=Pool")]
+        | Annotated[str | list[str], BeforeValidator(_require_wave_source), Tag("=list")],
+        Discriminator(_pool_tag),
+    ]
+    """The waves to choose from: all up to some limits, or a list as for `stage1.waves`."""
+    false_waves: Annotated[float, Field(ge=1e-12, le=1)] = 0.05
+    """How many waves that are not there may be expected to be chosen, in each t′ bin."""
+    input: str | None = None
+    """A store with the same cells, whose selection is taken in place of a new one."""
 
 
 class Resonance(Shaped):
@@ -338,6 +379,8 @@ class BinnedConfig(Common):
     a slash or square brackets."""
     simulate: Simulate | None = None
     """Simulates the events. Leave it out to fit your own."""
+    selection: Selection | None = None
+    """Lets the data choose the waves."""
     stage1: Stage1 | None = None
     """The cells and the waves. It is needed unless stage 2 has an `input`."""
     stage2: Stage2 | None = None

@@ -3,6 +3,7 @@
 from argand.plot.angular import moments
 from argand.plot.dalitz import binned_wave, dalitz_plot, projections
 from argand.plot.diagnostics import cell_status, fit_quality, tprime_spectra
+from argand.plot.wave_map import wave_map
 from argand.plot.waves import argand_diagram, intensity, local_minima, phase, spin_density
 from argand.stage2_resfit.channel_curves import of_channel
 
@@ -20,4 +21,5 @@ __all__ = [
     "projections",
     "spin_density",
     "tprime_spectra",
+    "wave_map",
 ]

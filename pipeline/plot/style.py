@@ -13,6 +13,7 @@ from matplotlib.patches import StepPatch
 
 from argand.arrays import Floats
 from argand.datasets.acceptance import is_corrected
+from argand.datasets.spin_density import ANY_TPRIME
 from argand.fitting.pulls import histogram_pulls
 
 # Axes in a list, in nested lists, or in the array that `Figure.subplots` returns.
@@ -51,6 +52,17 @@ def wave_label(name: str) -> str:
     if isobar not in _ISOBARS:
         return literal(name)
     return rf"${J}^{{{PC}}}\,{M}^{{{reflectivity}}}\,{_ISOBARS[isobar]}\,\pi\,{L}$"
+
+
+def tprime_label(data: xr.Dataset) -> str:
+    """The range of one t′ bin, for a title."""
+    low, high = float(data["tprime_low"]), float(data["tprime_high"])
+    _, unbinned_high = ANY_TPRIME
+    if high == unbinned_high:
+        return "all events"
+    if low == high:
+        return f"$t' = {low:.3g}$ GeV$^2$"
+    return f"${low:.3g} < t' < {high:.3g}$ GeV$^2$"
 
 
 def colour(index: int) -> str:

@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from argand.datasets.spin_density import ANY_TPRIME
 from argand.datasets.store import as_dataset
 from argand.errors import ArgandError
 from argand.fitting.angles import along_curve, around_their_mean, capped_errors
@@ -26,6 +25,7 @@ from argand.plot.style import (
     literal,
     new_figure,
     note_acceptance,
+    tprime_label,
     wave_label,
 )
 from argand.stage1_massindep.overview import other_minima, strongest_waves
@@ -35,17 +35,6 @@ _STRONGEST_WAVES = 6  # that a matrix shows if there is neither a fit nor a sele
 _MASS_MARGIN = 0.01  # GeV, beside the outer bins of a matrix's panel
 _LEAST_HEIGHT = 1e-9  # events; keeps the range of an empty panel from being zero
 _BRANCH_PHRASES = {"continuous": "the smoothest", "nearest": "that nearest to the fit"}
-
-
-def _tprime_label(data: xr.Dataset) -> str:
-    """The range of one t′ bin, for a title."""
-    low, high = float(data["tprime_low"]), float(data["tprime_high"])
-    _, unbinned_high = ANY_TPRIME
-    if high == unbinned_high:
-        return "all events"
-    if low == high:
-        return f"$t' = {low:.3g}$ GeV$^2$"
-    return f"${low:.3g} < t' < {high:.3g}$ GeV$^2$"
 
 
 def _branch_label(waves: xr.Dataset) -> str:
@@ -100,7 +89,7 @@ def _draw_intensity(ax: Axes, data: xr.Dataset, model: xr.Dataset | None, wave: 
 
 
 def _label_intensity(ax: Axes, data: xr.Dataset, wave: str) -> None:
-    title = f"{wave_label(wave)},  {_tprime_label(data)}"
+    title = f"{wave_label(wave)},  {tprime_label(data)}"
     ax.set(xlabel=MASS_LABEL, ylabel="Intensity [events / bin]", title=title)
 
 
@@ -152,7 +141,7 @@ def phase(
     model = model_bin(fit, data, [wave, reference])
     _draw_phase(ax, data, model, wave, reference)
     note_acceptance(ax, data, model)
-    title = f"{wave_label(wave)} $-$ {wave_label(reference)}\n{_tprime_label(data)}"
+    title = f"{wave_label(wave)} $-$ {wave_label(reference)}\n{tprime_label(data)}"
     ax.set(xlabel=MASS_LABEL, ylabel=r"$\Delta\phi$ [deg]", title=title)
     return figure_of(ax)
 
@@ -254,7 +243,7 @@ def spin_density(
     model = None if fit is None else tprime_bin(fit, float(data["tprime"]))
 
     if ax is None:
-        title = f"{_tprime_label(data)};  phases: row $-$ column, in degrees{_branch_label(waves)}"
+        title = f"{tprime_label(data)};  phases: row $-$ column, in degrees{_branch_label(waves)}"
         panels = _new_triangle(len(names), title)
     else:
         panels = _upper_triangle(ax, len(names))
@@ -311,5 +300,5 @@ def argand_diagram(
     figure_of(ax).colorbar(dots, ax=ax, label=MASS_LABEL)
     note_acceptance(ax, data, model)
     ax.set_aspect("equal", adjustable="datalim")
-    ax.set(xlabel="Re $T$", ylabel="Im $T$", title=f"{wave_label(wave)}\n{_tprime_label(data)}")
+    ax.set(xlabel="Re $T$", ylabel="Im $T$", title=f"{wave_label(wave)}\n{tprime_label(data)}")
     return figure_of(ax)

@@ -11,10 +11,11 @@ from argand.datasets.result_table import Table
 from argand.datasets.revisions import outdated_warning
 from argand.datasets.statuses import failures, unverified
 from argand.errors import ArgandError
-from argand.reporting import comparison, refit, stage1, stage2, studies, toys
+from argand.reporting import comparison, refit, selection, stage1, stage2, studies, toys
 from argand.reporting.fits import Truth, prediction_tables
 
 _EXPORT_ORDER = (
+    "selection",
     "stage1",
     "moments",
     "model_building",
@@ -28,6 +29,7 @@ _EXPORT_ORDER = (
 )
 # A variable that only this group has. A result with none of them is a stage 1.
 _GROUP_OF_VARIABLE = {
+    "selected": "selection",
     "stage2_value": "refit",
     "significance": "comparison",
     "toy_value": "toys",
@@ -54,6 +56,8 @@ def group_tables(
         tables = stage2.shown(result, truth, full=full)
     elif group == "systematics":
         tables = [*studies.variants_table(result), studies.shown(group, result, full=full)]
+    elif group == "selection":
+        tables = selection.shown(result)
     elif group == "refit":
         tables = refit.shown(result, truth)
     elif group == "comparison":
@@ -106,6 +110,8 @@ def _to_export(group: str, result: xr.Dataset) -> Iterator[Table]:
         return stage1.to_export(result)
     if group == "stage2":
         return stage2.to_export(result)
+    if group == "selection":
+        return selection.to_export(result)
     if group == "refit":
         return refit.to_export(result)
     if group == "comparison":

@@ -72,7 +72,7 @@ def stored_results(analysis: Analysis) -> tuple[dict[str, xr.Dataset], list[str]
     store = analysis.output
     require_undamaged(store)
     results = _stored_stages(analysis)
-    if not results and not group_attributes(store, "moments"):
+    if not results and not any(group_attributes(store, x) for x in ("moments", "selection")):
         raise DataError(f'{store}: there are no results yet. "argand run" makes them.')
     waves = results.get("stage1")
     fit = results.get("stage2")
@@ -87,7 +87,11 @@ def stored_results(analysis: Analysis) -> tuple[dict[str, xr.Dataset], list[str]
             continue
         # The component of a spin scan is no part of the config.
         settings = {key: x for key, x in attributes["settings"].items() if key != "component"}
-        if settings == study_settings(analysis, group, waves, fit):
+        if group == "selection":
+            belongs = kind(analysis).has_selection()
+        else:
+            belongs = settings == study_settings(analysis, group, waves, fit)
+        if belongs:
             results[group] = open_group(store, group)
         else:
             warnings.append(f"The stored {group} belongs to other settings, and is left out.")
@@ -103,10 +107,17 @@ def stored_results(analysis: Analysis) -> tuple[dict[str, xr.Dataset], list[str]
 
 
 def _figures(analysis: Analysis, results: Mapping[str, xr.Dataset]) -> Figures:
-    """The figures of both stages, and the Legendre moments of each sample."""
+    """The figures of both stages, the selected waves, and the Legendre moments of each sample."""
     figures: Figures = {}
     if "stage1" in results or "stage2" in results:
         figures = kind(analysis).figures(results.get("stage2"))
+    if "selection" in results:
+        from argand.plot import wave_map
+
+        for t in range(results["selection"].sizes["tprime"]):
+            figures[f"wave_map_t{t + 1}"] = partial(
+                wave_map, results["selection"].isel(tprime=[t]).load()
+            )
     if "moments" in results:
         from argand.plot import moments
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from argand.analyses.binned.reactions import Binned
-from argand.analyses.binned.wave_sources import listed_waves
+from argand.analyses.binned.wave_sources import fits_selection, listed_waves, pool_waves
 from argand.config.load import dotted
 from argand.datasets.cells import Grid
 from argand.datasets.spin_density import ANY_TPRIME
@@ -36,14 +36,22 @@ def make_grid(analysis: Binned) -> Grid:
     return grid
 
 
-def make_wave_set(analysis: Binned, reaction: Reaction) -> WaveSet:
-    """The waves of ``stage1.waves``, with their sectors, thresholds and ranks."""
+def make_wave_set(analysis: Binned, reaction: Reaction, *, pool: bool = False) -> WaveSet:
+    """The waves of ``stage1.waves``, with their sectors, thresholds and ranks.
+
+    If those are selected, or with `pool`, they are all that the selection may choose from.
+    """
     stage1 = analysis.need(analysis.config.stage1, "stage1")
-    listed, warnings = listed_waves(analysis, reaction)
+    kept: list[str] = []
+    warnings: list[str] = []
+    is_pool = pool or fits_selection(analysis)
+    if is_pool:
+        listed, kept = pool_waves(analysis, reaction)
+    else:
+        listed, warnings = listed_waves(analysis, reaction)
+    source = "selection.pool" if is_pool else "stage1.waves"
     if len(listed) > _MOST_WAVES:
-        raise analysis.error(
-            "stage1.waves", f"{len(listed)} waves exceed the limit of {_MOST_WAVES}."
-        )
+        raise analysis.error(source, f"{len(listed)} waves exceed the limit of {_MOST_WAVES}.")
     sectors = {}
     thresholds = {}
     names = [wave.name for wave in listed]
@@ -61,11 +69,11 @@ def make_wave_set(analysis: Binned, reaction: Reaction) -> WaveSet:
             f"threshold of {thresholds[never_on[0]]:g} GeV. Write thresholds in GeV, not MeV."
         )
     unknown = [name for name in given if name not in sectors]
-    if unknown:
-        message = f'"{unknown[0]}" is not in stage1.waves. {suggest(unknown[0], sectors)}'
+    if unknown and is_pool == fits_selection(analysis):  # the other list may have them
+        message = f'"{unknown[0]}" is not in {source}. {suggest(unknown[0], sectors)}'
         raise analysis.error("stage1.thresholds", message)
     ranks = _ranks(analysis, stage1.rank, list(sectors.values()))
-    return WaveSet(sectors, thresholds, ranks, tuple(warnings))
+    return WaveSet(sectors, thresholds, ranks, tuple(warnings), tuple(kept))
 
 
 def _ranks(analysis: Binned, given: Mapping[str, int], wave_sectors: list[str]) -> dict[str, int]:

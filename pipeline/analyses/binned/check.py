@@ -10,6 +10,7 @@ from argand.analyses.binned.events import sort_events
 from argand.analyses.binned.file_checks import files_table
 from argand.analyses.binned.monte_carlo import acceptance_attributes, phase_space_of
 from argand.analyses.binned.reactions import Binned, make_reaction
+from argand.analyses.binned.wave_sources import fits_selection
 from argand.analyses.check_tables import describe_parameters
 from argand.analyses.kind import EventCheck
 from argand.arrays import Floats, Ints
@@ -21,6 +22,7 @@ from argand.execution.executor import Executor
 from argand.execution.writing import writing
 from argand.stage1_massindep.cell import count_parameters, shortage
 from argand.stage1_massindep.cell_events import Sorted, cell_totals
+from argand.stage1_massindep.selection.tasks import FEWEST_EVENTS
 from argand.stage1_massindep.wave_set import WaveSet
 from argand.stage2_resfit.model import Model
 
@@ -32,7 +34,8 @@ def wave_table(analysis: Binned, grid: Grid, waves: WaveSet) -> Table:
         for name, sector in waves.sectors.items()
     ]
     tprime_bins, mass_bins = grid.shape
-    title = f"Stage 1: {len(rows)} waves in {mass_bins} × {tprime_bins} cells"
+    pool = "a selection from " if fits_selection(analysis) else ""
+    title = f"Stage 1: {pool}{len(rows)} waves in {mass_bins} × {tprime_bins} cells"
     warnings = [*acceptance_attributes(analysis).get("warnings", []), *waves.warnings]
     notes = [f"Warning: {line}" for line in warnings]
     return text_table(title, ["wave", "sector", "rank", "threshold [GeV]"], rows, notes)
@@ -84,10 +87,9 @@ def check_cells(analysis: Binned, executor: Executor) -> EventCheck:
     weights = by_role("weights")
     problems = []
     for t, m in product(range(len(grid.tprime)), range(len(grid.mass))):
-        _, sectors = waves.at(grid.mass[m])
-        refusal = shortage(
-            count_parameters(sectors), counts[:, t, m].tolist(), weights[:, t, m].tolist()
-        )
+        _, sectors = waves.at(grid, t * len(grid.mass) + m)
+        parameters = FEWEST_EVENTS if fits_selection(analysis) else count_parameters(sectors)
+        refusal = shortage(parameters, counts[:, t, m].tolist(), weights[:, t, m].tolist())
         if refusal:
             status, reason = refusal
             problems.append(f"{cell_name(grid.mass[m], grid.tprime[t])}: {status}. {reason}")

@@ -19,8 +19,11 @@ from argand.analyses.binned.monte_carlo import require_monte_carlo
 from argand.analyses.binned.reactions import make_reaction
 from argand.analyses.binned.refit import refit_cells
 from argand.analyses.binned.resample import resample_cells
+from argand.analyses.binned.selected import GROUP, is_stored
+from argand.analyses.binned.selection import run_selection
+from argand.analyses.binned.settings import selection_settings, stage1_settings
 from argand.analyses.binned.simulate import require_generator, run_simulation
-from argand.analyses.binned.stage1 import cell_run, stage1_settings
+from argand.analyses.binned.stage1 import cell_run
 from argand.analyses.binned.stage2 import (
     BinnedChi2,
     make_problem,
@@ -32,6 +35,7 @@ from argand.analyses.binned.stage2 import (
 from argand.analyses.binned.toys import cell_toy_maker
 from argand.analyses.binned.trees import isobar_table
 from argand.analyses.binned.truth import true_model
+from argand.analyses.binned.wave_sources import fits_selection
 from argand.analyses.binned.widths import width_warnings
 from argand.analyses.kind import AnalysisKind, EventCheck, Figures, Replicas, Stage2
 from argand.analyses.toy import ToyMaker
@@ -41,6 +45,7 @@ from argand.config.settings import Settings
 from argand.datasets.result_table import Table
 from argand.execution.cells import run_cells
 from argand.execution.executor import Executor
+from argand.execution.stored import require_same
 from argand.fitting.fit import Fit
 from argand.physics.trees.reaction import DecayTree
 from argand.stage2_resfit.channel_curves import of_channel
@@ -80,6 +85,8 @@ class BinnedKind(AnalysisKind[BinnedConfig]):
         waves = make_wave_set(analysis, reaction)
         tables = [isobar_table(reaction.model)] if isinstance(reaction, DecayTree) else []
         tables.append(wave_table(analysis, grid, waves))
+        if config.selection:
+            make_wave_set(analysis, reaction, pool=True)
         if config.stage2:
             binned = model_on_grid(analysis)
             table = model_table(binned.model, f"{len(binned.model.waves)} waves")
@@ -108,6 +115,16 @@ class BinnedKind(AnalysisKind[BinnedConfig]):
     def simulate(self, executor: Executor, *, overwrite: bool = False) -> list[Path]:
         return run_simulation(self.analysis, executor, overwrite=overwrite)
 
+    def select(self, executor: Executor, *, overwrite: bool = False) -> xr.Dataset:
+        return run_selection(self.analysis, executor, overwrite=overwrite)
+
+    def has_selection(self) -> bool:
+        config = self.analysis.config
+        if not (config.selection and config.fits_events):
+            return False
+        settings = selection_settings(self.analysis, may_be_gone=True)
+        return is_stored(self.analysis, GROUP, settings)
+
     def stage1_settings(self, *, may_be_gone: bool = False) -> Settings:
         return stage1_settings(self.analysis, may_be_gone=may_be_gone)
 
@@ -115,6 +132,10 @@ class BinnedKind(AnalysisKind[BinnedConfig]):
         self, executor: Executor, *, overwrite: bool = False, cells: str | None = None
     ) -> xr.Dataset:
         analysis = with_stored_samples(self.analysis)
+        if fits_selection(analysis) and cells is None:
+            settings = stage1_settings(analysis)
+            require_same(analysis, "stage1", settings, overwrite=overwrite)  # before any work
+            run_selection(analysis, executor)
         run = cell_run(analysis, executor)
         return run_cells(analysis, executor, run, overwrite=overwrite, cells=cells)
 

@@ -91,7 +91,7 @@ def _sources(
             reaction=WithMass(job.reaction, edges),
             spare_conditions=spare,
         )
-        names, sectors = job.waves.at(grid.mass[m])
+        names, sectors = job.waves.at(grid, number)
         mixed = mixed_sectors(names, sectors, mesh.model, mesh.used[t, m])
         given = job.luminosities is not None
         sources.append(

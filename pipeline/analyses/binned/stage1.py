@@ -1,67 +1,64 @@
-"""Stage 1 of a binned analysis: its settings, and the job that each cell is given."""
+"""Stage 1 of a binned analysis: the job that each cell is given."""
 
 from dataclasses import replace
 from functools import partial
 from math import ceil
 
 import numpy as np
+import xarray as xr
 
 from argand.analyses.binned.build import make_grid, make_wave_set
-from argand.analyses.binned.events import describe_samples, misreadings, sort_events
+from argand.analyses.binned.events import misreadings, sort_events
 from argand.analyses.binned.file_checks import file_warnings
 from argand.analyses.binned.monte_carlo import acceptance_attributes, phase_space_of
 from argand.analyses.binned.reactions import Binned, make_reaction
-from argand.analyses.stage1_starts import known_cells, start_settings
-from argand.config.order import with_stored_samples
-from argand.config.plugins import plugin_settings
-from argand.config.settings import Settings, settings_of
+from argand.analyses.binned.selected import chosen_waves, own_selection, stored_selection
+from argand.analyses.binned.settings import selection_settings, stage1_settings
+from argand.analyses.binned.wave_sources import fits_selection
+from argand.analyses.stage1_starts import known_cells
 from argand.execution.cells import CellPlan, CellRun
 from argand.execution.executor import Executor, task_memory
+from argand.physics.reaction import Reaction
 from argand.stage1_massindep.cell import CellFit
 from argand.stage1_massindep.cell_events import Parts, cell_parts, cell_totals
 from argand.stage1_massindep.cell_job import CellJob, fit_sorted_cell, reaction_layout
 from argand.stage1_massindep.preparation import Cell
+from argand.stage1_massindep.wave_set import WaveSet
 
 _ROUNDING = 1e-9  # so that a sixth of 30 starts is 5, and not 6
 
 
-def stage1_settings(analysis: Binned, *, may_be_gone: bool = False) -> Settings:
-    """All that a stage-1 result depends on."""
-    config = with_stored_samples(analysis).config
-    grid = make_grid(analysis)
-    waves = make_wave_set(analysis, make_reaction(analysis))
-    stage1 = settings_of(config.stage1, exclude={"phase_space_factor", "start_from"}) | {
-        "mass": grid.mass_edges.tolist(),
-        "tprime": grid.tprime_edges.tolist(),
-        "waves": waves.names,
-        "thresholds": list(waves.thresholds.values()),
-        "rank": waves.ranks,
-    }
-    settings = {"reaction": settings_of(config.reaction), "stage1": stage1, "seed": config.seed}
-    settings["luminosities"] = [sample.luminosity for sample in config.samples.values()]
-    phase_space = phase_space_of(analysis)
-    if phase_space.samples:
-        settings["phase_space"] = {
-            "samples": sorted(phase_space.samples),
-            "factor": phase_space.factor,
-        }
-    settings |= plugin_settings(analysis, shapes=False)
-    settings |= start_settings(analysis, may_be_gone=may_be_gone)
-    return settings | {"events": describe_samples(analysis, may_be_gone=may_be_gone)}
+def selection_of(analysis: Binned) -> xr.Dataset:
+    """The stored selection that stage 1 fits."""
+    if analysis.need(analysis.config.selection, "selection").input:
+        return stored_selection(analysis)
+    return own_selection(analysis, selection_settings(analysis, may_be_gone=True))
 
 
 def make_job(analysis: Binned) -> CellJob:
-    """What all cells of the analysis share."""
-    config = analysis.need(analysis.config.stage1, "stage1")
+    """What all cells of the analysis share. Any selection of waves must be stored by now."""
     reaction = make_reaction(analysis)
-    grid = make_grid(analysis)
     waves = make_wave_set(analysis, reaction)
+    if not fits_selection(analysis):
+        return job_of(analysis, reaction, waves)
+    selection = selection_of(analysis)
+    job = job_of(analysis, reaction, chosen_waves(analysis, waves, selection))
+    near = selection["near_threshold"].reindex(wave=job.waves.names, fill_value=False)
+    return replace(job, layout=job.layout.assign(near_threshold=(near.dims, near.values)))
+
+
+def job_of(
+    analysis: Binned, reaction: Reaction, waves: WaveSet, *, with_moments: bool = True
+) -> CellJob:
+    """What all cells share, if they have these waves."""
+    config = analysis.need(analysis.config.stage1, "stage1")
+    grid = make_grid(analysis)
     samples = analysis.config.samples
     names = list(samples) or [""]
     luminosities = [sample.luminosity for sample in samples.values() if sample.luminosity]
     if 0 < len(luminosities) < len(samples):
         raise analysis.error("samples", "give each sample a luminosity, or none.")
-    layout = reaction_layout(reaction, grid, waves, config.starts, names)
+    layout = reaction_layout(reaction, grid, waves, config.starts, names, with_moments=with_moments)
     layout.attrs |= {"warnings": []} | acceptance_attributes(analysis)
     layout.attrs["warnings"] += waves.warnings
     raised_starts = ceil(config.raised_fraction * config.starts - _ROUNDING)

@@ -13,7 +13,7 @@ from argand.analyses.binned.inputs import read_input, read_published
 from argand.analyses.binned.published import intensity_form, require_phase_space
 from argand.analyses.binned.reactions import Binned, make_reaction
 from argand.analyses.binned.resonances import make_model, model_waves
-from argand.analyses.binned.stage1 import stage1_settings
+from argand.analyses.binned.settings import stage1_settings
 from argand.analyses.binned.templates import require_coverage
 from argand.analyses.binned.widths import width_warnings
 from argand.analyses.kind import Derive, Stage2
@@ -45,6 +45,7 @@ from argand.stage2_resfit.rank import match_rank
 from argand.stage2_resfit.redundancy import model_degeneracy
 from argand.stage2_resfit.spectra import derived_quantities
 
+_OFTEN_NEAR = 0.25  # of the cells of a wave
 _NODES = 3  # of the Gauss-Legendre mean over a bin
 
 
@@ -208,6 +209,19 @@ def _used_cells(
     return waves.isel(tprime=rows, mass=columns), used[np.ix_(rows, columns)]
 
 
+def _selection_warnings(waves: xr.Dataset, names: list[str], used: Bools) -> list[str]:
+    """A warning for each wave of which many fitted cells have only just been selected."""
+    if "near_threshold" not in waves:
+        return []
+    near = (waves["near_threshold"].sel(wave=names).values & used).sum(axis=(0, 1))
+    return [
+        f'"{name}" is near the threshold of the selection in {count} of its {cells} cells, and is '
+        'too strong there on average. List it beside "selected" in stage1.waves, to fit it in all.'
+        for name, count, cells in zip(names, near, used.sum(axis=(0, 1)), strict=True)
+        if count > _OFTEN_NEAR * cells
+    ]
+
+
 def _make_form(
     analysis: Binned, name: str, model: Model, waves: xr.Dataset, used: Bools, rank: int | None
 ) -> tuple[Model, CellForm, list[str]]:
@@ -252,6 +266,8 @@ def make_problem(
     if missing:
         raise DataError(f'{len(missing)} cells of stage 1 are not fitted yet. Run "argand stage1".')
     source = "the input" if isinstance(config.input, Published) else config.input or "stage1.waves"
+    if "near_threshold" in waves:
+        source = "the selection, in any cell"
     with analysis.blame():
         names, ranges = model_waves(config, reaction, list(waves["wave"].values), source, "stage2")
     if waves["mass"].max() > HIGHEST_MASS:
@@ -264,6 +280,7 @@ def make_problem(
     if not good.all():
         warnings.append(f"{(~good).sum()} cells of stage 1 failed, and are left out.")
     waves, used = _used_cells(analysis, waves, names, ranges, good)
+    warnings += _selection_warnings(waves, names, used)
     low = waves["mass_low"].values
     high = waves["mass_high"].values
     with analysis.blame():

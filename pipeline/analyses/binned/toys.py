@@ -16,6 +16,7 @@ from argand.analyses.binned.simulate import plan_toy, sample_luminosities
 from argand.analyses.binned.stage2 import make_problem
 from argand.analyses.binned.toy_events import DrawnSample, GeneratedSample, survey_file
 from argand.analyses.binned.truth import describe_truth
+from argand.analyses.binned.wave_sources import fits_selection
 from argand.analyses.cell_toys import cell_starts, cell_toy_truth, scaled_couplings
 from argand.analyses.known_starts import values_by_name
 from argand.analyses.toy import (
@@ -188,4 +189,7 @@ def cell_toy_maker(
         truth = cell_toy_truth(truth_source(fit, refit), waves, cell_truth, model, values)
     starts = cell_starts(waves, cell_truth.amplitudes.mean(axis=2), values)
     write_events = partial(_write_events, samples)
+    if fits_selection(analysis):  # every toy has the waves of the nominal fit
+        table = {"input": str(analysis.output.resolve())} | analysis.content["selection"]
+        analysis = replace(analysis, content={**analysis.content, "selection": table})
     return ToyMaker(analysis, truth, write_events, starts, scale, options.search == "full")

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from argand.analyses.binned.reactions import Binned, make_reaction
-from argand.config.binned import BinnedConfig
+from argand.config.binned import BinnedConfig, Pool
 from argand.config.load import Analysis
-from argand.config.reactions import DiffractiveReaction, PrecomputedReaction
+from argand.config.reactions import DiffractiveReaction, PluginReaction, PrecomputedReaction
 from argand.datasets.text_files import text_lines
 from argand.datasets.wave_lists import WAVE_SETS, read_wave_list
 from argand.errors import ArgandError, ConfigError, suggest
@@ -20,7 +20,9 @@ from argand.physics.three_pion.wave_names import is_rootpwa_name, matching_name,
 from argand.physics.trees.reaction import DecayTree
 from argand.physics.trees.waves import standard_name as tree_spelling
 
+SELECTED = "selected"
 _KEY = "stage1.waves"
+_POOL = "selection.pool"
 _REFLECTIVITIES = {"positive": 1, "negative": -1}
 _HIGHEST_SPIN = len(ORBITALS) - 1  # that has a letter
 
@@ -53,7 +55,7 @@ def known_spelling(analysis: Binned, reaction: Reaction, name: str) -> str:
     return name
 
 
-def _file_of(analysis: Binned, reaction: Reaction, entry: str) -> Path | None:
+def _file_of(analysis: Binned, reaction: Reaction, entry: str, key: str) -> Path | None:
     """The file that an entry of a list stands for, or None if it is a wave."""
     if entry in WAVE_SETS:
         return WAVE_SETS[entry]
@@ -66,18 +68,18 @@ def _file_of(analysis: Binned, reaction: Reaction, entry: str) -> Path | None:
         reaction.sector(known_spelling(analysis, reaction, entry))
     except ConfigError as error:
         if like_a_path or (exists and not entry.endswith(".amp")):
-            return _existing_file(analysis, entry)
+            return _existing_file(analysis, entry, key)
         if close := get_close_matches(entry, WAVE_SETS, n=1):
             message = f'"{entry}" is no wave, file or built-in set. Did you mean "{close[0]}"?'
-            raise analysis.error(_KEY, message) from None
-        raise analysis.error(_KEY, str(error)) from None
+            raise analysis.error(key, message) from None
+        raise analysis.error(key, str(error)) from None
     return None
 
 
-def _existing_file(analysis: Binned, entry: str, remedy: str = "") -> Path:
-    path = analysis.existing(entry, _KEY, remedy)
+def _existing_file(analysis: Binned, entry: str, key: str, remedy: str = "") -> Path:
+    path = analysis.existing(entry, key, remedy)
     if path.is_dir():
-        raise analysis.error(_KEY, f"{path} is a folder. Name the file that lists the waves.")
+        raise analysis.error(key, f"{path} is a folder. Name the file that lists the waves.")
     return path
 
 
@@ -86,30 +88,75 @@ def _is_rootpwa_list(path: Path) -> bool:
     return any(is_rootpwa_name(word) for line in lines for word in line.split())
 
 
-def listed_waves(analysis: Binned, reaction: Reaction) -> tuple[list[ListedWave], list[str]]:
-    """The waves in the order of the config, and warnings about them."""
-    given = analysis.need(analysis.config.stage1, "stage1").waves
+def _read_list(
+    analysis: Binned, reaction: Reaction, given: str | list[str], key: str
+) -> tuple[list[ListedWave], bool]:
+    """The waves that a `key` lists, and whether any has ROOTPWA's name."""
     files: list[Path | None]
     if isinstance(given, str):
         remedy = 'Give a list of waves, a file, or "compass-88".'
         entries = [given]
-        files = [WAVE_SETS.get(given) or _existing_file(analysis, given, remedy)]
+        files = [WAVE_SETS.get(given) or _existing_file(analysis, given, key, remedy)]
     else:
         entries = given
-        files = [_file_of(analysis, reaction, entry) for entry in given]
+        files = [_file_of(analysis, reaction, entry, key) for entry in given]
 
     waves: list[ListedWave] = []
     from_rootpwa = False
     spell = partial(known_spelling, analysis, reaction)
     for entry, path in zip(entries, files, strict=True):
         if path is None:
-            waves.append(ListedWave(spell(entry), 0.0, _KEY))
+            waves.append(ListedWave(spell(entry), 0.0, key))
             from_rootpwa |= is_rootpwa_name(entry)
         else:
             for name, threshold in read_wave_list(path, spell):
-                waves.append(ListedWave(name, threshold, f"{_KEY}: {path}"))
+                waves.append(ListedWave(name, threshold, f"{key}: {path}"))
             from_rootpwa |= _is_rootpwa_list(path)
+    return waves, from_rootpwa
 
+
+def _entries(analysis: Binned) -> list[str]:
+    given = analysis.need(analysis.config.stage1, "stage1").waves
+    return [given] if isinstance(given, str) else given
+
+
+def fits_selection(analysis: Binned) -> bool:
+    """Whether ``stage1.waves`` takes the waves of ``[selection]``."""
+    config = analysis.config
+    return bool(config.selection and config.stage1 and SELECTED in _entries(analysis))
+
+
+def pool_waves(analysis: Binned, reaction: Reaction) -> tuple[list[ListedWave], list[str]]:
+    """The waves of ``selection.pool``, and the names of those that are always on.
+
+    Those are the flat wave, and any that ``stage1.waves`` lists beside "selected".
+    """
+    given = analysis.need(analysis.config.selection, "selection").pool
+    if isinstance(given, Pool):
+        signs = {_REFLECTIVITIES[name] for name in given.reflectivities}
+        with analysis.blame(_POOL):
+            names = reaction.allowed_waves(given.max_J, given.max_L, given.max_M, signs)
+        if not names:
+            raise analysis.error(_POOL, "allows no wave. Raise its limits, or add isobars.")
+        if not reaction.has_unit_amplitudes:  # the flat wave of two bodies is their S wave
+            names.append(FLAT)
+        pool = [ListedWave(name, 0.0, _POOL) for name in names]
+    else:
+        pool, _ = _read_list(analysis, reaction, given, _POOL)
+    others = [x for x in _entries(analysis) if x != SELECTED] if fits_selection(analysis) else []
+    beside, _ = _read_list(analysis, reaction, others, _KEY)
+    kept = [wave.name for wave in beside]
+    waves = [*beside, *(wave for wave in pool if wave.name not in kept)]
+    return waves, [wave.name for wave in waves if wave.name in (*kept, FLAT)]
+
+
+def listed_waves(analysis: Binned, reaction: Reaction) -> tuple[list[ListedWave], list[str]]:
+    """The waves of ``stage1.waves`` in the order of the config, and warnings about them."""
+    given = analysis.need(analysis.config.stage1, "stage1").waves
+    is_own_name = isinstance(analysis.config.reaction, PrecomputedReaction | PluginReaction)
+    if SELECTED in _entries(analysis) and not (is_own_name or analysis.resolve(SELECTED).is_file()):
+        raise analysis.error(_KEY, f'"{SELECTED}" needs a [selection] with a pool. Add it.')
+    waves, from_rootpwa = _read_list(analysis, reaction, given, _KEY)
     warnings = []
     three_pions = isinstance(analysis.config.reaction, DiffractiveReaction)
     if three_pions and from_rootpwa and all(wave.name != FLAT for wave in waves):

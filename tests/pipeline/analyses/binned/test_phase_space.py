@@ -15,7 +15,7 @@ from support.lab_events import (
 
 import argand
 from argand import observables
-from argand.analyses.binned.stage1 import stage1_settings
+from argand.analyses.binned.settings import stage1_settings
 from argand.stage1_massindep import descent
 
 MARK = "not acceptance-corrected"

@@ -1,0 +1,108 @@
+"""The stepwise search for the waves of one cell.
+
+It adds the wave that gains most, drops any that has lost its worth, and goes on until neither is
+possible. An absent wave's q follows χ² with two degrees of freedom, so that α false waves are
+expected among n if the threshold is q* = 2 ln(n/α).
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from argand.arrays import Floats
+from argand.stage1_massindep.preparation import Unfittable
+from argand.stage1_massindep.selection.pool import (
+    Choice,
+    PoolCell,
+    SetFit,
+    fit_set,
+    from_random_starts,
+    switched,
+)
+from argand.stage1_massindep.selection.scores import Scores, score_waves
+
+_MOST_TRIED = 5  # candidates that are fitted in one step
+_PROMISING = 0.6  # of the threshold: the least score of a candidate that is fitted
+_MOST_DOUBTED = 3  # waves that are tried for dropping in one step
+_DOUBTFUL = 2  # thresholds, below which a wave's own score casts doubt on it
+_EXACT = 4  # thresholds, below which a stored q comes from a fit without the wave
+_LOWER = 0.1  # in NLL, by which a random start must be better
+
+
+def threshold(candidates: int, false_waves: float) -> float:
+    """The q* at which so many of the absent `candidates` are expected to pass."""
+    return 2 * np.log(max(candidates, 1) / false_waves)
+
+
+def _first_fit(pool: PoolCell) -> SetFit:
+    """The fit of the waves that must be on, with the one that the data hold most of."""
+    norms = np.diag(pool.integral(pool.shares)).real
+    free = np.flatnonzero(pool.allowed & ~pool.kept)
+    strengths = pool.squares[free] @ pool.weights / norms[free]
+    rng = np.random.default_rng(0)
+    for wave in [*free[np.argsort(-strengths)], None]:
+        on = pool.kept | (np.arange(len(norms)) == wave)
+        shape = len(on), pool.ranks.max()
+        amplitudes = np.exp(2j * np.pi * rng.random(shape)) * on[:, None]
+        amplitudes *= np.sqrt(pool.counts.sum() / max(on.sum(), 1) / shape[1])
+        if on.any() and (fit := fit_set(pool, Choice(on, amplitudes, pool.shares, np.inf))):
+            return fit
+    raise Unfittable("degenerate", "The waves that must be on cannot be fitted. Drop some.")
+
+
+def loss(pool: PoolCell, choice: Choice, scores: Scores, wave: int) -> tuple[float, SetFit | None]:
+    """The q of a wave that is on, from the fit without it, and that fit."""
+    without = switched(choice, wave, scores.starts[wave])
+    fit = fit_set(pool, without) if without.on.any() else None
+    return (scores.of_change(wave, fit.choice.nll - choice.nll) if fit else np.inf), fit
+
+
+def _with_next_wave(
+    pool: PoolCell, fit: SetFit, scores: Scores, least: float, seen: set[bytes]
+) -> SetFit | None:
+    """The fit with the first of the best candidates that gains enough; None if none does."""
+    choice = fit.choice
+    promising = np.flatnonzero(~choice.on & (scores.q > _PROMISING * least))
+    for wave in promising[np.argsort(-scores.q[promising])][:_MOST_TRIED]:
+        start = switched(choice, wave, scores.starts[wave])
+        larger = None if start.on.tobytes() in seen else fit_set(pool, start)
+        if larger and scores.of_change(wave, choice.nll - larger.choice.nll) > least:
+            seen.add(start.on.tobytes())
+            return larger
+    return None
+
+
+def _without_weak_waves(pool: PoolCell, fit: SetFit, least: float) -> SetFit:
+    """The fit that is left when no wave can be dropped for less than the threshold."""
+    scores = score_waves(pool, fit, candidates=False)
+    doubted = np.flatnonzero(fit.choice.on & ~pool.kept & (scores.q < _DOUBTFUL * least))
+    for wave in doubted[np.argsort(scores.q[doubted])][:_MOST_DOUBTED]:
+        q, smaller = loss(pool, fit.choice, scores, wave)
+        if smaller and q < least:
+            return _without_weak_waves(pool, smaller, least)
+    return fit
+
+
+def search_waves(pool: PoolCell, least: float, seed: Sequence[int]) -> tuple[Choice, Scores]:
+    """The waves of a cell at the threshold `least`, and the scores of all at that fit."""
+    fit = _first_fit(pool)
+    seen: set[bytes] = set()  # the sets that an addition has led to, so that none comes twice
+    while True:
+        scores = score_waves(pool, fit)
+        better = _with_next_wave(pool, fit, scores, least, seen)
+        if better is None:
+            better = from_random_starts(pool, fit, seed)
+            if better is None or better.choice.nll > fit.choice.nll - _LOWER:
+                return fit.choice, scores
+            seen.clear()
+        fit = _without_weak_waves(pool, better, least)
+
+
+def confirmed(pool: PoolCell, choice: Choice, scores: Scores, least: float) -> Floats:
+    """The q (wave,) of the scores, with that of each weak wave that is on from a fit without it."""
+    q = scores.q.copy()
+    for wave in np.flatnonzero(choice.on & (q < _EXACT * least)).tolist():
+        exact, fit = loss(pool, choice, scores, wave)
+        if fit:
+            q[wave] = exact
+    return q
