@@ -60,6 +60,14 @@ VARIABLES = {
     "message": Variable((), "", "why the status is not ok"),
     "status": Variable((), PENDING, "pending, ok, or the kind of failure"),
 }
+# What a result with freed waves has too. Its other variables have the zero modes fixed.
+_OF_STEPS = {
+    "raw_amplitude": Variable(("wave", "rank"), _NAN, "T as fitted, with arbitrary zero modes"),
+    "raw_covariance": Variable(("parameter", "parameter_b"), np.nan, "of that T's Re and Im"),
+    "mode_vector": Variable(("zero_mode", "wave"), np.nan, "unit vector of each zero mode"),
+    "mode_eigenvalue": Variable(("zero_mode",), np.nan, "its eigenvalue in the integral matrix"),
+    "known_shape": Variable(("wave",), _NAN, "T of the isobars that fix the modes, or 0"),
+}
 # The descriptions of a result that rests on plain phase space.
 _UNCORRECTED = {
     "rho": "Σ_rank T_a T_b*, in events, not acceptance-corrected",
@@ -105,6 +113,8 @@ def parameter_indices(parameter_wave: Iterable[str], waves: Sequence[str], rank:
 def variables_of(layout: Any) -> dict[str, Variable]:
     """The `VARIABLES` whose dimensions a layout has, with the descriptions that hold for it."""
     variables = {name: x for name, x in VARIABLES.items() if set(x.dims) <= set(layout.sizes)}
+    if "zero_mode" in layout.sizes:
+        variables |= _OF_STEPS
     if is_corrected(layout):
         return variables
     return {

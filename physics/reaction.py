@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -110,6 +110,10 @@ class Reaction:
     def amplitudes(self, decay: Floats, waves: Sequence[str]) -> Complexes:
         """Unnormalised decay amplitudes, shape (wave, row, n)."""
         raise NotImplementedError
+
+    def compact_amplitudes(self, decay: Floats, waves: Sequence[str]) -> Any:
+        """`amplitudes`, or `SparseAmplitudes` where most of those are zero."""
+        return self.amplitudes(decay, waves)
 
     def file_fault(self, decay: Floats) -> str:
         """Why these decays suggest a fault of the files; empty if they do not."""

@@ -14,6 +14,8 @@ from argand.fitting.propagation import alignment, density_covariance, phase_vari
 from argand.fitting.weights import effective_events
 from argand.stage1_massindep.anchor import anchor
 from argand.stage1_massindep.covariance import anchored_result, largest_leverage
+from argand.stage1_massindep.freed.likelihood import SparseLikelihood
+from argand.stage1_massindep.freed.starts import search_steps
 from argand.stage1_massindep.integrals import Sector
 from argand.stage1_massindep.known_cells import known_start
 from argand.stage1_massindep.likelihood import Likelihood, join, spans
@@ -99,7 +101,10 @@ def _minimum(
     data = prepared.likelihood()
     searched = prepared.cushioned(data) if data.weights.min() < 0 else data
     mirrors = prepared.mirrors if complete else None
-    found = search(searched, seed, starts, raised, guesses, mirrors, hop=complete)
+    if prepared.cell.steps and isinstance(searched, SparseLikelihood):
+        found = search_steps(searched, prepared.cell.steps, seed, starts, raised, guesses)
+    else:
+        found = search(searched, seed, starts, raised, guesses, mirrors, hop=complete)
     if found is None:
         raise Unfittable("not_converged", "No start reached a finite likelihood.")
     if searched.floor:

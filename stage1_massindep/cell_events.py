@@ -250,7 +250,7 @@ class CellEvents:
 
         def compute() -> Iterator[tuple[Floats, Chunk]]:
             for decay, weights in decays():
-                yield decay, (self.reaction.amplitudes(decay, waves), weights)
+                yield decay, (self.reaction.compact_amplitudes(decay, waves), weights)
 
         if role != "generated" and COMPLEX_BYTES * len(waves) * self.count(role) < KEPT_BYTES:
             return cache(lambda: list(compute()))

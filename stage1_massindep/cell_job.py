@@ -1,7 +1,7 @@
 """The fit of one cell of a binned analysis, from its sorted events."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -12,12 +12,15 @@ from argand.datasets.cells import Grid
 from argand.datasets.samples import SAMPLES
 from argand.fitting import streams
 from argand.physics.reaction import Reaction
+from argand.physics.trees.reaction import IsobarReaction
 from argand.stage1_massindep.cell import CellFit, count_parameters, fit_cell, shortage
 from argand.stage1_massindep.cell_events import CellEvents, Events, Parts
 from argand.stage1_massindep.cell_results import make_layout
 from argand.stage1_massindep.fit_quality import BINS, KINDS, fitted_weights, histograms
+from argand.stage1_massindep.freed.fit import finish, missing_anchor
+from argand.stage1_massindep.freed.steps import Known, cell_steps, step_coordinates
 from argand.stage1_massindep.integrals import Chunk
-from argand.stage1_massindep.memory import cell_bytes, grouping_bytes, too_large
+from argand.stage1_massindep.memory import COMPLEX_BYTES, cell_bytes, grouping_bytes, too_large
 from argand.stage1_massindep.perfect_detector import PhaseSpace
 from argand.stage1_massindep.preparation import Cell, EventNumbers
 from argand.stage1_massindep.wave_set import WaveSet
@@ -33,6 +36,7 @@ class CellJob:
     raised_starts : how many of the `starts` begin at a higher rank.
     luminosities : of the `samples`, or None if their Monte Carlo gives them.
     known : T (cell, wave, rank) of another fit, which gives each cell one more start.
+    known_isobars : those that fix the zero modes of any freed waves.
     """
 
     reaction: Reaction
@@ -47,6 +51,7 @@ class CellJob:
     luminosities: Floats | None
     phase_space: PhaseSpace
     known: Complexes | None = None
+    known_isobars: Known = field(default_factory=dict)
 
     def events(self, number: int, parts: Parts) -> CellEvents:
         """Where the events of a cell come from."""
@@ -60,6 +65,10 @@ class CellJob:
         if "moment_matrix" in self.layout:
             moments = self.layout["moment_matrix"].sel(wave=names, wave_b=names).values
         cell = Cell(names, sectors, data=list, accepted=list, generated=list, moments=moments)
+        if self.waves.freed and isinstance(self.reaction, IsobarReaction):
+            low, high = self.grid.mass_edges[number % self.grid.shape[1] :][:2]
+            steps = cell_steps(self.reaction.model, names, low, high, self.known_isobars)
+            cell = replace(cell, steps=steps)
         return replace(cell, has_unit_amplitudes=self.reaction.has_unit_amplitudes)
 
 
@@ -74,8 +83,10 @@ def reaction_layout(
 ) -> xr.Dataset:
     """The coordinates of a reaction's stored group, with those of its histograms if it has any."""
     active = waves.in_cells(grid)
-    moments = reaction.moments(waves.names) if with_moments else {}
+    moments = reaction.moments(waves.names) if with_moments and not waves.freed else {}
     layout = make_layout(grid, waves.sectors, waves.ranks, active, starts, samples, moments)
+    if waves.freed and isinstance(reaction, IsobarReaction):
+        layout = layout.assign_coords(step_coordinates(reaction.model, waves.names))
     variables = reaction.variables(grid.mass_edges[-1])
     if not variables:
         return layout
@@ -106,7 +117,8 @@ def _bytes(job: CellJob, cell: Cell, events: CellEvents) -> float:
     if cushioned:
         held += events.count("accepted")
     decays, _ = next(events.all_data())
-    rows = job.reaction.amplitudes(decays[:1], cell.waves).shape[1]
+    held_bytes = job.reaction.compact_amplitudes(decays[:1], cell.waves).nbytes
+    rows = held_bytes / COMPLEX_BYTES / len(cell.waves)
     fit = cell_bytes(cell.sectors, rows, held, events.count("accepted"), job.starts)
     return fit + grouping_bytes(events.grouped_rows(), decays.shape[1])
 
@@ -153,6 +165,8 @@ def fit_sorted_cell(job: CellJob, number: int, parts: Parts, memory: float) -> t
         if job.waves.cells is not None:
             reason = "No wave is selected here. See the status of the selection."
         return cell, CellFit("no_waves", reason, {})
+    if cell.steps and (reason := missing_anchor(cell.waves, cell.sectors)):
+        return cell, CellFit("no_anchor", reason, {})
     counts = [events.count(role) for role in SAMPLES]
     weights = [events.weight(role) for role in SAMPLES]
     refusal = shortage(count_parameters(cell.sectors), counts, weights)
@@ -181,4 +195,4 @@ def fit_sorted_cell(job: CellJob, number: int, parts: Parts, memory: float) -> t
     )
     if fit.arrays and "variable" in job.layout.dims:
         fit.arrays["histogram"] = _histograms(job, cells, fit, samples)
-    return cell, fit
+    return cell, finish(cell, fit, job.layout.sizes.get("zero_mode", 0))

@@ -14,6 +14,7 @@ from argand.fitting.clusters import pair_products, sum_blocks_by_event
 from argand.fitting.newton import Minimum
 from argand.fitting.propagation import as_real
 from argand.stage1_massindep.anchor import anchor_jacobian
+from argand.stage1_massindep.freed.likelihood import SparseLikelihood
 from argand.stage1_massindep.likelihood import (
     Likelihood,
     intensity,
@@ -88,6 +89,23 @@ def _accepted_slopes(
         yield slopes, squared_amplitudes(psi), weights
 
 
+def _accepted_sums(
+    prepared: Prepared, data: Likelihood, x: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The variance of the accepted rows' gradient, its covariance with `Sums`' u, and its sum."""
+    common_weight = prepared.generated.common_weight
+    if isinstance(data, SparseLikelihood):
+        return data.accepted_sums(x, prepared.cell.accepted(), common_weight)  # type: ignore[arg-type]
+    scatter = np.zeros((len(x), len(x)))
+    mixed = np.zeros((len(x), len(prepared.generated.squares)))
+    total = np.zeros(len(x))
+    for slopes, squares, weights in _accepted_slopes(prepared, data, x):
+        scatter += outer_sum(slopes, weights**2)
+        mixed += slopes.T @ (squares * (weights * (common_weight or weights))[:, None])
+        total += weights @ slopes
+    return scatter, mixed, total
+
+
 def _monte_carlo_covariance(
     prepared: Prepared,
     data: Likelihood,
@@ -105,14 +123,8 @@ def _monte_carlo_covariance(
     """
     size = len(best.x)
     generated = prepared.generated
-    scatter = np.zeros((size, size))  # the variance of the gradient
-    mixed = np.zeros((size, len(generated.squares)))  # its covariance with the generated sums
-    mean = np.zeros(size)
-    for slopes, squares, weights in _accepted_slopes(prepared, data, best.x):
-        scatter += outer_sum(slopes, weights**2)
-        mean += weights @ slopes / generated.weight
-        generated_weights = generated.common_weight or weights
-        mixed += slopes.T @ (squares * (weights * generated_weights)[:, None])
+    scatter, mixed, total = _accepted_sums(prepared, data, best.x)
+    mean = total / generated.weight
     events = prepared.cell.event_numbers.accepted
     if events is not None:
         rows = (

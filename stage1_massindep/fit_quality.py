@@ -12,6 +12,7 @@ from argand.datasets.store import CELL
 from argand.errors import DataError
 from argand.fitting.clusters import sum_blocks_by_event
 from argand.physics.reaction import Reaction, Reduced
+from argand.physics.sparse_amplitudes import SparseAmplitudes
 from argand.stage1_massindep.integrals import sector_members
 from argand.stage1_massindep.likelihood import intensity
 
@@ -29,6 +30,9 @@ def fitted_weights(
     `normalisation` (wave,) is what each |Ψ|² is to be divided by.
     """
     scaled = amplitude / np.sqrt(normalisation)[:, None]
+    if isinstance(psi, SparseAmplitudes):
+        factors = np.hstack([scaled * np.isin(range(len(scaled)), s)[:, None] for s in sectors])
+        return (np.abs(psi.combined(factors)) ** 2).sum(axis=(0, 1))
     return intensity([scaled[s] for s in sectors], [psi[s] for s in sectors])[0]
 
 
@@ -79,11 +83,11 @@ def _cell_weights(reaction: Reaction, cell: xr.Dataset, decay: Floats) -> Floats
     """The fitted intensity of each decay (n, k) in one good cell, per generated event."""
     cell = cell.isel(wave=cell["active"].values)
     sectors = list(sector_members(cell["sector"].values).values())
-    amplitude = cell["amplitude"].values
+    amplitude = cell.get("raw_amplitude", cell["amplitude"]).values
     normalisation = cell["normalisation"].values * float(cell["generated_weight"])
     weights = []
     for part in np.array_split(decay, len(decay) // _CHUNK + 1):
-        psi = reaction.amplitudes(part, list(cell["wave"].values))
+        psi = reaction.compact_amplitudes(part, list(cell["wave"].values))
         weights.append(fitted_weights(psi, sectors, amplitude, normalisation))
     return np.concatenate(weights)
 

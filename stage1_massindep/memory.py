@@ -16,7 +16,7 @@ _SPARE_MATRICES = 12  # of the size of the Hessian, besides one for each start o
 
 
 def cell_bytes(
-    sectors: Sequence[Sector], rows: int, events: int, accepted: int, starts: int
+    sectors: Sequence[Sector], rows: float, events: int, accepted: int, starts: int
 ) -> float:
     """An upper estimate of the bytes that a fit needs, if Ψ has so many `rows` for each event.
 

@@ -89,6 +89,9 @@ def _selection(
         names = [name for name in known if select(name)]
     else:
         names = list(select)
+    if "freed_wave" in waves.coords:  # a freed wave is the sum of its steps
+        owners = waves["freed_wave"].values
+        names = [x for name in names for x in np.array(known)[owners == name].tolist() or [name]]
     names = list(dict.fromkeys(names))
     if not names:
         raise ArgandError("The selection holds no wave.")

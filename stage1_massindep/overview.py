@@ -28,10 +28,13 @@ class OtherMinima(NamedTuple):
 
 
 def strongest_waves(waves: xr.Dataset, count: int) -> list[str]:
-    """The `count` waves of the largest total intensity, in their own order."""
+    """The `count` waves of the largest total intensity, in their own order. Steps are none."""
     intensities = np.einsum("tmaa->tma", waves["rho"].values).real
     totals = np.nansum(intensities, axis=(0, 1))
-    strongest = np.argsort(-totals)[:count]
+    whole = np.arange(len(totals))
+    if "freed_wave" in waves.coords:
+        whole = whole[waves["freed_wave"].values == ""]
+    strongest = whole[np.argsort(-totals[whole])[:count]]
     return [str(name) for name in waves["wave"].values[np.sort(strongest)]]
 
 

@@ -2,12 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from argand.arrays import Complexes, Floats, Ints
 from argand.fitting.clusters import pair_products
+from argand.physics.sparse_amplitudes import SparseAmplitudes
+from argand.stage1_massindep.freed.likelihood import SparseLikelihood
+from argand.stage1_massindep.freed.sparse_rows import amplitude_products, square_rows
+from argand.stage1_massindep.freed.sparse_rows import products as row_products
+from argand.stage1_massindep.freed.steps import CellSteps
 from argand.stage1_massindep.integrals import Chunk, Sector, is_real, weighted_products, whiten
 from argand.stage1_massindep.likelihood import Likelihood, join, outer_sum, split
 
@@ -31,7 +36,8 @@ class Cell:
     """The waves that are active in a cell, and its events. Each sample can be read many times.
 
     `moments` (moment, wave, wave) gives those of the reaction as Re Σ_ab C_ab ρ_ab. If it
-    `has_unit_amplitudes`, they are those of its own Ψ, whose mean square is exactly 1.
+    `has_unit_amplitudes`, they are those of its own Ψ, whose mean square is exactly 1. If it has
+    `steps`, its Ψ are `SparseAmplitudes`.
     """
 
     waves: Sequence[str]
@@ -41,6 +47,7 @@ class Cell:
     generated: Callable[[], Iterable[Chunk]]
     moments: Complexes | None = field(default=None, kw_only=True)
     has_unit_amplitudes: bool = field(default=True, kw_only=True)
+    steps: CellSteps | None = field(default=None, kw_only=True)
     event_numbers: EventNumbers = field(default=EventNumbers(), kw_only=True)
 
 
@@ -63,6 +70,7 @@ class Sums:
 
 def squared_amplitudes(psi: Complexes) -> Floats:
     """The u of `Sums`, shape (event, 1 + wave)."""
+    psi = np.asarray(psi)
     return np.vstack([np.ones(psi.shape[-1]), (psi.real**2 + psi.imag**2).sum(axis=1)]).T
 
 
@@ -73,14 +81,21 @@ def _add_up(chunks: Iterable[Chunk], cell: Cell, *, squares: bool) -> Sums:
     products = np.zeros((size, size), complex)
     second = np.zeros((size + 1, size + 1))
     extremes: set[float] = set()
+    blocks = [np.ix_(sector.waves, sector.waves) for sector in cell.sectors]
     for psi, weights in chunks:
         weight += weights.sum()
         if len(weights):
             extremes |= {weights.min(), weights.max()}
-        for sector in cell.sectors:
-            products[np.ix_(sector.waves, sector.waves)] += weighted_products(
-                psi[sector.waves], weights
-            )
+        if isinstance(psi, SparseAmplitudes):
+            whole = amplitude_products(psi, weights)
+            for block in blocks:
+                products[block] += whole[block]
+            if squares:
+                rows = square_rows(psi)
+                second += row_products(rows, rows, weights**2)
+            continue
+        for sector, block in zip(cell.sectors, blocks, strict=True):
+            products[block] += weighted_products(psi[sector.waves], weights)
         if squares:
             second += outer_sum(squared_amplitudes(psi), weights**2)
     common_weight = extremes.pop() if len(extremes) == 1 else None
@@ -112,12 +127,17 @@ class Prepared:
             / np.sqrt(np.outer(self.normalisation, self.normalisation))
         )
 
+    @property
+    def bases(self) -> list[Complexes]:
+        """For each sector, the matrix from x to the factors of the unnormalised Ψ."""
+        pairs = zip(self.cell.sectors, self.whitening, strict=True)
+        return [w / np.sqrt(self.normalisation[s.waves])[:, None] for s, w in pairs]
+
     def whitened(self, psi: Complexes) -> list[Complexes]:
         """Each sector's Ψ (k, row, event), normalised and in the basis that x multiplies."""
-        return [
-            np.tensordot(w.T / np.sqrt(self.normalisation[s.waves]), psi[s.waves], 1)
-            for s, w in zip(self.cell.sectors, self.whitening, strict=True)
-        ]
+        whole = np.asarray(psi)
+        pairs = zip(self.cell.sectors, self.bases, strict=True)
+        return [np.tensordot(basis.T, whole[sector.waves], 1) for sector, basis in pairs]
 
     def amplitudes(self, x: Floats) -> list[Complexes]:
         """T of each sector at the point x."""
@@ -142,17 +162,18 @@ class Prepared:
                 points.append(self.point(mirrored))
         return points
 
-    def _blocks(
-        self, chunks: Iterable[Chunk], scale: float = 1.0
-    ) -> Iterator[tuple[list[Complexes], Floats]]:
-        for psi, weights in in_blocks(chunks):
-            yield self.whitened(psi), scale * weights
+    def _blocks(self, chunks: Iterable[Chunk], scale: float = 1.0) -> list[tuple[Any, Floats]]:
+        if self.cell.steps:
+            return [(psi, scale * weights) for psi, weights in chunks]
+        return [(self.whitened(psi), scale * weights) for psi, weights in in_blocks(chunks)]
 
     def likelihood(self) -> Likelihood:
         """The likelihood of the data, with no cushion."""
-        likelihood = Likelihood(
-            list(self._blocks(self.cell.data())), [s.rank for s in self.cell.sectors]
-        )
+        sectors = self.cell.sectors
+        blocks, ranks = self._blocks(self.cell.data()), [sector.rank for sector in sectors]
+        likelihood = Likelihood(blocks, ranks)
+        if self.cell.steps:
+            likelihood = SparseLikelihood(blocks, ranks, sectors=sectors, bases=self.bases)
         if not likelihood.blocks or not likelihood.weights.sum() > 0:
             raise Unfittable(
                 "too_few_events", "The weights of the data sum to zero or less. Widen the bins."

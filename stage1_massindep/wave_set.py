@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -20,6 +20,7 @@ class WaveSet:
     Attributes
     ----------
     kept : of a pool, the waves that a selection must not drop.
+    freed : the threshold of each freed wave. The set has their steps, or their fixed shapes.
     cells : (t′, bin, wave), where a selection has put each wave; None for everywhere.
     """
 
@@ -28,6 +29,7 @@ class WaveSet:
     ranks: dict[str, int]
     warnings: tuple[str, ...] = ()
     kept: tuple[str, ...] = ()
+    freed: dict[str, float] = field(default_factory=dict)
     cells: Bools | None = None
 
     @property

@@ -37,6 +37,11 @@ class Component:
     waves: Sequence[int]
     resonant: bool = True
 
+    def with_parameters(self, changed: Mapping[str, Parameter]) -> "Component":
+        """The same component, with these in place of its parameters of the same names."""
+        own = {key: changed.get(p.name, p) for key, p in self.parameters.items()}
+        return replace(self, parameters=own)
+
 
 class Term(NamedTuple):
     """One component in one wave, as indices of the component, the wave, its C and its B."""
@@ -124,11 +129,7 @@ class Model:
 
     def with_parameters(self, changed: Mapping[str, Parameter]) -> "Model":
         """The same model, with these in place of its shapes' parameters of the same names."""
-        components = [
-            replace(c, parameters={key: changed.get(p.name, p) for key, p in c.parameters.items()})
-            for c in self.components
-        ]
-        return replace(self, components=components)
+        return replace(self, components=[c.with_parameters(changed) for c in self.components])
 
     def wave_label(self, wave: int) -> str:
         """The name of a wave in the names of results."""

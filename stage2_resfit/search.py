@@ -9,8 +9,9 @@ import numpy as np
 from argand.arrays import Floats
 from argand.fitting.fit import Attempt
 from argand.fitting.levenberg import Solution
+from argand.fitting.parameters import Parameters
 from argand.fitting.resampling import redrawn_constraints
-from argand.stage2_resfit.model import Model
+from argand.stage2_resfit.model import Component, Model
 from argand.stage2_resfit.problem import LeastSquares, Problem
 from argand.stage2_resfit.seeding import seed_couplings
 
@@ -23,10 +24,10 @@ REPLICA_TOLERANCE = 0.005
 NOT_FINITE = "a line shape is not finite in the fit range"
 
 
-def swapped(model: Model, x: Floats) -> list[str]:
+def swapped(components: Sequence[Component], parameters: Parameters, x: Floats) -> list[str]:
     """Pairs of resonances in one wave whose masses are no longer in the order of their starts."""
-    values = dict(zip(model.parameters.names, x, strict=True))
-    massive = [c for c in model.components if "mass" in c.parameters]
+    values = dict(zip(parameters.names, x, strict=True))
+    massive = [c for c in components if "mass" in c.parameters]
     pairs = []
     for a, b in combinations(massive, 2):
         first = a.parameters["mass"]
@@ -38,10 +39,17 @@ def swapped(model: Model, x: Floats) -> list[str]:
 
 
 def judge(model: Model, solution: Solution) -> Attempt:
+    """`judge_components`, for those of a model."""
+    return judge_components(model.components, model.parameters, solution)
+
+
+def judge_components(
+    components: Sequence[Component], parameters: Parameters, solution: Solution
+) -> Attempt:
     """The solution with conventional signs, and a flag for each reason to distrust it."""
-    x = model.parameters.with_conventional_signs(solution.x)
-    flags = model.parameters.limit_flags(x) + model.parameters.sign_flags(x)
-    flags += [f"{pair} are swapped" for pair in swapped(model, x)]
+    x = parameters.with_conventional_signs(solution.x)
+    flags = parameters.limit_flags(x) + parameters.sign_flags(x)
+    flags += [f"{pair} are swapped" for pair in swapped(components, parameters, x)]
     if not solution.converged:
         flags.append("not converged")
     return Attempt(x, solution.chi2, tuple(flags))

@@ -22,7 +22,7 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from argand.arrays import Complexes, Floats
+from argand.arrays import Complexes, Floats, Ints
 from argand.physics.barrier import barrier_squared
 from argand.physics.lineshapes.channel import Channel
 from argand.physics.reaction import FLAT
@@ -233,18 +233,50 @@ def spin_amplitudes(program: Program, frames: RestFrames) -> Complexes:
     return out
 
 
+def _run_program(
+    program: Program, model: IsobarModel, decay: Floats, groups: Sequence[Places] = ()
+) -> tuple[Complexes, Floats]:
+    """The results (sum, row, n) of a program, and the masses (group, n) of some groups."""
+    out = np.empty((len(program.steps.results), len(decay)), complex)
+    masses = np.empty((len(groups), len(decay)))
+    for at in range(0, len(decay), _CHUNK):
+        part = decay[at : at + _CHUNK]
+        polarisation = part[:, -2:].T if model.has_photon_beam else None
+        frames = RestFrames.of_decays(part, model.masses)
+        run(program.steps, _inputs(program, frames, polarisation), out, at)
+        for own, group in zip(masses, groups, strict=True):
+            own[at : at + _CHUNK] = frames.mass(group)
+    rows = 2 if model.has_photon_beam else 1
+    return out.reshape(len(out) // rows, rows, len(decay)), masses
+
+
 def decay_amplitudes(model: IsobarModel, waves: Sequence[str], decay: Floats) -> Complexes:
     """The unnormalised Ψ, shape (wave, row, n). The first row of the flat wave is 1.
 
     `decay` (n, k) has the momenta of all particles but the last, in GeV and in the frame of X. For
     a photon beam, Φ in radians and P_γ follow.
     """
-    program = _wave_program(model, tuple(waves))
-    rows = 2 if model.has_photon_beam else 1
-    out = np.empty((len(waves) * rows, len(decay)), complex)
-    for at in range(0, len(decay), _CHUNK):
-        part = decay[at : at + _CHUNK]
-        polarisation = part[:, -2:].T if model.has_photon_beam else None
-        inputs = _inputs(program, RestFrames.of_decays(part, model.masses), polarisation)
-        run(program.steps, inputs, out, at)
-    return out.reshape(len(waves), rows, len(decay))
+    return _run_program(_wave_program(model, tuple(waves)), model, decay)[0]
+
+
+@lru_cache(maxsize=32)
+def _term_program(
+    model: IsobarModel, waves: tuple[Wave, ...]
+) -> tuple[Program, list[Places], Ints]:
+    """The program for each term by itself, with the places of its first isobar, and its wave."""
+    trees = _TreeWriter(model.particles)
+    results, groups, owners = [], [], []
+    for number, wave in enumerate(waves):
+        for term in symmetrised(wave.state, model.particles):
+            results += trees.rows(wave, [term], photon=model.has_photon_beam)
+            groups.append(term.tree.daughters[0].places)
+            owners.append(number)
+    return trees.writer.program(results), groups, np.array(owners)
+
+
+def term_amplitudes(
+    model: IsobarModel, waves: Sequence[Wave], decay: Floats
+) -> tuple[Complexes, Floats, Ints]:
+    """Ψ (term, row, n) of each term of the waves, its isobar's mass (term, n), and its wave."""
+    program, groups, owners = _term_program(model, tuple(waves))
+    return *_run_program(program, model, decay, groups), owners

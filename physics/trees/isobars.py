@@ -1,6 +1,6 @@
 """From the declarations of isobars to their states, each checked against the rules of its decay."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import combinations, product
 
@@ -30,11 +30,14 @@ class _IsobarError(ConfigError):
     """A fault of one declaration, whose message already names that isobar."""
 
 
+def isobar_shapes(keys: Collection[str], shapes: Mapping[str, Shape]) -> dict[str, Shape]:
+    """All shapes of an isobar with these keys. "flatte" is the general one if they include `g`."""
+    return {**shapes, **ISOBAR_SHAPES} | ({"flatte": shapes["flatte"]} if "g" in keys else {})
+
+
 def _shape_named(table: Declaration, shapes: Mapping[str, Shape]) -> Shape:
-    """The shape of a declaration. "flatte" is the general one if it has the key `g`."""
-    known = {**shapes, **ISOBAR_SHAPES}
-    if "g" in table:
-        known["flatte"] = shapes["flatte"]
+    """The shape of a declaration."""
+    known = isobar_shapes(table, shapes)
     name = table.get("shape")
     if name not in known:
         hint = suggest(name or "", [*known, NARROW])

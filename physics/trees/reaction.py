@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from argand.physics.recoil import Recoil
 from argand.physics.trees import waves as tree_waves
 from argand.physics.trees.amplitudes import decay_amplitudes
 from argand.physics.trees.curves import PhaseSpaceCurve, phase_space_curves
+from argand.physics.trees.freed import freed_label, parse_freed, step_amplitudes
 from argand.physics.trees.peaks import peak_fault
 from argand.physics.trees.phase_space import uniform_decays, volume
 from argand.physics.trees.rest_frames import RestFrames
@@ -43,7 +45,8 @@ class IsobarReaction(Production):
         """The sector of a wave, which is its reflectivity."""
         if wave == FLAT:
             return FLAT
-        return "positive" if parse_wave(self.model, wave).reflectivity > 0 else "negative"
+        parse = parse_freed if freed_label(wave) else parse_wave
+        return "positive" if parse(self.model, wave).reflectivity > 0 else "negative"
 
     def quantum_numbers(self, wave: str) -> tuple[str, str]:
         """J^PC, and M with the reflectivity."""
@@ -57,7 +60,11 @@ class IsobarReaction(Production):
 
     def amplitudes(self, decay: Floats, waves: Sequence[str]) -> Complexes:
         """The symmetrised amplitudes Ψ, unnormalised, shape (wave, row, n)."""
-        return decay_amplitudes(self.model, waves, decay)
+        return np.asarray(self.compact_amplitudes(decay, waves))
+
+    def compact_amplitudes(self, decay: Floats, waves: Sequence[str]) -> Any:
+        compute = step_amplitudes if any(map(freed_label, waves)) else decay_amplitudes
+        return compute(self.model, waves, decay)
 
     def curves(self, states: Sequence[State], highest: float) -> list[PhaseSpaceCurve]:
         """I_aa(m) of these states of X, valid at least up to the mass `highest`."""

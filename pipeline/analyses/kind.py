@@ -31,6 +31,7 @@ from argand.fitting.starts import Starts
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from argand.stage2_resfit.isobars import IsobarProblem
     from argand.stage2_resfit.problem import Problem
 
 Derive = Callable[[Floats, Floats], xr.Dataset]  # from the best parameters and their covariance
@@ -84,7 +85,7 @@ class Replicas:
 
     values: Floats
     inputs: Sequence[Any]
-    problem_of: Callable[[Any], "Problem"]
+    problem_of: Callable[[Any], "Problem | IsobarProblem"]
     variables: xr.Dataset = field(default_factory=xr.Dataset)
     warnings: Sequence[str] = ()
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
+    ConfigDict,
     Discriminator,
     Field,
     PrivateAttr,
@@ -24,6 +25,7 @@ from argand.config.common import (
     Polar,
     Positive,
     Rank,
+    Rising,
     SampleName,
     Shaped,
     Starts,
@@ -35,6 +37,8 @@ from argand.config.inputs import Input
 from argand.config.reactions import AnyReaction, BeamPolarisation, DiffractiveReaction
 from argand.errors import ConfigError
 from argand.physics.three_pion.wave_names import standard_name
+
+_HEAVIEST = 20  # GeV; a larger number is taken to be in MeV
 
 
 class BinnedSample(Events):
@@ -61,6 +65,41 @@ def _require_monte_carlo_choice(value: object) -> object:
     return value
 
 
+StepWidth = Annotated[float, Field(ge=0.001, le=2)]
+
+
+class IsobarSteps(Table):
+    """The steps of one freed isobar: either a `width`, or `edges`."""
+
+    width: StepWidth | None = None
+    """The width of all its steps, in GeV."""
+    edges: Rising | None = None
+    """All edges in GeV. The first step reaches down to the threshold, and the last up to the
+    kinematic limit."""
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if self.width and self.edges:
+            raise ValueError("give a width or edges, and not both")
+        if self.edges and self.edges[-1] > _HEAVIEST:
+            raise ValueError("write the edges in GeV, not MeV")
+        return self
+
+
+class Steps(Table):
+    """The steps of the freed waves.
+
+    All further keys name an isobar, as in `{width = 0.04, "[1--]" = {width = 0.02}}`.
+    """
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, IsobarSteps] = Field(init=False)
+
+    width: StepWidth | None = None
+    """The width of all steps, in GeV. By default it is 0.04, with finer steps at the ρ(770), the
+    f0(980) and the K*(892)."""
+
+
 class Stage1(Table):
     """The fit of the waves to the events of each cell, which is one bin of mass and one of t′."""
 
@@ -80,6 +119,11 @@ class Stage1(Table):
     """How many sets of amplitudes add up without interfering; 1 by default. A number holds for all
     sectors. A table gives it by sector, as in `{positive = 1, negative = 2}`, with `all` for
     those that it does not name."""
+    steps: Steps | None = None
+    """The steps in the isobar's mass, of freed waves like `"0-+ 0+ [0++] pi S"`."""
+    known_isobars: dict[str, Interval] = {}
+    """The isobars whose shapes fix the zero modes of freed waves, each with the range of its mass
+    in GeV in which the shape holds. The default is `{"rho(770)" = [0, 1.12]}`."""
     starts: Starts = 30
     """How many times each cell is fitted, each from other random amplitudes. The best fit is
     kept."""
@@ -151,6 +195,21 @@ class Resonance(Shaped):
     """The parts of the total width that run with the daughters of each wave, as in
     `{"eta-pi/D1+" = 0.96, "etaprime-pi/D1+" = 0.04}`. They are scaled to a sum of 1. By default
     the whole width runs with the first wave, in the channel with the lightest daughters."""
+
+
+class FittedIsobar(Shaped):
+    """An isobar that is fitted to freed waves. All further keys are its shape's parameters.
+
+    Those that are left out are fixed at the values of the reaction's isobar of this name.
+    """
+
+    shape: str | None = None  # type: ignore[assignment]
+    """Its line shape. By default it is that of the reaction's isobar of this name."""
+    waves: list[str] = []
+    """The freed waves that hold it. By default they are all that can."""
+    range: Interval | None = None
+    """Its waves are fitted in the steps whose centres lie between these masses of the isobar, in
+    GeV, or in the range of another of their isobars. By default they are fitted in all."""
 
 
 class Nonresonant(Shaped):
@@ -273,6 +332,8 @@ class Stage2(ResonanceModel):
     """What to fit in place of this config's own stage 1: another store; an export; a table of
     amplitudes, of intensities and phases, or of moments; the folder of HEPData record 82958; or
     files and columns that a table names."""
+    isobars: dict[str, FittedIsobar] = {}
+    """Isobars whose shapes are fitted to freed waves, in place of any resonances."""
     channels: dict[SampleName, InputChannel] = {}
     """Several reactions to fit together, each with its own input. A name cannot hold a slash or
     square brackets."""
@@ -307,6 +368,14 @@ class Stage2(ResonanceModel):
     def _input_or_channels(self) -> Self:
         if self.input and self.channels:
             raise ValueError("give one input, or channels that each have their own")
+        others = sorted(
+            self.model_fields_set - {"isobars", "waves", "input", "starts", "start_from"}
+        )
+        if self.isobars and others:
+            raise ValueError(
+                f"a fit of isobars has no {others[0]}. Fit resonances in another config, with this "
+                "one's store as its stage2.input"
+            )
         return self
 
 
@@ -346,8 +415,8 @@ class Simulate(Table):
     """Simulated events, which `argand simulate` writes to the files that `[events]` names."""
 
     truth: str
-    """The model that the events follow: `"compass"`, `"eta-pi"`, `"k-pi-pi"`, `"omega-pi"`, or
-    the path of a truth file. It may also be a store, whose last fit is then the truth."""
+    """The model that the events follow: `"compass"`; that of an example, like `"eta-pi"`; or the
+    path of a truth file. It may also be a store, whose last fit is then the truth."""
     events: Annotated[int, Field(ge=1, le=10**10)]
     """About how many data events pass the detector."""
     generated: Annotated[int, Field(ge=1, le=10**10)]

@@ -3,6 +3,7 @@
 from argand.plot.angular import moments
 from argand.plot.dalitz import binned_wave, dalitz_plot, projections
 from argand.plot.diagnostics import cell_status, fit_quality, tprime_spectra
+from argand.plot.freed import isobar, isobar_map
 from argand.plot.wave_map import wave_map
 from argand.plot.waves import argand_diagram, intensity, local_minima, phase, spin_density
 from argand.stage2_resfit.channel_curves import of_channel
@@ -14,6 +15,8 @@ __all__ = [
     "dalitz_plot",
     "fit_quality",
     "intensity",
+    "isobar",
+    "isobar_map",
     "local_minima",
     "moments",
     "of_channel",

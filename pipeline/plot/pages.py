@@ -7,9 +7,11 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
+from argand.datasets.spin_density import OK
 from argand.physics.reaction import FLAT
 from argand.plot.angular import moments
 from argand.plot.diagnostics import cell_status, fit_quality, tprime_spectra
+from argand.plot.freed import isobar, isobar_map
 from argand.plot.style import grid_shape, literal, new_figure
 from argand.plot.waves import argand_diagram, spin_density
 from argand.stage1_massindep.branches import select_branch
@@ -17,6 +19,8 @@ from argand.stage1_massindep.overview import strongest_waves
 
 _STRONGEST_WAVES = 8  # that are drawn if there is no resonance fit
 _MOST_FITTED_WAVES = 16  # that are drawn if there is one
+_MOST_CELLS = 6  # whose freed waves are drawn one by one
+_OF_STEPS = "amplitude", "raw_amplitude", "covariance", "active", "status", "data_events"
 # The variables that the matrices and the Argand diagrams need.
 _DRAWN = (
     "rho",
@@ -79,8 +83,48 @@ def titled(draw: Callable[[], Figure], channel: str) -> Figure:
     return figure
 
 
+def _isobar_maps(waves: xr.Dataset, names: list[str]) -> Figure:
+    """A figure with the map of each named freed wave, in the one t′ bin of `waves`."""
+    rows, columns = grid_shape(len(names), most_columns=3)
+    figure = new_figure(4.6 * columns, 3.7 * rows)
+    for i, name in enumerate(names):
+        isobar_map(waves, name, ax=figure.add_subplot(rows, columns, i + 1))
+    return figure
+
+
+def _isobar_rows(cell: xr.Dataset, names: list[str], fit: xr.Dataset | None) -> Figure:
+    """A figure with a row for each named freed wave in one cell."""
+    figure = new_figure(13, 3.3 * len(names))
+    for name, row in zip(names, figure.subplots(len(names), 3, squeeze=False), strict=True):
+        isobar(cell, name, fit=fit, ax=row)
+    return figure
+
+
+def _freed_figures(waves: xr.Dataset, fit: xr.Dataset | None) -> dict[str, Callable[[], Figure]]:
+    """The maps of the freed waves, and their isobars in the cells that have most events."""
+    owners = waves["freed_wave"].values
+    drawn = waves[[*_OF_STEPS]]
+    figures: dict[str, Callable[[], Figure]] = {}
+    for t in range(waves.sizes["tprime"]):
+        names = list(dict.fromkeys(owners[owners != ""]))
+        figures[f"isobar_maps_t{t + 1}"] = partial(
+            _isobar_maps, drawn.isel(tprime=[t]).load(), names
+        )
+    events = np.where(waves["status"].values == OK, waves["data_events"].values, 0)
+    fullest = np.argsort(-events.ravel(), kind="stable")[
+        : min(_MOST_CELLS, np.count_nonzero(events))
+    ]
+    for t, m in sorted(divmod(number, events.shape[1]) for number in fullest.tolist()):
+        cell = drawn.isel(tprime=[t], mass=[m]).load()
+        if names := list(dict.fromkeys(owners[(owners != "") & cell["active"].values[0, 0]])):
+            figures[f"isobars_t{t + 1}_m{m + 1}"] = partial(_isobar_rows, cell, names, fit)
+    return figures
+
+
 def binned_figures(waves: xr.Dataset, fit: xr.Dataset | None) -> dict[str, Callable[[], Figure]]:
     """A function that draws each figure, by file name. Each holds only the data that it shows."""
+    if fit is not None and "step" in fit.dims:
+        return binned_figures(waves, None) | _freed_figures(waves, fit)
     if "solution_amplitude" in waves:
         waves = select_branch(waves, [], fit)
     names = _waves_to_draw(waves, fit)
@@ -112,4 +156,4 @@ def binned_figures(waves: xr.Dataset, fit: xr.Dataset | None) -> dict[str, Calla
     has_bins = (waves["tprime_high"] > waves["tprime_low"]).all()
     if fit is not None and fit.sizes["tprime"] > 1 and has_bins:
         figures["tprime_spectra"] = partial(_spectra, fit, names)
-    return figures
+    return figures | (_freed_figures(waves, None) if "raw_amplitude" in waves else {})

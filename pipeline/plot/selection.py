@@ -12,7 +12,9 @@ from argand.errors import ArgandError, suggest
 
 
 def require_one_channel(result: xr.Dataset) -> None:
-    """Refuse a fit of several channels, since a plot shows one."""
+    """Refuse a fit of isobars, and one of several channels, since a plot shows one."""
+    if "step" in result.dims:
+        raise ArgandError("This is a fit of isobars. Draw it with argand.plot.isobar.")
     if "channel" in result.dims:
         raise ArgandError('The fit has several channels. Pass argand.plot.of_channel(fit, "NAME").')
 

@@ -15,6 +15,7 @@ from argand.arrays import Floats
 from argand.datasets.acceptance import is_corrected
 from argand.datasets.spin_density import ANY_TPRIME
 from argand.fitting.pulls import histogram_pulls
+from argand.physics.trees.freed import freed_label
 
 # Axes in a list, in nested lists, or in the array that `Figure.subplots` returns.
 AxesGrid: TypeAlias = Any
@@ -49,9 +50,12 @@ def wave_label(name: str) -> str:
     if not match:
         return literal(name)
     J, PC, M, reflectivity, isobar, L = match.groups()
-    if isobar not in _ISOBARS:
+    typeset = _ISOBARS.get(isobar)
+    if freed_label(name):
+        typeset = f"[{isobar[1]}^{{{isobar[2:-1]}}}]"
+    if not typeset:
         return literal(name)
-    return rf"${J}^{{{PC}}}\,{M}^{{{reflectivity}}}\,{_ISOBARS[isobar]}\,\pi\,{L}$"
+    return rf"${J}^{{{PC}}}\,{M}^{{{reflectivity}}}\,{typeset}\,\pi\,{L}$"
 
 
 def tprime_label(data: xr.Dataset) -> str:

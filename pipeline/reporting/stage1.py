@@ -48,6 +48,12 @@ def _cell_notes(waves: xr.Dataset) -> list[str]:
             f"Warning: {flat} cells have a flat direction (x). The data fix their moments, but "
             "not their amplitudes. If there are many, lower the rank or drop waves."
         )
+    if "mode_eigenvalue" in waves:
+        most = int(np.isfinite(waves["mode_eigenvalue"].values).sum(axis=-1).max())
+        notes.append(
+            f"A cell has up to {most} zero modes. They are fixed against the known isobars, so "
+            "the steps are only as right as those shapes."
+        )
     ambiguous = (solutions > 1).sum()
     if ambiguous:
         notes.append(

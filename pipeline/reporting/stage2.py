@@ -62,10 +62,28 @@ def exported_poles(fit: xr.Dataset, name: str) -> Iterator[Table]:
         yield exported(name, title, fit, "pole_mass", "pole_width")
 
 
+def _exported_steps(fit: xr.Dataset) -> Table:
+    """The fitted steps of the freed waves, beside the model."""
+    t, m, step, rank = places = np.nonzero(np.nan_to_num(fit["step_amplitude"].values))
+    columns: list[Labels | Numbers] = []
+    for axis, bins in (("tprime", t), ("mass", m)):
+        columns += [Labels(x, fit[x].values[bins]) for x in (f"{axis}_low", f"{axis}_high")]
+    columns += [Labels("step", fit["step"].values[step]), Labels("rank", rank)]
+    measured, model = (fit[name].values[places] for name in ("step_amplitude", "step_model"))
+    for i, (name, part) in enumerate((("re", np.real), ("im", np.imag))):
+        variances = fit["step_covariance"].values[t, m, step, 2 * rank + i, 2 * rank + i]
+        columns.append(Numbers(name, part(measured), np.sqrt(np.abs(variances))))
+        columns.append(Numbers(f"model_{name}", part(model)))
+    title = "Steps of the freed waves, with the zero modes of this fit. They are correlated."
+    return Table(title, columns, name="steps")
+
+
 def to_export(fit: xr.Dataset) -> Iterator[Table]:
     """The tables that ``argand export`` writes."""
     yield from exported_parameters(fit, "stage2")
     yield from exported_poles(fit, "poles")
+    if "step" in fit.dims:
+        yield _exported_steps(fit)
     if "channel" in fit.dims:
         title = "The fitted points of each channel, and their part of the chi^2."
         yield exported("channels", title, fit, "channel_points", "channel_chi2")

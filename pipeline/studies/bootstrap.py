@@ -20,6 +20,7 @@ from argand.execution.replicas import resumable_map
 from argand.execution.stored import log
 from argand.fitting import streams
 from argand.fitting.spread import replica_spread
+from argand.stage2_resfit.isobars import IsobarProblem
 from argand.stage2_resfit.problem import Problem
 from argand.stage2_resfit.search import refit
 from argand.studies.nominal import LEAST_GOOD, nominal_results, stored_study
@@ -30,18 +31,23 @@ _FEWEST_REPLICAS = 2  # that give a spread
 
 
 def _refit_stage2(
-    shared: tuple[Callable[[Any], Problem], dict[str, float], int], item: tuple[int, Any]
+    shared: tuple[Callable[[Any], Problem | IsobarProblem], dict[str, float], int],
+    item: tuple[int, Any],
 ) -> Floats:
     """The parameters of one replica, in the order of the nominal ones; NaN if its fit fails."""
     problem_of, nominal, seed = shared
     number, replica = item
     problem = problem_of(replica)
-    parameters = problem.model.parameters
+    parameters = problem.parameters
     failed = np.full(len(nominal), np.nan)
     if set(parameters.names) != set(nominal):  # a whole t′ bin is lost
         return failed
     constraint_seed = seed, streams.REPLICA_STAGE2_CONSTRAINTS, number
-    attempt = refit(problem, parameters.vector(nominal), constraint_seed)
+    start = parameters.vector(nominal)
+    if isinstance(problem, IsobarProblem):
+        attempt = problem.refit_replica(start, constraint_seed)
+    else:
+        attempt = refit(problem, start, constraint_seed)
     if attempt.flags:
         return failed
     return attempt.x[[parameters.names.index(name) for name in nominal]]

@@ -1,7 +1,6 @@
 """From the config of a binned analysis to its grid and wave set."""
 
 from collections import Counter
-from collections.abc import Mapping
 
 import numpy as np
 
@@ -13,11 +12,13 @@ from argand.datasets.spin_density import ANY_TPRIME
 from argand.errors import suggest
 from argand.physics.reaction import FLAT, Reaction
 from argand.physics.three_pion.wave_names import matching_name
+from argand.physics.trees.freed import as_step, fixed_shape_waves, freed_label
+from argand.physics.trees.reaction import IsobarReaction
 from argand.stage1_massindep.wave_set import WaveSet
 
 HIGHEST_MASS = 20  # GeV; a larger number is taken to be in MeV
 _MOST_CELLS = 100_000
-_MOST_WAVES = 2000
+MOST_WAVES = 2000
 
 
 def make_grid(analysis: Binned) -> Grid:
@@ -39,7 +40,8 @@ def make_grid(analysis: Binned) -> Grid:
 def make_wave_set(analysis: Binned, reaction: Reaction, *, pool: bool = False) -> WaveSet:
     """The waves of ``stage1.waves``, with their sectors, thresholds and ranks.
 
-    If those are selected, or with `pool`, they are all that the selection may choose from.
+    If those are selected, or with `pool`, they are all that the selection may choose from. A freed
+    wave has the fixed shapes of the reaction, until `with_steps` replaces those.
     """
     stage1 = analysis.need(analysis.config.stage1, "stage1")
     kept: list[str] = []
@@ -50,8 +52,8 @@ def make_wave_set(analysis: Binned, reaction: Reaction, *, pool: bool = False) -
     else:
         listed, warnings = listed_waves(analysis, reaction)
     source = "selection.pool" if is_pool else "stage1.waves"
-    if len(listed) > _MOST_WAVES:
-        raise analysis.error(source, f"{len(listed)} waves exceed the limit of {_MOST_WAVES}.")
+    if len(listed) > MOST_WAVES:
+        raise analysis.error(source, f"{len(listed)} waves exceed the limit of {MOST_WAVES}.")
     sectors = {}
     thresholds = {}
     names = [wave.name for wave in listed]
@@ -72,12 +74,38 @@ def make_wave_set(analysis: Binned, reaction: Reaction, *, pool: bool = False) -
     if unknown and is_pool == fits_selection(analysis):  # the other list may have them
         message = f'"{unknown[0]}" is not in {source}. {suggest(unknown[0], sectors)}'
         raise analysis.error("stage1.thresholds", message)
-    ranks = _ranks(analysis, stage1.rank, list(sectors.values()))
-    return WaveSet(sectors, thresholds, ranks, tuple(warnings), tuple(kept))
+    freed = {}
+    if isinstance(reaction, IsobarReaction):
+        freed = _with_fixed_shapes(analysis, reaction, sectors, thresholds)
+    if not freed and (stage1.steps or stage1.known_isobars) and is_pool == fits_selection(analysis):
+        key = "stage1.steps" if stage1.steps else "stage1.known_isobars"
+        raise analysis.error(key, 'is for freed waves like "1++ 0+ [1--] pi S". Remove it.')
+    ranks = sector_ranks(analysis, list(sectors.values()))
+    kept = [name for name in kept if name in sectors]
+    return WaveSet(sectors, thresholds, ranks, tuple(warnings), tuple(kept), freed)
 
 
-def _ranks(analysis: Binned, given: Mapping[str, int], wave_sectors: list[str]) -> dict[str, int]:
-    """The rank of each sector: as `given` in ``stage1.rank``, but at most its number of waves."""
+def _with_fixed_shapes(
+    analysis: Binned,
+    reaction: IsobarReaction,
+    sectors: dict[str, str],
+    thresholds: dict[str, float],
+) -> dict[str, float]:
+    """Replace each freed wave by those of the reaction's own isobars, and give its threshold."""
+    freed = {}
+    for name in [name for name in sectors if freed_label(name)]:
+        if as_step(name):
+            raise analysis.error("stage1.waves", f'"{name}" is one step. List its whole wave.')
+        sector, freed[name] = sectors.pop(name), thresholds.pop(name)
+        for other in fixed_shape_waves(reaction.model, name):
+            sectors.setdefault(other, sector)
+            thresholds.setdefault(other, freed[name])
+    return freed
+
+
+def sector_ranks(analysis: Binned, wave_sectors: list[str]) -> dict[str, int]:
+    """The rank of each sector: that of ``stage1.rank``, but at most its number of waves."""
+    given = analysis.need(analysis.config.stage1, "stage1").rank
     sizes = Counter(wave_sectors)
     own = [sector for sector in sizes if sector != FLAT]
     known = dict.fromkeys(["all", "positive", "negative", *own])

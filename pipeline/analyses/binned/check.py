@@ -1,5 +1,6 @@
 """What ``argand check`` prints of a binned analysis: its waves, its model and its cells."""
 
+from collections.abc import Sequence
 from itertools import product
 from typing import Literal
 
@@ -8,6 +9,7 @@ import numpy as np
 from argand.analyses.binned.build import make_grid, make_wave_set
 from argand.analyses.binned.events import sort_events
 from argand.analyses.binned.file_checks import files_table
+from argand.analyses.binned.freed import with_steps
 from argand.analyses.binned.monte_carlo import acceptance_attributes, phase_space_of
 from argand.analyses.binned.reactions import Binned, make_reaction
 from argand.analyses.binned.wave_sources import fits_selection
@@ -20,18 +22,22 @@ from argand.datasets.samples import SAMPLES
 from argand.datasets.statuses import cell_name, is_any_tprime
 from argand.execution.executor import Executor
 from argand.execution.writing import writing
+from argand.physics.trees.freed import freed_label, steps_by_wave
 from argand.stage1_massindep.cell import count_parameters, shortage
 from argand.stage1_massindep.cell_events import Sorted, cell_totals
 from argand.stage1_massindep.selection.tasks import FEWEST_EVENTS
 from argand.stage1_massindep.wave_set import WaveSet
-from argand.stage2_resfit.model import Model
+from argand.stage2_resfit.model import Component, Model
 
 
 def wave_table(analysis: Binned, grid: Grid, waves: WaveSet) -> Table:
     """The waves of stage 1, with any warnings about them."""
+    steps = steps_by_wave(waves.names) if waves.freed else {}
+    shown = {name: name for name in waves.names if not (steps and freed_label(name))}
+    shown |= {waves.names[min(own)]: f"{wave}, in {len(own)} steps" for wave, own in steps.items()}
     rows = [
-        [name, sector, waves.ranks[sector], waves.thresholds[name] or ""]
-        for name, sector in waves.sectors.items()
+        [label, waves.sectors[name], waves.ranks[waves.sectors[name]], waves.thresholds[name] or ""]
+        for name, label in shown.items()
     ]
     tprime_bins, mass_bins = grid.shape
     pool = "a selection from " if fits_selection(analysis) else ""
@@ -43,12 +49,17 @@ def wave_table(analysis: Binned, grid: Grid, waves: WaveSet) -> Table:
 
 def model_table(model: Model, size: str) -> Table:
     """The components of stage 2. `size` says in words what they are fitted to."""
+    title = f"Stage 2: {model.parameters.free.sum()} free parameters, {size}"
+    return component_table(title, model.components, model.waves)
+
+
+def component_table(title: str, components: Sequence[Component], names: Sequence[str]) -> Table:
+    """Some components, with their parameters and the `names` of their waves."""
     rows = []
-    for component in model.components:
-        waves = "\n".join(model.waves[w] for w in component.waves)
+    for component in components:
+        waves = "\n".join(names[w] for w in component.waves)
         parameters = describe_parameters(component.parameters)
         rows.append([component.name, component.shape.__name__, parameters, waves])
-    title = f"Stage 2: {model.parameters.free.sum()} free parameters, {size}"
     return text_table(title, ["component", "shape", "parameters (≈ floats)", "waves"], rows)
 
 
@@ -75,7 +86,8 @@ def _totals_table(samples: Sorted) -> Table:
 def check_cells(analysis: Binned, executor: Executor) -> EventCheck:
     """Sort the events, count them in each cell, and name the cells that cannot be fitted."""
     grid = make_grid(analysis)
-    waves = make_wave_set(analysis, make_reaction(analysis))
+    reaction = make_reaction(analysis)
+    waves = with_steps(analysis, reaction, make_wave_set(analysis, reaction))
     with writing(analysis):
         samples = sort_events(analysis, executor)
 

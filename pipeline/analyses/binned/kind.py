@@ -13,8 +13,10 @@ from argand.analyses.binned.channels import (
     joint_problem,
     plan_channels_fit,
 )
-from argand.analyses.binned.check import check_cells, model_table, wave_table
+from argand.analyses.binned.check import check_cells, component_table, model_table, wave_table
 from argand.analyses.binned.events import misreadings, sample_extras
+from argand.analyses.binned.freed import require_fixed_modes, with_steps
+from argand.analyses.binned.isobars import fits_isobars, plan_isobar_fit, plan_isobars
 from argand.analyses.binned.monte_carlo import require_monte_carlo
 from argand.analyses.binned.reactions import make_reaction
 from argand.analyses.binned.refit import refit_cells
@@ -75,19 +77,34 @@ class BinnedKind(AnalysisKind[BinnedConfig]):
             return channel_problems(self.analysis, channel_inputs(self.analysis))
         return {"": make_problem(self.analysis, stage2_input(self.analysis))}
 
+    def _isobar_table(self, waves: list[str]) -> Table:
+        plan = plan_isobars(self.analysis, waves)
+        return component_table("Stage 2: isobars of the freed waves", plan.isobars, plan.freed)
+
+    def _require_fixed_shapes(self, waves: xr.Dataset, step: str) -> None:
+        if "raw_amplitude" in waves:
+            message = f'{step} cannot have freed waves. "argand bootstrap" checks their errors.'
+            raise self.analysis.error("stage1.waves", message)
+
     def validate(self) -> list[Table]:
         analysis = self.analysis
         config = analysis.config
         reaction = make_reaction(analysis)
+        if not config.fits_events and fits_isobars(analysis):
+            return [self._isobar_table(list(stage2_input(analysis)["wave"].values))]
         if not config.fits_events:
             return [_input_table(channel, chi2) for channel, chi2 in self._problems().items()]
         grid = make_grid(analysis)
         waves = make_wave_set(analysis, reaction)
         tables = [isobar_table(reaction.model)] if isinstance(reaction, DecayTree) else []
-        tables.append(wave_table(analysis, grid, waves))
+        fitted = with_steps(analysis, reaction, waves)
+        require_fixed_modes(analysis, reaction, fitted)
+        tables.append(wave_table(analysis, grid, fitted))
         if config.selection:
             make_wave_set(analysis, reaction, pool=True)
-        if config.stage2:
+        if fits_isobars(analysis):
+            tables.append(self._isobar_table(fitted.names))
+        elif config.stage2:
             binned = model_on_grid(analysis)
             table = model_table(binned.model, f"{len(binned.model.waves)} waves")
             notes = [f"Warning: {line}" for line in width_warnings(config.stage2, binned)]
@@ -101,7 +118,7 @@ class BinnedKind(AnalysisKind[BinnedConfig]):
         return tables
 
     def degeneracies(self) -> list[str]:
-        if self.analysis.config.stage2 is None:
+        if self.analysis.config.stage2 is None or fits_isobars(self.analysis):
             return []
         if self._has_channels:
             found = ChannelsFit(joint_problem(self._problems())).degeneracy
@@ -140,6 +157,10 @@ class BinnedKind(AnalysisKind[BinnedConfig]):
         return run_cells(analysis, executor, run, overwrite=overwrite, cells=cells)
 
     def _plan_stage2(self, waves: xr.Dataset | None) -> Stage2:
+        if fits_isobars(self.analysis):
+            return plan_isobar_fit(
+                self.analysis, stage2_input(self.analysis) if waves is None else waves
+            )
         if not self._has_channels:
             return plan_resonance_fit(self.analysis, waves)
         if waves is not None:
@@ -150,15 +171,19 @@ class BinnedKind(AnalysisKind[BinnedConfig]):
         return resample_cells(self.analysis, waves, count, folder, executor)
 
     def refit(self, waves: xr.Dataset, fit: xr.Dataset, executor: Executor) -> xr.Dataset:
+        self._require_fixed_shapes(waves, "a refit")
         return refit_cells(self.analysis, waves, fit, executor)
 
     def toy_maker(self, waves: xr.Dataset, fit: xr.Dataset | None, executor: Executor) -> ToyMaker:
+        self._require_fixed_shapes(waves, "toys")
         return cell_toy_maker(self.analysis, waves, fit, executor)
 
     def misreadings(self) -> list[str]:
         return misreadings(self.analysis)
 
     def fit_to_profile(self, stage: int) -> Fit:
+        if fits_isobars(self.analysis):
+            return self.plan_stage2().fit
         parts = self._problems()
         for chi2 in parts.values():
             if isinstance(chi2.form, ElementForm):

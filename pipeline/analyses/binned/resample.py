@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 
 from argand.analyses.binned.events import sort_events
+from argand.analyses.binned.isobars import fits_isobars, isobar_problem
 from argand.analyses.binned.reactions import Binned
 from argand.analyses.binned.stage1 import make_job
 from argand.analyses.binned.stage2 import BinnedChi2, make_problem
@@ -23,6 +24,8 @@ from argand.execution.replicas import resumable_map
 from argand.stage1_massindep.branches import select_branch
 from argand.stage1_massindep.cell_events import cell_parts
 from argand.stage1_massindep.cell_replicas import intensity_spread, refit_replicas, sample_seeds
+from argand.stage1_massindep.freed.fit import fix_replicas
+from argand.stage2_resfit.isobars import IsobarProblem
 from argand.stage2_resfit.measurement import select
 from argand.stage2_resfit.problem import Problem
 
@@ -36,6 +39,11 @@ _FITTED = (
     "moment_matrix",
     "free_moment",
     "free_moment_information",
+    "raw_amplitude",
+    "raw_covariance",
+    "normalisation",
+    "mode_vector",
+    "mode_eigenvalue",
 )
 _BATCH = 10  # replicas that share one evaluation of a cell's decay amplitudes
 
@@ -53,7 +61,7 @@ def _refit_cells(
     """All replicas of these `cells`, along a first axis. Each task refits a batch of one cell."""
     job = make_job(analysis)
     samples = sort_events(analysis, executor)
-    nominal = waves["amplitude"].values
+    nominal = waves.get("raw_amplitude", waves["amplitude"]).values
     by_cell = nominal.reshape(-1, *nominal.shape[2:])
     items = {}
     for first, number in product(range(0, count, _BATCH), cells.tolist()):
@@ -75,9 +83,21 @@ def _refit_cells(
     )
 
 
+def _with_fixed_modes(analysis: Binned, waves: xr.Dataset, amplitudes: Complexes) -> Complexes:
+    """The replicas' T (replica, t′, bin, wave, rank), with any zero modes fixed as in stage 1."""
+    if "raw_amplitude" not in waves:
+        return amplitudes
+    job = make_job(analysis)
+    fixed = amplitudes.copy()
+    for number, (t, m) in enumerate(np.ndindex(job.grid.shape)):
+        stored = waves.isel(tprime=t, mass=m)
+        fixed[:, t, m] = fix_replicas(stored, job.empty_cell(number), amplitudes[:, t, m])
+    return fixed
+
+
 def _replica_problem(
     analysis: Binned, waves: xr.Dataset, rank: int | None, replica: _Replica
-) -> Problem:
+) -> Problem | IsobarProblem:
     """The χ² against one replica, with the nominal covariance. Failed cells are left out."""
     lost = np.isnan(replica.amplitudes).any(axis=(-2, -1))
     varied = waves.assign(
@@ -85,6 +105,8 @@ def _replica_problem(
         nominal_amplitude=waves["amplitude"],
         status=waves["status"].where(~lost, "failed"),
     )
+    if fits_isobars(analysis):
+        return isobar_problem(analysis, varied.assign(raw_amplitude=varied["amplitude"]))
     if "free_moment" in waves:
         varied["free_moment"] = waves["free_moment"].copy(data=replica.moments)
     return make_problem(analysis, varied, rank).problem
@@ -120,7 +142,7 @@ def resample_cells(
 
     warnings = []
     rank = None
-    if stage2:
+    if stage2 and not fits_isobars(analysis):
         nominal = make_problem(analysis, waves)
         rank = max(nominal.problem.model.ranks)
         if _has_lower_rank(nominal, waves):
@@ -133,10 +155,11 @@ def resample_cells(
     if lost:
         warnings.append(f"{lost} of {count * len(cells)} cell refits failed, and are left out.")
 
+    shown = _with_fixed_modes(analysis, waves, amplitudes)
     variables = xr.Dataset(
         {
-            "replica_amplitude": (("replica", *CELL, "wave", "rank"), amplitudes),
-            "intensity_error": ((*CELL, "wave"), intensity_spread(amplitudes)),
+            "replica_amplitude": (("replica", *CELL, "wave", "rank"), shown),
+            "intensity_error": ((*CELL, "wave"), intensity_spread(shown)),
         },
         {name: waves[name].values for name in (*CELL, "wave")},
     )

@@ -1,6 +1,7 @@
 """The selection of waves in a binned analysis: running it, resuming it, and storing it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -105,7 +106,7 @@ def _select(analysis: Binned, folder: Path, executor: Executor) -> xr.Dataset:
     reaction = make_reaction(analysis)
     pool = make_wave_set(analysis, reaction, pool=True)
     _, kept = pool_waves(analysis, reaction)
-    cells = job_of(analysis, reaction, pool, with_moments=False)
+    cells = job_of(analysis, reaction, replace(pool, freed={}), with_moments=False)
     job = SelectionJob(cells, np.isin(pool.names, kept), config.false_waves)
     rows, about_events = _select_rows(analysis, job, folder, executor)
     on, q, status, message = map(np.array, zip(*rows, strict=True))

@@ -52,6 +52,8 @@ def stage1_settings(analysis: Binned, *, may_be_gone: bool = False) -> Settings:
     waves = make_wave_set(analysis, make_reaction(analysis))
     own = settings_of(analysis.config.stage1, exclude={"phase_space_factor", "start_from"})
     settings = _of_cells(analysis, own, waves, may_be_gone=may_be_gone)
+    if waves.freed:
+        settings["stage1"]["freed"] = waves.freed
     if fits_selection(analysis):
         settings |= _of_selection(analysis, waves)
     return settings | start_settings(analysis, may_be_gone=may_be_gone)

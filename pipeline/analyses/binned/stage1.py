@@ -10,6 +10,7 @@ import xarray as xr
 from argand.analyses.binned.build import make_grid, make_wave_set
 from argand.analyses.binned.events import misreadings, sort_events
 from argand.analyses.binned.file_checks import file_warnings
+from argand.analyses.binned.freed import known_isobars, require_fixed_modes, with_steps
 from argand.analyses.binned.monte_carlo import acceptance_attributes, phase_space_of
 from argand.analyses.binned.reactions import Binned, make_reaction
 from argand.analyses.binned.selected import chosen_waves, own_selection, stored_selection
@@ -40,9 +41,10 @@ def make_job(analysis: Binned) -> CellJob:
     reaction = make_reaction(analysis)
     waves = make_wave_set(analysis, reaction)
     if not fits_selection(analysis):
-        return job_of(analysis, reaction, waves)
+        return job_of(analysis, reaction, with_steps(analysis, reaction, waves))
     selection = selection_of(analysis)
-    job = job_of(analysis, reaction, chosen_waves(analysis, waves, selection))
+    chosen = chosen_waves(analysis, waves, selection)
+    job = job_of(analysis, reaction, with_steps(analysis, reaction, chosen))
     near = selection["near_threshold"].reindex(wave=job.waves.names, fill_value=False)
     return replace(job, layout=job.layout.assign(near_threshold=(near.dims, near.values)))
 
@@ -74,6 +76,7 @@ def job_of(
         samples=names,
         luminosities=np.array(luminosities) if luminosities else None,
         phase_space=phase_space_of(analysis),
+        known_isobars=known_isobars(analysis),
     )
 
 
@@ -96,6 +99,7 @@ def _fit_on_worker(job: CellJob, sharing: int, number: int, parts: Parts) -> tup
 def cell_run(analysis: Binned, executor: Executor) -> CellRun[Parts]:
     """Stage 1 over all cells of the analysis."""
     job = make_job(analysis)
+    require_fixed_modes(analysis, job.reaction, job.waves)
     job = replace(job, known=known_cells(analysis, job.layout))
     return CellRun(
         layout=job.layout,

@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from argand.analyses.binned.build import HIGHEST_MASS, make_grid, make_wave_set
+from argand.analyses.binned.freed import with_steps
 from argand.analyses.binned.inputs import read_input, read_published
 from argand.analyses.binned.published import intensity_form, require_phase_space
 from argand.analyses.binned.reactions import Binned, make_reaction
@@ -167,7 +168,7 @@ def model_on_grid(analysis: Binned) -> BinnedModel:
     config = analysis.need(analysis.config.stage2, "stage2")
     reaction = make_reaction(analysis)
     grid = make_grid(analysis)
-    available = make_wave_set(analysis, reaction).names
+    available = with_steps(analysis, reaction, make_wave_set(analysis, reaction)).names
     shapes = known_shapes(analysis)
     with analysis.blame():
         listed = model_waves(config, reaction, available, "stage1.waves", "stage2")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from argand.analyses.binned.fitted_truth import fitted_truth
-from argand.analyses.binned.reactions import Binned
+from argand.analyses.binned.reactions import Binned, make_reaction
 from argand.analyses.binned.resonances import make_model, model_waves
 from argand.analyses.known_starts import values_by_name
 from argand.analyses.stored_truth import KEY, StoredFits, stored_fits, truth_store
@@ -22,6 +22,7 @@ from argand.errors import ConfigError, suggest
 from argand.examples.catalogue import FOLDER
 from argand.execution.stored import open_stage1
 from argand.physics.reaction import Reaction
+from argand.physics.trees.reaction import IsobarReaction
 from argand.simulation.fitted_cells import CellTruth
 from argand.simulation.true_parameters import true_parameters
 from argand.simulation.truth import interpolate_coupling
@@ -30,6 +31,7 @@ from argand.stage2_resfit.binned_model import BinnedModel
 
 TRUTHS = {
     "compass": PUBLISHED / "compass_excerpt_fit.toml",
+    "compass-freed": FOLDER / "_compass_freed_truth.toml",
     "eta-pi": FOLDER / "_eta_pi_truth.toml",
     "k-pi-pi": FOLDER / "_k_pi_pi_truth.toml",
     "omega-pi": FOLDER / "_omega_pi_truth.toml",
@@ -51,7 +53,7 @@ def read_truth(analysis: Binned) -> Truth:
 
 
 class TruthSummary(NamedTuple):
-    """What identifies a truth, the waves that it has, and its resonances' values by name."""
+    """What identifies a truth, the waves that it has, and its resonances' and isobars' values."""
 
     settings: Settings
     waves: list[str]
@@ -75,6 +77,11 @@ def describe_truth(analysis: Binned) -> TruthSummary:
             values = {str(name): stored[name] for name in shapes}
         return TruthSummary({"store": fits.key}, [], values)
     truth = read_truth(analysis)
+    reaction = make_reaction(analysis)
+    if isinstance(reaction, IsobarReaction):
+        for isobar in reaction.model.isobars:
+            constants = isobar.shape.constants if isobar.shape else ()
+            values |= {f"{isobar.name}.{key}": value for key, value in constants}
     for name, resonance in truth.resonances.items():
         for key, number in resonance.numbers.items():
             values[f"{name}.{key}"] = number.start
@@ -84,7 +91,8 @@ def describe_truth(analysis: Binned) -> TruthSummary:
 def stored_cells(analysis: Binned, store: Path) -> CellTruth:
     """The truth that the fits in another analysis's `store` give, in that one's own cells."""
     fits = stored_fits(analysis, store)
-    open_stage1(analysis, store)  # refuses another reaction
+    if "raw_amplitude" in open_stage1(analysis, store):  # which refuses another reaction
+        raise analysis.error(KEY, f"{store} has freed waves, which cannot be simulated.")
     fitted = from_content(fits.model_content(analysis, ["reaction"]), analysis.path)
     with analysis.blame(KEY):
         return fitted_truth(fitted, fits.waves, _stored_values(fits), exact=True)

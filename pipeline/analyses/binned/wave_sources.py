@@ -17,7 +17,8 @@ from argand.errors import ArgandError, ConfigError, suggest
 from argand.physics.reaction import FLAT, Reaction
 from argand.physics.spin import ORBITALS
 from argand.physics.three_pion.wave_names import is_rootpwa_name, matching_name, standard_name
-from argand.physics.trees.reaction import DecayTree
+from argand.physics.trees.freed import freed_label, freed_spelling
+from argand.physics.trees.reaction import DecayTree, IsobarReaction
 from argand.physics.trees.waves import standard_name as tree_spelling
 
 SELECTED = "selected"
@@ -42,6 +43,8 @@ def known_spelling(analysis: Binned, reaction: Reaction, name: str) -> str:
     and another spelling is looked for only if the reaction has no wave of this very name.
     """
     table = analysis.config.reaction
+    if isinstance(reaction, IsobarReaction) and freed_label(freed_spelling(name)):
+        return freed_spelling(name)
     if isinstance(table, DiffractiveReaction):
         return standard_name(name)
     if isinstance(table, PrecomputedReaction):
@@ -143,6 +146,9 @@ def pool_waves(analysis: Binned, reaction: Reaction) -> tuple[list[ListedWave], 
         pool = [ListedWave(name, 0.0, _POOL) for name in names]
     else:
         pool, _ = _read_list(analysis, reaction, given, _POOL)
+        for name, _, key in pool:
+            if isinstance(reaction, IsobarReaction) and freed_label(name):
+                raise analysis.error(key, f'list the freed "{name}" beside "{SELECTED}" in {_KEY}.')
     others = [x for x in _entries(analysis) if x != SELECTED] if fits_selection(analysis) else []
     beside, _ = _read_list(analysis, reaction, others, _KEY)
     kept = [wave.name for wave in beside]
