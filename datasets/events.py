@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ from argand.datasets.formats.request import (
 )
 from argand.errors import DataError
 
+_OTHER_PARTICLE = 5e-4  # GeV²; the squared masses of π⁺ and π⁰ differ by more, and no two editions
 _LOOKED_AT = 2000  # events of a chunk, for a median
 
 # How a photon's px and py show that they are no momentum.
@@ -146,6 +148,15 @@ def require_masses(path: Path, final: Floats, masses: Sequence[float]) -> None:
                 f"{path}: final-state particle {i + 1} has a mass of {np.sqrt(abs(square)):.3f} "
                 f'GeV, not {mass:.3f}. Check the order of reaction.final_state, units = "MeV", '
                 "and that the file keeps enough digits."
+            )
+    quartiles = np.quantile(final**2 @ METRIC, [0.25, 0.75], axis=0)
+    for i, j in combinations(range(len(masses)), 2):
+        swapped = np.square([masses[j], masses[i]])
+        gap = np.ptp(swapped)
+        if gap > _OTHER_PARTICLE and np.abs(quartiles[:, [i, j]] - swapped).max() < gap / 10:
+            raise DataError(
+                f"{path}: final-state particles {i + 1} and {j + 1} have each other's masses. Mend "
+                "the order of reaction.final_state."
             )
 
 

@@ -143,6 +143,14 @@ class Reaction:
             return {}
         return rho_elements({wave: self.sector(wave) for wave in waves})
 
+    def is_nearly_ambiguous(self, waves: Sequence[str]) -> bool:
+        """Whether these waves can have solutions that the data hardly tell apart."""
+        return False
+
+    def same_wave(self, name: str) -> object:
+        """What all names of one wave have in common."""
+        return name
+
     def allowed_waves(
         self, max_J: int, max_L: int, max_M: int, reflectivities: Collection[int]
     ) -> list[str]:

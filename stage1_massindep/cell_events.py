@@ -50,6 +50,19 @@ def cell_totals(
     return totals
 
 
+def has_subtraction(samples: Sorted) -> bool:
+    """Whether any event in the cells is background, or data with a negative weight."""
+    for label, files in samples.items():
+        role = label.rpartition("/")[2]
+        if role == "background" and any(file.counts.any() for file in files):
+            return True
+        if role == "data":
+            parts = [file.slices(n) for file in files for n in range(len(file.counts))]
+            if any(weights.min(initial=0) < 0 for _, weights in read_cell(parts)):
+                return True
+    return False
+
+
 class _Grouped(NamedTuple):
     """Rows in an order in which those of one event follow each other.
 

@@ -48,6 +48,12 @@ def draw_monte_carlo(
     not matter, and neither does the scale of the weights.
     """
     rng = np.random.default_rng(seed)
-    chosen = follow_distribution(conditions, weights, size, rng.random())
+    offset = rng.random()
+    if conditions.ndim > 1 and weights.min(initial=0) < 0:  # only single numbers can be subtracted
+        columns = [follow_distribution(column, weights, size, offset) for column in conditions.T]
+        chosen = np.column_stack([columns[0], *map(rng.permutation, columns[1:])])
+        chosen = reaction.at_masses(chosen, chosen[:, 0])
+    else:
+        chosen = follow_distribution(conditions, weights, size, offset)
     for first in range(0, size, _CHUNK):
         yield reaction.decays_at(chosen[first : first + _CHUNK], rng)

@@ -24,6 +24,7 @@ import numpy as np
 
 from argand.arrays import Complexes, Floats, Ints
 from argand.physics.barrier import barrier_squared
+from argand.physics.kinematics import breakup
 from argand.physics.lineshapes.channel import Channel
 from argand.physics.reaction import FLAT
 from argand.physics.spin import clebsch_gordan
@@ -55,10 +56,11 @@ class _Normal:
 
 @dataclass(frozen=True)
 class _Barrier:
-    """The input F_L(q) between two groups."""
+    """The input F_L(q) between two groups. `masses` that are not 0 replace the event's."""
 
     a: Places
     b: Places
+    masses: tuple[float, ...]
     L: int
     radius: float
 
@@ -140,7 +142,8 @@ class _TreeWriter:
             a, b = branch.daughters
             total = self.writer.product(total, self.writer.product(self.radial(a), self.radial(b)))
             if state.L > 0:
-                barrier = _Barrier(a.places, b.places, state.L, state.radius)
+                masses = tuple(x.state.mass * x.state.has_nominal_q for x in (a, b))
+                barrier = _Barrier(a.places, b.places, masses, state.L, state.radius)
                 total = self.writer.product(total, Complex(*self.writer.inputs(barrier, 1)))
         return total
 
@@ -208,8 +211,12 @@ def _input(key: Hashable, frames: RestFrames, polarisation: Floats | None) -> Se
             return list(frames.direction(path, places))
         case _Normal(path, positive, negative):
             return list(frames.normal(path, positive, negative))
-        case _Barrier(a, b, L, radius):
-            return [np.sqrt(barrier_squared(frames.breakup(a, b), L, radius))]
+        case _Barrier(a, b, masses, L, radius):
+            q = frames.breakup(a, b)
+            if any(masses):
+                first, second = masses[0] or frames.mass(a), masses[1] or frames.mass(b)
+                q = breakup(frames.mass(tuple(sorted(a + b))), first, second)
+            return [np.sqrt(barrier_squared(q, L, radius))]
         case _Shape(places, shape, channel):
             values = shape(frames.mass(places), channel)
             return [values.real, values.imag]

@@ -21,7 +21,9 @@ from argand.physics.trees.states import (
 )
 from argand.physics.trees.terms import own_channel, placements
 
-_OWN_KEYS = {"decay", "spin", "isospin", "shape", "mass", "q_r", "particles"}  # of no shape
+_NARROW_KEYS = "particles", "nominal_q"
+_OWN_KEYS = {"decay", "spin", "isospin", "shape", "mass", "q_r", *_NARROW_KEYS}  # of no shape
+Q_R = 0.1973  # GeV, for a radius of 1 fm
 _HEAVIEST = 20  # GeV; a larger mass or width is taken to be in MeV
 _PROBES = np.linspace(0.01, 3, 300)  # GeV above its threshold, where a shape must be finite
 
@@ -39,6 +41,8 @@ def _shape_named(table: Declaration, shapes: Mapping[str, Shape]) -> Shape:
     """The shape of a declaration."""
     known = isobar_shapes(table, shapes)
     name = table.get("shape")
+    if name in ISOBAR_SHAPES and name in shapes and name not in SHAPES:
+        raise ConfigError(f'a plugin and argand both have the shape "{name}". Rename yours.')
     if name not in known:
         hint = suggest(name or "", [*known, NARROW])
         raise ConfigError(f'the shape "{name}" is unknown. {hint}' if name else "give its shape.")
@@ -107,13 +111,13 @@ def _as_narrow(state: State, table: Declaration, particles: tuple[Particle, ...]
         raise ConfigError(f"give the places of its particles in the files: particles = {written}.")
     if state.mass <= sum(particles[place].mass for place in places):
         raise ConfigError("the mass must lie above that of its particles.")
-    return replace(state, places=places)
+    return replace(state, places=places, has_nominal_q=table.get("nominal_q", False))
 
 
 def _line_shape(table: Declaration, shapes: Mapping[str, Shape]) -> LineShape:
     """The shape with its constants. The isobar's `mass` is one, if the shape has that key."""
-    if "particles" in table:
-        raise ConfigError('particles is for shape = "narrow". Other isobars are symmetrised.')
+    for key in table.keys() & _NARROW_KEYS:
+        raise ConfigError(f'{key} is for shape = "narrow". Other isobars are symmetrised.')
     function = _shape_named(table, shapes)
     keys = shape_keys(function)
     for key in table.keys() - _OWN_KEYS - keys.keys():
@@ -154,7 +158,7 @@ class _Declared:
 
     tables: Mapping[str, Declaration]
     particles: tuple[Particle, ...]
-    q_r: float
+    q_r: float | None
     shapes: Mapping[str, Shape]
     states: dict[str, State] = field(default_factory=dict)
     begun: set[str] = field(default_factory=set)
@@ -191,7 +195,8 @@ class _Declared:
             state = _two_body_state(name, table, self.state(a), self.state(b), orbital)
         if not 0 < table.get("mass", 0) < _HEAVIEST:
             raise ConfigError("give its mass in GeV. For a shape with no mass, give a typical one.")
-        state = replace(state, mass=table["mass"], radius=1 / table.get("q_r", self.q_r))
+        q_r = self.tables.get(name, {}).get("q_r") or self.q_r or table.get("q_r", Q_R)
+        state = replace(state, mass=table["mass"], radius=1 / q_r)
         if table.get("shape") == NARROW:
             return _as_narrow(state, table, self.particles)
         return _with_shape(state, _line_shape(table, self.shapes), self.particles)
@@ -200,12 +205,13 @@ class _Declared:
 def make_isobars(
     tables: Mapping[str, Declaration],
     particles: tuple[Particle, ...],
-    q_r: float,
+    q_r: float | None,
     shapes: Mapping[str, Shape] = SHAPES,
 ) -> tuple[State, ...]:
     """The declared isobars in their order, and then any presets that they decay to.
 
-    `q_r` = 1/radius in GeV is that of the isobars which give none of their own.
+    `q_r` = 1/radius in GeV is that of the isobars which give none of their own. Without it,
+    a preset has its own, and any other `Q_R`.
     """
     for name in tables:
         if name in MULTIPLETS or len(name.split()) != 1:

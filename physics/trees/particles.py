@@ -34,6 +34,8 @@ def _multiplet(name: str, beam: str) -> tuple[str, float]:
 def require_covered(names: Sequence[str], beam: str) -> None:
     """Refuse a final state for which the amplitudes of a decay tree do not hold."""
     for name in names:
+        if name in ("eta'", "etaprime"):
+            raise ConfigError(f'write "{name}" with its PDG name, "eta\'(958)".')
         if name not in _MESONS:
             raise ConfigError(
                 f'"{name}" is no π, η, η′ or kaon, and a decay tree ends in those alone. '

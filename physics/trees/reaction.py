@@ -1,5 +1,6 @@
 """The reaction beam + target → X + recoil, in which X decays through isobars to mesons."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
@@ -168,6 +169,19 @@ class DecayTree(IsobarReaction):
         real = {(a, b) for a, b in alike if a in single and b in single}
         sizes = np.unique(list(sectors.values()), return_counts=True)[1]
         return rho_elements(sectors, real) if sizes @ sizes - len(real) <= _MOST_MOMENTS else {}
+
+    def is_nearly_ambiguous(self, waves: Sequence[str]) -> bool:
+        """Whether all waves of a sector share their isobars, so that they are nearly real."""
+        isobars = defaultdict(list)
+        for name in waves:
+            if name != FLAT:
+                isobars[self.sector(name)].append(frozenset(name.split()[2:4]))
+        return any(len(own) > 1 and len(set(own)) == 1 for own in isobars.values())
+
+    def same_wave(self, name: str) -> object:
+        """Two isobars may be named in either order."""
+        words = name.split()
+        return *words[:2], frozenset(words[2:4]), *words[4:]
 
     def production(
         self, m: Floats, tprime: Floats, *, intercept: float = np.nan, slope: float = np.nan

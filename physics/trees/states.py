@@ -39,6 +39,7 @@ class State:
     mass : the nominal one of an isobar.
     shape : that of an isobar. One that is narrow has none.
     places : those of a narrow isobar's particles, in rising order.
+    has_nominal_q : whether its parent's barrier factor takes `mass` for it, and not the event's.
     """
 
     name: str
@@ -53,6 +54,7 @@ class State:
     mass: float = 0.0
     shape: LineShape | None = field(default=None, hash=False)
     places: Places = ()
+    has_nominal_q: bool = False
 
     @property
     def size(self) -> int:

@@ -61,12 +61,13 @@ def cell_numbers(waves: xr.Dataset) -> Iterator[CellNumber]:
     return _numbers(waves, waves["rho"].values, moments)
 
 
-def _true_cell_values(waves: xr.Dataset, truth: CellTruth) -> dict[str, float]:
+def _true_cell_values(waves: xr.Dataset, truth: CellTruth, *, normalised: bool) -> dict[str, float]:
     """The true value of each of the `cell_numbers`, by name."""
     moments = None
     if "moment" in waves.dims:
         matrix = waves["moment_matrix"].values
-        moments = np.einsum("kab,tmab->tmk", matrix, mean_density(truth.factors)).real
+        own = truth.amplitudes if normalised else truth.factors
+        moments = np.einsum("kab,tmab->tmk", matrix, mean_density(own)).real
     numbers = _numbers(waves, mean_density(truth.amplitudes), moments)
     return {number.name: float(number.value) for number in numbers}
 
@@ -95,13 +96,22 @@ def cell_toy_truth(
     truth: CellTruth,
     model: Model | None,
     values: Mapping[str, float],
+    *,
+    normalised: bool = False,
 ) -> ToyTruth:
-    """The true numbers of the cells, and the `values` of any resonance `model`."""
+    """The true numbers of the cells, and the `values` of any resonance `model`.
+
+    Moments are those of the reaction's own Ψ, or of the `normalised` ones.
+    """
     failed = int((~usable_cells(waves) & (waves["status"].values != VETOED)).sum())
     warnings = []
     if failed and source != "simulate":
         warnings.append(f"{failed} cells of the nominal fit failed, and have no signal in a toy.")
-    by_fit = {"stage1": _true_cell_values(waves, truth), "stage2": values, "refit": values}
+    by_fit = {
+        "stage1": _true_cell_values(waves, truth, normalised=normalised),
+        "stage2": values,
+        "refit": values,
+    }
     return ToyTruth(source, by_fit, sign_sets(model) if model else (), warnings)
 
 

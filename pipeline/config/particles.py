@@ -8,6 +8,7 @@ from typing import Any
 from argand.config.load import Analysis
 from argand.errors import ConfigError, suggest
 
+_SPELLED = {"proton": "p", "neutron": "n", "d": "D2", "deuteron": "D2"}  # as the PDG does
 _MEV_PER_GEV = 1000
 _NARROW_WIDTH = 1  # MeV, the unit of the PDG's table
 
@@ -41,6 +42,17 @@ def _pdg_mass(name: str, *, recoil: bool) -> float:
 def mass_of(name: str, given: Mapping[str, float]) -> float:
     """The mass in GeV of a particle of any spin: the `given` one, or else the PDG's."""
     return given[name] if name in given else _pdg_mass(name, recoil=True)
+
+
+def require_baryon(name: str) -> None:
+    """Refuse a name that is no baryon's or nucleus's, such as that of the d quark."""
+    known = [x for x, p in _particles().items() if p.pdgid.is_baryon or p.pdgid.is_nucleus]
+    if name not in known:
+        alike = [x for x in known if _bare_name(x).rstrip("0123456789+-") == _bare_name(name)]
+        hint = suggest(
+            _SPELLED.get(name.lower(), name), known if name in _SPELLED else alike or known
+        )
+        raise ConfigError(f'"{name}" is no baryon or nucleus. {hint} Or give its mass in GeV.')
 
 
 @cache

@@ -2,7 +2,15 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Discriminator, Field, Tag, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    model_validator,
+)
 
 from argand.config.common import (
     ColumnOrNumber,
@@ -16,6 +24,8 @@ from argand.config.common import (
 from argand.datasets.formats.request import BEAM_VECTOR
 from argand.physics.barrier import ONE_FERMI
 from argand.physics.three_pion.isobars import IsobarShape
+
+_LARGEST_Q_R = 20  # GeV
 
 
 class IsobarChanges(Table):
@@ -137,6 +147,15 @@ class TwoPseudoscalarReaction(Table):
     """The radius of the barrier factor in stage 2, in 1/GeV. The default is 1 fm."""
 
 
+def _in_gev(q_r: float) -> float:
+    if q_r > _LARGEST_Q_R:
+        raise ValueError("write it in GeV, not MeV")
+    return q_r
+
+
+InverseRadius = Annotated[Positive, AfterValidator(_in_gev)]
+
+
 class TreeIsobar(Table):
     """An isobar of a decay tree. All further keys are the constants of its shape, like `width`.
 
@@ -158,10 +177,14 @@ class TreeIsobar(Table):
     `"narrow"` for a peak that the Monte Carlo already holds."""
     mass: Positive | None = None
     """The mass in GeV. For a shape that has none, give a typical one: nonresonant terms use it."""
-    q_r: Positive | None = None
+    q_r: InverseRadius | None = None
     """1/radius of the barrier factor in its own decay, in GeV. By default it is `reaction.q_r`."""
     particles: list[int] | None = None
     """For a narrow isobar: the places of its particles in `final_state`, counted from 1."""
+    nominal_q: bool | None = None
+    """For a narrow isobar: with `true`, the barrier factor of its parent's decay takes `mass` for
+    it, and not each event's. Its sidebands can only be subtracted so. With negative weights, the
+    key must be given."""
 
 
 def _isobar_tables(value: object) -> object:
@@ -205,8 +228,9 @@ class DecayTreeReaction(Table):
     polarisation: BeamPolarisation | None = None
     """A photon beam needs it, here or in each sample. 0 is unpolarised, and `"beam"` reads it from
     the beam's px and py, where AmpTools puts it."""
-    q_r: Positive = 0.1973
-    """1/radius of the barrier factors, in GeV. An isobar may give its own."""
+    q_r: InverseRadius | None = None
+    """1/radius of all barrier factors in GeV, but for isobars that give their own. By default it is
+    0.1973, and 0.2024 in the decays of the ππ presets."""
     isobars: Annotated[
         dict[str, TreeIsobar], BeforeValidator(_isobar_tables), OrWritten("list of presets")
     ] = {}

@@ -1,10 +1,12 @@
 """Simulated 3π cells with given amplitudes, as the arrays of event files."""
 
 import csv
+from dataclasses import replace
 
 import numpy as np
 
 from argand.physics.reaction import Reduced
+from argand.physics.three_pion.diffractive import Diffractive
 from argand.simulation.unweighting import thin
 from support.paths import REFERENCE
 from support.toy_cells import REACTION
@@ -70,3 +72,43 @@ def write_monte_carlo(folder, cells):
 
 
 FILES = {role: f"{role}.npz" for role in ("data", "accepted", "generated")}
+
+
+FIXED_F2 = ["2-+ 0+ f2(1270) pi S", "2-+ 1+ f2(1270) pi S", "2++ 1+ f2(1270) pi P"]
+FREED = [
+    "0-+ 0+ [0++] pi S",
+    "0-+ 0+ [1--] pi P",
+    "1++ 0+ [0++] pi P",
+    "1++ 0+ [1--] pi S",
+    "1-+ 1+ [1--] pi P",
+]
+FREED_TRUTH = dict(zip(FIXED_F2, [155, 34 + 2j, -17 + 2j], strict=True)) | {
+    "0-+ 0+ [pipi]S pi S": 86 + 12j,
+    "0-+ 0+ f0(980) pi S": -56 + 32j,
+    "0-+ 0+ rho(770) pi P": 14 + 111j,
+    "1++ 0+ [pipi]S pi P": 85 + 8j,
+    "1++ 0+ f0(980) pi P": -11 + 27j,
+    "1++ 0+ rho(770) pi S": 66 + 111j,
+    "1-+ 1+ rho(770) pi P": 33 - 16j,
+}
+# Isobars that differ from the defaults, and a fit of them that starts at the defaults.
+OTHER_ISOBARS = {
+    "rho(770)": {"mass": 0.75, "width": 0.17},
+    "f0(980)": {"mass": 0.95, "g_pipi": 0.2},
+}
+TRUE_SHAPES = {f"{name}.{key}": x for name, own in OTHER_ISOBARS.items() for key, x in own.items()}
+FITTED_ISOBARS = {
+    "rho(770)": {"mass": {"start": 0.7685}, "width": {"start": 0.1507}},
+    "f0(980)": {"mass": {"start": 0.965}, "g_pipi": {"start": 0.165}},
+    "[pipi]S": {},
+}
+OTHER_REACTION = Diffractive(
+    190.0,
+    replace(
+        REACTION.constants,
+        isobars={
+            name: replace(isobar, **OTHER_ISOBARS.get(name, {}))
+            for name, isobar in REACTION.constants.isobars.items()
+        },
+    ),
+)

@@ -118,20 +118,20 @@ def k1_events(rng, size, **masses):
     return pick(events, rng.random(size) * intensity.max() < intensity), size / intensity.max()
 
 
-def omega_pi(rng, size, low=1.2, high=1.26):
+def omega_pi(rng, size, low=1.2, high=1.26, omega_mass=OMEGA):
     """π⁰ and then an ω → π⁰π⁺π⁻ that fill phase space, with the recoil last."""
     beam, system, recoil, _ = produce(rng, rng.uniform(low, high, size), 0.0, 8.5)
-    omega, bachelor = decay(rng, system, OMEGA, PI0)
+    omega, bachelor = decay(rng, system, omega_mass, PI0)
     pions = phase_space(rng, omega, np.array([PI0, PION, PION]))
     return {"beam": beam, "final": np.concatenate([bachelor[:, None], pions, recoil[:, None]], 1)}
 
 
-def b1_events(rng, size, degree, angle):
+def b1_events(rng, size, degree, angle, **masses):
     """Events of an S wave with M = 0 from natural exchange, for a polarisation at this angle.
 
     A state with J^P = 1⁺ and M = 0 is then produced as 1 − P cos 2Φ.
     """
-    events = omega_pi(rng, size)
+    events = omega_pi(rng, size, **masses)
     final = boosted(events["final"], events["final"][:, :4].sum(axis=1))
     pions = boosted(final[:, 1:4], final[:, 1:4].sum(axis=1))[..., 1:]
     along_z = (np.cross(pions[:, 1], pions[:, 2]) * unit(final[:, 4, 1:])).sum(axis=1)

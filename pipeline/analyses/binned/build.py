@@ -54,13 +54,15 @@ def make_wave_set(analysis: Binned, reaction: Reaction, *, pool: bool = False) -
     source = "selection.pool" if is_pool else "stage1.waves"
     if len(listed) > MOST_WAVES:
         raise analysis.error(source, f"{len(listed)} waves exceed the limit of {MOST_WAVES}.")
+    seen = set()
     sectors = {}
     thresholds = {}
     names = [wave.name for wave in listed]
     given = {matching_name(name, names): mass for name, mass in stage1.thresholds.items()}
     for name, threshold, key in listed:
-        if name in sectors:
+        if reaction.same_wave(name) in seen:
             raise analysis.error(key, f'"{name}" is listed twice. Remove one.')
+        seen.add(reaction.same_wave(name))
         with analysis.blame(key):
             sectors[name] = reaction.sector(name)
         thresholds[name] = given.get(name, threshold)

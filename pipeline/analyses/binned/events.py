@@ -9,6 +9,7 @@ import numpy as np
 from argand.analyses.binned.build import make_grid
 from argand.analyses.binned.monte_carlo import phase_space_of, require_monte_carlo, table_key
 from argand.analyses.binned.reactions import Binned, extra_sources, make_reaction
+from argand.analyses.binned.trees import require_sideband_choice
 from argand.arrays import Hashes
 from argand.config.common import Source
 from argand.config.plugins import plugin_settings
@@ -180,6 +181,9 @@ def sort_events(analysis: Binned, executor: Executor) -> Sorted:
         raise analysis.error("events", "the files' amplitudes differ in their shape. Mend them.")
     for name in analysis.config.event_tables:
         _require_plausible(analysis, name, result)
+    reaction = make_reaction(analysis)
+    if isinstance(reaction, DecayTree):
+        require_sideband_choice(analysis, reaction.model, result)
     return result
 
 

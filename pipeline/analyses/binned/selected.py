@@ -49,6 +49,7 @@ def chosen_waves(analysis: Binned, pool: WaveSet, selection: xr.Dataset) -> Wave
 
     So each cell's anchors are strong.
     """
+    selection = selection.drop_vars("sector")
     unknown = [x for x in selection["wave"].values if x not in pool.sectors]
     if selection["selected"].sel(wave=unknown).any():
         raise analysis.error("selection.input", "has waves that selection.pool lacks. Add them.")

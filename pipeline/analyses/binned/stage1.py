@@ -45,7 +45,8 @@ def make_job(analysis: Binned) -> CellJob:
     selection = selection_of(analysis)
     chosen = chosen_waves(analysis, waves, selection)
     job = job_of(analysis, reaction, with_steps(analysis, reaction, chosen))
-    near = selection["near_threshold"].reindex(wave=job.waves.names, fill_value=False)
+    near = selection["near_threshold"].drop_vars("sector")
+    near = near.reindex(wave=job.waves.names, fill_value=False)
     return replace(job, layout=job.layout.assign(near_threshold=(near.dims, near.values)))
 
 

@@ -118,6 +118,7 @@ def _choose_form(
     has_branch = "branch" in waves.attrs
     has_moments = "moment" in waves.dims
     ambiguous = _is_ambiguous(waves)
+    nearly_ambiguous = reaction.is_nearly_ambiguous(list(waves["wave"].values))
 
     name: str
     if measured:
@@ -126,7 +127,7 @@ def _choose_form(
         name = config.chi2
     elif waves.attrs.get("errors") != "fit":  # a table, which has no covariance
         name = "lambda"
-    elif ambiguous and has_moments and not has_branch:
+    elif has_moments and not has_branch and (ambiguous or nearly_ambiguous):
         name = "moments"
     else:
         name = "covariance"

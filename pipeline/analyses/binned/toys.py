@@ -173,20 +173,21 @@ def cell_toy_maker(
         model = make_problem(analysis, waves).problem.model
         nominal = values_by_name(fit) | refit
         values = scaled_couplings(model, nominal, scale)
+    truth_of = partial(cell_toy_truth, normalised=not make_reaction(analysis).has_unit_amplitudes)
     if options.truth == "simulate":
         toy, cells = plan_toy(analysis, executor)
         cells = [replace(cell, rate=scale * cell.rate) for cell in cells]
         cell_truth = simulated_cells(toy, cells, waves)
         samples = _simulated_samples(analysis, toy, cells)
         true_values = describe_truth(analysis).values
-        truth = cell_toy_truth("simulate", waves, cell_truth, None, true_values)
+        truth = truth_of("simulate", waves, cell_truth, None, true_values)
         values = values | true_values if values else {}
     else:
         exact = all(table.monte_carlo for table in analysis.config.event_tables.values())
         cell_truth = fitted_truth(analysis, waves, nominal, exact=exact)
         cell_truth = replace(cell_truth, amplitudes=np.sqrt(scale) * cell_truth.amplitudes)
         samples = _fitted_samples(analysis, waves, cell_truth, executor)
-        truth = cell_toy_truth(truth_source(fit, refit), waves, cell_truth, model, values)
+        truth = truth_of(truth_source(fit, refit), waves, cell_truth, model, values)
     starts = cell_starts(waves, cell_truth.amplitudes.mean(axis=2), values)
     write_events = partial(_write_events, samples)
     if fits_selection(analysis):  # every toy has the waves of the nominal fit

@@ -1,7 +1,7 @@
 """From a ``[reaction]`` of the type "decay_tree" to its `DecayTree`, and to a table of it."""
 
 from argand.config.load import Analysis, dotted
-from argand.config.particles import is_narrow, mass_of
+from argand.config.particles import is_narrow, mass_of, require_baryon
 from argand.config.plugins import known_shapes
 from argand.config.reactions import DecayTreeReaction
 from argand.datasets.formats.charges import charge_of
@@ -10,13 +10,14 @@ from argand.errors import suggest
 from argand.physics.kinematics import PROTON
 from argand.physics.recoil import Recoil, is_proton
 from argand.physics.spin import ORBITALS
-from argand.physics.trees.isobars import make_isobars
+from argand.physics.trees.isobars import Q_R, make_isobars
 from argand.physics.trees.particles import final_state, require_covered
 from argand.physics.trees.presets import PRESETS
 from argand.physics.trees.reaction import DecayTree
 from argand.physics.trees.shapes import NARROW
 from argand.physics.trees.states import IsobarModel, State
 from argand.physics.trees.terms import placements
+from argand.stage1_massindep.cell_events import Sorted, has_subtraction
 
 _HEAVIEST_MESON = 20  # GeV; a larger mass is taken to be in MeV
 _HEAVIEST_NUCLEUS = 300
@@ -41,6 +42,8 @@ def _baryon_mass(
 ) -> float:
     """The mass in GeV of the target or the recoil. Every edition of the proton's is one."""
     with analysis.blame(f"reaction.{key}"):
+        if isinstance(given, str) and given not in table.masses:
+            require_baryon(given)
         mass = mass_of(given, table.masses) if isinstance(given, str) else given
     if mass > _HEAVIEST_NUCLEUS:
         raise analysis.error(f"reaction.{key}", "write the mass in GeV, not MeV.")
@@ -75,13 +78,13 @@ def decay_tree(analysis: Analysis, table: DecayTreeReaction) -> DecayTree:
     declared = {name: x.model_dump(exclude_none=True) for name, x in table.isobars.items()}
     shapes = known_shapes(analysis)
     with analysis.blame("reaction.isobars"):
-        isobars = make_isobars(declared or PRESETS, particles, table.q_r, shapes)
+        isobars = make_isobars(declared or dict.fromkeys(PRESETS, {}), particles, table.q_r, shapes)
     has_photon_beam = table.beam == "gamma"
     recoil_name = table.recoil or table.target
     if not isinstance(recoil_name, str):
         recoil_name = "recoil"
     return DecayTree(
-        model=IsobarModel(particles, isobars, 1 / table.q_r, has_photon_beam),
+        model=IsobarModel(particles, isobars, 1 / (table.q_r or Q_R), has_photon_beam),
         beam_mass=0.0 if has_photon_beam else mass_of(table.beam, table.masses),
         beam_momentum=table.beam_momentum,
         helicity=table.frame == "helicity",
@@ -89,6 +92,18 @@ def decay_tree(analysis: Analysis, table: DecayTreeReaction) -> DecayTree:
         measured_recoil=recoil_name if table.measured_recoil else "",
         is_diffractive=_is_diffractive(table),
     )
+
+
+def require_sideband_choice(analysis: Analysis, model: IsobarModel, samples: Sorted) -> None:
+    """Refuse negative weights beside a narrow isobar, unless the config says how to take its q."""
+    tables = analysis.config.reaction.isobars
+    undecided = [x.name for x in model.narrow if tables[x.name].nominal_q is None]
+    if undecided and has_subtraction(samples):
+        raise analysis.error(
+            dotted("reaction", "isobars", undecided[0], "nominal_q"),
+            "is needed, since some events are subtracted. Write true if those lie in sidebands of "
+            "this isobar's mass: with their own masses, they would not cancel. Else write false.",
+        )
 
 
 def _isobar_row(isobar: State) -> list[str]:

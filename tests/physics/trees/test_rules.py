@@ -102,3 +102,22 @@ def test_the_presets_are_the_states_of_the_pdg(name):
     assert (state.spin, state.parity, state.isospin) == (known.J, known.P, known.I)
     assert abs(state.mass * 1000 - known.mass) <= known.mass_upper
     assert abs(PRESETS[name]["width"] * 1000 - known.width) <= known.width_upper
+
+
+def test_a_radius_holds_for_the_presets_too_and_is_in_gev():
+    isobars = {"K*(892)": {"q_r": 0.5}, "rho(770)": {}}
+    states = reaction_of(K_PI_PI, isobars=isobars, q_r=0.4).model.states
+    assert [states[name].radius for name in isobars] == [2, 2.5]
+    with pytest.raises(ConfigError, match="q_r: write it in GeV"):
+        reaction_of(K_PI_PI, q_r=197.3)
+
+
+def test_a_quark_is_no_target():
+    with pytest.raises(ConfigError, match='reaction.target.*mean "D2"'):
+        reaction_of(K_PI_PI, target="d")
+
+
+def test_waves_that_share_their_isobars_are_nearly_ambiguous():
+    reaction, shared = reaction_of(K_PI_PI), ["1+ 0+ K*(892) pi S", "2+ 1+ K*(892) pi D", "flat"]
+    assert reaction.is_nearly_ambiguous(shared)
+    assert not reaction.is_nearly_ambiguous([*shared, "1+ 0+ rho(770) K S"])

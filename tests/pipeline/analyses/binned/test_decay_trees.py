@@ -1,12 +1,14 @@
 """Decay trees from files to results. The events come from the tests' own generator."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 from support import tree_events as trees
 from support.commands import SERIAL
 from support.event_files import FORMATS, kin, named, write
 from support.examples import example
-from support.lab_events import intensities, warnings_of
+from support.lab_events import intensities, sorted_events, warnings_of
 
 import argand
 from argand.analyses.binned.reactions import make_reaction
@@ -111,6 +113,45 @@ def test_an_omega_in_other_places_is_noticed(tmp_path):
         argand.fit_waves(from_content(content, tmp_path / "analysis.toml"))
 
 
+@pytest.mark.slow
+def test_the_sidebands_of_an_omega_cancel_with_its_nominal_mass(tmp_path):
+    rng, edges = np.random.default_rng(8), {"low": 1.05, "high": 1.1}
+    signal = trees.b1_events(rng, 12_000, 0, 0, **edges)
+    masses = trees.OMEGA + rng.uniform(-0.12, 0.12, 8000)
+    noise = trees.omega_pi(rng, len(masses), omega_mass=masses, **edges)
+    weights = np.r_[np.ones(len(signal["beam"])), np.sign(0.06 - np.abs(masses - trees.OMEGA))]
+    events = {key: np.concatenate([signal[key], noise[key]]) for key in signal}
+    np.savez(tmp_path / "data.npz", weight=weights, **events)
+    waves = [f"1+- 0+ omega(782) pi {L}" for L in "SD"]
+    content = {
+        "reaction": deepcopy(trees.OMEGA_PI) | {"polarisation": 0, "measured_recoil": True},
+        "events": {"data": "data.npz", "monte_carlo": "phase_space"},
+        "stage1": {"mass": {"edges": [1.05, 1.1]}, "waves": waves, "starts": 4},
+    }
+    with pytest.raises(argand.ConfigError, match="nominal_q: is needed"):
+        argand.fit_waves(from_content(content, tmp_path / "analysis.toml"))
+    content["reaction"]["isobars"]["omega(782)"]["nominal_q"] = True
+    analysis = from_content(content, tmp_path / "analysis.toml")
+    (s_wave, d_wave), (error, _) = intensities(argand.fit_waves(analysis))
+    assert abs(s_wave - len(signal["beam"])) < 3 * error and d_wave < 0.01 * s_wave
+
+    reaction = make_reaction(analysis)
+    decay = reaction.reduce(noise["beam"], noise["final"], {}).decay
+    squares = (np.abs(reaction.amplitudes(decay, waves)) ** 2).sum(axis=1)
+    ratios = [x[1].sum() / x[0].sum() for x in np.split(squares[:, np.argsort(masses)], 2, axis=1)]
+    assert ratios[0] == pytest.approx(ratios[1], rel=0.15)
+
+
+def test_a_charged_pion_in_the_place_of_a_neutral_one_is_noticed(tmp_path):
+    rng = np.random.default_rng(9)
+    beam, system, _, _ = trees.produce(rng, np.full(200, 1.38), trees.KAON, 190.0)
+    final = trees.phase_space(rng, system, np.array([trees.KAON, trees.PI0, trees.PION]))
+    np.savez(tmp_path / "data.npz", beam=beam, final=final)
+    with pytest.raises(argand.DataError, match="particles 2 and 3 have each other's masses"):
+        sorted_events(k_analysis(tmp_path, final_state=["K-", "pi+", "pi0"]))
+    assert sorted_events(k_analysis(tmp_path, final_state=["K-", "pi0", "pi+"]))
+
+
 def test_generated_events_that_hold_an_isobar_are_noticed(tmp_path, k1):
     np.savez(tmp_path / "data.npz", **k1[0])
     np.savez(tmp_path / "uniform.npz", **trees.k_pi_pi(np.random.default_rng(5), 20_000))
@@ -173,11 +214,16 @@ def test_the_listed_waves_can_be_fitted_from_a_file(tmp_path, command):
 @pytest.mark.parametrize("name", ["k-pi-pi", "omega-pi"])
 def test_the_examples_give_back_their_truth(tmp_path, name):
     sizes = {"simulate.events": 30_000, "simulate.generated": 200_000, "stage1.mass.bins": 15}
-    analysis = example(tmp_path, name, **sizes, **{"refit.starts": 1, "stage2.starts": 4})
+    settings = sizes | {"refit.starts": 1, "stage2.starts": 4}
+    analysis = example(tmp_path, name, **settings)
     argand.simulate(analysis)
     refit = argand.refit(analysis)
     stage2 = argand.fit_resonances(analysis)
     assert stage2["chi2"] < stage2["ndf"] + 4 * np.sqrt(2 * stage2["ndf"])
+    toys = argand.fit_toys(example(tmp_path, name, **settings, **{"toys.count": 2}))
+    moments = toys.isel(parameter=toys["role"].values == "moment").sel(fit="stage1")
+    pulls = (moments["toy_value"] - moments["true_value"]) / moments["toy_error"]
+    assert 0.4 < np.nanmedian(np.abs(pulls)) < 1.1
     truth = read_truth(analysis).resonances
     true = {f"{x}.{key}": truth[x].numbers[key].start for x in truth for key in ("mass", "width")}
     for fit in (stage2, refit):
