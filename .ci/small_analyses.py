@@ -31,6 +31,7 @@ COMMANDS = [
     "simulate",
     "check",
     "predict",
+    "select",
     "stage1",
     "stage2",
     "refit",
@@ -49,7 +50,7 @@ COMMANDS = [
 ]
 WITHOUT_WORKERS = {"waves", "predict", "moments", "export", "status"}
 DALITZ_STUDIES = {"moments", "build-model", "scan-spin"}
-ON_EVENTS = {"waves", "simulate", "stage1", "refit", "bootstrap", *DALITZ_STUDIES}
+ON_EVENTS = {"waves", "select", "simulate", "stage1", "refit", "bootstrap", *DALITZ_STUDIES}
 
 
 @dataclass(frozen=True)
@@ -135,13 +136,13 @@ KINDS = {
     "three-pions": Kind(
         write_three_pions,
         {"a2(1320).mass": (1.318, 0.005), "a2(1320).width": (0.107, 0.012)},
-        refused={"predict", *DALITZ_STUDIES},
+        refused={"predict", "select", *DALITZ_STUDIES},
         on_dask=["stage1"],
     ),
     "two-pseudoscalars": Kind(
         write_own,
         {"tensor.mass": (1.318, 0.005), "tensor.width": (0.107, 0.012)},
-        refused={"predict", *DALITZ_STUDIES},
+        refused={"predict", "select", *DALITZ_STUDIES},
     ),
     "decay-tree": Kind(
         write_own,
@@ -151,13 +152,13 @@ KINDS = {
     "dalitz-wave": Kind(
         write_own,
         {"scalar.mass": (1.25, 0.04), "scalar.width": (0.45, 0.08)},
-        refused={"waves"},
+        refused={"waves", "select"},
         on_dask=["stage1"],
     ),
     "dalitz-bins": Kind(
         write_own,
         {"tensor.mass": (2.46, 0.004), "tensor.width": (0.09, 0.008)},
-        refused={"waves", "bootstrap", "refit", *DALITZ_STUDIES},
+        refused={"waves", "select", "bootstrap", "refit", *DALITZ_STUDIES},
     ),
     "fat": Kind(
         write_fat, {"CP.chi": (-0.46, 1e-3), "Es.chi": (0.29, 1e-3)}, refused={"toys", *ON_EVENTS}

@@ -11,7 +11,14 @@ from matplotlib.lines import Line2D
 from argand.datasets.store import as_dataset
 from argand.errors import ArgandError
 from argand.fitting.angles import along_curve, around_their_mean, capped_errors
-from argand.plot.selection import data_bin, describes, good_cells, model_bin, require_one_channel, tprime_bin
+from argand.plot.selection import (
+    data_bin,
+    describes,
+    good_cells,
+    model_bin,
+    require_one_channel,
+    tprime_bin,
+)
 from argand.plot.style import (
     ARGAND_ERRORS,
     DATA,

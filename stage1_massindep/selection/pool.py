@@ -1,6 +1,5 @@
 """The events of one cell with all waves of a pool, and the fit of any set of those."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -10,7 +9,7 @@ import numpy as np
 from argand.arrays import Bools, Complexes, Floats, Ints
 from argand.fitting.newton import Minimum, polish
 from argand.fitting.propagation import principal_axes
-from argand.stage1_massindep.integrals import Sector, sector_members
+from argand.stage1_massindep.integrals import Sector, is_real, sector_members
 from argand.stage1_massindep.likelihood import Likelihood
 from argand.stage1_massindep.preparation import Cell, Prepared, Sums, Unfittable, prepare
 from argand.stage1_massindep.search import search
@@ -20,6 +19,7 @@ _TOLERANCE = 1e-3  # in NLL
 _ITERATIONS = 30
 _SHARE_ROUNDS = 20  # in which amplitudes and luminosities are fitted in turns
 _RANDOM_STARTS = 8
+_RAISED_STARTS = 3  # of those, that begin at a higher rank
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class PoolCell:
     monte_carlo_weight : the typical part of one accepted event in the integrals.
     sectors, ranks : (wave,), the number of each wave's sector, and that one's rank.
     allowed, kept : (wave,), whether a wave may be on, and whether it must be.
+    seed : of all random starts.
     """
 
     psi: Complexes
@@ -52,11 +53,21 @@ class PoolCell:
     ranks: Ints
     allowed: Bools
     kept: Bools
+    seed: Ints
 
     @cached_property
     def squares(self) -> Floats:
         """Σ_row |Ψ|², shape (wave, event)."""
         return (self.psi.real**2 + self.psi.imag**2).sum(axis=1)
+
+    @cached_property
+    def real(self) -> Bools:
+        """Whether each wave's sector has real Ψ, and so can be ambiguous."""
+        integral = self.integral(self.shares)
+        real = np.zeros(len(integral), bool)
+        for waves in sector_members(self.sectors).values():
+            real[waves] = is_real(integral[np.ix_(waves, waves)])
+        return real
 
     def integral(self, shares: Floats) -> Complexes:
         """The integrals (wave, wave) of all samples together."""
@@ -152,13 +163,27 @@ def fit_set(pool: PoolCell, start: Choice) -> SetFit | None:
     return fit
 
 
-def from_random_starts(pool: PoolCell, fit: SetFit, seed: Sequence[int]) -> SetFit | None:
-    """The best minimum that some random starts find for the same waves."""
-    found = search(fit.likelihood, seed, _RANDOM_STARTS, 0)
+def from_random_starts(pool: PoolCell, on: Bools, shares: Floats) -> SetFit | None:
+    """The best minimum that some random starts find for the waves that are `on`."""
+    try:
+        prepared, likelihood = _likelihood(pool, on, shares)
+    except Unfittable:
+        return None
+    found = search(likelihood, pool.seed.tolist(), _RANDOM_STARTS, _RAISED_STARTS)
     if found is None:
         return None
-    amplitudes = in_pool(pool, fit.choice.on, fit.prepared, found.best.x)
-    return fit_set(pool, fit.choice._replace(amplitudes=amplitudes))
+    return fit_set(pool, Choice(on, in_pool(pool, on, prepared, found.best.x), shares, np.inf))
+
+
+def fit_without(pool: PoolCell, choice: Choice, wave: int) -> SetFit | None:
+    """The fit without a wave. In an ambiguous sector, another solution may need it less."""
+    start = switched(choice, wave, choice.amplitudes[wave])
+    if not start.on.any():
+        return None
+    fits = [fit_set(pool, start)]
+    if pool.real[wave]:
+        fits.append(from_random_starts(pool, start.on, start.shares))
+    return min(filter(None, fits), key=lambda fit: fit.choice.nll, default=None)
 
 
 def switched(choice: Choice, wave: int, start: Complexes) -> Choice:

@@ -60,7 +60,13 @@ def _accepted(events: CellEvents, sample: str, cell: Cell, cushion_share: float)
 
 
 def pool_cell(
-    events: CellEvents, cell: Cell, kept: Bools, luminosities: Floats | None, *, noisy: bool
+    events: CellEvents,
+    cell: Cell,
+    kept: Bools,
+    luminosities: Floats | None,
+    seed: Sequence[int],
+    *,
+    noisy: bool,
 ) -> PoolCell:
     """The pool of the `cell`'s waves. `noisy` says whether the Monte Carlo's noise counts."""
     data: list[Chunk] = []
@@ -118,4 +124,5 @@ def pool_cell(
         ranks=ranks,
         allowed=norms > 0,
         kept=kept & (norms > 0),
+        seed=np.array(seed),
     )

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from argand.arrays import Bools, Floats
-from argand.stage1_massindep.selection.pool import Choice, PoolCell, fit_set, switched
+from argand.stage1_massindep.selection.pool import Choice, PoolCell, fit_set, fit_without, switched
 from argand.stage1_massindep.selection.scores import Scores, score_waves
 
 BIN_COST = 4.0  # in q, which is twice what an absent wave gains on average
@@ -78,8 +78,10 @@ def _try_pattern(
     gain, new = saving, {}
     for number in changed:
         choice, scores = bins[number]
-        start = switched(choice, wave, scores.starts[wave])
-        fit = fit_set(pools(number), start) if start.on.any() else None
+        if choice.on[wave]:
+            fit = fit_without(pools(number), choice, wave)
+        else:
+            fit = fit_set(pools(number), switched(choice, wave, scores.starts[wave]))
         sign = -1 if choice.on[wave] else 1
         if fit is None:
             scores.q[wave] = -sign * np.inf

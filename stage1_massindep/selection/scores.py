@@ -13,7 +13,7 @@ from scipy.special import chdtrc, gammaln, ndtri_exp
 
 from argand.arrays import Complexes, Floats, Ints, Value
 from argand.fitting.propagation import real_matrix
-from argand.stage1_massindep.integrals import is_real, sector_members
+from argand.stage1_massindep.integrals import sector_members
 from argand.stage1_massindep.likelihood import intensity_slopes, spans
 from argand.stage1_massindep.selection.pool import PoolCell, SetFit
 
@@ -77,14 +77,18 @@ def _weighted_squares(pool: PoolCell, weights: Floats) -> Floats:
     return (pool.squares @ weights.astype(np.float32)).astype(float)
 
 
-def _inflation(pool: PoolCell, total: Floats, norms: Floats) -> Floats:
-    """κ (wave,), as a mean over the events that carry each wave. `norms` is the diagonal of N.
+def _inflation(pool: PoolCell, total: Floats) -> Floats:
+    """κ (wave,), as a mean over the events that carry each wave.
 
-    For plain events, and a wave that lies where all others do, it is 1 + N_data/N_accepted.
+    For plain events, and a wave that lies where all others do, it is 1 + N_data/N_accepted. A
+    cushion is a part of the accepted events, so its noise cancels some of theirs.
     """
-    plain = norms if pool.floor else _weighted_squares(pool, pool.weights / total)
-    variances = pool.variances / total + pool.monte_carlo_weight * pool.weights
-    return _weighted_squares(pool, variances) / np.where(plain > 0, plain, np.inf)
+    signal = 1 - pool.floor / total
+    of_monte_carlo = pool.monte_carlo_weight * pool.weights * (2 * signal - 1)
+    plain = _weighted_squares(pool, signal * pool.weights / total)
+    variances = _weighted_squares(pool, signal * (pool.variances / total + of_monte_carlo))
+    ratios = variances / np.where(plain > 0, plain, np.nan)
+    return np.where(ratios > 0, ratios, np.nanmax(ratios))
 
 
 def _coherent(
@@ -159,6 +163,21 @@ def _new_waves(integral: Complexes, members: Ints, waves: Ints) -> Ints:
     return waves[norms - known.sum(axis=0).real > _DEPENDENT * norms]
 
 
+def _covariance(fit: SetFit) -> Floats:
+    axes = fit.minimum.eigenvectors
+    return (axes / np.maximum(fit.minimum.eigenvalues, _LEAST_CURVATURE)) @ axes.T
+
+
+def excesses(pool: PoolCell, fit: SetFit) -> Floats:
+    """The z² (wave,) of each wave that may be added, if it interfered with none."""
+    on, _, shares, _ = fit.choice
+    waves = np.flatnonzero(pool.allowed & ~on)
+    norms = np.diag(pool.integral(shares)).real
+    squares = np.zeros(len(on))
+    squares[waves], _ = _incoherent(pool, _events(fit), _covariance(fit), norms, waves)
+    return squares
+
+
 def score_waves(pool: PoolCell, fit: SetFit, *, candidates: bool = True) -> Scores:
     """The scores of the waves that are on, and with `candidates` of all that may be.
 
@@ -169,8 +188,7 @@ def score_waves(pool: PoolCell, fit: SetFit, *, candidates: bool = True) -> Scor
     integral = pool.integral(shares)
     norms = np.diag(integral).real
     events = _events(fit)
-    curvatures, axes = fit.minimum.eigenvalues, fit.minimum.eigenvectors
-    covariance = (axes / np.maximum(curvatures, _LEAST_CURVATURE)) @ axes.T
+    covariance = _covariance(fit)
     fitted = list(sector_members(pool.sectors[on]))
     q, freedom, starts = np.zeros(len(on)), np.ones(len(on), int), np.zeros_like(amplitudes)
 
@@ -178,7 +196,7 @@ def score_waves(pool: PoolCell, fit: SetFit, *, candidates: bool = True) -> Scor
         members, rank = waves[on[waves]], pool.ranks[waves[0]]
         others = len(members) - on[waves]
         freedom[waves] = np.minimum(2 * rank, 2 * others + 1)
-        has_real_waves = is_real(integral[np.ix_(waves, waves)])
+        has_real_waves = pool.real[waves[0]]
         if len(members):
             q[members] = _wald(fit, covariance, fitted.index(label))
             if has_real_waves or len(members) <= rank:
@@ -202,6 +220,6 @@ def score_waves(pool: PoolCell, fit: SetFit, *, candidates: bool = True) -> Scor
             q[waves[wins]] = squares[wins]
             starts[waves[wins], 0] = across * np.sqrt(intensities[wins])
 
-    inflation = np.maximum(_inflation(pool, events.total, norms), _DEPENDENT)
+    inflation = _inflation(pool, events.total)
     starts /= np.maximum(np.linalg.norm(starts, axis=1) / np.sqrt(pool.counts.sum()), 1)[:, None]
     return Scores(for_two_degrees(q / inflation, freedom), inflation, freedom, starts)

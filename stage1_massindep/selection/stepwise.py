@@ -5,8 +5,6 @@ possible. An absent wave's q follows χ² with two degrees of freedom, so that �
 expected among n if the threshold is q* = 2 ln(n/α).
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from argand.arrays import Floats
@@ -16,17 +14,20 @@ from argand.stage1_massindep.selection.pool import (
     PoolCell,
     SetFit,
     fit_set,
+    fit_without,
     from_random_starts,
     switched,
 )
-from argand.stage1_massindep.selection.scores import Scores, score_waves
+from argand.stage1_massindep.selection.scores import Scores, excesses, score_waves
 
 _MOST_TRIED = 5  # candidates that are fitted in one step
 _PROMISING = 0.6  # of the threshold: the least score of a candidate that is fitted
 _MOST_DOUBTED = 3  # waves that are tried for dropping in one step
 _DOUBTFUL = 2  # thresholds, below which a wave's own score casts doubt on it
 _EXACT = 4  # thresholds, below which a stored q comes from a fit without the wave
-_LOWER = 0.1  # in NLL, by which a random start must be better
+_LOWER = 0.2  # in q, by which a fit from random starts must be better
+_RECONSIDERED = 5  # waves with the best score, and as many with the largest excess
+_MOST_TURNS = 10  # in which such a fit is taken
 
 
 def threshold(candidates: int, false_waves: float) -> float:
@@ -52,8 +53,7 @@ def _first_fit(pool: PoolCell) -> SetFit:
 
 def loss(pool: PoolCell, choice: Choice, scores: Scores, wave: int) -> tuple[float, SetFit | None]:
     """The q of a wave that is on, from the fit without it, and that fit."""
-    without = switched(choice, wave, scores.starts[wave])
-    fit = fit_set(pool, without) if without.on.any() else None
+    fit = fit_without(pool, choice, wave)
     return (scores.of_change(wave, fit.choice.nll - choice.nll) if fit else np.inf), fit
 
 
@@ -72,36 +72,64 @@ def _with_next_wave(
     return None
 
 
-def _without_weak_waves(pool: PoolCell, fit: SetFit, least: float) -> SetFit:
-    """The fit that is left when no wave can be dropped for less than the threshold."""
+def _without_weak_waves(pool: PoolCell, fit: SetFit, least: float, *, thorough: bool) -> SetFit:
+    """The fit that is left when no wave can be dropped for less than the threshold.
+
+    A `thorough` look doubts every wave that may be ambiguous, however strong it seems.
+    """
     scores = score_waves(pool, fit, candidates=False)
-    doubted = np.flatnonzero(fit.choice.on & ~pool.kept & (scores.q < _DOUBTFUL * least))
-    for wave in doubted[np.argsort(scores.q[doubted])][:_MOST_DOUBTED]:
+    free = np.flatnonzero(fit.choice.on & ~pool.kept)
+    free = free[np.argsort(scores.q[free])]
+    weakest = free[scores.q[free] < _DOUBTFUL * least][:_MOST_DOUBTED]
+    for wave in dict.fromkeys([*weakest, *free[pool.real[free] & thorough]]):
         q, smaller = loss(pool, fit.choice, scores, wave)
         if smaller and q < least:
-            return _without_weak_waves(pool, smaller, least)
+            return _without_weak_waves(pool, smaller, least, thorough=thorough)
     return fit
 
 
-def search_waves(pool: PoolCell, least: float, seed: Sequence[int]) -> tuple[Choice, Scores]:
+def _reconsidered(pool: PoolCell, fit: SetFit, scores: Scores, least: float) -> SetFit | None:
+    """A better fit than one that no single step improves; None if none is found.
+
+    Random starts may find a lower minimum of the same waves. Or false waves stand in for a true one
+    whose gradient is small, as at a phase of 90°. Then they go once that has joined in a new fit.
+    """
+    choice = fit.choice
+    wider = choice.on.copy()
+    for merits in (excesses(pool, fit), scores.q * ~choice.on):
+        best = np.argsort(-merits)[:_RECONSIDERED]
+        wider[best[merits[best] > 0]] = True
+    inflation = np.median(scores.inflation[choice.on])
+    for on in (choice.on, wider):
+        if found := from_random_starts(pool, on, choice.shares):
+            found = _without_weak_waves(pool, found, least, thorough=True)
+            added = found.choice.on.sum() - choice.on.sum()
+            if 2 * (choice.nll - found.choice.nll) / inflation > least * added + _LOWER:
+                return found
+    return None
+
+
+def search_waves(pool: PoolCell, least: float) -> tuple[Choice, Scores]:
     """The waves of a cell at the threshold `least`, and the scores of all at that fit."""
     fit = _first_fit(pool)
     seen: set[bytes] = set()  # the sets that an addition has led to, so that none comes twice
+    turns = 0
     while True:
         scores = score_waves(pool, fit)
-        better = _with_next_wave(pool, fit, scores, least, seen)
-        if better is None:
-            better = from_random_starts(pool, fit, seed)
-            if better is None or better.choice.nll > fit.choice.nll - _LOWER:
-                return fit.choice, scores
+        if larger := _with_next_wave(pool, fit, scores, least, seen):
+            fit = _without_weak_waves(pool, larger, least, thorough=False)
+        elif turns < _MOST_TURNS and (better := _reconsidered(pool, fit, scores, least)):
+            fit = better
             seen.clear()
-        fit = _without_weak_waves(pool, better, least)
+            turns += 1
+        else:
+            return fit.choice, scores
 
 
 def confirmed(pool: PoolCell, choice: Choice, scores: Scores, least: float) -> Floats:
-    """The q (wave,) of the scores, with that of each weak wave that is on from a fit without it."""
+    """The q (wave,) of the scores, with that of each doubtful wave from a fit without it."""
     q = scores.q.copy()
-    for wave in np.flatnonzero(choice.on & (q < _EXACT * least)).tolist():
+    for wave in np.flatnonzero(choice.on & ((q < _EXACT * least) | pool.real)).tolist():
         exact, fit = loss(pool, choice, scores, wave)
         if fit:
             q[wave] = exact

@@ -81,9 +81,9 @@ def _pool(job: SelectionJob, number: int, parts: Parts, memory: float) -> PoolCe
     if refusal:
         raise Unfittable(*refusal)
     cell = Cell(names, cells.waves.sectors_of(names), list, list, list)
-    pool = pool_cell(
-        events, cell, job.kept, cells.luminosities, noisy=bool(cells.monte_carlo_errors)
-    )
+    seed = cells.seed, streams.SELECTION_STARTS, number
+    noisy = bool(cells.monte_carlo_errors)
+    pool = pool_cell(events, cell, job.kept, cells.luminosities, seed, noisy=noisy)
     is_open = np.isin(names, cells.empty_cell(number).waves)
     if not is_open.any():
         raise Unfittable("no_waves", "Every wave is below its threshold. Lower one.")
@@ -95,8 +95,7 @@ def search_cell(job: SelectionJob, number: int, parts: Parts, memory: float, pat
     content: dict[str, Any] = {"status": OK, "message": ""}
     try:
         pool = _pool(job, number, parts, memory)
-        seed = job.cells.seed, streams.SELECTION_STARTS, number
-        choice, scores = search_waves(pool, job.threshold, seed)
+        choice, scores = search_waves(pool, job.threshold)
     except Unfittable as failure:
         content["status"], content["message"] = failure.args
         if content["status"] == "too_large":

@@ -19,6 +19,7 @@ import argand
 from argand.physics.trees.presets import PRESETS
 
 PIONS = ["1++ 0+ rho(770) pi S", "2++ 1+ rho(770) pi D", "2++ 1+ f2(1270) pi P", "flat"]
+FREED = "1++ 0+ [1--] pi S"
 KAON = 0.493677
 
 
@@ -276,3 +277,35 @@ def tree_results(how, analysis, client):
 @given(REWRITINGS)
 def test_a_decay_tree(how):
     compare(decay_tree, tree_results, how)
+
+
+def selected_and_freed(folder, how):
+    content = three_pions(folder, how)
+    pool = how.shuffled([*PIONS, "0-+ 0+ rho(770) pi P", "1-+ 1- rho(770) pi P"])
+    stage1 = {"mass": {"range": [1.24, 1.4], "bins": 2}, "starts": 4, "steps": {"width": 0.12}}
+    isobar = {"shape": "running_width", "mass": {"start": 0.77}, "width": 0.15, "waves": [FREED]}
+    return {key: content[key] for key in ("reaction", "events", "bootstrap")} | {
+        "selection": {"pool": pool},
+        "stage1": stage1 | {"waves": how.shuffled(["selected", FREED])},
+        "stage2": {"starts": 2, "isobars": {how.name(0): isobar}},
+    }
+
+
+def selected_and_freed_results(how, analysis, client):
+    found, names = Numbers(), [f"{how.name(0)}.mass"]
+    selection = argand.select_waves(analysis, client=client).sortby("wave")
+    found.add("selected", selection["selected"], 0)
+    found.add("significance", selection["significance"], 1 + selection["significance"] / 10)
+    yields = argand.observables.intensity(argand.fit_waves(analysis, client=client), FREED)
+    found.measured("freed", yields["value"].values, yields["error"].values, scale=how.scale)
+    found.fit("isobar", argand.fit_resonances(analysis, client=client), names)
+    replicas = argand.bootstrap(analysis, client=client).sel(parameter=names)
+    found.add("replicas", replicas["replica_value"], 3 * replicas["fit_error"])
+    return found
+
+
+@pytest.mark.slow
+@SEEDED
+@given(REWRITINGS)
+def test_selected_and_freed_waves(how):
+    compare(selected_and_freed, selected_and_freed_results, how)

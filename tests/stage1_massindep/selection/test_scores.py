@@ -21,7 +21,7 @@ def test_scores_are_what_fits_gain_and_lose(rank):
         "2-+ 0+ rho(770) pi P",
     ]
     rng, ranks = np.random.default_rng(rank), {"positive": rank}
-    cell = toy_cell(names, 1.5, 20_000, rng, generated=100_000, ranks=ranks, weakest=3e-3)
+    cell = toy_cell(names, 1.5, 20_000, rng, generated=100_000, ranks=ranks, weakest=1e-3 * rank**2)
     ((psi, weights),), ((accepted, _),) = cell.data(), cell.accepted()
     integral = weighted_products(accepted, np.ones(accepted.shape[-1])) / accepted.shape[-1]
     sizes, size = np.sqrt(np.diag(integral).real), len(names)
@@ -40,6 +40,7 @@ def test_scores_are_what_fits_gain_and_lose(rank):
         np.full(size, sectors_of(names, ranks)[0].rank),
         everywhere,
         ~everywhere,
+        np.ones(1, int),
     )
     start = 40 * np.exp(2j * np.pi * rng.random((size, rank)))
     whole = fit_set(pool, Choice(everywhere, start, np.ones(1), np.inf))

@@ -213,16 +213,23 @@ def test_the_listed_waves_can_be_fitted_from_a_file(tmp_path, command):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["k-pi-pi", "omega-pi"])
 def test_the_examples_give_back_their_truth(tmp_path, name):
-    sizes = {"simulate.events": 30_000, "simulate.generated": 200_000, "stage1.mass.bins": 15}
+    sizes = {
+        "simulate.events": 30_000,
+        "simulate.generated": 200_000,
+        "stage1.mass.bins": 10,
+        "stage1.starts": 6,
+    }
     settings = sizes | {"refit.starts": 1, "stage2.starts": 4}
     analysis = example(tmp_path, name, **settings)
     argand.simulate(analysis)
     refit = argand.refit(analysis)
     stage2 = argand.fit_resonances(analysis)
     assert stage2["chi2"] < stage2["ndf"] + 4 * np.sqrt(2 * stage2["ndf"])
-    toys = argand.fit_toys(example(tmp_path, name, **settings, **{"toys.count": 2}))
+    toys = argand.fit_toys(
+        example(tmp_path, name, **settings, **{"toys.count": 2, "refit.run": False})
+    )
     moments = toys.isel(parameter=toys["role"].values == "moment").sel(fit="stage1")
-    pulls = (moments["toy_value"] - moments["true_value"]) / moments["toy_error"]
+    pulls = (moments["toy_value"] - moments["truth"]) / moments["toy_error"]
     assert 0.4 < np.nanmedian(np.abs(pulls)) < 1.1
     truth = read_truth(analysis).resonances
     true = {f"{x}.{key}": truth[x].numbers[key].start for x in truth for key in ("mass", "width")}

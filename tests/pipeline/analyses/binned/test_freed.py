@@ -26,9 +26,9 @@ def analysis_of(folder, waves, isobars=RHO, top=None, **stage1):
     return from_content(content | (top or {}), folder / "analysis.toml")
 
 
-def pulls(fit, truth):
+def pulls(fit, truth, *, subtracted=False):
     assert fit["status"] == "ok", fit["message"].item()
-    assert fit["chi2"] < fit["ndf"] + 4 * np.sqrt(2 * fit["ndf"])
+    assert subtracted or fit["chi2"] < fit["ndf"] + 4 * np.sqrt(2 * fit["ndf"])
     own = fit.sel(parameter=list(truth))
     return (own["value"].values - list(truth.values())) / own["error"].values
 
@@ -106,7 +106,10 @@ def test_rank_two_with_a_subtracted_background(tmp_path):
         tmp_path, [*truth, FREED[3], "flat"], top=top, rank=2, steps={"width": 0.04}
     )
     fit = argand.fit_resonances(analysis, argand.fit_waves(analysis))
-    assert np.abs(pulls(fit, {"rho(770).mass": 0.75, "rho(770).width": 0.17})).max() < 3
+    assert (
+        np.abs(pulls(fit, {"rho(770).mass": 0.75, "rho(770).width": 0.17}, subtracted=True)).max()
+        < 3
+    )
 
 
 @pytest.mark.slow

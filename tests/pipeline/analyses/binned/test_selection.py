@@ -187,7 +187,6 @@ def test_compass_events_keep_the_a1_and_the_a2_and_give_the_rho(tmp_path, outsid
     selection = argand.select_waves(analysis)
     assert {A1, A2} <= set(chosen(selection))
     fit = argand.fit_resonances(analysis, argand.fit_waves(analysis))
-    print(argand.describe(selection), argand.describe(fit))
     assert fit["status"] == "ok" and "not acceptance-corrected" in str(argand.describe(fit))
     assert fit["value"].values == pytest.approx([0.77, 0.15], abs=0.015)
 
