@@ -77,7 +77,7 @@ def test_every_shown_amplitude_has_its_modes_fixed(tmp_path):
     assert 0.6 < np.median(spread / steps["intensity_error"].values) < 1.5
     assert (replicas["error"] / replicas["fit_error"]).values == pytest.approx(1, abs=0.6)
     scan = argand.profile(analysis, "rho(770).mass", points=3)
-    assert scan["upper"] == pytest.approx(scan["error"], rel=0.05)
+    assert float(scan["upper"]) == pytest.approx(float(scan["error"]), rel=0.05)
     accepted = np.load(tmp_path / "accepted.npz")
     weights = argand.event_weights(analysis, waves, accepted["beam"], accepted["final"])
     assert weights.sum() == pytest.approx(waves["data_events"].item(), rel=1e-3)
