@@ -1,6 +1,5 @@
 """Colours, labels and axes that all plots share."""
 
-import re
 from io import BytesIO
 from math import ceil
 from typing import Any, Literal, TypeAlias
@@ -14,8 +13,8 @@ from matplotlib.patches import StepPatch
 from argand.arrays import Floats
 from argand.datasets.acceptance import is_corrected
 from argand.datasets.spin_density import ANY_TPRIME
+from argand.datasets.typesetting import pieces
 from argand.fitting.pulls import histogram_pulls
-from argand.physics.trees.freed import freed_label
 
 # Axes in a list, in nested lists, or in the array that `Figure.subplots` returns.
 AxesGrid: TypeAlias = Any
@@ -29,33 +28,24 @@ ARGAND_ERRORS: dict[str, Any] = {"fmt": "none", "color": "0.6", "elinewidth": 0.
 NONRESONANT = "#2ca02c"
 COLOURS = "#1f5fbf", "#17becf", "#9467bd", "#ff7f0e", "#8c564b", "#e377c2", "#7f7f7f", "#bcbd22"
 
-_ISOBARS = {
-    "[pipi]S": r"[\pi\pi]_S",
-    "rho(770)": r"\rho(770)",
-    "rho3(1690)": r"\rho_3(1690)",
-    "f0(980)": "f_0(980)",
-    "f0(1500)": "f_0(1500)",
-    "f2(1270)": "f_2(1270)",
-}
-
 
 def literal(text: str) -> str:
     """The user's text, which Matplotlib must not read as mathematics."""
     return text.replace("$", r"\$")
 
 
+def typeset(name: str) -> str:
+    """The name of a particle, wave or parameter as papers print it; any other name as it is."""
+    if "\\" in name or "$" in name:  # beside maths, Matplotlib would read these too
+        text = literal(name)
+    else:
+        text = "".join(f"${x.text}$" if x.is_maths else x.text for x in pieces(name))
+    return f" {text}" if text.startswith("_") else text  # a legend drops what begins with _
+
+
 def wave_label(name: str) -> str:
-    """A 3π wave as papers print it; any other name as it is."""
-    match = re.fullmatch(r"(\d+)([+-]{2}) (\d+)([+-]) (\S+) pi ([A-Z])", name)
-    if not match:
-        return literal(name)
-    J, PC, M, reflectivity, isobar, L = match.groups()
-    typeset = _ISOBARS.get(isobar)
-    if freed_label(name):
-        typeset = f"[{isobar[1]}^{{{isobar[2:-1]}}}]"
-    if not typeset:
-        return literal(name)
-    return rf"${J}^{{{PC}}}\,{M}^{{{reflectivity}}}\,{typeset}\,\pi\,{L}$"
+    """A wave as papers print it; any other name as it is."""
+    return typeset(name)
 
 
 def tprime_label(data: xr.Dataset) -> str:

@@ -1,0 +1,103 @@
+"""Names and text as LaTeX and as HTML. Names are typeset, and all else is escaped."""
+
+import re
+import unicodedata
+from html import escape
+
+from argand.datasets.typesetting import pieces
+
+_GREEK = {
+    letter: unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+    for letter in "αβγδεζηθικλμνξπρστυφχψω"
+}
+_GREEK |= {letter: _GREEK[letter.lower()].capitalize() for letter in "ΓΔΘΛΞΠΣΥΦΨΩ"}
+_SIGNS = {"→": "to", "±": "pm", "×": "times", "·": "cdot", "≤": "leq", "≥": "geq", "≈": "approx"}
+_COMMANDS = _GREEK | _SIGNS | {"ℓ": "ell", "√": "surd", "∞": "infty"}
+_RAISED = dict(zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "0123456789+-", strict=True))
+_LOWERED = dict(zip("₀₁₂₃₄₅₆₇₈₉₊₋", "0123456789+-", strict=True))
+_LATEX = (
+    {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "`": r"\`{}",
+        "[": "{[}",
+        "]": "{]}",
+        "*": "{*}",
+        "−": "$-$",
+        "′": "$'$",
+        "°": r"$^\circ$",
+        "µ": r"$\mu$",
+    }
+    | {sign: "\\" + sign for sign in "&%$#_{}"}
+    | {sign: f"$\\{command}$" for sign, command in _COMMANDS.items()}
+    | {sign: f"$^{{{plain}}}$" for sign, plain in _RAISED.items()}
+    | {sign: f"$_{{{plain}}}$" for sign, plain in _LOWERED.items()}
+)
+# What pdfLaTeX reads without a package, beside ASCII: these, and ASCII letters with these accents.
+_READABLE = "ßæÆœŒøØłŁ–—‘’“”…"
+_ACCENTS = dict(
+    zip("\u0300\u0301\u0302\u0303\u0304\u0308\u030a\u030c\u0327", "`'^~=\"rvc", strict=True)
+)
+
+_HTML = {f"\\{command}": sign for sign, command in _COMMANDS.items()} | {
+    r"\to": " → ",
+    r"\prime": "′",
+    r"\,": "\u202f",
+    "-": "−",
+    " ": "",
+}
+_TAGS = {
+    "^{": ("<sup>", "</sup>"),
+    "_{": ("<sub>", "</sub>"),
+    r"\overline{": ('<span style="text-decoration:overline">', "</span>"),
+}
+
+
+def _latex_character(character: str) -> str:
+    """One character for pdfLaTeX. One that it cannot print is given by its Unicode number."""
+    if character in _LATEX:
+        return _LATEX[character]
+    if character.isspace():
+        return " "
+    if character in _READABLE or (character.isascii() and character.isprintable()):
+        return character
+    letter, *accents = unicodedata.normalize("NFD", character)
+    if letter.isascii() and letter.isalpha() and len(accents) == 1 and accents[0] in _ACCENTS:
+        return f"\\{_ACCENTS[accents[0]]}{{{letter}}}"
+    return f"{{[}}U+{ord(character):04X}{{]}}"
+
+
+def latex_text(text: str) -> str:
+    """Text that LaTeX prints as it is, without any package."""
+    escaped = "".join(map(_latex_character, unicodedata.normalize("NFC", text)))
+    return re.sub("-(?=-)", "-{}", escaped)  # two hyphens are no dash
+
+
+def latex(name: str) -> str:
+    """A name for LaTeX's text mode."""
+    return "".join(f"${x.text}$" if x.is_maths else latex_text(x.text) for x in pieces(name))
+
+
+def _html_maths(maths: str) -> str:
+    """The HTML of the little LaTeX that names are made of."""
+    parts, closing = [], []
+    for token in re.findall(r"(?:\\[A-Za-z]+|[_^])\{|\\[A-Za-z]+|\\,|.", maths):
+        if token.endswith("{"):
+            start, end = _TAGS.get(token, ("", ""))
+            parts.append(start)
+            closing.append(end)
+        elif token == "}":
+            parts.append(closing.pop())
+        else:
+            sign = _HTML.get(token, token)
+            parts.append(f"<i>{sign}</i>" if sign.isalpha() else escape(sign))
+    return "".join(parts).replace("</i><i>", "").replace("<sup>′</sup>", "′")
+
+
+def html(name: str) -> str:
+    """A name as HTML."""
+    return "".join(_html_maths(x.text) if x.is_maths else escape(x.text) for x in pieces(name))
