@@ -27,12 +27,14 @@ class Contents:
     values : (x, y), between the `edges` of both axes.
     polygons : for a TH2Poly, the number (x, y) of the bin that covers each cell, counted from 1.
     slanted : whether some polygon has a side that the grid can only approximate.
+    errors : (x, y) of the values, if the file stores any.
     """
 
     values: Floats
     edges: Sequence[Floats]
     polygons: Ints | None = None
     slanted: bool = False
+    errors: Floats | None = None
 
     @property
     def bins(self) -> Ints:
@@ -45,14 +47,22 @@ class Contents:
 def _plain(histogram: Any) -> Contents:
     """The contents of a TH2 or a TProfile2D."""
     edges = [np.asarray(histogram.axis(i).edges(), float) for i in (0, 1)]
-    return Contents(np.asarray(histogram.values(), float), edges)
+    has_errors = histogram.classname == "TProfile2D" or len(histogram.member("fSumw2")) > 0
+    with np.errstate(all="ignore"):
+        errors = np.asarray(histogram.errors(), float) if has_errors else None
+    return Contents(np.asarray(histogram.values(), float), edges, errors=errors)
 
 
 def _efficiency(efficiency: Any) -> Contents:
     """The passed over the total events, which is NaN where there are none."""
     passed = _plain(efficiency.member("fPassedHistogram"))
     total = _plain(efficiency.member("fTotalHistogram"))
-    return Contents(passed.values / np.where(total.values != 0, total.values, np.nan), total.edges)
+    events = np.where(total.values != 0, total.values, np.nan)
+    ratio = passed.values / events
+    # The binomial variance, which for weighted events needs their summed squares.
+    of_passed, of_total = (x.values if x.errors is None else x.errors**2 for x in (passed, total))
+    variance = ((1 - 2 * ratio) * of_passed + ratio**2 * of_total) / events**2
+    return Contents(ratio, total.edges, errors=np.sqrt(np.maximum(variance, 0)))
 
 
 def _outlines(shape: Any) -> list[Floats]:
@@ -168,4 +178,7 @@ def read_histogram(path: Path, name: str | None) -> Contents:
         raise DataError(
             f"{path}: values needs the shape (x, y), between rising x_edges and y_edges."
         )
-    return Contents(values, edges)
+    errors = next(read_npz(path, ["values"], ["errors"], _MOST_ROWS)).get("errors")
+    if errors is not None and errors.shape != values.shape:
+        raise DataError(f"{path}: errors needs the shape of values, {values.shape}.")
+    return Contents(values, edges, errors=errors)

@@ -8,7 +8,7 @@ import xarray as xr
 from argand.arrays import Bools
 
 # Long lists, which stay in the store unless a whole table is asked for.
-DETAILS = "nonresonant", "wave_coupling", "knot", "slope", "ratio"
+DETAILS = "nonresonant", "wave_coupling", "knot", "knot_difference", "slope", "ratio"
 # What the first release put around the user's names.
 _FORMER_NAMES = {
     "wave_coupling": r".*\.(coupling\[\d+(, \d+)?\]|branching)\.(re|im)",

@@ -11,6 +11,7 @@ from argand.fitting.parameters import Parameter
 from argand.physics.dalitz.isobar import Radial
 from argand.physics.lineshapes.channel import Channel
 from argand.physics.lineshapes.registry import Shape
+from argand.stage1_massindep.dalitz.differences import make_difference
 from argand.stage1_massindep.dalitz.fractions import Fractions
 from argand.stage1_massindep.dalitz.model import DalitzModel
 from argand.stage1_massindep.dalitz.terms import BinnedTerm, IsobarTerm, Term, is_reference
@@ -47,10 +48,14 @@ def _as_fitted(term: Term, values: Mapping[str, float], model: Model) -> Term:
         return starting_at(parameter, values, stage1_name(parameter.name, model.parameters.names))
 
     name = stage1_name(term.name, [component.name for component in model.components])
+    if term.difference:
+        parameters = [moved(p) for p in term.difference.parameters]
+        term = replace(term, difference=replace(term.difference, parameters=parameters))
     if isinstance(term, BinnedTerm):
         return replace(term, name=name, parameters=[moved(p) for p in term.parameters])
     first, second = term.coupling
     shape = {key: moved(p) for key, p in term.shape.items()}
+    term = replace(term, resolution=moved(term.resolution) if term.resolution else None)
     return replace(term, name=name, coupling=(moved(first), moved(second)), shape=shape)
 
 
@@ -59,7 +64,9 @@ def _part(wave: BinnedTerm, knots: slice, support: tuple[float, float], label: s
     count = len(wave.knots.s)
     parameters = [*wave.parameters[:count][knots], *wave.parameters[count:][knots]]
     part = replace(wave.knots, s=wave.knots.s[knots], support=support)
-    return replace(wave, name=f"{wave.name} {label}", knots=part, parameters=parameters)
+    difference = wave.difference.of_knots(knots) if wave.difference else None
+    name = f"{wave.name} {label}"
+    return replace(wave, name=name, knots=part, parameters=parameters, difference=difference)
 
 
 def _split(wave: BinnedTerm, in_range: Bools) -> tuple[tuple[float, float], list[BinnedTerm]]:
@@ -80,7 +87,10 @@ def _split(wave: BinnedTerm, in_range: Bools) -> tuple[tuple[float, float], list
 def _model_terms(
     model: Model, values: Mapping[str, float], wave: BinnedTerm, window: tuple[float, float]
 ) -> list[Term]:
-    """An isobar for each component of the stage-2 `model`, at its fitted `values`."""
+    """An isobar for each component of the stage-2 `model`, at its fitted `values`.
+
+    If the wave differs between the charges, so does each of these.
+    """
     couplings = [starting_at(p, values) for p in model.parameters.members[model.shared_size :]]
     terms: list[Term] = []
     for component, re, im in zip(model.components, couplings[::2], couplings[1::2], strict=True):
@@ -88,7 +98,12 @@ def _model_terms(
         if np.isfinite(window).any():
             radial = replace(radial, shape=_Windowed(radial.shape, *window))
         shape = {key: starting_at(p, values) for key, p in component.parameters.items()}
-        terms.append(IsobarTerm(component.name, radial, (re, im), False, shape, in_wave=True))
+        term = IsobarTerm(component.name, radial, (re, im), False, shape, in_wave=True)
+        if wave.difference:
+            names = [f"{component.name}.delta_{part}" for part in ("re", "im")]
+            parameters = [Parameter(name, 0.0, role="difference") for name in names]
+            term = replace(term, difference=make_difference(parameters, wave.difference.key))
+        terms.append(term)
     return terms
 
 
@@ -98,7 +113,7 @@ def _with_reference(amplitude: DalitzModel) -> DalitzModel:
     if any(is_reference(term) for term in terms):
         return amplitude
     start = np.array([p.start for p in amplitude.parameters])
-    fractions = np.diag(Fractions(amplitude)(start))
+    fractions = Fractions(amplitude).of_terms(start)
     isobars = {i: term for i, term in enumerate(terms) if isinstance(term, IsobarTerm)}
     strongest = max(isobars, key=lambda i: fractions[i])
     first, second = (replace(p, free=False) for p in isobars[strongest].coupling)

@@ -10,8 +10,18 @@ import numpy as np
 from argand.arrays import Bools, Floats
 
 # Of a resonance's shape; of a nonresonant term in one wave; of a Dalitz term's coupling; of a
-# component's coupling to a wave in stage 2; of a binned wave's knot; of a sample's mixture.
-Role = Literal["shape", "nonresonant", "coupling", "wave_coupling", "knot", "share"]
+# component's coupling to a wave in stage 2; of a binned wave's knot; of a sample's mixture; of the
+# difference of a Dalitz term's coupling between the charges, and of that of a knot.
+Role = Literal[
+    "shape",
+    "nonresonant",
+    "coupling",
+    "wave_coupling",
+    "knot",
+    "share",
+    "difference",
+    "knot_difference",
+]
 AT_A_LIMIT = "is at a limit"
 # A parameter is at a limit if it is nearer to it than the sum of these two parts.
 _OF_THE_LIMIT = 1e-6

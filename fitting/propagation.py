@@ -3,7 +3,7 @@
 A covariance of T (n, r) is a real matrix over `as_real(T)`: Re and Im of T[0, 0], of T[0, 1], ….
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.linalg import null_space
@@ -113,6 +113,18 @@ def phase_variance(rho: Complexes, real: Floats, imag: Floats, mixed: Floats) ->
     return np.maximum(total, 0) / np.where(rho == 0, np.nan, np.abs(rho) ** 4)
 
 
+def _one_sigma_changes(
+    function: Callable[[Floats], Floats], x: Floats, covariance: Floats
+) -> Iterator[Floats]:
+    """The linear change of the function along each of the covariance's axes, by one σ."""
+    scale, eigenvalues, axes = correlation_axes(covariance)
+    one_sigma = (scale[:, None] * axes * np.sqrt(np.maximum(eigenvalues, 0))).T
+    steps = _DIFFERENCE_STEP * one_sigma[eigenvalues > _LEAST_EIGENVALUE]
+    steps[:, np.diag(covariance) == 0] = 0  # rounding must not move a fixed parameter
+    for step in steps:
+        yield (function(x + step) - function(x - step)) / (2 * _DIFFERENCE_STEP)
+
+
 def propagate(
     function: Callable[[Floats], Floats], x: Floats, covariance: Floats
 ) -> tuple[Floats, Floats]:
@@ -120,12 +132,18 @@ def propagate(
     value = function(x)
     if not np.isfinite(covariance).all():
         return value, np.full(value.shape, np.nan)
-    scale, eigenvalues, axes = correlation_axes(covariance)
-    one_sigma = (scale[:, None] * axes * np.sqrt(np.maximum(eigenvalues, 0))).T
-    steps = _DIFFERENCE_STEP * one_sigma[eigenvalues > _LEAST_EIGENVALUE]
-    steps[:, np.diag(covariance) == 0] = 0  # rounding must not move a fixed parameter
     variance = np.zeros(value.shape)
-    for step in steps:
-        change = (function(x + step) - function(x - step)) / (2 * _DIFFERENCE_STEP)
+    for change in _one_sigma_changes(function, x, covariance):
         variance = variance + change**2
     return value, np.sqrt(variance)
+
+
+def propagate_covariance(
+    function: Callable[[Floats], Floats], x: Floats, covariance: Floats
+) -> tuple[Floats, Floats]:
+    """function(x), and the covariance of any two of its elements, which has its shape twice."""
+    value = function(x)
+    if not np.isfinite(covariance).all():
+        return value, np.full(value.shape * 2, np.nan)
+    changes = np.reshape(list(_one_sigma_changes(function, x, covariance)), (-1, *value.shape))
+    return value, np.tensordot(changes, changes, (0, 0))

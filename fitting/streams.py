@@ -21,3 +21,4 @@ REFIT_STARTS = 12  # the random starts of a fit of stage 2's model to the events
 STUDY_TOYS = 13  # the toys that are simulated from a fit
 COMPARISON_TOYS = 14  # the noise on stage 2's input, in the toys that calibrate a comparison
 SELECTION_STARTS = 15  # the random starts that check a selection of waves
+REPLICA_MAPS = 16  # the samples behind the maps of a Dalitz fit, and the bins of its histograms

@@ -12,7 +12,8 @@ from argand.stage1_massindep.dalitz.detector import Detector
 from argand.stage1_massindep.dalitz.histogram import Histogram
 from argand.stage1_massindep.dalitz.model import DalitzModel
 from argand.stage1_massindep.dalitz.region import Region
-from argand.stage1_massindep.dalitz.sparse import apply
+from argand.stage1_massindep.dalitz.charge_maps import ByCharge
+from argand.physics.dalitz.charges import CHARGES, with_charge
 
 Density = Callable[[Floats], Floats]
 
@@ -23,36 +24,34 @@ _SURPLUS_POINTS = 30
 
 
 def draw_points(region: Region, density: Density, size: int, rng: np.random.Generator) -> Floats:
-    """Draw exactly `size` points (2, size) in the region, which follow the `density`."""
+    """Draw exactly `size` points (2 or 3, size) in the region, which follow the `density`."""
     decay = region.decay
+    shape = density.maps[0] if isinstance(density, ByCharge) else density
 
     def propose(count: int) -> tuple[Floats, Floats]:
-        if isinstance(density, Histogram) and density.square:  # singular in the plain plot
-            points, area = from_square(decay, density.pairs[0], rng.random((2, count)))
+        if isinstance(shape, Histogram) and shape.square:  # singular in the plain plot
+            points, area = from_square(decay, shape.pairs[0], rng.random((2, count)))
         else:
             points = decay.generate(count, rng)
             area = np.ones(count)
+        if region.charged:
+            points = with_charge(points, rng.choice(CHARGES, count))
         return points.T, density(points) * area * region.contains(points)
 
     _, weights = propose(_PILOT_POINTS)
     mean = weights.mean()
-    events = np.empty((0, 2))
+    events = np.empty((0, region.rows))
     while len(events) < size:
         wanted = _SURPLUS_FACTOR * (size - len(events)) + _SURPLUS_POINTS
         events = np.concatenate([events, thin(propose, wanted / mean, rng)])
     return rng.permutation(events)[:size].T
 
 
-def _intensity(model: DalitzModel, table: Complexes, mode: int, points: Floats) -> Floats:
-    """|M|² of a mode at the points (2, n), where `table` holds the model at its parameters."""
-    return np.abs(apply(model.matrix(points, mode), table)) ** 2
-
-
 def _densities(model: DalitzModel, table: Complexes, detector: Detector) -> list[Density]:
     """The observed density of each of a sample's modes, and then of each of its backgrounds."""
 
     def signal(mode: int, points: Floats) -> Floats:
-        return _intensity(model, table, mode, points) * detector.efficiency(points)
+        return model.intensity(table, points, mode) * detector.efficiency(points)
 
     return [*(partial(signal, mode) for mode in detector.modes), *detector.backgrounds.values()]
 
@@ -68,13 +67,11 @@ def draw_events(
     cumulative = np.cumsum(shares, axis=0)
     kinds = (rng.random(shares.shape[1]) * cumulative[-1] > cumulative).sum(axis=0)
     accepted = detector.accepted
-    points = np.empty((2, len(kinds)))
+    points = np.empty((detector.region.rows, len(kinds)))
     for kind, density in enumerate(_densities(model, table, detector)):
         count = int((kinds == kind).sum())
         if accepted and kind < len(detector.modes):
-            weights = accepted.weights * _intensity(
-                model, table, detector.modes[kind], accepted.points
-            )
+            weights = accepted.weights * model.intensity(table, accepted.points, detector.modes[kind])
             rows = rng.choice(len(weights), count, p=weights / weights.sum())
             points[:, kinds == kind] = accepted.points[:, rows]
         else:

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from argand.arrays import Floats, Ints
+from argand.datasets.samples import labelled
 from argand.datasets.spin_density import OK
 from argand.fitting.verdict import RIVAL
 
@@ -72,3 +73,19 @@ def mode_sums(result: xr.Dataset, fractions: Floats) -> dict[str, float]:
     """For each mode of a Dalitz result, the sum of the `fractions` of its components."""
     modes = result["mode"].values
     return {mode: fractions @ (modes == mode) for mode in dict.fromkeys(modes)}
+
+
+def named_asymmetries(result: xr.Dataset) -> dict[str, tuple[float, float]]:
+    """The value and error of each CP asymmetry that can differ from 0, by its name in a study."""
+    differs = result["cp_differs"].values
+    names = [f"{name}.cp_asymmetry" for name in result["component"].values[differs]]
+    modes = result["cp_mode"].values if "cp_mode" in result.coords else [""]
+    names += [labelled(mode, "overall_cp_asymmetry") for mode in modes]
+    columns = []
+    for suffix in ("", "_error"):
+        if f"cp_asymmetry{suffix}" in result:
+            own, overall = (result[f"{x}cp_asymmetry{suffix}"].values for x in ("", "overall_"))
+            columns.append(np.append(own[differs], overall).tolist())
+        else:
+            columns.append([np.nan] * len(names))
+    return dict(zip(names, zip(*columns, strict=True), strict=True))

@@ -1,6 +1,7 @@
 """The kinematics of a Dalitz plot.
 
 Daughters count from 0 here. A set of points is an array (2, n) of m12² and m13² in GeV².
+It may have a third row, for the parent's charge.
 """
 
 from dataclasses import dataclass
@@ -74,7 +75,7 @@ class Decay:
 
     def fold(self, points: Floats) -> Floats:
         """Of the points that identical daughters make equivalent, that of the least m12²."""
-        folded = points
+        folded = points[:2]
         for p in self.exchanges[1:]:
             other = self.exchange(points, p)
             is_lower = other[0] + _TIE_BREAK * other[1] < folded[0] + _TIE_BREAK * folded[1]
@@ -136,7 +137,7 @@ class Decay:
     def inside(self, points: Floats, margin: float = 0.0) -> Bools:
         """Whether each point lies in the plot, or at most `margin` (GeV²) off it."""
         found = np.zeros(points.shape[1], bool)
-        m12_squared, m13_squared = points
+        m12_squared, m13_squared = points[:2]
         # The margin is taken along either axis, since the boundary runs parallel to each in places.
         for s, t, pair in ((m12_squared, m13_squared, (0, 1)), (m13_squared, m12_squared, (0, 2))):
             first, last = self.limits(pair)

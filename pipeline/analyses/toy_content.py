@@ -66,6 +66,10 @@ def _numbers(analysis: Analysis, content: Content) -> Iterator[_Number]:
     for group, name, table in tables:
         if isinstance(table, dict):
             yield from (_Number(group, f"{name}.{key}", table, key) for key in table)
+    for name in content.get("resolution", {}):
+        yield _Number("stage1", f"{name}.resolution", content["resolution"], name)
+    for name, table in content.get("cp", {}).get("differences", {}).items():
+        yield from (_Number("stage1", f"{name}.delta_{key}", table, key) for key in table)
     yield from _shares(content)
 
 

@@ -392,6 +392,9 @@ class Bootstrap(Table):
 
     replicas: Annotated[int, Field(ge=2, le=100_000)] = 100
     """How many times the events are reweighted, and both stages refitted."""
+    maps: bool = False
+    """With `true`, each replica of a Dalitz fit has its own efficiency and backgrounds: the samples
+    of kernel estimates and polynomials are reweighted too, and histograms vary by their errors."""
 
 
 class Refit(Table):

@@ -27,6 +27,7 @@ from argand.config.common import (
     one_message,
     shorthand,
 )
+from argand.config.dalitz_cp import Asymmetry, Cp
 from argand.physics.dalitz.conventions import Frame, Normalisation, SpinFactor, VirtualPoles
 from argand.physics.dalitz.knots import Ends, Interpolation
 
@@ -104,7 +105,17 @@ class Coupling(Table):
         return self
 
 
-class Isobar(Coupling, Shaped):
+class Radii(Table):
+    """The radii of one resonance's barrier factors."""
+
+    resonance_radius: Positive | None = None
+    """The radius in its own decay and in its running width, in 1/GeV. By default it is that of
+    `[reaction]`."""
+    parent_radius: Positive | None = None
+    """The radius in the parent's decay to it, in 1/GeV. By default it is that of `[reaction]`."""
+
+
+class Isobar(Coupling, Radii, Shaped):
     """A component with a line shape, such as a resonance in one pair of daughters.
 
     All further keys are the parameters of that shape, like `mass`.
@@ -125,6 +136,9 @@ class Isobar(Coupling, Shaped):
     share: dict[str, str] = {}
     """Takes parameters from other components, as in `{mass = "K*(892)+"}`. Both then have one and
     the same, which only the other component gives."""
+    coherent: bool = True
+    """With `false`, it interferes with no other component, as a long-lived state does not. Its
+    coupling then has no phase."""
 
     @model_validator(mode="after")
     def _has_daughters(self) -> Self:
@@ -203,6 +217,7 @@ Component = Annotated[
 
 Axis = Literal["m12_sq", "m13_sq", "m23_sq"]
 HistogramRow = Annotated[list[float], Field(min_length=1)]
+CHARGE_KEYS = {"asymmetry", "by_charge", "negative"}
 _KEYS_OF_MAP_SHAPE = {
     "polynomial": {"shape", "sample"},
     "monte_carlo": {"shape"},
@@ -242,11 +257,20 @@ class Map(Shaped):
     """Whether the vetoes and the edge cut were applied when the histogram was filled. With `true`,
     each bin is divided by the part of its area that they leave. By default, a background from a
     file counts as vetoed if the bins that lie wholly in vetoes are empty."""
+    asymmetry: Asymmetry | None = None
+    """With `[cp]`: the asymmetry of the map's integral between the charges, which is taken as
+    exact. By default it is what `by_charge` or `negative` give, and else 0."""
+    by_charge: bool = False
+    """With `[cp]`, for a map from events: `true` makes one for each charge, from the events'
+    column `cp.charge`. Their sizes are in the ratio of those events' summed weights."""
+    negative: "Map | None" = None
+    """With `[cp]`, for a histogram or a given polynomial: the map of the negative charge. This one
+    is then that of the positive charge, and the two keep their relative size."""
 
     @model_validator(mode="after")
     def _keys_suit_the_shape(self) -> Self:
         given = self.model_fields_set & Map.model_fields.keys()
-        unused = given - _KEYS_OF_MAP_SHAPE[self.shape]
+        unused = given - _KEYS_OF_MAP_SHAPE[self.shape] - CHARGE_KEYS
         if unused:
             raise ValueError(f'shape = "{self.shape}" has no use for {min(unused)}')
         if self.shape == "kernel" and not self.sample:
@@ -257,6 +281,18 @@ class Map(Shaped):
         has_one_axis_twice = self.axes is not None and len(set(self.axes)) == 1
         if len(row_lengths) > 1 or has_one_axis_twice:
             raise ValueError("the rows of values need one length, and the two axes must differ")
+        return self
+
+    @model_validator(mode="after")
+    def _charges_suit_the_shape(self) -> Self:
+        is_from_events = self.sample is not None or self.shape == "monte_carlo"
+        if self.by_charge and not is_from_events:
+            raise ValueError("by_charge is for a map from events. Give the other map as negative")
+        other = self.negative
+        if other and (is_from_events or other.sample):
+            raise ValueError("negative is not for a map from events. Set by_charge = true")
+        if other and (other.shape != self.shape or other.model_fields_set & CHARGE_KEYS):
+            raise ValueError(f'negative must be a plain map with shape = "{self.shape}" too')
         return self
 
 
@@ -438,11 +474,13 @@ class ModelBuilding(Table):
     """How many times each smaller model is fitted. The first start is the current fit."""
 
 
-class DalitzResonance(Shaped):
+class DalitzResonance(Radii, Shaped):
     """A resonance in stage 2, whose coupling floats.
 
     All further keys are the parameters of its line shape, like `mass`.
     """
+
+    model_config = Shaped.model_config
 
     shape: str = "breit_wigner"
     """The name of a built-in line shape, or of one from a plugin."""
@@ -535,6 +573,11 @@ class DalitzConfig(Common):
     """The efficiency. Without this table it comes from any `accepted` events, or else is flat."""
     background: Background | None = None
     """The background. Without this table, all events are signal."""
+    resolution: dict[str, Number] = {}
+    """The σ in GeV of the Gaussian mass resolution of narrow isobars, by their names. Each may
+    float, like any parameter."""
+    cp: Cp | None = None
+    """Fits both charges of the parent, and gives their asymmetries."""
     coherence: Coherence | None = None
     """Asks for the coherence factor of two modes."""
     moments: LegendreMoments | None = None

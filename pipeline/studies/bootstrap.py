@@ -113,7 +113,10 @@ def _bootstrap(
         values = _both_stages(replicas, fit, config.seed, folder, executor)
     table = replica_table(quantity_table(quantities(waves, fit)), values)
     table.attrs["warnings"] += replicas.warnings
-    return inherit_caveats(table, waves).merge(replicas.variables)
+    table = inherit_caveats(table, waves)
+    for key in table.attrs.keys() & {"warnings", "event_warnings"}:
+        table.attrs[key] = [line for line in table.attrs[key] if line not in replicas.settled]
+    return table.merge(replicas.variables)
 
 
 def run_bootstrap(analysis: Analysis, executor: Executor) -> xr.Dataset:
@@ -122,6 +125,9 @@ def run_bootstrap(analysis: Analysis, executor: Executor) -> xr.Dataset:
         raise analysis.error(
             "stage2.input", "a bootstrap resamples events, and this input has none."
         )
+    table = analysis.config.bootstrap
+    if table and table.maps and analysis.config.reaction.type != "dalitz":
+        raise analysis.error("bootstrap.maps", "only a Dalitz fit has maps. Remove the key.")
     waves, fit = nominal_results(analysis, executor)
     assert waves is not None
     settings = study_settings(analysis, "bootstrap", waves, fit)

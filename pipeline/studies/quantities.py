@@ -9,6 +9,7 @@ import xarray as xr
 
 from argand.datasets.roles import angles_of, roles_of
 from argand.stage1_massindep.dalitz.coherence import ANGLES as COHERENCE_ANGLES
+from argand.stage1_massindep.summaries import named_asymmetries
 from argand.stage2_resfit.spectra import ratio_label
 
 
@@ -63,7 +64,7 @@ def _derived(result: xr.Dataset, variable: str, role: str) -> dict[str, Quantity
 
 
 def _of_dalitz_fit(waves: xr.Dataset, taken: Collection[str]) -> dict[str, Quantity]:
-    """The parameters, fractions and coherence of a Dalitz fit. `taken` names get a prefix."""
+    """The parameters of a Dalitz fit, and what follows from them. `taken` names get a prefix."""
     found = {}
     for name, quantity in _fitted(waves).items():
         label = f"stage1.{name}" if name in taken else name
@@ -73,6 +74,8 @@ def _of_dalitz_fit(waves: xr.Dataset, taken: Collection[str]) -> dict[str, Quant
     if "coherence" in waves:
         for name, quantity in _derived(waves, "coherence", "coherence").items():
             found[f"coherence.{name}"] = quantity._replace(angle=name in COHERENCE_ANGLES)
+    if "cp_asymmetry" in waves:
+        found |= {name: Quantity(*x, "cp_asymmetry") for name, x in named_asymmetries(waves).items()}
     return found
 
 

@@ -15,7 +15,7 @@ from argand.physics.dalitz.breaks import ordered
 from argand.physics.dalitz.decay import PAIRS, Pair
 from argand.physics.dalitz.quadrature import quadrature
 from argand.stage1_massindep.dalitz.model import DalitzModel
-from argand.stage1_massindep.dalitz.sparse import apply
+from argand.stage1_massindep.dalitz.sparse import apply, intensity
 
 ANGLES = "model_phase", "model_phase_region", "phase_minus_region", "phase", "phase_region"
 
@@ -38,9 +38,9 @@ class Coherence:
                 axis = PAIRS.index(ordered(pair))
                 edges[axis] = np.union1d(edges[axis], [low, high])
         points, area = quadrature(model.decay, edges, model.order)
-        self.model = model
+        self.model = model.sharp
         self.areas = [area]
-        self.matrices = [model.matrix(points, mode) for mode in modes]
+        self.matrices = [self.model.matrices(points, mode) for mode in modes]
         if region:
             s = np.array([model.decay.square(points, pair) for pair in pairs])
             self.areas.append(area * ((s > low) & (s < high)).any(axis=0))
@@ -53,8 +53,9 @@ class Coherence:
         `phase` and `rate_ratio` are δ and 𝔅 from outside the fit.
         """
         table = self.model.table(self.model.tabulate(x))
-        first, second = (apply(matrix, table) for matrix in self.matrices)
-        rates = np.array(self.areas) @ np.abs([first, second]).T ** 2  # (plot or region, mode)
+        first, second = (apply(coherent, table) for coherent, *_ in self.matrices)
+        intensities = np.array([intensity(own, table) for own in self.matrices])
+        rates = np.array(self.areas) @ intensities.T  # (plot or region, mode)
         overlap = np.array(self.areas) @ (first.conj() * second) / np.sqrt(rates.prod(axis=1))
         out = {"R": abs(overlap[0]), "model_phase": np.angle(overlap[0], deg=True)}
         if len(overlap) > 1:

@@ -8,6 +8,7 @@ from argand.arrays import Bools, Floats
 from argand.datasets.dalitz_events import DalitzEvents
 from argand.errors import ConfigError
 from argand.fitting.weights import weight_unit
+from argand.stage1_massindep.dalitz.charge_maps import plain_maps
 from argand.stage1_massindep.dalitz.detector import Detector
 from argand.stage1_massindep.dalitz.histogram import Histogram
 from argand.stage1_massindep.dalitz.region import NO_EDGES
@@ -44,10 +45,12 @@ def _unexplained(detector: Detector, points: Floats) -> Bools:
 
 def without_unknown_bins(detector: Detector, data: DalitzEvents) -> DalitzEvents:
     """The data less the events that nothing explains because their efficiency had to be mended."""
-    efficiency = detector.efficiency
-    if not isinstance(efficiency, Histogram) or efficiency.mended is None:
+    lost = np.zeros(len(data.weights), bool)
+    for efficiency in plain_maps(detector.efficiency):
+        if isinstance(efficiency, Histogram) and efficiency.mended is not None:
+            lost |= efficiency.indicator(efficiency.mended)(data.points) > 0
+    if not lost.any():
         return data
-    lost = efficiency.indicator(efficiency.mended)(data.points) > 0
     lost &= _unexplained(detector, data.points)
     if not 0 < lost.mean() <= _MOST_LOST:
         return data

@@ -1,6 +1,6 @@
 """What lies between an amplitude and one sample of events: efficiency, mistags and backgrounds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -57,6 +57,25 @@ def mean_fractions(data: DalitzEvents) -> dict[str, float]:
     return {name: np.average(values, weights=data.weights) for name, values in data.extra.items()}
 
 
+Redraw = Callable[[Sequence[int]], Map]  # gives a map's replica for a seed
+
+
+@dataclass(frozen=True)
+class MapNoise:
+    """How the maps of a detector are made again for a replica.
+
+    Attributes
+    ----------
+    redraws : for each map that has a known noise.
+    remarks : those of the detector which say that the errors leave this noise out.
+    exact : the keys of the histograms whose files give no errors.
+    """
+
+    redraws: Mapping[Map, Redraw] = field(default_factory=dict)
+    remarks: Sequence[str] = ()
+    exact: Sequence[str] = ()
+
+
 @dataclass(frozen=True, eq=False)
 class Detector:
     """The region, efficiency and backgrounds of one sample.
@@ -68,6 +87,8 @@ class Detector:
     accepted : the accepted Monte Carlo, if it gives the normalisation.
     fitted : the (value, error) of the maps' fitted parameters, by name.
     map_events : the samples that the maps were made from, by their key in the config.
+    noise : what a bootstrap needs to vary the maps.
+    production_asymmetry : of the two charges, which the `efficiency` includes.
     """
 
     name: str
@@ -80,6 +101,8 @@ class Detector:
     fitted: dict[str, tuple[float, float]] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
     map_events: Mapping[str, DalitzEvents] = field(default_factory=dict)
+    noise: MapNoise = MapNoise()
+    production_asymmetry: float = 0.0
 
 
 @lru_cache(maxsize=32)

@@ -15,6 +15,7 @@ from argand.fitting.parameters import Parameters
 from argand.fitting.weights import effective_events
 from argand.physics.dalitz.decay import Pair
 from argand.stage1_massindep.dalitz import results
+from argand.stage1_massindep.dalitz.asymmetries import cp_asymmetries
 from argand.stage1_massindep.dalitz.comparison import comparison
 from argand.stage1_massindep.dalitz.integration import integration_flags
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
@@ -167,6 +168,7 @@ def _finish(shared: tuple[DalitzFit, bool], attempts: Sequence[Attempt]) -> Conc
         parts = [
             results.binned_waves(model, found.x),
             results.fractions(model, found.x, covariance),
+            cp_asymmetries(model, found.x, covariance),
             results.coherence(model, fit.coherence, found.x, covariance),
             comparison(likelihood, found.x, fit.square_pair),
             minima,

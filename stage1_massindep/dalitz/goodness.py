@@ -31,7 +31,7 @@ def project(decay: Decay, points: Floats, weights: Floats) -> Floats:
 
 def pixelate(decay: Decay, points: Floats, weights: Floats, *, fold: bool = True) -> Floats:
     """A histogram (m12², m13²), by default of the folded plot."""
-    x, y = decay.fold(points) if fold else points
+    x, y = decay.fold(points) if fold else points[:2]
     return np.histogram2d(x, y, pixel_edges(decay)[:2], weights=weights)[0]
 
 

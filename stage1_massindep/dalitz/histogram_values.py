@@ -20,3 +20,15 @@ def usable_values(contents: Floats) -> UsableValues:
     unknown = ~np.isfinite(contents)
     negative = ~unknown & (contents < 0)
     return UsableValues(np.where(unknown | negative, 0.0, contents), unknown, negative)
+
+
+def relative_errors(values: Floats, errors: Floats | None, *, counts: bool) -> Floats | None:
+    """The error of each bin over its value, and 0 for an empty one; None if they are unknown.
+
+    Whole numbers with no `errors` have Poisson's, if they may be `counts` of events.
+    """
+    if errors is None:
+        if not (counts and (values == np.round(values)).all()):
+            return None
+        errors = np.sqrt(values)
+    return np.nan_to_num(np.abs(errors)) / np.where(values > 0, values, np.inf)

@@ -7,9 +7,9 @@ import xarray as xr
 from scipy.special import eval_legendre
 
 from argand.arrays import Floats
+from argand.stage1_massindep.dalitz.charge_maps import plain_maps
 from argand.stage1_massindep.dalitz.histogram import Histogram
 from argand.stage1_massindep.dalitz.slices import Slices
-from argand.stage1_massindep.dalitz.sparse import apply
 
 _ROUNDING = 1e-9  # GeV
 
@@ -34,7 +34,7 @@ def _model_moments(slices: Slices, k: int, order: int) -> Floats:
     rows = []
     for i in range(len(slices.edges) - 1):
         points, cosine, _, area = slices.nodes(k, i)
-        rate = np.abs(apply(model.matrix(points, detector.modes[0]), table)) ** 2 * area
+        rate = model.intensity(table, points, detector.modes[0]) * area
         rate = np.where(detector.efficiency(points) > 0, rate, 0.0)
         rows.append(eval_legendre(np.arange(order + 1)[:, None], cosine) @ rate)
     return np.array(rows)
@@ -43,7 +43,7 @@ def _model_moments(slices: Slices, k: int, order: int) -> Floats:
 def moment_remarks(slices: Slices) -> list[str]:
     """What the moments and the yield of these samples leave out."""
     detectors = [sample.detector for sample in slices.likelihood.samples]
-    efficiencies = [detector.efficiency for detector in detectors]
+    efficiencies = [own for detector in detectors for own in plain_maps(detector.efficiency)]
     points, _ = slices.likelihood.model.grid
     remarks = []
     if any(detector.backgrounds for detector in detectors):

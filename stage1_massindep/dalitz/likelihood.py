@@ -22,10 +22,17 @@ from argand.arrays import Complexes, Floats
 from argand.fitting.clusters import sum_by_event
 from argand.fitting.parameters import Parameter, Parameters
 from argand.fitting.weights import weight_unit
+from argand.physics.dalitz.charges import has_charges
 from argand.stage1_massindep.dalitz.detector import Detector, map_integral
-from argand.stage1_massindep.dalitz.model import DEFAULT_ORDER, DalitzModel, Tabulated, next_order
+from argand.stage1_massindep.dalitz.layout import DEFAULT_ORDER
+from argand.stage1_massindep.dalitz.model import DalitzModel, Tabulated, next_order
 from argand.stage1_massindep.dalitz.region import NO_EDGES, Map
-from argand.stage1_massindep.dalitz.sparse import apply, apply_transposed, weighted_square
+from argand.stage1_massindep.dalitz.sparse import (
+    apply,
+    apply_transposed,
+    intensity,
+    weighted_square,
+)
 from argand.stage1_massindep.preparation import cushion_events
 
 _COARSE_POINTS = 5000  # from which the information is estimated
@@ -34,7 +41,7 @@ _BLOCK = 4096  # points whose derivatives are held at one time
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Points (2, n) with weights (n,), and the detector that saw them.
+    """Points (2, n), or (3, n) with charges, with weights (n,), and the detector that saw them.
 
     Attributes
     ----------
@@ -73,7 +80,7 @@ class _Evaluated(NamedTuple):
 
     sample: int
     weights: Floats
-    matrices: list[Any]
+    matrices: list[list[Any]]
     efficiency: Floats
     backgrounds: Floats
     floor: Floats | float
@@ -176,7 +183,7 @@ class DalitzLikelihood:
         if self.cushions[k]:
             size = sample.weights.sum() if detector.mixture.extended else 1.0
             floor = efficiency * (self.cushions[k] * size / self._integral(k, detector.efficiency))
-        matrices = [self.model.matrix(points, mode) for mode in detector.modes]
+        matrices = [self.model.matrices(points, mode) for mode in detector.modes]
         return _Evaluated(k, weights, matrices, parts[:modes], parts[modes:], floor)
 
     @cached_property
@@ -192,7 +199,7 @@ class DalitzLikelihood:
         found = []
         for k in np.flatnonzero(self.cushions).tolist():
             sample = self.samples[k]
-            points, weights = self._accepted(k, *sample.detector.backgrounds.values())
+            points, weights = self.accepted(k, *sample.detector.backgrounds.values())
             events = self.cushions[k] * sample.weights.sum()
             found.append(self._evaluate(k, points, weights * (events / weights.sum())))
         return found
@@ -211,7 +218,7 @@ class DalitzLikelihood:
             found.append(self._evaluate(k, points[:, rows], area[rows]))
         return found
 
-    def _accepted(self, k: int, *other_maps: Map) -> tuple[Floats, Floats]:
+    def accepted(self, k: int, *other_maps: Map) -> tuple[Floats, Floats]:
         """Points and weights that turn ∫εf over the region of sample k into a sum over f."""
         detector = self.samples[k].detector
         accepted = detector.accepted
@@ -225,18 +232,18 @@ class DalitzLikelihood:
         return points[:, weights != 0], weights[weights != 0]
 
     @cached_property
-    def _norms(self) -> dict[tuple[int, int], tuple[Any, Floats]]:
-        """The matrix and the weights that turn ∫ε|M|² into a sum, for each `_norm_key`."""
+    def _norms(self) -> dict[tuple[int, int], tuple[list[Any], Floats]]:
+        """The matrices and the weights that turn ∫ε|M|² into a sum, for each `_norm_key`."""
         norms, nodes = {}, {}
         for k, sample in enumerate(self.samples):
             for mode in sample.detector.modes:
                 key = self._norm_key(k, mode)
                 first, _ = key
                 if first not in nodes:
-                    nodes[first] = self._accepted(first)
+                    nodes[first] = self.accepted(first)
                 if key not in norms:
                     points, weights = nodes[first]
-                    norms[key] = self.model.matrix(points, mode), weights
+                    norms[key] = self.model.matrices(points, mode), weights
         return norms
 
     def _norm_key(self, k: int, mode: int) -> tuple[int, int]:
@@ -247,10 +254,15 @@ class DalitzLikelihood:
     def _integrals(self, table: Complexes) -> dict[tuple[int, int], tuple[float, Complexes]]:
         """Each ∫ε|M|², and half the derivative of its logarithm by the table."""
         out = {}
-        for key, (matrix, weights) in self._norms.items():
-            norm, pull = weighted_square(matrix, weights, table)
+        for key, (matrices, weights) in self._norms.items():
+            norm, pull = weighted_square(matrices, weights, table)
             out[key] = norm, pull / norm
         return out
+
+    def signal_norms(self, x: Floats, k: int) -> list[float]:
+        """∫ε|M|² of each mode of sample k."""
+        integrals = self._integrals(self.model.table(self.model.tabulate(x)))
+        return [integrals[self._norm_key(k, mode)][0] for mode in self.samples[k].detector.modes]
 
     def thinned(
         self, size: int, rng: np.random.Generator, model: DalitzModel
@@ -287,10 +299,10 @@ class DalitzLikelihood:
             detector = self.samples[k].detector
             shares = self.shares(x, k)
             norms = [integrals[self._norm_key(k, mode)] for mode in detector.modes]
-            amplitudes = [apply(matrix, table) for matrix in data.matrices]
+            amplitudes = [[apply(matrix, table) for matrix in own] for own in data.matrices]
             signals = [
-                (a.real**2 + a.imag**2) * (efficiency / norm)
-                for a, efficiency, (norm, _) in zip(amplitudes, data.efficiency, norms, strict=True)
+                sum(a.real**2 + a.imag**2 for a in own) * (efficiency / norm)
+                for own, efficiency, (norm, _) in zip(amplitudes, data.efficiency, norms, strict=True)
             ]
             parts = np.vstack([*signals, data.backgrounds])
             density = shares @ parts + data.floor
@@ -301,28 +313,35 @@ class DalitzLikelihood:
             value -= data.weights @ np.log(density)
             gradient[self.places[k]] -= sums @ detector.mixture.matrix
             for i, (norm, slope) in enumerate(norms):
-                pulled = amplitudes[i] * (ratio * data.efficiency[i])
-                seen = apply_transposed(data.matrices[i], pulled)
+                factor = ratio * data.efficiency[i]
+                pairs = zip(data.matrices[i], amplitudes[i], strict=True)
+                seen = sum(apply_transposed(matrix, a * factor) for matrix, a in pairs)
                 pull += shares[i] * (sums[i] * slope - seen / norm)
         gradient[: len(self.model.parameters)] += 2 * self.model.pull_back(terms, pull)
         return float(value), gradient
 
     def _signal(
-        self, terms: Sequence[Tabulated], key: tuple[int, int], matrix: Any, *, slopes: bool = True
+        self,
+        terms: Sequence[Tabulated],
+        key: tuple[int, int],
+        matrices: Sequence[Any],
+        *,
+        slopes: bool = True,
     ) -> tuple[Floats, Floats]:
-        """|M|²/∫ε|M|² (n,) at the points of `matrix`, and its derivatives (n, model parameter)."""
+        """|M|²/∫ε|M|² (n,) at the points of `matrices`, and its derivatives (n, parameter)."""
         table = self.model.table(terms)
         norm, norm_slope = self._integrals(table)[key]
-        amplitude = apply(matrix, table)
-        out = np.zeros((matrix.shape[0], len(self.model.parameters)))
-        signal = np.abs(amplitude) ** 2 / norm
-        if slopes:
-            by_table = self.model.slopes(terms)
-            by_norm = self.model.pull_back(terms, norm_slope)
+        signal = intensity(matrices, table) / norm
+        if not slopes:
+            return signal, np.zeros((len(signal), len(self.model.parameters)))
+        by_table = self.model.slopes(terms)
+        out = -2 * np.outer(signal, self.model.pull_back(terms, norm_slope))
+        for matrix in matrices:
+            amplitude = apply(matrix, table)
             for first in range(0, len(out), _BLOCK):
                 rows = slice(first, first + _BLOCK)
                 change = (apply(matrix[rows], by_table) * amplitude.conj()[rows, None]).real
-                out[rows] = 2 * (change / norm - np.outer(signal[rows], by_norm))
+                out[rows] += 2 * change / norm
         return signal, out
 
     def _scores(
@@ -377,8 +396,8 @@ class DalitzLikelihood:
             for count, mode in zip(events, sample.detector.modes, strict=False):
                 if sample.detector.accepted:
                     key = self._norm_key(k, mode)
-                    matrix, weights = self._norms[key]
-                    signal, change = self._signal(terms, key, matrix)
+                    matrices, weights = self._norms[key]
+                    signal, change = self._signal(terms, key, matrices)
                     if self.cushions[k]:  # in the cushion, an accepted event undoes a part of this
                         weights = weights * signal / (signal + self.cushions[k] / weights.sum())
                     change *= (count * weights)[:, None]
@@ -416,6 +435,10 @@ class DalitzLikelihood:
 
     def effective_monte_carlo(self, x: Floats, k: int) -> float:
         """How many events of the fitted distribution the accepted events of sample k are worth."""
-        matrix, weights = self._norms[self._norm_key(k, self.samples[k].detector.modes[0])]
-        shares = np.abs(apply(matrix, self.model.table(self.model.tabulate(x)))) ** 2 * weights
+        detector = self.samples[k].detector
+        assert detector.accepted is not None
+        matrices, weights = self._norms[self._norm_key(k, detector.modes[0])]
+        shares = intensity(matrices, self.model.table(self.model.tabulate(x))) * weights
+        if has_charges(detector.accepted.points):  # each event may stand for both
+            shares = sum_by_event(shares, detector.accepted.event_id)
         return float(shares.sum() ** 2 / (shares @ shares))

@@ -55,7 +55,7 @@ class Smoothed:
 
     def __call__(self, points: Floats) -> Floats:
         low, high = np.array([self.decay.limits(pair) for pair in PAIRS[:2]]).T[..., None]
-        where = (points - low) / (high - low) * PIXELS - 0.5
+        where = (points[:2] - low) / (high - low) * PIXELS - 0.5
         return map_coordinates(self.density, where, order=1, mode="nearest")
 
     @property

@@ -4,11 +4,15 @@ Every term is a polynomial in Z = 4pq cos θ, with coefficients that depend on i
 mass s alone. A fit tabulates those on a fine mesh in s and adds the terms up there. One sparse
 matrix then takes the table to the events. So a step costs the same for any number of resonances,
 and floating a mass costs next to nothing. `exact` evaluates the terms at the points themselves.
+
+The part of a coupling that changes its sign with the charge has rows of its own. So has all that
+adds incoherently, and each such part has its own matrix: the intensity is Σ |matrix · table|².
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import product
 from math import ceil
 from typing import Any, NamedTuple
 
@@ -19,30 +23,39 @@ from argand.arrays import Complexes, Floats, Ints
 from argand.fitting.dual import differentiate
 from argand.fitting.parameters import Parameter
 from argand.physics.dalitz.breaks import ordered
+from argand.physics.dalitz.charges import CHARGES, has_charges, with_charge
 from argand.physics.dalitz.conventions import Conventions, spin_coefficients
 from argand.physics.dalitz.decay import PAIRS, Decay, Pair
 from argand.physics.dalitz.quadrature import quadrature, resonance_edges
-from argand.stage1_massindep.dalitz.sparse import apply, apply_transposed
-from argand.stage1_massindep.dalitz.terms import BinnedTerm, IsobarTerm, Term, complex_number
-
-DEFAULT_ORDER = 4
-_MESH_NODES = 2000  # across the plot, at the default order
-_PEAK_NODES = 1500  # around each narrow peak
-_PEAK_REACH = 5  # those nodes reach sinh(5) = 74 times mΓ to either side, in s
-_NARROW = 10  # a peak is narrow if so many times its mΓ fit into its pair's range of s
-_END_ANGLE = 1e-4  # keeps the mesh off the ends of that range, where momenta vanish
-_BESIDE_BREAK = 1e-9  # GeV², from a break of a binned wave to the nodes on its two sides
-_RESOLVED_SHIFT = 0.25  # of its width, by which a peak may move on one grid
-_RESOLVED_WIDTHS = 0.7, 1.4  # the factors by which its width may change
+from argand.physics.dalitz.resolution import smeared_shape
+from argand.stage1_massindep.dalitz.layout import DEFAULT_ORDER, mesh_of, panel_edges, peak_of, resolves
+from argand.stage1_massindep.dalitz.sparse import intensity, weighted_square
+from argand.stage1_massindep.dalitz.terms import (
+    BinnedTerm,
+    IsobarTerm,
+    Term,
+    all_parameters,
+    complex_number,
+)
 
 
 class Block(NamedTuple):
-    """A part of the table: the coefficient of Z^power in some pair."""
+    """A part of the table: the coefficient of Z^power in some pair.
+
+    Attributes
+    ----------
+    odd : whether it is multiplied by the charge.
+    alone : the index of the term, if this interferes with no other.
+    spread : whether it is what a resolution adds, in which even the combinations do not interfere.
+    """
 
     mode: int
     pair: Pair
     symmetrised: bool
     power: int
+    odd: bool
+    alone: int | None
+    spread: bool
 
 
 class Tabulated(NamedTuple):
@@ -53,36 +66,31 @@ class Tabulated(NamedTuple):
     weights: Floats | None = None
 
 
+class _Shape(NamedTuple):
+    """A normalised shape with its spin factor, and below it its derivatives: (1 + parameter, row).
+
+    `scale` is the factor that normalised it, and `log_slopes` are the derivatives of its logarithm.
+    """
+
+    rows: Complexes
+    scale: float
+    log_slopes: Floats
+
+
+def _with_odd_rows(
+    even: Tabulated, value: Complexes, by_shape: Iterable[Complexes], by_real: Complexes
+) -> Tabulated:
+    """A term, followed by the rows of its difference, whose derivatives by Re Δ are `by_real`."""
+    zero = np.zeros(len(value))
+    of_even = [*even.slopes, zero, zero]
+    of_odd = [zero, zero, *by_shape, by_real, 1j * by_real]
+    slopes = [np.concatenate(both) for both in zip(of_even, of_odd, strict=True)]
+    return Tabulated(np.concatenate([even.value, value]), slopes, even.weights)
+
+
 def next_order(order: int) -> int:
     """The order of the quadrature that checks, and may replace, one of this `order`."""
     return max(ceil(1.5 * order), DEFAULT_ORDER + 2)
-
-
-def _peak(term: Term) -> tuple[float, float] | None:
-    """The mass and width in GeV at which a term starts, if it has any."""
-    if not isinstance(term, IsobarTerm):
-        return None
-    start = {key: p.start for key, p in term.shape.items()}
-    if "imag" in start and "real" in start:  # a pole at √s = m − iΓ/2
-        return start["real"], 2 * abs(start["imag"])
-    width = start.get("width", start.get("g", 0) ** 2 / 2)  # a coupling g gives a rough width
-    if "mass" in start and width:
-        return start["mass"], abs(width)
-    return None
-
-
-def _resolves(known: Term, term: Term) -> bool:
-    """Whether a grid that was laid out for the `known` term also suits the peak of `term`."""
-    old, new = _peak(known), _peak(term)
-    if new is None:
-        return True
-    if old is None or (known.pair, known.symmetrised) != (term.pair, term.symmetrised):
-        return False
-    old_mass, old_width = old
-    mass, width = new
-    narrowest, widest = _RESOLVED_WIDTHS
-    is_near = abs(mass - old_mass) <= _RESOLVED_SHIFT * width
-    return is_near and narrowest < width / old_width < widest
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +99,8 @@ class DalitzModel:
 
     `order` is that of the quadrature. The grid and the meshes follow the peaks and knots of the
     terms in `layout`, by default its own. Models with one order and layout share their integration.
+    A `charged` model describes both charges. At points that have none, it takes the couplings'
+    mean. One that is not `smeared` ignores its terms' resolutions.
     """
 
     decay: Decay
@@ -99,17 +109,50 @@ class DalitzModel:
     order: int = DEFAULT_ORDER
     modes: Sequence[str] = ("",)
     layout: Sequence[Term] | None = None
+    charged: bool = False
+    smeared: bool = True
     _shapes: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def parameters(self) -> list[Parameter]:
-        return list({p.name: p for term in self.terms for p in term.parameters}.values())
+        own = [p for term in self.terms for p in term.parameters]
+        further = [p for term in self.terms for p in all_parameters(term)]
+        return list({p.name: p for p in (*own, *further)}.values())
+
+    def places(self, parameters: Sequence[Parameter]) -> Ints:
+        """Where these parameters lie in x."""
+        return np.array([self._places[p.name] for p in parameters])
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {p.name: i for i, p in enumerate(self.parameters)}
 
     @cached_property
     def spans(self) -> list[Ints]:
-        """Where each term's parameters lie in x."""
-        places = {p.name: i for i, p in enumerate(self.parameters)}
-        return [np.array([places[p.name] for p in term.parameters]) for term in self.terms]
+        """Where each term's couplings and shape lie in x."""
+        return [self.places(term.parameters) for term in self.terms]
+
+    @cached_property
+    def _whole_spans(self) -> list[Ints]:
+        """The same, with any resolution and difference."""
+        return [self.places(all_parameters(term)) for term in self.terms]
+
+    @property
+    def blinded(self) -> list[str]:
+        """The names of the terms whose differences have hidden offsets."""
+        return [term.name for term in self.terms if term.difference and term.difference.key]
+
+    @property
+    def sharp(self) -> "DalitzModel":
+        """The model with a perfect resolution, and the same x."""
+        return self._unsmeared if any(map(self._is_smeared, self.terms)) else self
+
+    @cached_property
+    def _unsmeared(self) -> "DalitzModel":
+        return replace(self, smeared=False)
+
+    def _is_smeared(self, term: Term) -> bool:
+        return self.smeared and term.resolution is not None
 
     @property
     def resolved(self) -> Sequence[Term]:
@@ -123,7 +166,10 @@ class DalitzModel:
             if isinstance(term, IsobarTerm):
                 values = zip(term.shape.items(), x[span][2:], strict=True)
                 shape = {key: replace(p, start=value) for (key, p), value in values}
-                term = replace(term, shape=shape)
+                resolution = term.resolution
+                if resolution:
+                    resolution = replace(resolution, start=x[self._places[resolution.name]])
+                term = replace(term, shape=shape, resolution=resolution)
             terms.append(term)
         return terms
 
@@ -131,7 +177,7 @@ class DalitzModel:
         """The model with these terms' peaks in its layout too; itself if they are there."""
         layout = list(self.resolved)
         for term in terms:
-            if not any(_resolves(known, term) for known in layout):
+            if not any(resolves(known, term) for known in layout):
                 layout.append(term)
         return replace(self, layout=layout) if len(layout) > len(self.resolved) else self
 
@@ -146,19 +192,7 @@ class DalitzModel:
     @cached_property
     def edges(self) -> list[Floats]:
         """For each of `PAIRS`, the squared masses around which the amplitude changes quickly."""
-        edges: list[list[float]] = [[] for _ in PAIRS]
-        for term in self.resolved:
-            first, last = self.decay.limits(term.pair)
-            peak = _peak(term)
-            if isinstance(term, BinnedTerm):
-                found = list(term.knots.breaks)
-            elif peak:
-                found = list(resonance_edges(*peak, last - first))
-            else:
-                found = []
-            for pair in self.combinations(term.pair, term.symmetrised):
-                edges[PAIRS.index(ordered(pair))] += found
-        return [np.unique(x) for x in edges]
+        return panel_edges(self.decay, self.resolved)
 
     @cached_property
     def grid(self) -> tuple[Floats, Floats]:
@@ -167,28 +201,9 @@ class DalitzModel:
 
     @cached_property
     def meshes(self) -> dict[Pair, Floats]:
-        """Nodes in s: crowded at the ends and at the peaks, and on both sides of every break."""
-        meshes = {}
-        fineness = max(self.order / DEFAULT_ORDER, 1)
-        angles = np.linspace(_END_ANGLE, np.pi / 2 - _END_ANGLE, round(fineness * _MESH_NODES))
-        offsets = np.sinh(np.linspace(-_PEAK_REACH, _PEAK_REACH, round(fineness * _PEAK_NODES)))
-        for pair in dict.fromkeys(term.pair for term in self.terms):
-            first, last = self.decay.limits(pair)
-            across = first + (last - first) * np.sin(angles) ** 2
-            nodes = [across]
-            for term in self.resolved:
-                if term.pair != pair:
-                    continue
-                peak = _peak(term)
-                if isinstance(term, BinnedTerm):
-                    nodes += [term.knots.breaks - _BESIDE_BREAK, term.knots.breaks + _BESIDE_BREAK]
-                elif peak:
-                    mass, width = peak
-                    if mass * width < (last - first) / _NARROW:
-                        nodes.append(mass**2 + mass * width * offsets)
-            mesh = np.unique(np.concatenate(nodes))
-            meshes[pair] = mesh[(mesh >= across[0]) & (mesh <= across[-1])]
-        return meshes
+        """The nodes in s on which the terms of each pair are tabulated."""
+        pairs = dict.fromkeys(term.pair for term in self.terms)
+        return {pair: mesh_of(self.decay, pair, self.resolved, self.order) for pair in pairs}
 
     def _spin(self, term: Term, s: Floats, mass: Any = None) -> dict[int, Any]:
         """The coefficients g_k(s) of a term's spin factor, by the power k of Z."""
@@ -200,9 +215,14 @@ class DalitzModel:
         """The rows of each block in the table, and those of each term: a mesh for each power."""
         blocks: dict[Block, Ints] = {}
         places = []
-        for term in self.terms:
+        for j, term in enumerate(self.terms):
             mesh = self.meshes[term.pair]
-            own = [Block(term.mode, term.pair, term.symmetrised, k) for k in self._spin(term, mesh)]
+            own = []
+            parities = (False, True) if term.difference else (False,)
+            spreads = (False, True) if self._is_smeared(term) else (False,)
+            for odd, spread, k in product(parities, spreads, self._spin(term, mesh)):
+                alone = j if spread or not term.coherent else None
+                own.append(Block(term.mode, term.pair, term.symmetrised, k, odd, alone, spread))
             for block in own:
                 if block not in blocks:
                     first = sum(len(rows) for rows in blocks.values())
@@ -225,12 +245,17 @@ class DalitzModel:
         """The number of rows of the table."""
         return sum(len(rows) for rows in self._block_rows.values())
 
-    def matrix(self, points: Floats, mode: int = 0, *, one_combination: bool = False) -> Any:
-        """The sparse matrix (point, table row) that interpolates, and multiplies by Z^k."""
-        columns, values = [], []
+    def matrices(
+        self, points: Floats, mode: int = 0, *, one_combination: bool = False
+    ) -> list[Any]:
+        """For each incoherent part, the sparse matrix (point, table row) that gives its amplitude.
+
+        It interpolates, and multiplies by Z^k. The first is that of all coherent terms.
+        """
+        entries: dict[Any, list[tuple[Ints, Floats]]] = {None: []}
         located = {}  # each point's interval of a mesh, and how far along that it lies
         for block, rows in self._block_rows.items():
-            if block.mode != mode:
+            if block.mode != mode or (block.odd and not has_charges(points)):
                 continue
             mesh = self.meshes[block.pair]
             for pair in self.combinations(block.pair, block.symmetrised and not one_combination):
@@ -240,28 +265,61 @@ class DalitzModel:
                     located[block.pair, pair] = i, (s - mesh[i]) / (mesh[i + 1] - mesh[i])
                 i, above = located[block.pair, pair]
                 factor = self.decay.zemach(points, pair) ** block.power
-                columns += [rows[0] + i, rows[0] + i + 1]
-                values += [factor * (1 - above), factor * above]
-        pointers = (np.arange(points.shape[1] + 1) * len(columns)).astype(np.int64)
-        content = np.transpose(values).ravel(), np.transpose(columns).ravel(), pointers
-        return sparse.csr_matrix(content, shape=(points.shape[1], self.size))
+                if block.odd:
+                    factor = factor * points[2]
+                own = entries.setdefault((block.alone, pair) if block.spread else block.alone, [])
+                own += [(rows[0] + i, factor * (1 - above)), (rows[0] + i + 1, factor * above)]
+        return [self._sparse(own, points.shape[1]) for own in entries.values()]
+
+    def _sparse(self, entries: Sequence[tuple[Ints, Floats]], count: int) -> Any:
+        """The matrix in which each of `count` points has a column and a value from every entry."""
+        columns = np.array([columns for columns, _ in entries], int).T.ravel()
+        values = np.array([values for _, values in entries], float).T.ravel()
+        pointers = (np.arange(count + 1) * len(entries)).astype(np.int64)
+        return sparse.csr_matrix((values, columns, pointers), shape=(count, self.size))
+
+    def intensity(self, table: Complexes, points: Floats, mode: int = 0) -> Floats:
+        """|M|² (n, …) of a mode at the points, for a table (row, …)."""
+        return intensity(self.matrices(points, mode), table)
 
     @cached_property
-    def grid_matrices(self) -> list[Any]:
-        """For each mode, the `matrix` of the grid's points."""
-        return [self.matrix(self.grid[0], mode) for mode in range(len(self.modes))]
+    def grid_matrices(self) -> list[list[Any]]:
+        """For each mode, the `matrices` of the grid's points."""
+        return [self.matrices(self.grid[0], mode) for mode in range(len(self.modes))]
+
+    @property
+    def charge_grids(self) -> list[Floats]:
+        """The grid's points with each of `CHARGES`; or as they are, if the model has none."""
+        points, _ = self.grid
+        return [with_charge(points, charge) for charge in CHARGES] if self.charged else [points]
+
+    @cached_property
+    def charge_matrices(self) -> list[list[list[Any]]]:
+        """The `grid_matrices` of each of the `charge_grids`."""
+        if not self.charged:
+            return [self.grid_matrices]
+        modes = range(len(self.modes))
+        return [[self.matrices(points, mode) for mode in modes] for points in self.charge_grids]
 
     def spread(self, j: int, values: Complexes) -> Complexes:
-        """Term j's values (its rows, …) as a whole table (row, …)."""
+        """Values (row, …) for the first rows of term j, as a whole table (row, …)."""
         table = np.zeros((self.size, *values.shape[1:]), complex)
-        table[self._term_rows[j]] = values
+        table[self._term_rows[j][: len(values)]] = values
         return table
 
-    def _with_spin(self, term: IsobarTerm, values: Floats) -> tuple[Complexes, Complexes]:
-        """The product g_k f in the term's rows, and its derivatives (shape parameter, row)."""
+    def _smeared(
+        self, term: IsobarTerm, values: Floats, sigma: float, s: Floats
+    ) -> tuple[Complexes, Floats]:
+        """The term's `smeared_shape` at these `values` of its shape's parameters."""
+        peak = peak_of(dict(zip(term.shape, values, strict=True)))
+        assert peak is not None
+        shape = partial(term.line_shape, values=values)
+        return smeared_shape(shape, self.decay, term.pair, term.L, peak, sigma, s)
+
+    def _with_spin(self, term: IsobarTerm, values: Floats, shape: Complexes) -> Complexes:
+        """The product g_k f for each power k in turn. Like `shape`, it has derivatives below it."""
         mesh = self.meshes[term.pair]
         keys = list(term.shape)
-        shape, slopes = term.line_shape(mesh, values)
         mass = values[keys.index("mass")] if "mass" in keys and not term.in_wave else None
 
         def coefficient(power: int, mass: Any) -> Any:
@@ -269,58 +327,93 @@ class DalitzModel:
 
         parts = []
         for power, g in self._spin(term, mesh, mass).items():
-            part = np.vstack([shape, slopes]) * g
+            part = shape * g
             if mass and self.conventions.spin_factor == "on_shell" and term.shape["mass"].free:
                 # In this convention, g depends on the resonance's mass too.
                 _, (change,) = differentiate(partial(coefficient, power), {"mass": mass}, ["mass"])
-                part[1 + keys.index("mass")] += change * shape
+                part[1 + keys.index("mass")] += change * shape[0]
             parts.append(part)
-        joined = np.hstack(parts)
-        return joined[0], joined[1:]
+        return np.hstack(parts)
 
-    def _line_shape(
-        self, j: int, term: IsobarTerm, values: Floats
-    ) -> tuple[Complexes, Complexes, float]:
-        """The normalised shape, its derivatives, and the factor that normalised it."""
+    def _normalisation(self, j: int, term: IsobarTerm, shape: Complexes) -> tuple[float, Floats]:
+        """The factor that gives the sharp `shape` a unit integral, and ∂ ln factor/∂parameter."""
+        matrices = self.grid_matrices[term.mode]
+        norm, pull = weighted_square(matrices, self.grid[1], self.spread(j, shape[0]))
+        own = pull[self._term_rows[j][: shape.shape[1]]]
+        return norm**-0.5, -(shape[1:] @ own.conj()).real / norm
+
+    def _evaluate_shape(self, j: int, term: IsobarTerm, values: Floats) -> _Shape:
+        """The shape of term j at these `values` of its parameters and of any resolution."""
+        mesh = self.meshes[term.pair]
+        own = values[: len(term.shape)]
+        scale, log_slopes = 1.0, np.zeros(len(values))
+        is_unit = self.conventions.normalisation == "unit" and not term.in_wave
+        if self._is_smeared(term):
+            parts = self._smeared(term, own, values[-1], mesh)
+            shape = np.hstack([self._with_spin(term, own, part) for part in parts])
+            if is_unit:
+                _, scale, log_slopes = self.sharp._line_shape(j, term, values)
+        else:
+            shape = self._with_spin(term, own, term.line_shape(mesh, own))
+            if term.resolution:
+                shape = np.vstack([shape, np.zeros(shape.shape[1])])
+            if is_unit:
+                scale, log_slopes = self._normalisation(j, term, shape)
+        if is_unit:
+            shape[1:] += np.outer(log_slopes, shape[0])
+        return _Shape(scale * shape, scale, log_slopes)
+
+    def _line_shape(self, j: int, term: IsobarTerm, values: Floats) -> _Shape:
+        """`_evaluate_shape`, which is kept until the `values` change."""
         # The terms of one component in several modes share their shape.
         key = next(i for i, t in enumerate(self.terms) if getattr(t, "radial", None) is term.radial)
         if key not in self._shapes or not np.array_equal(self._shapes[key][0], values):
-            shape, slopes = self._with_spin(term, values)
-            scale = 1.0
-            if self.conventions.normalisation == "unit" and not term.in_wave:
-                matrix = self.grid_matrices[term.mode]
-                on_grid = apply(matrix, self.spread(j, shape))
-                pull = apply_transposed(matrix, on_grid * self.grid[1])[self._term_rows[j]].conj()
-                norm = (pull @ shape).real
-                scale = norm**-0.5
-                slopes = slopes - np.outer((slopes @ pull).real / norm, shape)
-            self._shapes[key] = values.copy(), scale * shape, scale * slopes, scale
-        return self._shapes[key][1:]
+            self._shapes[key] = values.copy(), self._evaluate_shape(j, term, values)
+        return self._shapes[key][1]
 
-    def _binned(self, j: int, term: BinnedTerm, values: Floats) -> Tabulated:
-        """The binned term j in its rows, for these `values` of its knots."""
+    def _shape_values(self, j: int, x: Floats) -> Floats:
+        """The values of an isobar's shape parameters, and of any resolution."""
+        count = len(self.spans[j]) + (self.terms[j].resolution is not None)
+        return x[self._whole_spans[j][2:count]]
+
+    def _difference(self, term: Term, x: Floats) -> Complexes:
+        """Δ of each of the term's couplings."""
+        assert term.difference is not None
+        return term.difference.at(x[self.places(term.difference.parameters)])
+
+    def _isobar(self, j: int, term: IsobarTerm, x: Floats) -> Tabulated:
+        """The isobar j in its rows."""
+        rows = self._line_shape(j, term, self._shape_values(j, x)).rows
+        shape, changes = rows[0], rows[1:]
+        coupling, *by_coupling = complex_number(*x[self.spans[j]][:2], polar=term.polar)
+        even = Tabulated(coupling * shape, [*(d * shape for d in by_coupling), *coupling * changes])
+        if not term.difference:
+            return even
+        (delta,) = self._difference(term, x)
+        return _with_odd_rows(even, delta * shape, delta * changes, shape)
+
+    def _binned(self, j: int, term: BinnedTerm, x: Floats) -> Tabulated:
+        """The binned term j in its rows."""
         if j not in self._shapes:
             mesh = self.meshes[term.pair]
             spin = [g * np.ones(len(mesh)) for g in self._spin(term, mesh).values()]
-            self._shapes[j] = np.tile(term.knots.weights(mesh), (len(spin), 1)), np.hstack(spin)
+            copies = len(self._term_rows[j]) // len(mesh)
+            self._shapes[j] = np.tile(term.knots.weights(mesh), (copies, 1)), np.hstack(spin)
         weights, spin = self._shapes[j]
-        value, *slopes = complex_number(
-            *(values.reshape(2, -1) @ weights.T), polar=term.knots.polar
-        )
-        return Tabulated(spin * value, [spin * slope for slope in slopes], weights)
+        interpolate = weights[: len(spin)].T
+        parts = x[self.spans[j]].reshape(2, -1) @ interpolate
+        value, *slopes = complex_number(*parts, polar=term.knots.polar)
+        even = Tabulated(spin * value, [spin * slope for slope in slopes], weights)
+        if not term.difference:
+            return even
+        return _with_odd_rows(even, spin * (self._difference(term, x) @ interpolate), [], spin)
 
     def tabulate(self, x: Floats) -> list[Tabulated]:
         """Each term in its rows of the table."""
-        out = []
-        for j, (term, span) in enumerate(zip(self.terms, self.spans, strict=True)):
-            if isinstance(term, BinnedTerm):
-                out.append(self._binned(j, term, x[span]))
-            else:
-                shape, changes, _ = self._line_shape(j, term, x[span][2:])
-                coupling, *by_coupling = complex_number(*x[span][:2], polar=term.polar)
-                slopes = [*(d * shape for d in by_coupling), *(coupling * changes)]
-                out.append(Tabulated(coupling * shape, slopes))
-        return out
+        return [
+            self._binned(j, term, x) if isinstance(term, BinnedTerm) else self._isobar(j, term, x)
+            for j, term in enumerate(self.terms)
+        ]
 
     def table(self, terms: Sequence[Tabulated]) -> Complexes:
         """The sum of all terms, which `matrix` takes to M."""
@@ -338,7 +431,7 @@ class DalitzModel:
     def pull_back(self, terms: Sequence[Tabulated], pull: Complexes) -> Floats:
         """Re Σ_row pull* ∂table/∂x, for each parameter."""
         gradient = np.zeros(len(self.parameters))
-        for term, rows, span in zip(terms, self._term_rows, self.spans, strict=True):
+        for term, rows, span in zip(terms, self._term_rows, self._whole_spans, strict=True):
             parts = (np.array(term.slopes) * pull[rows].conj()).real
             if term.weights is None:
                 gradient[span] += parts.sum(axis=1)
@@ -349,28 +442,34 @@ class DalitzModel:
     def slopes(self, terms: Sequence[Tabulated]) -> Complexes:
         """∂table/∂x, shape (row, parameter)."""
         out = np.zeros((self.size, len(self.parameters)), complex)
-        for term, rows, span in zip(terms, self._term_rows, self.spans, strict=True):
+        for term, rows, span in zip(terms, self._term_rows, self._whole_spans, strict=True):
             weights = 1 if term.weights is None else term.weights
             out[np.ix_(rows, span)] += np.hstack([d[:, None] * weights for d in term.slopes])
         return out
 
     def exact(self, x: Floats, points: Floats) -> Complexes:
-        """The symmetrised terms (term, point), with no interpolation."""
+        """The symmetrised terms (term, point), with no interpolation and no resolution."""
         out = np.zeros((len(self.terms), points.shape[1]), complex)
         for j, (term, span) in enumerate(zip(self.terms, self.spans, strict=True)):
+            is_odd = term.difference is not None and has_charges(points)
             for pair in self.combinations(term.pair, term.symmetrised):
                 s = self.decay.square(points, pair)
                 z = self.decay.zemach(points, pair)
                 mass = None
                 if isinstance(term, BinnedTerm):
-                    parts = x[span].reshape(2, -1) @ term.knots.weights(s).T
+                    weights = term.knots.weights(s).T
+                    parts = x[span].reshape(2, -1) @ weights
                     value = complex_number(*parts, polar=term.knots.polar)[0]
+                    if is_odd:
+                        value = value + points[2] * (self._difference(term, x) @ weights)
                 else:
                     shape = dict(zip(term.shape, x[span][2:], strict=True))
                     value = term.radial(np.sqrt(s), term.radial.channel, **shape)
                     coupling = complex_number(*x[span][:2], polar=term.polar)[0]
-                    _, _, normalisation = self._line_shape(j, term, x[span][2:])
-                    value = value * coupling * normalisation
+                    if is_odd:
+                        coupling = coupling + points[2] * self._difference(term, x)
+                    scale = self.sharp._line_shape(j, term, self._shape_values(j, x)).scale
+                    value = value * coupling * scale
                     mass = None if term.in_wave else shape.get("mass")
                 spin = self._spin(term, s, mass)
                 out[j] += value * sum(g * z**k for k, g in spin.items())

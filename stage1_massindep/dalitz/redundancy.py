@@ -6,11 +6,12 @@ import numpy as np
 
 from argand.fitting.parameters import Parameters
 from argand.fitting.redundancy import Redundancy, find_redundancy, generic_point
+from argand.stage1_massindep.dalitz.differences import unblinded
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
 from argand.stage1_massindep.dalitz.model import DalitzModel
 from argand.stage1_massindep.dalitz.region import Region
 from argand.stage1_massindep.dalitz.search import in_real_parts
-from argand.stage1_massindep.dalitz.sparse import apply
+from argand.stage1_massindep.dalitz.sparse import apply, intensity
 from argand.stage1_massindep.dalitz.starts import random_start
 from argand.stage1_massindep.dalitz.terms import BinnedTerm
 
@@ -24,6 +25,11 @@ def redundant_parameters(model: DalitzModel, region: Region) -> Redundancy:
     another term does so only up to the interpolation's error, which measures nothing.
     """
     linear = replace(in_real_parts(model, fixed_knots_too=True), order=2)
+    terms_seen = [
+        replace(term, difference=unblinded(term.difference)) if term.difference else term
+        for term in linear.terms
+    ]
+    linear = replace(linear, terms=terms_seen)
     parameters = Parameters(linear.parameters)
     rng = np.random.default_rng(0)  # any generic point will do
     points, areas = region.nodes(linear.edges, linear.order)
@@ -38,12 +44,13 @@ def redundant_parameters(model: DalitzModel, region: Region) -> Redundancy:
             products = np.zeros((len(normal) + 1,) * 2)
             for first in range(0, len(areas), _BLOCK):
                 rows = slice(first, first + _BLOCK)
-                matrix = linear.matrix(points[:, rows], mode)
-                amplitude = apply(matrix, table)
-                turned_back = (
-                    apply(matrix, table_slopes) * np.exp(-1j * np.angle(amplitude))[:, None]
+                matrices = linear.matrices(points[:, rows], mode)
+                modulus = np.sqrt(intensity(matrices, table))
+                change = sum(
+                    (apply(matrix, table_slopes) * apply(matrix, table).conj()[:, None]).real
+                    for matrix in matrices
                 )
-                u = np.column_stack([np.abs(amplitude), turned_back.real])
+                u = np.column_stack([modulus, change / np.where(modulus > 0, modulus, 1)[:, None]])
                 products += (u.T * areas[rows]) @ u
             norm = products[0, 0]
             overlaps = products[0, 1:]

@@ -1,7 +1,7 @@
 """The part of a Dalitz plot whose events are fitted, and integrals over it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple, Protocol
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from argand.arrays import Bools, Floats
 from argand.physics.dalitz.breaks import NO_BREAKS, Breaks, angles, lines, ordered
+from argand.physics.dalitz.charges import in_both_charges
 from argand.physics.dalitz.decay import PAIRS, Decay, Pair
 from argand.physics.dalitz.quadrature import quadrature
 
@@ -43,12 +44,24 @@ class Region:
     edge_cut : the largest |cos θ| in any of the three pairs.
     vetoes : by name. Each acts on every pair that identical daughters make of its own.
     mask : a map whose zeros are left out too.
+    charged : whether it covers both charges, so that its points have a third row.
     """
 
     decay: Decay
     edge_cut: float = 1.0
     vetoes: Mapping[str, Veto] = field(default_factory=dict)
     mask: Map | None = None
+    charged: bool = False
+
+    @property
+    def rows(self) -> int:
+        """How many rows its points have."""
+        return 3 if self.charged else 2
+
+    @property
+    def plain(self) -> "Region":
+        """The same part of the plot, with no charges."""
+        return replace(self, charged=False)
 
     def _clear_of(self, veto: Veto, points: Floats) -> Bools:
         """Whether each point lies outside the veto, in every pair that it acts on."""
@@ -114,5 +127,7 @@ class Region:
         points, areas = quadrature(
             self.decay, edges, order, cuts=self.outline, steps=steps, outer=outer
         )
+        if self.charged:
+            points, areas = in_both_charges(points, areas)
         inside = self.contains(points)
         return points[:, inside], areas[inside]

@@ -9,8 +9,9 @@ from scipy.linalg import block_diag
 
 from argand.arrays import Floats
 from argand.fitting.fit import Attempt
-from argand.fitting.propagation import propagate
+from argand.fitting.propagation import propagate, propagate_covariance
 from argand.physics.dalitz.decay import Pair
+from argand.stage1_massindep.dalitz.asymmetries import cp_asymmetries
 from argand.stage1_massindep.dalitz.coherence import Coherence
 from argand.stage1_massindep.dalitz.fractions import Fractions
 from argand.stage1_massindep.dalitz.model import DalitzModel
@@ -50,10 +51,14 @@ def binned_waves(model: DalitzModel, x: Floats) -> xr.Dataset:
 
 
 def fractions(model: DalitzModel, x: Floats, covariance: Floats) -> xr.Dataset:
-    """Fit and interference fractions as parts of 1, with their errors."""
+    """Fit and interference fractions as parts of 1, with their errors and the covariance."""
     names = [term.name for term in model.terms]
-    values, errors = propagate(Fractions(model), x, covariance)
-    out: dict[str, tuple[tuple[str, ...], Floats]] = {}
+    values, joint = propagate_covariance(Fractions(model), x, covariance)
+    errors = np.sqrt(np.einsum("ijij->ij", joint))
+    of_fractions = np.einsum("iijj->ij", joint[:-1, :, :-1])
+    out: dict[str, tuple[tuple[str, ...], Floats]] = {
+        "fit_fraction_covariance": (("component", "component_b"), of_fractions)
+    }
     for suffix, matrix in (("", values), ("_error", errors)):
         interference = np.triu(matrix[:-1], 1)
         out[f"fit_fraction{suffix}"] = ("component",), np.diag(matrix)
@@ -92,10 +97,12 @@ def coherence(
 
 
 def prediction(model: DalitzModel, request: CoherenceRequest | None, x: Floats) -> xr.Dataset:
-    """The fractions and any coherence at x, with no errors."""
+    """The fractions, and any coherence and CP asymmetries at x, with no errors."""
     exact = np.zeros((len(x), len(x)))
     result = fractions(model, x, exact).merge(coherence(model, request, x, exact))
-    return result.drop_vars([name for name in result.data_vars if str(name).endswith("_error")])
+    result = result.merge(cp_asymmetries(model, x, exact), compat="no_conflicts", join="exact")
+    of_errors = [name for name in result.data_vars if str(name).endswith(("_error", "_covariance"))]
+    return result.drop_vars(of_errors)
 
 
 def minima(model: DalitzModel, attempts: Sequence[Attempt]) -> xr.Dataset:

@@ -31,6 +31,7 @@ LARGEST_EDM = 0.01  # in NLL: a minimum that may lie further away has not conver
 # The steps of a start. Tolerances are in NLL.
 _FIRST_EVENTS = 15_000  # a random start finds its valley on so many
 _HELD_AT_FIRST = "shape", "share"  # the roles of the parameters that wait for the last step
+_DIFFERENCES = "difference", "knot_difference"  # and of those that wait while a wave hops
 _WAVES_FIRST = 0.8  # the chance that a descent begins with weak isobars
 _QUICK_TOLERANCE = 0.5  # of a descent that another follows at once
 _QUICK_ROUNDS = 2
@@ -118,7 +119,7 @@ def judge(likelihood: DalitzLikelihood, x: Floats, nll: float, *, converged: boo
     x = canonical(likelihood, x)
     flags = parameters.limit_flags(x) + parameters.sign_flags(x)
     if np.isfinite(nll):
-        fractions = np.diag(Fractions(model)(x))
+        fractions = Fractions(model).of_terms(x)
         reference = reference_fractions(model, fractions).min()
         if fractions.max() > _RUNAWAY or reference < _SWITCHED_OFF:
             flags.append(f"runaway of {model.terms[int(fractions.argmax())].name}")
@@ -224,7 +225,8 @@ def run_start(
         held = parameters.holding([p.name for p in parameters.members if p.role in _HELD_AT_FIRST])
         x = _convert(model, rough.model, random_start(model, parameters, rng))
         if any(isinstance(term, BinnedTerm) for term in model.terms):
-            x = _walk(rough, held, x, rng)
+            waiting = [p.name for p in parameters.members if p.role in _DIFFERENCES]
+            x = _walk(rough, held.holding(waiting), x, rng)
             if len(likelihood.weights) > _FIRST_EVENTS:
                 whole = likelihood.thinned(len(likelihood.weights), rng, rough.model)
                 x, _, _ = descend(
@@ -242,7 +244,7 @@ def distinct_minima(
     fractions = Fractions(model)
     found: list[tuple[Attempt, Floats, int]] = []
     for attempt in sorted((a for a in attempts if not a.flags), key=lambda a: a.value):
-        own = np.diag(fractions(attempt.x))
+        own = fractions.of_terms(attempt.x)
         for i, (first, others, count) in enumerate(found):
             same_nll = attempt.value - first.value < SAME_MINIMUM
             if same_nll and np.allclose(own, others, rtol=_FRACTION_RTOL, atol=_FRACTION_ATOL):

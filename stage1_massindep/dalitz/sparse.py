@@ -1,5 +1,6 @@
 """A real sparse matrix times complex values. SciPy would first make the matrix complex."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,18 @@ def apply_transposed(matrix: Any, vector: Complexes) -> Complexes:
     return _scatter(*_rows(matrix), vector, matrix.shape[1])
 
 
-def weighted_square(matrix: Any, weights: Floats, table: Complexes) -> tuple[float, Complexes]:
-    """Σ w |a|² of a = matrix @ table, and matrixᵀ @ (w a), in one pass over such a matrix."""
-    return _square(*_rows(matrix), weights, table)
+def intensity(matrices: Sequence[Any], table: Complexes) -> Floats:
+    """Σ |matrix @ table|² over such matrices."""
+    return np.sum([np.abs(apply(matrix, table)) ** 2 for matrix in matrices], axis=0)
+
+
+def weighted_square(
+    matrices: Sequence[Any], weights: Floats, table: Complexes
+) -> tuple[float, Complexes]:
+    """Σ w |a|² of a = matrix @ table, and matrixᵀ @ (w a), both summed over such matrices."""
+    total, pull = _square(*_rows(matrices[0]), weights, table)
+    for matrix in matrices[1:]:
+        further, further_pull = _square(*_rows(matrix), weights, table)
+        total += further
+        pull += further_pull
+    return total, pull

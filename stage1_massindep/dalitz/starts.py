@@ -55,7 +55,7 @@ def random_start(model: DalitzModel, parameters: Parameters, rng: np.random.Gene
         unit[at] = np.where(
             parameters.free[at], real_pairs(np.exp(1j * phases), polar=polar), x[at]
         )
-    shares = np.diag(Fractions(model)(unit))
+    shares = Fractions(model).of_terms(unit)
     fixed = reference_fractions(model, shares)
     for (at, values, polar, mode), share in zip(drawn, shares, strict=True):
         strength = _WAVE_STRENGTH if len(values) > 1 else _ISOBAR_STRENGTH
@@ -103,7 +103,7 @@ def hop(
 ) -> Floats:
     """x with one of the binned waves moved. A strong wave is picked more often."""
     waves = [j for j, term in enumerate(model.terms) if isinstance(term, BinnedTerm)]
-    strengths = np.sqrt(np.diag(Fractions(model)(x))[waves])
+    strengths = np.sqrt(Fractions(model).of_terms(x)[waves])
     j = rng.choice(waves, p=strengths / strengths.sum())
     term = model.terms[j]
     span = model.spans[j]

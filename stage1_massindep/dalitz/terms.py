@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from argand.fitting.parameters import Parameter
 from argand.physics.dalitz.decay import Pair
 from argand.physics.dalitz.isobar import Radial
 from argand.physics.dalitz.knots import Knots
+from argand.stage1_massindep.dalitz.differences import Difference
 
 _DEGREE = np.pi / 180
 
@@ -37,7 +39,8 @@ class IsobarTerm:
 
     The term belongs to the amplitude of one `mode`. Parameters of one name are the same. A term
     `in_wave` stands in for a binned wave: like that, it is not normalised, and its spin factor has
-    no resonance's mass in it.
+    no resonance's mass in it. One that is not `coherent` interferes with no other. `resolution`
+    is the σ in GeV of its observed mass, and `difference` that of its coupling between the charges.
     """
 
     name: str
@@ -48,6 +51,9 @@ class IsobarTerm:
     symmetrised: bool = True
     mode: int = 0
     in_wave: bool = False
+    coherent: bool = True
+    resolution: Parameter | None = None
+    difference: Difference | None = None
 
     @property
     def pair(self) -> Pair:
@@ -67,15 +73,16 @@ class IsobarTerm:
         keys = ("magnitude", "phase") if self.polar else ("re", "im")
         return dict(zip(keys, self.coupling, strict=True)) | dict(self.shape)
 
-    def line_shape(self, s: Floats, values: Floats) -> tuple[Complexes, Complexes]:
-        """The shape (point,), and its derivatives (parameter, point), zero for fixed ones."""
+    def line_shape(self, s: Floats, values: Floats) -> Complexes:
+        """The shape, and below it its derivatives, zero for fixed ones: (1 + parameter, point)."""
         function = partial(self.radial, np.sqrt(s), self.radial.channel)
         free = [key for key, p in self.shape.items() if p.free]
         value, slopes = differentiate(function, dict(zip(self.shape, values, strict=True)), free)
-        out = np.zeros((len(self.shape), len(s)), complex)
+        out = np.zeros((1 + len(self.shape), len(s)), complex)
+        out[0] = value
         for key, slope in zip(free, slopes, strict=True):
-            out[list(self.shape).index(key)] = slope
-        return value, out
+            out[1 + list(self.shape).index(key)] = slope
+        return out
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +96,9 @@ class BinnedTerm:
     parameters: list[Parameter] = field(repr=False)
     symmetrised: bool = True
     mode: int = 0
+    difference: Difference | None = None
+    coherent: ClassVar[bool] = True
+    resolution: ClassVar[None] = None
 
     def at_knots(self, values: Floats) -> Complexes:
         """The complex amplitude at each knot, for these `values` of the parameters."""
@@ -96,6 +106,13 @@ class BinnedTerm:
 
 
 Term = IsobarTerm | BinnedTerm
+
+
+def all_parameters(term: Term) -> list[Parameter]:
+    """A term's own parameters, then any resolution, and then those of any difference."""
+    resolution = [term.resolution] if term.resolution else []
+    difference = term.difference.parameters if term.difference else []
+    return [*term.parameters, *resolution, *difference]
 
 
 def couplings(term: Term) -> tuple[int, bool]:

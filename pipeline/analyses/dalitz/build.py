@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from argand.analyses.dalitz.cp import with_differences
 from argand.arrays import Floats
 from argand.config.common import Floating, Shaped
-from argand.config.dalitz import BinnedWave, Coupling, DalitzConfig, Isobar
+from argand.config.dalitz import BinnedWave, Coupling, DalitzConfig, Isobar, Radii
 from argand.config.load import Analysis, dotted
 from argand.config.parameters import make_parameter, make_shape
 from argand.config.particles import particle_masses
@@ -23,6 +24,7 @@ from argand.physics.dalitz.decay import PAIRS, Decay, Pair
 from argand.physics.dalitz.isobar import Radial
 from argand.physics.dalitz.knots import Knots
 from argand.physics.lineshapes.registry import ANGLE_KEYS
+from argand.stage1_massindep.dalitz.layout import natural_peak
 from argand.stage1_massindep.dalitz.model import DalitzModel
 from argand.stage1_massindep.dalitz.region import Region, Veto
 from argand.stage1_massindep.dalitz.results import CoherenceRequest
@@ -41,6 +43,8 @@ _HIGHEST_MASS = 200  # GeV; a larger number is taken to be in MeV
 _CHARGE_OF_SIGN = {"+": 1, "-": -1, "0": 0}  # by the last character of a particle's name
 _KEYS_IN_GEV = {"mass", "width", "real", "imag", "g", "g2", "g3"}
 _SPIN_OF_SHAPE = {"lass": 0, "glass": 0, "gounaris_sakurai": 1}  # the others take any spin
+_WIDEST_RESOLUTION = 0.05  # of the range of the pair's mass
+_LEAST_RESOLUTION = 1e-6  # GeV
 _TRIAL_MASSES = 10  # at which a line shape is tried before the fit
 
 
@@ -81,7 +85,7 @@ def make_region(analysis: Dalitz) -> Region:
                 "in GeV, not squared.",
             )
         vetoes[name] = Veto(pair, max(low, 0.0), high)
-    return Region(decay, analysis.config.stage1.edge_cut, vetoes)
+    return Region(decay, analysis.config.stage1.edge_cut, vetoes, charged=analysis.config.cp is not None)
 
 
 def square_pair(analysis: Dalitz) -> Pair:
@@ -145,7 +149,8 @@ def make_radial(
     """A line shape with its barriers, tried once at its start values."""
     decay = make_decay(analysis)
     shape, parameters = make_shape(known_shapes(analysis), name, table, shared)
-    radial = Radial(decay, pair, spin, shape, make_conventions(analysis), gaussian)
+    radii = table.model_dump(include=set(Radii.model_fields), exclude_none=True)
+    radial = Radial(decay, pair, spin, shape, replace(make_conventions(analysis), **radii), gaussian)
     starts = {key: parameter.start for key, parameter in parameters.items()}
     if gaussian and (spin != 0 or "mass" not in starts):
         raise ConfigError("the Gaussian form factor is for a resonance of spin 0 that has a mass.")
@@ -198,7 +203,10 @@ def _with_coupling(term: IsobarTerm, name: str, table: Coupling, mode: int) -> I
     starts = {"magnitude": 1.0, "phase": 0.0} if polar else {"re": 1.0, "im": 0.0}
     parts = []
     for key, start in starts.items():
-        number = getattr(table, key) or Floating(start=start)
+        has_no_effect = not term.coherent and key in ("phase", "im")
+        number = getattr(table, key) or Floating(start=start, fixed=has_no_effect)
+        if has_no_effect and not number.fixed:
+            raise ConfigError(f"an incoherent term has no phase that could float. Remove {key}.")
         parts.append(make_parameter(f"{name}.{key}", number, role="coupling", angle=key == "phase"))
     return replace(term, name=name, coupling=(parts[0], parts[1]), polar=polar, mode=mode)
 
@@ -218,6 +226,7 @@ def _isobar(analysis: Dalitz, name: str, table: Isobar) -> IsobarTerm:
         polar=True,
         shape=_shape_parameters(table, shape),
         symmetrised=table.pair is not None,
+        coherent=table.coherent,
     )
     return _with_coupling(term, name, table, mode=0)
 
@@ -260,6 +269,39 @@ def _binned(analysis: Dalitz, name: str, table: BinnedWave) -> BinnedTerm:
     return BinnedTerm(name, pair, table.spin, knots, parameters)
 
 
+def _with_resolution(
+    analysis: Dalitz, components: Mapping[str, Term], name: str, number: Floating
+) -> IsobarTerm:
+    """The component of this name, with the σ of its observed mass."""
+    key = dotted("resolution", name)
+    term = components.get(name)
+    if term is None:
+        raise analysis.error(key, f"is not in [components]. {suggest(name, components)}")
+    peak = natural_peak(term)
+    low, high = make_decay(analysis).mass_range(term.pair)
+    if not isinstance(term, IsobarTerm) or peak is None or not low < peak[0] < high:
+        raise analysis.error(key, "is for an isobar that has a width, and peaks inside the plot.")
+    if not 0 < number.start < _WIDEST_RESOLUTION * (high - low):
+        raise analysis.error(key, "must be above 0, and far below the plot's size. Write it in GeV.")
+    parameter = make_parameter(f"{name}.resolution", number, key="width")
+    if parameter.name in [p.name for p in term.parameters]:
+        raise analysis.error(key, "this shape has a resolution of its own. Remove one of the two.")
+    if parameter.limits[0] <= 0:
+        parameter = replace(parameter, limits=(_LEAST_RESOLUTION, parameter.limits[1]))
+    return replace(term, resolution=replace(parameter, scatter=None))
+
+
+def _with_signs(terms: Sequence[Term]) -> list[Term]:
+    """The terms, with a positive coupling for each that interferes with nothing."""
+    out = []
+    for term in terms:
+        if isinstance(term, IsobarTerm) and not term.coherent and not term.difference:
+            size, phase = term.coupling
+            term = replace(term, coupling=(replace(size, sign=1), phase))
+        out.append(term)
+    return out
+
+
 def _in_modes(analysis: Dalitz, components: Mapping[str, Term]) -> list[Term]:
     """A term for each component that a mode lists, with that mode's coupling."""
     config = analysis.config
@@ -274,7 +316,8 @@ def _in_modes(analysis: Dalitz, components: Mapping[str, Term]) -> list[Term]:
             if not isinstance(term, IsobarTerm):
                 message = f"is not in [components]. {suggest(name, components)}"
                 raise analysis.error(dotted("modes", mode, name), message)
-            terms.append(_with_coupling(term, labelled(mode, name), coupling, i))
+            with analysis.blame(dotted("modes", mode, name)):
+                terms.append(_with_coupling(term, labelled(mode, name), coupling, i))
     return terms
 
 
@@ -289,12 +332,16 @@ def make_model(analysis: Dalitz) -> tuple[DalitzModel, Floats]:
                 terms[name] = _binned(analysis, name, table)
             else:
                 terms[name] = _isobar(analysis, name, table)
+    for name, number in config.resolution.items():
+        terms[name] = _with_resolution(analysis, terms, name, number)
+    in_all_modes = _in_modes(analysis, terms) if config.modes else list(terms.values())
     model = DalitzModel(
         decay,
         make_conventions(analysis),
-        _in_modes(analysis, terms) if config.modes else list(terms.values()),
+        _with_signs(with_differences(analysis, in_all_modes)),
         config.stage1.integration_order,
         list(config.modes) or [""],
+        charged=config.cp is not None,
     )
     return model, np.array([p.start for p in model.parameters])
 

@@ -25,7 +25,12 @@ def amplitude_table(model: DalitzModel) -> Table:
         if isinstance(term, BinnedTerm):
             parameters = f"{len(term.knots.s)} knots, {term.knots.interpolation}"
         else:
-            parameters = describe_parameters(term.by_key)
+            resolution = {"resolution": term.resolution} if term.resolution else {}
+            parameters = describe_parameters(term.by_key | resolution)
+        if not term.coherent:
+            parameters += "; incoherent"
+        if term.difference:
+            parameters += "; differs by charge"
         rows.append([term.name, pairs, term.L, parameters])
     title = f"Stage 1: {sum(p.free for p in model.parameters)} free parameters in the amplitude"
     return text_table(title, ["component", "pairs", "spin", "parameters (≈ floats)"], rows)

@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from argand.analyses.dalitz.build import Dalitz, find_mode, make_region
-from argand.analyses.dalitz.maps import DetectorMap, make_map, polynomial_keys
+from argand.analyses.dalitz.cp import CHARGE, with_charges
+from argand.analyses.dalitz.maps import DetectorMap, kernel_map, make_map, polynomial_keys
+from argand.analyses.dalitz.maps_by_charge import charged_kernel, charged_map
 from argand.config.common import Floating
-from argand.config.dalitz import DalitzSample, Efficiency, Share
+from argand.config.dalitz import CHARGE_KEYS, DalitzSample, Efficiency, Share
 from argand.config.dalitz import Map as MapTable
 from argand.config.load import dotted
 from argand.config.parameters import make_parameter
@@ -17,11 +19,12 @@ from argand.config.settings import settings_of
 from argand.config.sources import event_files, find_source, source_key
 from argand.datasets.dalitz_events import DalitzEvents, read_dalitz_events
 from argand.datasets.files import digest
-from argand.datasets.samples import labelled
+from argand.datasets.samples import labelled, split_label
 from argand.errors import ConfigError
 from argand.fitting.parameters import Parameter
 from argand.stage1_massindep.dalitz.detector import (
     Detector,
+    MapNoise,
     Mixture,
     fraction_mixture,
     mean_fractions,
@@ -30,7 +33,7 @@ from argand.stage1_massindep.dalitz.detector import (
     yield_mixture,
 )
 from argand.stage1_massindep.dalitz.histogram import Histogram
-from argand.stage1_massindep.dalitz.maps import smooth
+from argand.stage1_massindep.dalitz.charge_maps import accepted_by_charge, plain_maps
 from argand.stage1_massindep.dalitz.region import Map, Region
 
 Means = Mapping[str, float]  # of the fractions that are given per event, by the parameter's name
@@ -94,10 +97,12 @@ def background_tables(analysis: Dalitz, name: str) -> dict[str, KeyedTable]:
 def map_tables(analysis: Dalitz) -> Iterator[tuple[str, MapTable, bool]]:
     """Each map's key and table, and whether it is a background."""
     for name in sample_names(analysis):
-        key, table = efficiency_table(analysis, name)
-        yield key, table, False
-        for key, table in background_tables(analysis, name).values():
-            yield key, table, True
+        own = [(*efficiency_table(analysis, name), False)]
+        own += [(key, table, True) for key, table in background_tables(analysis, name).values()]
+        for key, table, is_background in own:
+            yield key, table, is_background
+            if table.negative:
+                yield f"{key}.negative", table.negative, is_background
 
 
 def fraction_columns(analysis: Dalitz, name: str) -> dict[str, str]:
@@ -206,6 +211,14 @@ def validate_samples(analysis: Dalitz) -> None:
     make_region(analysis)
     for key, table, _ in map_tables(analysis):
         polynomial_keys(analysis, key, table)
+        of_charges = table.model_fields_set & CHARGE_KEYS
+        if of_charges and not config.cp:
+            message = "is for a fit of both charges. Add [cp], or remove it."
+            raise analysis.error(f"{key}.{min(of_charges)}", message)
+    if config.cp and config.stage1.bins:
+        raise analysis.error("cp", "needs a fit of the whole plot. Remove it, or [stage1.bins].")
+    if config.resolution and config.stage1.bins:
+        raise analysis.error("resolution", "is for [components], which mass bins do not have.")
     for name, events in analysis.need(config.event_tables or None, "events").items():
         make_mixture(analysis, name, {})
         if events.monte_carlo:
@@ -223,19 +236,32 @@ def validate_samples(analysis: Dalitz) -> None:
         raise analysis.error(dotted("modes", unused[0]), "no sample has this mode. Remove it.")
 
 
+def _has_charges(analysis: Dalitz, label: str) -> bool:
+    """Whether the charge is read from the events with this label."""
+    name, role = split_label(label)
+    if role == "accepted":
+        return efficiency_table(analysis, name).table.by_charge
+    return analysis.config.cp is not None
+
+
 def read_sample(
     analysis: Dalitz, label: str, extra: Mapping[str, str] | None = None
 ) -> DalitzEvents:
-    """The events with this label that pass the vetoes and the edge cut."""
+    """The events with this label that pass the vetoes and the edge cut, with any charges."""
     region = make_region(analysis)
-    return read_dalitz_events(event_files(analysis, label, extra), region.decay, region.selections)
+    columns = dict(extra or {})
+    has_charges = _has_charges(analysis, label)
+    if has_charges:
+        columns[CHARGE] = analysis.need(analysis.config.cp, "cp").charge
+    files = event_files(analysis, label, columns)
+    events = read_dalitz_events(files, region.decay, region.selections)
+    return with_charges(events, source_key(label)) if has_charges else events
 
 
 def _zeros_are_vetoes(efficiency: Map, data: DalitzEvents | None) -> bool:
     """Whether a histogram has empty bins, and the data no event in them, not even of background."""
-    if data is None or not isinstance(efficiency, Histogram):
-        return False
-    return efficiency.has_zeros and bool((efficiency(data.points) > 0).all())
+    has_zeros = any(isinstance(own, Histogram) and own.has_zeros for own in plain_maps(efficiency))
+    return data is not None and has_zeros and bool((efficiency(data.points) > 0).all())
 
 
 class _Maps:
@@ -245,28 +271,46 @@ class _Maps:
         self.analysis = analysis
         self.true_maps = true_maps
         self.built: dict[Hashable, DetectorMap] = {}
+        self.accepted: dict[Hashable, DalitzEvents] = {}
+        self.production = analysis.config.cp.production_asymmetry if analysis.config.cp else 0.0
 
     def of_table(self, key: str, table: MapTable, region: Region, *, density: bool) -> DetectorMap:
         """The map of the table at `key`: an efficiency, or a background's `density`."""
         if self.true_maps and table.shape in ("kernel", "monte_carlo"):
+            asymmetry = table.asymmetry
             key, table = self.true_maps.background if density else self.true_maps.efficiency
+            if table.asymmetry is None:
+                table = table.model_copy(update={"asymmetry": asymmetry})
         name = digest(settings_of(table, exclude=set(Share.model_fields))), density, region.mask
         if name not in self.built:
-            self.built[name] = make_map(self.analysis, key, table, region, density=density)
+            if region.charged:
+                production = 0.0 if density else self.production
+                self.built[name] = charged_map(
+                    self.analysis, key, table, region.plain, production, density=density
+                )
+            else:
+                self.built[name] = make_map(self.analysis, key, table, region, density=density)
         return self.built[name]
 
-    def of_accepted(self, label: str, region: Region) -> tuple[DetectorMap, DalitzEvents]:
-        """The kernel estimate of the efficiency from accepted events, and those events.
+    def of_accepted(self, sample: str, region: Region) -> tuple[DetectorMap, DalitzEvents]:
+        """The kernel estimate of a sample's efficiency from accepted events, and those events.
 
         Beside a background, the likelihood needs the efficiency at each event of the data.
         """
-        name = find_source(self.analysis, label).model_dump_json()
+        label = labelled(sample, "accepted")
+        key, table = efficiency_table(self.analysis, sample)
+        name = find_source(self.analysis, label).model_dump_json(), table.model_dump_json()
         if name not in self.built:
-            events = read_sample(self.analysis, label)
-            function = smooth(region, events.points, events.weights)
-            self.built[name] = DetectorMap(function, {}, list(events.remarks), {label: events})
-        (events,) = self.built[name].events.values()
-        return self.built[name], events
+            events = accepted = read_sample(self.analysis, label)
+            if region.charged:
+                plain = region.plain
+                found = charged_kernel(key, table, plain, events, self.production)
+                accepted = accepted_by_charge(events, found.function, plain)
+            else:
+                found = kernel_map(region, events, table.bandwidth)
+            self.built[name] = replace(found, events={label: events})
+            self.accepted[name] = accepted
+        return self.built[name], self.accepted[name]
 
 
 def _make_detector(
@@ -275,7 +319,7 @@ def _make_detector(
     """The detector of one sample, whose data are `events` unless they are yet to be simulated."""
     accepted = None
     if uses_monte_carlo(analysis, name) and not maps.true_maps:
-        efficiency, accepted = maps.of_accepted(labelled(name, "accepted"), region)
+        efficiency, accepted = maps.of_accepted(name, region)
     else:
         efficiency = maps.of_table(*efficiency_table(analysis, name), region, density=False)
     tables = background_tables(analysis, name)
@@ -291,7 +335,8 @@ def _make_detector(
     }
     fitted: dict[str, tuple[float, float]] = {}
     map_events: dict[str, DalitzEvents] = {}
-    for detector_map in (efficiency, *backgrounds.values()):
+    all_maps = efficiency, *backgrounds.values()
+    for detector_map in all_maps:
         fitted |= detector_map.fitted
         remarks += detector_map.remarks
         map_events |= detector_map.events
@@ -307,6 +352,12 @@ def _make_detector(
         fitted=fitted,
         remarks=remarks,
         map_events=map_events,
+        noise=MapNoise(
+            redraws={own.function: own.redraw for own in all_maps if own.redraw},
+            remarks=[remark for own in all_maps for remark in own.noise_remarks],
+            exact=[key for own in all_maps for key in own.exact],
+        ),
+        production_asymmetry=maps.production,
     )
 
 

@@ -11,7 +11,7 @@ from argand.analyses.dalitz.detector import background_tables
 from argand.config.sources import source_key
 from argand.datasets.dalitz_events import DalitzEvents
 from argand.datasets.duplicates import SampleSketch, repeated_events, sample_sketch, shared_events
-from argand.datasets.samples import labelled
+from argand.datasets.samples import labelled, role_of
 from argand.stage1_massindep.dalitz.detector import Detector
 
 
@@ -48,7 +48,7 @@ def duplicate_remarks(
         if "background" in roles[name]:
             pairs.append((data_key, source_key(labelled(name, "background")), True))
         for key, events in detector.map_events.items():
-            is_accepted = events is detector.accepted
+            is_accepted = role_of(key) == "accepted"
             samples[source_key(key) if is_accepted else key] = events
         for key, _ in background_tables(analysis, name).values():
             sideband = samples.get(f"{key}.sample")

@@ -18,6 +18,7 @@ from argand.stage1_massindep.dalitz.fractions import Fractions
 from argand.stage1_massindep.dalitz.model import DalitzModel
 from argand.stage1_massindep.dalitz.results import prediction
 from argand.stage1_massindep.dalitz.terms import BinnedTerm, real_pairs
+from argand.stage1_massindep.summaries import named_asymmetries
 from argand.stage2_resfit.knot_form import knot_points
 from argand.stage2_resfit.model import Model
 
@@ -31,13 +32,15 @@ class TrueAmplitude(NamedTuple):
 
 
 def derived_values(analysis: Dalitz, model: DalitzModel, x: Floats) -> dict[str, float]:
-    """The fit fractions and any coherence of an amplitude, by the names that studies give them."""
+    """An amplitude's fractions, coherence and asymmetries, by the names that studies give them."""
     result = prediction(model, coherence_request(analysis), x)
     fractions = zip(result["component"].values, result["fit_fraction"].values, strict=True)
     values = {f"{name}.fit_fraction": float(value) for name, value in fractions}
     if "coherence" in result:
         for name, value in zip(result["quantity"].values, result["coherence"].values, strict=True):
             values[f"coherence.{name}"] = float(value)
+    if "cp_asymmetry" in result:
+        values |= {name: value for name, (value, _) in named_asymmetries(result).items()}
     return values
 
 
@@ -78,11 +81,13 @@ def _with_stage2(
     true_knots = _true_knots(wave, covered & floating, model, values, fitted)
     of_stage1 |= dict(zip(knots, true_knots.tolist(), strict=True))
     others = [term.name for term in binned.terms if term is not wave]
+    asymmetries = {"overall_cp_asymmetry", *(f"{name}.cp_asymmetry" for name in others)}
     fractions = Fractions(amplitude)(x)[:-1]  # the terms that replace the wave come last
     for name, fraction in zip(others, np.diag(fractions), strict=False):
         of_stage1[f"{name}.fit_fraction"] = float(fraction)
     of_wave = np.triu(fractions[len(others) :, len(others) :]).sum()
     of_stage1[f"{wave.name}.fit_fraction"] = float(of_wave)
+    of_stage1 |= {name: x for name, x in values.items() if name in asymmetries}
     of_stage2 = {name: values[name] for name in model.parameters.names}
     return TrueAmplitude(amplitude, x, {"stage1": of_stage1, "stage2": of_stage2, "refit": values})
 
@@ -107,11 +112,13 @@ def stored_amplitude(analysis: Dalitz, store: Path) -> tuple[TrueAmplitude, str]
             f"{store} holds a fit in bins, which gives no amplitude over a whole Dalitz plot. "
             'Run "argand toys" on its own config.',
         )
-    content = fits.model_content(analysis, ["reaction", "components", "modes"])
+    content = fits.model_content(analysis, ["reaction", "components", "modes", "resolution", "cp"])
     content["components"] = {  # a file of start values may be gone, and is not needed
         name: {key: x for key, x in table.items() if key != "start"}
         for name, table in content["components"].items()
     }
+    if content.get("cp", {}).get("blind"):
+        raise analysis.error(KEY, f"{store} is blinded, and its toys would show its asymmetries.")
     fitted = from_content(content, analysis.path)
     ours, theirs = analysis.config, fitted.config
     same_modes = ours.modes.keys() == theirs.modes.keys()

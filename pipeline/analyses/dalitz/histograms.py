@@ -1,6 +1,7 @@
 """From a config table and its file to a histogram map, checked and mended."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from argand.config.dalitz import Map as MapTable
 from argand.datasets.histograms import RASTER, Contents, read_histogram
 from argand.errors import ConfigError
 from argand.physics.dalitz.decay import PAIRS, Decay, Pair
+from argand.stage1_massindep.dalitz.detector import Redraw
 from argand.stage1_massindep.dalitz.histogram import Histogram
 from argand.stage1_massindep.dalitz.histogram_bins import (
     as_density,
@@ -19,7 +21,8 @@ from argand.stage1_massindep.dalitz.histogram_bins import (
     undo_vetoes,
     unvetoed_parts,
 )
-from argand.stage1_massindep.dalitz.histogram_values import usable_values
+from argand.stage1_massindep.dalitz.histogram_values import relative_errors, usable_values
+from argand.stage1_massindep.dalitz.map_replicas import redrawn_histogram
 from argand.stage1_massindep.dalitz.region import Region
 
 _AXES = dict(zip(("m12_sq", "m13_sq", "m23_sq"), PAIRS, strict=True))
@@ -65,16 +68,17 @@ def _region_when_filled(analysis: Dalitz, table: MapTable, region: Region) -> Re
     tables = [config.efficiency, config.background]
     for sample in config.samples.values():
         tables += [sample.efficiency, *sample.backgrounds.values()]
+    tables += [other.negative for other in tables if other]
     content = table.file, table.name, table.values
     if any(other and (other.file, other.name, other.values) == content for other in tables):
-        return replace(make_region(analysis.nominal), mask=region.mask)
+        return replace(make_region(analysis.nominal).plain, mask=region.mask)
     return region
 
 
 def make_histogram(
     analysis: Dalitz, key: str, table: MapTable, region: Region, *, density: bool
-) -> tuple[Histogram, list[str]]:
-    """The histogram at the config's `key`, and remarks on what had to be mended.
+) -> tuple[Histogram, list[str], Redraw | None]:
+    """The histogram at the config's `key`, remarks on what was mended, and any way to vary it.
 
     Negative bins count as empty, as in Laura++. So do NaN bins at or beyond the region's outline.
     """
@@ -117,4 +121,8 @@ def make_histogram(
                 f"{key}: the vetoes cut through bins, which are taken to be filled without them. "
                 "Set vetoed = true if they were applied, or else false."
             )
-    return replace(histogram, mended=unknown | negative), remarks
+    histogram = replace(histogram, mended=unknown | negative)
+    errors = relative_errors(values, contents.errors, counts=density) if table.file else None
+    if errors is None:
+        return histogram, remarks, None
+    return histogram, remarks, partial(redrawn_histogram, histogram, errors, contents.bins)

@@ -7,6 +7,7 @@ import xarray as xr
 
 from argand.analyses.dalitz.build import coherence_request, make_model, require_reference
 from argand.analyses.dalitz.check import amplitude_table, components_table, event_tables
+from argand.analyses.dalitz.cp import without_blinding
 from argand.analyses.dalitz.detector import validate_samples
 from argand.analyses.dalitz.refit import refit_plot
 from argand.analyses.dalitz.resample import resample_plot
@@ -57,7 +58,7 @@ class DalitzEventsKind(AnalysisKind[DalitzConfig]):
         return misreadings(self.analysis)
 
     def predict(self) -> xr.Dataset:
-        model, start = make_model(self.analysis)
+        model, start = make_model(without_blinding(self.analysis))
         return prediction(model, coherence_request(self.analysis), start)
 
 
@@ -135,7 +136,8 @@ class DalitzKind(DalitzEventsKind):
         return make_fit(analysis, likelihood)
 
     def figures(self, fit: xr.Dataset | None) -> Figures:
-        from argand.plot.dalitz import binned_wave, dalitz_plot, projections
+        from argand.plot.dalitz import binned_wave, dalitz_plot
+        from argand.plot.projections import charges, peaks, projections
 
         waves = stage2_input(self.analysis).load()
         by_suffix = {}  # a table as input has no plot
@@ -145,8 +147,12 @@ class DalitzKind(DalitzEventsKind):
             by_suffix = {"": waves}
         figures: Figures = {}
         for suffix, sample in by_suffix.items():
-            figures[f"dalitz_plot{suffix}"] = partial(dalitz_plot, sample)
             figures[f"projections{suffix}"] = partial(projections, sample)
+            if "peak_data" in sample:
+                figures[f"peaks{suffix}"] = partial(peaks, sample)
+            if "charge_data" in sample:
+                figures[f"charges{suffix}"] = partial(charges, sample)
+            figures[f"dalitz_plot{suffix}"] = partial(dalitz_plot, sample)
         for i, name in enumerate(dict.fromkeys(waves["knot_wave"].values)):
             model = fit if fit is not None and fit["wave"] == name else None
             figures[f"wave_{i + 1}"] = partial(binned_wave, waves, str(name), fit=model)

@@ -1,12 +1,16 @@
 """From a config table to an efficiency or a background map."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from argand.analyses.dalitz.build import Dalitz
+from argand.analyses.dalitz.cp import CHARGE, with_charges
 from argand.analyses.dalitz.histograms import make_histogram
+from argand.config.common import Source
 from argand.config.dalitz import Map as MapTable
 from argand.config.parameters import make_parameter
 from argand.config.sources import describe_file, source_files
@@ -18,6 +22,8 @@ from argand.fitting.standard_errors import standard_errors
 from argand.physics.dalitz.polynomial import threshold_polynomial
 from argand.physics.dalitz.quadrature import quadrature
 from argand.physics.lineshapes.registry import shape_keys
+from argand.stage1_massindep.dalitz.detector import Redraw
+from argand.stage1_massindep.dalitz.map_replicas import redrawn_kernel, redrawn_polynomial
 from argand.stage1_massindep.dalitz.maps import Polynomial, fit_polynomial, smooth
 from argand.stage1_massindep.dalitz.region import NO_EDGES, Map, Region
 
@@ -26,12 +32,18 @@ _HIGHEST_EDM = 0.01  # the estimated distance to the minimum, of a fit that has 
 
 @dataclass(frozen=True)
 class DetectorMap:
-    """A map, with the (value, error) of each key that was fitted, remarks, and its sample."""
+    """A map, with the (value, error) of each key that was fitted, remarks, and its sample.
+
+    The last three members are its part of a `MapNoise`.
+    """
 
     function: Map
     fitted: dict[str, tuple[float, float]] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
     events: dict[str, DalitzEvents] = field(default_factory=dict)
+    redraw: Redraw | None = None
+    noise_remarks: Sequence[str] = ()
+    exact: Sequence[str] = ()
 
 
 def polynomial_keys(analysis: Dalitz, key: str, table: MapTable) -> dict[str, Parameter]:
@@ -50,6 +62,15 @@ def polynomial_keys(analysis: Dalitz, key: str, table: MapTable) -> dict[str, Pa
     return keys
 
 
+def _with_charge_column(analysis: Dalitz, table: MapTable) -> Source:
+    """The table of a map's sample, which also asks for the charge if the map goes by that."""
+    source = analysis.need(table.sample, "sample")
+    if not table.by_charge:
+        return source
+    extra = {CHARGE: analysis.need(analysis.config.cp, "cp").charge} | (source.extra or {})
+    return source.model_copy(update={"extra": extra})
+
+
 def describe_map(analysis: Dalitz, key: str, table: MapTable) -> list[Any]:
     """The fingerprints of a map's files."""
     if table.file:
@@ -58,14 +79,21 @@ def describe_map(analysis: Dalitz, key: str, table: MapTable) -> list[Any]:
     return [describe_file(analysis, file) for file in files]
 
 
-def _sample(analysis: Dalitz, key: str, table: MapTable, region: Region) -> DalitzEvents:
-    """The events from which the map is made, as far as they lie in the `region`."""
-    files = source_files(analysis, analysis.need(table.sample, f"{key}.sample"), f"{key}.sample")
-    return read_dalitz_events(files, region.decay, region.selections)
+def map_sample(analysis: Dalitz, key: str, table: MapTable, region: Region) -> DalitzEvents:
+    """The events from which the map is made, as far as they lie in the `region`.
+
+    They have charges if the map goes by those.
+    """
+    key = f"{key}.sample"
+    files = source_files(analysis, _with_charge_column(analysis, table), key)
+    events = read_dalitz_events(files, region.decay, region.selections)
+    return with_charges(events, key) if table.by_charge else events
 
 
-def _polynomial(analysis: Dalitz, key: str, table: MapTable, region: Region) -> DetectorMap:
-    """The polynomial map, with any floating keys fitted to the map's sample."""
+def _polynomial(
+    analysis: Dalitz, key: str, table: MapTable, region: Region, sample: DalitzEvents | None
+) -> DetectorMap:
+    """The polynomial map, with any floating keys fitted to the map's `sample`."""
     decay = region.decay
     keys = polynomial_keys(analysis, key, table)
     start = Polynomial(decay, {name: p.start for name, p in keys.items()})
@@ -74,34 +102,62 @@ def _polynomial(analysis: Dalitz, key: str, table: MapTable, region: Region) -> 
         raise analysis.error(
             key, "the polynomial is not positive all over the plot. Check its keys."
         )
-    if not table.sample:
+    if sample is None:
         return DetectorMap(start)
-    sample = _sample(analysis, key, table, region)
     found = fit_polynomial(region, keys, sample.points, sample.weights)
     if not (found.edm < _HIGHEST_EDM and np.isfinite(found.covariance).all()):
         raise analysis.error(
             key, "the sample does not fix all floating keys. Fix some, or mend their starts."
         )
     errors = standard_errors(found.covariance)
+    values = dict(zip(keys, found.x, strict=True))
+    at_minimum = {name: replace(p, start=values[name]) for name, p in keys.items()}
+    remark = f"The errors leave out those of the fitted {key}."
     return DetectorMap(
-        Polynomial(decay, dict(zip(keys, found.x, strict=True))),
+        Polynomial(decay, values),
         {p.name: (x, e) for p, x, e in zip(keys.values(), found.x, errors, strict=True)},
-        [*sample.remarks, f"The errors leave out those of the fitted {key}."],
+        [*sample.remarks, remark],
         {f"{key}.sample": sample},
+        redraw=partial(redrawn_polynomial, region, sample, at_minimum),
+        noise_remarks=[remark],
     )
 
 
+def kernel_map(region: Region, events: DalitzEvents, bandwidth: float) -> DetectorMap:
+    """The kernel estimate of some events."""
+    function = smooth(region, events.points, events.weights, bandwidth)
+    redraw = partial(redrawn_kernel, region, events, bandwidth)
+    return DetectorMap(function, remarks=list(events.remarks), redraw=redraw)
+
+
 def make_map(
-    analysis: Dalitz, key: str, table: MapTable, region: Region, *, density: bool
+    analysis: Dalitz,
+    key: str,
+    table: MapTable,
+    region: Region,
+    *,
+    density: bool,
+    sample: DalitzEvents | None = None,
 ) -> DetectorMap:
-    """The map at the config's `key` for a `region`: an efficiency, or a background's `density`."""
+    """The map at the config's `key` for a `region`: an efficiency, or a background's `density`.
+
+    Any `sample` takes the place of the table's own.
+    """
     polynomial_keys(analysis, key, table)
     if table.shape == "histogram":
-        histogram, remarks = make_histogram(analysis, key, table, region, density=density)
-        return DetectorMap(histogram, remarks=remarks)
-    if table.shape == "kernel":
-        sample = _sample(analysis, key, table, region)
-        function = smooth(region, sample.points, sample.weights, table.bandwidth)
-        remark = f"The errors leave out the noise of the kernel estimate of {key}."
-        return DetectorMap(function, {}, [*sample.remarks, remark], {f"{key}.sample": sample})
-    return _polynomial(analysis, key, table, region)
+        histogram, remarks, redraw = make_histogram(analysis, key, table, region, density=density)
+        exact = [key] if table.file and not redraw else []
+        return DetectorMap(histogram, remarks=remarks, redraw=redraw, exact=exact)
+    if table.sample and sample is None:
+        sample = map_sample(analysis, key, table, region)
+    if table.shape != "kernel":
+        return _polynomial(analysis, key, table, region, sample)
+    assert sample is not None
+    kernel = kernel_map(region, sample, table.bandwidth)
+    remark = f"The errors leave out the noise of the kernel estimate of {key}."
+    return replace(
+        kernel,
+        remarks=[*kernel.remarks, remark],
+        events={f"{key}.sample": sample},
+        noise_remarks=[remark],
+    )

@@ -15,20 +15,26 @@ from argand.execution.multistart import multistart
 from argand.fitting import streams
 from argand.fitting.starts import Starts
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
+from argand.stage1_massindep.dalitz.model import DalitzModel
+
+
+def modelled_amplitude(
+    analysis: Dalitz, binned: DalitzModel, waves: xr.Dataset, fit: xr.Dataset
+) -> DalitzModel:
+    """The amplitude with stage 2's model for its binned wave, starting at both stages' values."""
+    model = make_problem(analysis, waves).problem.model
+    knots = waves["knot_s"].values[waves["knot_wave"].values == model.waves[0]]
+    stage1, stage2 = values_by_name(waves), values_by_name(fit)
+    return with_modelled_wave(binned, stage1, model, stage2, in_range(analysis, knots))
 
 
 def modelled_likelihood(
     analysis: Dalitz, waves: xr.Dataset, fit: xr.Dataset
 ) -> tuple[DalitzLikelihood, dict[str, float]]:
-    """The likelihood with stage 2's model for its binned wave, and the values of both stages."""
+    """The likelihood of the `modelled_amplitude`, and the values of both stages."""
     likelihood, _ = prepare(analysis)
-    model = make_problem(analysis, waves).problem.model
-    knots = waves["knot_s"].values[waves["knot_wave"].values == model.waves[0]]
-    stage1 = values_by_name(waves)
-    amplitude = with_modelled_wave(
-        likelihood.model, stage1, model, values_by_name(fit), in_range(analysis, knots)
-    )
-    values = stage1 | {p.name: p.start for p in amplitude.parameters}
+    amplitude = modelled_amplitude(analysis, likelihood.model, waves, fit)
+    values = values_by_name(waves) | {p.name: p.start for p in amplitude.parameters}
     return replace(likelihood, model=amplitude), values
 
 

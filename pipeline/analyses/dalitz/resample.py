@@ -1,5 +1,6 @@
 """The replicas of a Dalitz fit, and the χ² of stage 2 against each of them."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -29,11 +30,23 @@ def _replica_problem(analysis: Dalitz, waves: xr.Dataset, model: DalitzModel, x:
 def resample_plot(
     analysis: Dalitz, waves: xr.Dataset, count: int, folder: Path, executor: Executor
 ) -> Replicas:
-    """Resample the data and any accepted Monte Carlo, and refit the plot."""
+    """Resample the data, any accepted Monte Carlo and, if asked, the maps, and refit the plot."""
     fit = make_fit(analysis, fitted_likelihood(analysis, waves))
     x = stored_values(waves, fit.parameters)
-    resampler = make_resampler(fit, x, analysis.config.seed)
+    varies_maps = bool(analysis.config.bootstrap and analysis.config.bootstrap.maps)
+    resampler = make_resampler(fit, x, analysis.config.seed, maps=varies_maps)
+    if varies_maps:
+        folder /= "maps"
     numbers = {folder / f"plot-{number}.npy": number for number in range(count)}
     values = np.array(resumable_map(executor, "Bootstrap", refit_plot, resampler, numbers))
     problem_of = partial(_replica_problem, analysis, waves, fit.likelihood.model)
-    return Replicas(values, inputs=list(values[:, : len(x)]), problem_of=problem_of)
+    replicas = Replicas(values, inputs=list(values[:, : len(x)]), problem_of=problem_of)
+    if not varies_maps:
+        return replicas
+    noises = [sample.detector.noise for sample in fit.likelihood.samples]
+    warnings = [
+        f"The histogram of {key} has no errors in its file, so its noise is left out."
+        for key in dict.fromkeys(key for noise in noises for key in noise.exact)
+    ]
+    settled = [remark for noise in noises for remark in noise.remarks]
+    return replace(replicas, warnings=warnings, settled=settled)

@@ -7,6 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from argand.analyses.dalitz.build import Dalitz, make_model, make_region
+from argand.analyses.dalitz.cp import without_blinding
+from argand.analyses.dalitz.maps_by_charge import charged_map
+from argand.arrays import Floats
+from argand.stage1_massindep.dalitz.charge_maps import without_production
 from argand.analyses.dalitz.detector import (
     KeyedTable,
     TrueMaps,
@@ -36,7 +40,7 @@ from argand.simulation.sample_sizes import poisson_size
 from argand.stage1_massindep.dalitz.detector import Detector
 from argand.stage1_massindep.dalitz.region import Region
 
-_TRUE_TABLES = {"reaction", "components", "modes", "samples", "efficiency", "background"}
+_TRUE_TABLES = {"reaction", "components", "modes", "samples", "efficiency", "background", "resolution", "cp"}
 
 
 def true_analysis(analysis: Dalitz) -> Dalitz:
@@ -69,7 +73,7 @@ def simulated_amplitude(analysis: Dalitz) -> tuple[TrueAmplitude, Settings]:
     if store:
         amplitude, key = stored_amplitude(analysis, store)
         return amplitude, {"store": key}
-    model, x = make_model(true_analysis(analysis))
+    model, x = make_model(without_blinding(true_analysis(analysis)))
     return TrueAmplitude(model, x, {"stage1": {p.name: p.start for p in model.parameters}}), {}
 
 
@@ -97,7 +101,8 @@ def _true_region(analysis: Dalitz, truth: Dalitz) -> Region:
     """The truth's region, less the vetoes of the analysis."""
     region = make_region(truth)
     vetoes = dict.fromkeys([*region.vetoes.values(), *make_region(analysis).vetoes.values()])
-    return replace(region, vetoes={str(i): veto for i, veto in enumerate(vetoes)})
+    charged = region.charged or analysis.config.cp is not None
+    return replace(region, vetoes={str(i): veto for i, veto in enumerate(vetoes)}, charged=charged)
 
 
 def _map_samples(analysis: Dalitz) -> dict[str, tuple[Source, bool]]:
@@ -138,6 +143,11 @@ def _true_maps(analysis: Dalitz, truth: Dalitz) -> TrueMaps | None:
     )
 
 
+def point_columns(points: Floats, charge: str) -> dict[str, Floats]:
+    """The rows of some points as the columns of a file, with any charges under this name."""
+    return dict(zip(("m12_sq", "m13_sq", charge), points, strict=False))
+
+
 def run_simulation(analysis: Dalitz, *, overwrite: bool = False) -> list[Path]:
     """Write the data, the samples of kernel estimates, and any ``simulate.accepted`` events."""
     config = analysis.need(analysis.config.simulate, "simulate")
@@ -154,11 +164,15 @@ def run_simulation(analysis: Dalitz, *, overwrite: bool = False) -> list[Path]:
     region = _true_region(analysis, truth)
     settings: Settings = {
         "simulate": settings_of(config, exclude={"truth"}),
-        "truth": settings_of(truth.config, include=_TRUE_TABLES),
+        "truth": settings_of(without_blinding(truth).config, include=_TRUE_TABLES),
         "values": [*x.tolist(), region.edge_cut],
         "seed": analysis.config.seed,
         **of_store,
     }
+    cp = analysis.config.cp or truth.config.cp
+    charge = cp.charge if cp else ""
+    if charge:
+        settings["charge"] = charge
     if region.vetoes:
         settings["vetoes"] = sorted(region.vetoes.values())
     with writing(analysis):
@@ -174,15 +188,19 @@ def run_simulation(analysis: Dalitz, *, overwrite: bool = False) -> list[Path]:
             )
         vetoed = replace(region, edge_cut=1.0)
         for label, k in accepted.items():
-            samples[label] = draw_points(vetoed, detectors[k].efficiency, config.accepted or 0, rng)
+            efficiency = without_production(detectors[k])
+            samples[label] = draw_points(vetoed, efficiency, config.accepted or 0, rng)
         for key, (_, density) in maps.items():
             table = config.background if density else config.efficiency
-            function = make_map(analysis, "simulate", table, vetoed, density=density).function
-            samples[key] = draw_points(vetoed, function, config.map_events, rng)
+            if charge:
+                found = charged_map(analysis, "simulate", table, vetoed.plain, 0.0, density=density)
+            else:
+                found = make_map(analysis, "simulate", table, vetoed, density=density)
+            samples[key] = draw_points(vetoed, found.function, config.map_events, rng)
         values = dict(zip([p.name for p in model.parameters], x.tolist(), strict=True))
         values |= true_shares(truth)
-        for label, (m12_sq, m13_sq) in samples.items():
-            columns = {"m12_sq": (m12_sq.shape, [m12_sq]), "m13_sq": (m13_sq.shape, [m13_sq])}
+        for label, points in samples.items():
+            columns = {name: (x.shape, [x]) for name, x in point_columns(points, charge).items()}
             with toy_file(analysis, paths[label], settings, values) as temporary:
                 write_npz(temporary, columns)
     return list(paths.values())

@@ -15,6 +15,7 @@ from argand.analyses.dalitz.build import (
     make_region,
     require_reference,
 )
+from argand.analyses.dalitz.cp import blinding_warnings, without_blinding
 from argand.analyses.dalitz.samples import describe_samples, read_samples, sample_remarks
 from argand.analyses.dalitz.shared_widths import shared_width_warnings
 from argand.analyses.known_starts import start_from
@@ -32,6 +33,7 @@ from argand.execution.writing import writing
 from argand.fitting.starts import Starts
 from argand.physics.lineshapes.registry import SHAPES
 from argand.stage1_massindep.dalitz.fit import DalitzFit
+from argand.stage1_massindep.dalitz.layout import overlap_warnings
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
 from argand.stage1_massindep.dalitz.redundancy import amplitude_degeneracy
 
@@ -45,6 +47,8 @@ _FITTED = {
     "vetoes",
     "efficiency",
     "background",
+    "resolution",
+    "cp",
     "coherence",
     "stage1",
 }
@@ -54,21 +58,22 @@ def _start_values(analysis: Dalitz, attributes: dict[str, Any]) -> list[float]:
     """The start of each parameter. Stored values are kept if they differ only by rounding."""
     if not analysis.config.components:
         return []
-    _, start = make_model(analysis)
+    _, start = make_model(without_blinding(analysis))
     known = attributes.get("settings", {}).get("start", [])
     if len(known) == len(start) and np.allclose(known, start, rtol=_ROUNDING, atol=_ROUNDING):
         return list(known)
     return start.tolist()
 
 
-def stage1_settings(analysis: Dalitz, *, may_be_gone: bool = False) -> Settings:
-    """All that a stage-1 result depends on."""
+def stage1_settings(
+    analysis: Dalitz, *, may_be_gone: bool = False, with_files: bool = True
+) -> Settings:
+    """All that a stage-1 result depends on; unless `with_files`, all that the config itself says."""
     config = analysis.config
     built_in = (*SHAPES, "binned")
     has_plugin_shape = any(table.shape not in built_in for table in config.components.values())
     without_path = config.stage1.model_copy(update={"start_from": None})
     settings = settings_of(config.model_copy(update={"stage1": without_path}), include=_FITTED)
-    settings |= start_settings(analysis, may_be_gone=may_be_gone)
     settings |= plugin_settings(analysis, shapes=has_plugin_shape and not config.stage1.bins)
     file_keys = set(Events.model_fields)  # files count by their content, under "events"
     settings["samples"] = {
@@ -76,7 +81,9 @@ def stage1_settings(analysis: Dalitz, *, may_be_gone: bool = False) -> Settings:
     }
     settings["seed"] = config.seed
     settings["start"] = _start_values(analysis, group_attributes(analysis.output, GROUP) or {})
-    settings["events"] = describe_samples(analysis, may_be_gone=may_be_gone)
+    if with_files:
+        settings |= start_settings(analysis, may_be_gone=may_be_gone)
+        settings["events"] = describe_samples(analysis, may_be_gone=may_be_gone)
     return settings
 
 
@@ -151,10 +158,11 @@ def fit_plot(analysis: Dalitz, executor: Executor) -> xr.Dataset:
         detector_error=("detector_parameter", errors),
     )
     fit = fit.assign_coords(detector_parameter=np.array(list(of_maps), str))
-    about_events = sample_remarks(likelihood.samples, events)
+    about_events = blinding_warnings(likelihood.model) + sample_remarks(likelihood.samples, events)
     warnings = [*fit.attrs["warnings"], *about_events]
     best = dict(zip(fit["parameter"].values, fit["value"].values, strict=True))
     warnings += shared_width_warnings(likelihood.model.terms, best)
+    warnings += overlap_warnings(likelihood.model.terms_at(stored_values(fit, likelihood.parameters)))
     return fit.assign_attrs(errors="fit", event_warnings=about_events, warnings=warnings)
 
 

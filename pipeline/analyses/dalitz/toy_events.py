@@ -8,7 +8,7 @@ import numpy as np
 
 from argand.analyses.dalitz.build import Dalitz
 from argand.analyses.dalitz.detector import map_tables, sample_names, uses_monte_carlo
-from argand.analyses.dalitz.simulate import run_simulation
+from argand.analyses.dalitz.simulate import point_columns, run_simulation
 from argand.analyses.toy import MONTE_CARLO_STREAM
 from argand.analyses.toy_content import Content, event_table, set_fraction_column
 from argand.arrays import Floats
@@ -28,9 +28,11 @@ def _path(folder: Path, source: Source) -> str:
     return str(folder / f"{digest(source.model_dump())}.npz")
 
 
-def _write(path: Path | str, points: Floats, columns: Mapping[str, np.ndarray]) -> None:
-    m12_sq, m13_sq = points
-    np.savez(path, allow_pickle=False, m12_sq=m12_sq, m13_sq=m13_sq, **columns)
+def _write(
+    content: Content, path: Path | str, points: Floats, columns: Mapping[str, np.ndarray]
+) -> None:
+    charge = content.get("cp", {}).get("charge", "")
+    np.savez(path, allow_pickle=False, **point_columns(points, charge), **columns)
 
 
 def write_data(
@@ -46,7 +48,7 @@ def write_data(
     for i, (parameter, values) in enumerate(fractions.items()):
         columns[f"fraction_{i}"] = values
         set_fraction_column(content, parameter, f"fraction_{i}")
-    _write(path, points, columns)
+    _write(content, path, points, columns)
     event_table(content, name)["data"] = str(path)
 
 
@@ -62,7 +64,7 @@ def write_accepted(
         path = _path(folder, find_source(analysis, labelled(name, "accepted")))
         keys = event_keys(events.points.T, events.weights, events.event_id)
         rows, ids = resampled_rows(keys, (seed, streams.STUDY_TOYS, MONTE_CARLO_STREAM))
-        _write(path, events.points[:, rows], {"weight": events.weights[rows], "toy_event": ids})
+        _write(content, path, events.points[:, rows], {"weight": events.weights[rows], "toy_event": ids})
         table = {"path": path}
         if events.event_id is not None:
             table["event_id"] = "toy_event"

@@ -35,7 +35,7 @@ from argand.arrays import Floats
 from argand.config.common import Toys
 from argand.config.order import as_fitted
 from argand.datasets.dalitz_events import DalitzEvents
-from argand.datasets.samples import labelled
+from argand.datasets.samples import labelled, role_of
 from argand.simulation.cells import NODES
 from argand.simulation.dalitz import draw_events
 from argand.simulation.dalitz_bins import TrueBins, draw_binned_sample
@@ -89,8 +89,13 @@ def _observed(analysis: Dalitz) -> list[_Observed]:
 
 
 def _accepted(samples: Sequence[_Observed]) -> dict[str, DalitzEvents]:
-    """The accepted Monte Carlo of each sample that has any."""
-    return {own.detector.name: own.detector.accepted for own in samples if own.detector.accepted}
+    """The accepted Monte Carlo of each sample that has any, as it was read."""
+    return {
+        own.detector.name: events
+        for own in samples
+        for label, events in own.detector.map_events.items()
+        if role_of(label) == "accepted"
+    }
 
 
 def _scaled_yields(values: Values, samples: Sequence[_Observed], scale: float) -> dict[str, float]:
@@ -232,6 +237,9 @@ def _simulated(
     """What makes toys that follow ``[simulate]``. The nominal fit fills up their starts."""
     simulate = analysis.need(analysis.config.simulate, "simulate")
     source = true_analysis(analysis)
+    if analysis.config.cp and analysis.config.cp.blind:
+        message = 'a known truth would show the hidden offsets. Set it to "fit", or remove cp.blind.'
+        raise analysis.error("toys.truth", message)
     if scale != 1 and source is not analysis and not simulate.events:
         raise analysis.error("toys.events", "the yields of simulate.truth set the size. Remove it.")
     amplitude, _ = simulated_amplitude(analysis)

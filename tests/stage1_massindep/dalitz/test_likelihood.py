@@ -49,7 +49,7 @@ def test_the_tabulated_likelihood_and_its_gradient_are_right(tmp_path, name, set
     (model, x), (detector,) = make_model(analysis), make_detectors(analysis)
     points = generate_events(model, x, detector, 2000, rng)
     exact = model.exact(x, points).sum(axis=0)
-    tabulated = apply(model.matrix(points), model.table(model.tabulate(x)))
+    tabulated = apply(model.matrices(points)[0], model.table(model.tabulate(x)))
     assert np.abs(tabulated - exact).max() < 1e-4 * np.abs(exact).mean()
     likelihood = DalitzLikelihood(model, [Sample(detector, points, np.ones(2000))])
     x, free = likelihood.parameters.start, likelihood.parameters.free

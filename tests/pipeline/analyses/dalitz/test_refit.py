@@ -138,7 +138,7 @@ def test_the_wave_stays_binned_beyond_the_range_and_a_shared_name_is_kept_apart(
     assert not of_wave[:2, ~inside].any() and not of_wave[2:, inside].any()
     knots = waves["amplitude"].values
     assert of_wave.sum(axis=0)[~inside] == pytest.approx(np.interp(u[~inside], KNOTS, knots))
-    tabulated = apply(model.matrix(points), model.table(model.tabulate(x)))
+    tabulated = apply(model.matrices(points)[0], model.table(model.tabulate(x)))
     assert tabulated == pytest.approx(model.exact(x, points).sum(axis=0), rel=1e-3)
 
 
