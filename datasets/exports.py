@@ -4,26 +4,16 @@ import csv
 import re
 from collections.abc import Mapping, Sequence
 from math import isfinite
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from argand.datasets.files import replacing, sha256
+from argand.datasets.markup import column_heading, latex, latex_number, latex_text
 from argand.datasets.result_table import Table, rounded
 
-_LATEX = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-    "\n": " ",
-} | {c: "\\" + c for c in "&%$#_{}"}
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")  # a spreadsheet would run text that begins like this
 
 
@@ -55,43 +45,50 @@ def write_csv(path: Path, table: Table) -> None:
             writer.writerow([_csv_field(value) for value in row])
 
 
-def _latex(text: Any) -> str:
-    """A label, which is text or a number, with LaTeX's special characters escaped."""
-    if not isinstance(text, str):
-        text = f"{text:g}"
-    return "".join(_LATEX.get(character, character) for character in text)
+def _latex_label(label: Any) -> str:
+    """A name, or the edge of a bin."""
+    return latex(label) if isinstance(label, str) else f"${latex_number(f'{label:g}')}$"
 
 
-def _latex_number(value: float, error: float | None) -> str:
+def _latex_value(value: float, error: float | None) -> str:
     """A value with its error, rounded to suit that. An error of 0 marks a fixed parameter."""
     if not isfinite(value):
         return "--"
-    if error == 0:
-        return f"${value:.4g}$ (fixed)"
-    if error is None or not error > 0:
-        return f"${value:.4g}$"
-    return r"${} \pm {}$".format(*rounded(value, error))
+    if error is not None and error > 0:
+        return r"${} \pm {}$".format(*map(latex_number, rounded(value, error)))
+    number = latex_number(str(value) if isinstance(value, Integral) else f"{value:.4g}")
+    return f"${number}$ (fixed)" if error == 0 else f"${number}$"
+
+
+def _has_value(table: Table, row: int) -> bool:
+    """Whether a row has a finite number, or the table has no numbers at all."""
+    return not table.numbers or any(isfinite(column.values[row]) for column in table.numbers)
 
 
 def write_latex(path: Path, table: Table) -> None:
-    """Write a table as a LaTeX tabular that needs no package."""
+    """Write a table as a LaTeX tabular that needs no package. Rows with no value are left out."""
     labels = table.labels
     numbers = table.numbers
-    header = [_latex(column.header) for column in labels]
-    header += [_latex(column.header) for column in numbers]
-    lines = [" & ".join(header) + r" \\ \hline"]
-    for row in table.rows:
-        entries = [_latex(column.values[row]) for column in labels]
-        entries += [_latex_number(column.values[row], column.error(row)) for column in numbers]
+    header = [column_heading(column.header).replace("_", " ") for column in [*labels, *numbers]]
+    lines = [" & ".join(map(latex_text, header)) + r" \\ \hline"]
+    rows = [row for row in table.rows if _has_value(table, row)]
+    for row in rows:
+        entries = [_latex_label(column.values[row]) for column in labels]
+        entries += [_latex_value(column.values[row], column.error(row)) for column in numbers]
         lines.append(" & ".join(entries) + r" \\")
+    across = rf"\multicolumn{{{len(header)}}}{{l}}"
+    if not rows:
+        lines.append(rf"{across}{{(no values)}} \\")
     if table.caveat:
-        lines.append(rf"\hline \multicolumn{{{len(header)}}}{{l}}{{({_latex(table.caveat)})}} \\")
+        lines.append(rf"\hline {across}{{({latex_text(table.caveat)})}} \\")
+    comments = ["% " + " ".join(table.title.split())]
+    if len(rows) < len(table.rows):
+        comments.append(f"% Rows with no value, which are left out: {len(table.rows) - len(rows)}.")
     alignment = "l" * len(labels) + "r" * len(numbers)
     begin = rf"\begin{{tabular}}{{{alignment}}}"
     with replacing(path) as temporary:
-        note = "% " + " ".join(table.title.split())
         temporary.write_text(
-            "\n".join([note, begin, *lines, r"\end{tabular}", ""]), encoding="utf-8"
+            "\n".join([*comments, begin, *lines, r"\end{tabular}", ""]), encoding="utf-8"
         )
 
 

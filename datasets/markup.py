@@ -1,4 +1,4 @@
-"""Names and text as LaTeX and as HTML. Names are typeset, and all else is escaped."""
+"""Names, numbers and text as LaTeX and as HTML. Names are typeset, and other text is escaped."""
 
 import re
 import unicodedata
@@ -27,12 +27,13 @@ _LATEX = (
         "[": "{[}",
         "]": "{]}",
         "*": "{*}",
+        "$": r"$\$$",  # in text, it would need a font that a small LaTeX has only as a bitmap
         "−": "$-$",
         "′": "$'$",
         "°": r"$^\circ$",
         "µ": r"$\mu$",
     }
-    | {sign: "\\" + sign for sign in "&%$#_{}"}
+    | {sign: "\\" + sign for sign in "&%#_{}"}
     | {sign: f"$\\{command}$" for sign, command in _COMMANDS.items()}
     | {sign: f"$^{{{plain}}}$" for sign, plain in _RAISED.items()}
     | {sign: f"$_{{{plain}}}$" for sign, plain in _LOWERED.items()}
@@ -55,6 +56,37 @@ _TAGS = {
     "_{": ("<sub>", "</sub>"),
     r"\overline{": ('<span style="text-decoration:overline">', "</span>"),
 }
+# The heads of columns that are named for programs, as a reader would write them.
+_HEADINGS = {
+    "tprime": "t′",
+    "tprime_low": "t′ low",
+    "tprime_high": "t′ high",
+    "chi2": "χ²",
+    "channel_chi2": "χ²",
+    "-ln L": "−ln L",
+    "delta": "Δ",
+    "delta_ndf": "Δ ndf",
+    "threshold_95": "95 % threshold",
+    "p_value": "p-value",
+}
+_EXPONENT = re.compile(r"(?<=[0-9])e\+?(-?)0*([0-9]+)")
+_SIGN_OF_ZERO = re.compile(r"^[-+](?=0(\.0*)?( |$))")
+
+
+def column_heading(header: str) -> str:
+    """The head of a column as it is printed."""
+    return _HEADINGS.get(header, header)
+
+
+def latex_number(text: str) -> str:
+    """A formatted number as LaTeX maths, with a power of ten for an e, and no sign on a zero."""
+    return _EXPONENT.sub(r" \\times 10^{\1\2}", _SIGN_OF_ZERO.sub("", text))
+
+
+def html_number(text: str) -> str:
+    """A formatted number as HTML, written as by `latex_number`."""
+    unsigned = escape(_SIGN_OF_ZERO.sub("", text))
+    return _EXPONENT.sub(r" × 10<sup>\1\2</sup>", unsigned).replace("-", "−")
 
 
 def _latex_character(character: str) -> str:

@@ -23,7 +23,7 @@ _GREEK = "pi|rho|omega|phi|eta|sigma|kappa|chi|psi|Upsilon|Lambda|Sigma|Delta|Xi
 _PARTICLE = re.compile(
     rf"(?P<stem>J/psi|{_GREEK}|[abfhBDKNXYZ])(?P<prime>'|prime)?(?P<bar>bar|~)?"
     r"(?:_?(?P<index>[bcsvSL]?[0-9]?)|\((?P<pdg_index>[bcsSL]?[0-9]?)\))"
-    r"(?P<star>\*)?(?P<pdg_bar>~)?"
+    r"(?P<late_prime>')?(?P<star>\*)?(?P<pdg_bar>~)?"
     r"(?P<mass>\((?:[0-9]{3,5}|[0-9][SPD])\))?(?P<charge>\+\+|\+-|--|[-+0])?(?P<last_bar>bar)?"
 )
 _PAIR_IN_A_WAVE = re.compile(r"([\[(])(pi|KS|K|eta|D) ?(pi|K|eta)([\])])_?([SPDF])")
@@ -82,7 +82,7 @@ def _spelled_particle(name: str) -> str | None:
         symbol = rf"\overline{{{symbol}}}"
     if index:
         symbol += f"_{{{index}}}"
-    marks = (r"\prime" if match["prime"] else "") + (match["star"] or "")
+    marks = (r"\prime" if match["prime"] or match["late_prime"] else "") + (match["star"] or "")
     charge = charge.replace("+-", r"\pm")
     if mass:
         return symbol + _raised(marks) + mass + _raised(charge)
@@ -168,7 +168,7 @@ _READERS = (
     _particles,
     _parameter,
     _joined(r"(.+)( / \[)(.+)(\])"),  # the ratio of a term to that in another wave
-    _joined(r"(.+?)(\[)(.+)(\])"),  # a resonance in a wave
+    _joined(r"(.+?)( ?\[)(.+)(\])"),  # a resonance in a wave
     _joined(r"((?:J/psi|[^/])++)(/)(.+)()"),  # a mode or channel, and a name within it
 )
 

@@ -21,4 +21,8 @@ def validate(analysis: Analysis) -> list[Table]:
                 raise analysis.error(place, without_path(analysis, error)) from None
     if config.refit and config.refit.run and not (config.fits_events and config.stage2):
         raise analysis.error("refit", "needs events and a [stage2]. Remove it.")
+    if config.plot_style:
+        from argand.plot.themes import theme_of
+
+        theme_of(analysis)
     return tables

@@ -490,6 +490,9 @@ class Common(Table):
     unverified: str | None = None
     """A note on inputs that you have not checked. Printed results, the report, and LaTeX and
     HEPData tables repeat it."""
+    plot_style: str | None = None
+    """The style of the report's figures: one of mplhep's, like `"LHCb2"`, `"CMS"` or `"ATLAS"`, or
+    one of Matplotlib's. Install mplhep yourself."""
     output: Annotated[str, Field(min_length=1)] = "results.zarr"
     """The store, which is the folder that holds all results. The cache, the report and the
     exported tables go beside it."""

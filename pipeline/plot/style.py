@@ -1,13 +1,16 @@
 """Colours, labels and axes that all plots share."""
 
+from collections import UserDict
 from io import BytesIO
 from math import ceil
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import xarray as xr
+from matplotlib import rcParams, rcParamsDefault
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.patches import StepPatch
 
 from argand.arrays import Floats
@@ -22,9 +25,34 @@ AxesGrid: TypeAlias = Any
 MASS_LABEL = "$m$ [GeV]"
 PULL_RANGE = 4  # standard deviations that a scale of pulls covers to either side
 
-DATA: dict[str, Any] = {"fmt": "o", "color": "black", "markersize": 2, "elinewidth": 0.7}
-MODEL: dict[str, Any] = {"color": "#d62728", "linewidth": 1.4, "zorder": 3}
-ARGAND_ERRORS: dict[str, Any] = {"fmt": "none", "color": "0.6", "elinewidth": 0.6}
+_PLAIN_FONT_SIZE = 10  # points, for which the sizes of figures, lines and markers are given
+_DOTS_PER_INCH = 90
+_LENGTHS = "markersize", "linewidth", "elinewidth"
+_TICK_KEYS = [key for key in rcParamsDefault if key.startswith(("xtick.", "ytick."))]
+
+
+def style_scale() -> float:
+    """How many times larger than Matplotlib's own the labels of the current style are."""
+    sizes = [rcParams["font.size"], rcParams["axes.labelsize"], rcParams["xtick.labelsize"]]
+    largest = max(FontProperties(size=size).get_size_in_points() for size in sizes)
+    return largest / _PLAIN_FONT_SIZE
+
+
+def screen_resolution() -> float:
+    """The dots per inch that give a figure the same number of pixels in every style."""
+    return _DOTS_PER_INCH / style_scale()
+
+
+class _Look(UserDict[str, Any]):
+    """Options of a line or of points, whose widths grow with the figure."""
+
+    def __getitem__(self, key: str) -> Any:
+        return self.data[key] * style_scale() if key in _LENGTHS else self.data[key]
+
+
+DATA = _Look(fmt="o", color="black", markersize=2, elinewidth=0.7)
+MODEL = _Look(color="#d62728", linewidth=1.4, zorder=3)
+ARGAND_ERRORS = _Look(fmt="none", color="0.6", elinewidth=0.6)
 NONRESONANT = "#2ca02c"
 COLOURS = "#1f5fbf", "#17becf", "#9467bd", "#ff7f0e", "#8c564b", "#e377c2", "#7f7f7f", "#bcbd22"
 
@@ -75,21 +103,30 @@ class _NotebookFigure(Figure):
 
     def _repr_png_(self) -> bytes:
         buffer = BytesIO()
-        self.savefig(buffer, format="png", dpi=90)
+        self.savefig(buffer, format="png", dpi=screen_resolution())
         return buffer.getvalue()
 
 
 def new_figure(
     width: float, height: float, layout: Literal["constrained"] | None = "constrained"
 ) -> Figure:
-    """A figure of this size in inches. pyplot does not track it, so none is shown or piles up."""
-    return _NotebookFigure(figsize=(width, height), layout=layout)
+    """A figure of this size in inches, or larger for a style with larger labels.
+
+    pyplot does not track it, so none is shown or piles up.
+    """
+    scale = style_scale()
+    figure = _NotebookFigure(figsize=(scale * width, scale * height), layout=layout)
+    if engine := figure.get_layout_engine():
+        pads = {key: scale * engine.get()[key] for key in ("w_pad", "h_pad")}
+        engine.set(**pads)
+    return figure
 
 
 def axes_for(ax: Axes | None) -> Axes:
-    """The given axes, or those of a new figure, with ticks that point inwards on all sides."""
+    """The given axes, or those of a new figure. Ticks point inwards unless a style sets them."""
     ax = ax or new_figure(4.8, 3.8).subplots()
-    ax.tick_params(direction="in", top=True, right=True)
+    if all(rcParams[key] == rcParamsDefault[key] for key in _TICK_KEYS):
+        ax.tick_params(direction="in", top=True, right=True)
     return ax
 
 
@@ -110,7 +147,7 @@ def note_acceptance(ax: Axes, *results: xr.Dataset | None) -> None:
         "not acceptance-corrected",
         transform=ax.transAxes,
         horizontalalignment="center",
-        fontsize=7,
+        fontsize="x-small",
         color="0.35",
         zorder=5,
     )

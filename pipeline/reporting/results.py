@@ -28,7 +28,8 @@ from argand.errors import DataError
 from argand.execution.executor import Executor
 from argand.execution.stored import log, require_same
 from argand.execution.toy_files import simulated_truth
-from argand.reporting.groups import exported_tables, group_tables
+from argand.reporting.contents import report_of
+from argand.reporting.groups import exported_tables
 from argand.reporting.page import superseded_figures, write_page
 
 _MOST_WARNINGS = 20  # in the comment of a HEPData submission
@@ -129,18 +130,17 @@ def _figures(analysis: Analysis, results: Mapping[str, xr.Dataset]) -> Figures:
 
 def run_report(analysis: Analysis, executor: Executor) -> Path:
     """Write the page and the figures, and return their folder."""
+    from argand.plot.themes import theme_of
+
+    theme = theme_of(analysis)
     folder = analysis.beside("report")
     state = stored_state(analysis.output)
     with reading(analysis.output):
         results, warnings = stored_results(analysis)
-        truth = simulated_truth(analysis)
-        tables = []
-        for group, result in results.items():
-            tables += group_tables(group, result, truth, full=True)
+        report = report_of(analysis, results, warnings, simulated_truth(analysis))
         figures = _figures(analysis, results)
-        title = f"argand: {analysis.path.parent.name}/{analysis.path.name}"
         with updating(folder, analysis.output, state, superseded_figures) as new:
-            write_page(new, title, warnings, tables, figures, executor)
+            write_page(new, report, figures, theme, executor)
     return folder
 
 

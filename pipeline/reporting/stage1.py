@@ -21,11 +21,11 @@ _SYMBOLS = {OK: "#", PENDING: ".", VETOED: "v"}  # of a cell's status; any other
 _SHOWN_MINIMA = 5
 
 
-def _cell_notes(waves: xr.Dataset) -> list[str]:
-    """The stored warnings, and what the cells' own variables tell."""
+def cell_notes(waves: xr.Dataset, *, mark: str) -> list[str]:
+    """What the cells' own variables tell. `mark` is how a map shows a flat direction."""
     status = waves["status"].values
     solutions = waves["solutions"].values
-    notes = [f"Warning: {line}" for line in waves.attrs.get("warnings", [])]
+    notes = []
     unconfirmed = ((waves["starts_at_best"].values == 1) & (status == OK)).sum()
     if unconfirmed:
         notes.append(
@@ -45,7 +45,7 @@ def _cell_notes(waves: xr.Dataset) -> list[str]:
     flat = (status == FLAT_DIRECTION).sum()
     if flat and "moment" in waves.dims:
         notes.append(
-            f"Warning: {flat} cells have a flat direction (x). The data fix their moments, but "
+            f"Warning: {flat} cells have a flat direction{mark}. The data fix their moments, but "
             "not their amplitudes. If there are many, lower the rank or drop waves."
         )
     if "mode_eigenvalue" in waves:
@@ -74,7 +74,8 @@ def _cell_map(waves: xr.Dataset) -> Table:
     counts = Counter(status.ravel().tolist()).most_common()
     title = f"Stage 1: {status.size} cells: " + ", ".join(f"{n} {name}" for name, n in counts)
     header = ["t'", f"m = {mass[0]:.4g} to {mass[-1]:.4g} GeV  (# ok, . pending, x failed)"]
-    return text_table(title, header, rows, _cell_notes(waves))
+    stored = [f"Warning: {line}" for line in waves.attrs.get("warnings", [])]
+    return text_table(title, header, rows, [*stored, *cell_notes(waves, mark=" (x)")])
 
 
 def _minima_table(fit: xr.Dataset) -> Table:

@@ -87,6 +87,17 @@ def assert_same_text(found, expected, label):
     assert numbers[0] == pytest.approx(numbers[1], rel=1e-12), label
 
 
+def title_and_results(latex):
+    """The first line of a LaTeX table, and the numbers in its columns of results, row by row."""
+    title = latex.split("\n")[0]
+    _, *rows = re.findall(r"^(?!%|\\hline|\\multicolumn)(.*) \\\\", latex, re.MULTILINE)
+    labels = re.search(r"\\begin\{tabular\}\{(l*)", latex)[1]
+    results = [" ".join(row.split(" & ")[len(labels) :]) for row in rows]
+    plain = [re.sub(r" \\times 10\^\{(-?\d+)\}", r"e\1", row) for row in results]
+    numbers = [re.findall(r"-?\d[\d.]*(?:e[-+]?\d+)?|fixed", row) for row in plain]
+    return title, [[x if x == "fixed" else float(x) for x in row] for row in numbers if row]
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_pinned_store_gives_the_pinned_tables(pinned, kind):
     found = tables_in(argand.export(argand.load(pinned / kind / "analysis.toml")))
@@ -95,7 +106,10 @@ def test_a_pinned_store_gives_the_pinned_tables(pinned, kind):
     added = re.compile(r"amplitude_covariance|moment_information|knot_covariance_\d")
     assert {name for name in found if not added.fullmatch(name.stem)} == expected.keys()
     for name, text in expected.items():
-        assert_same_text(found[name], text, name)
+        if name.suffix == ".tex":  # names and powers of ten are typeset since
+            assert title_and_results(found[name]) == title_and_results(text), name
+        else:
+            assert_same_text(found[name], text, name)
 
 
 @pytest.mark.quick_cases(3)

@@ -1,0 +1,63 @@
+"""The Matplotlib style of a report, carried to the workers that draw its figures."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+import matplotlib
+import matplotlib.style
+
+from argand.config.load import Analysis
+from argand.errors import suggest
+
+_NO_STYLE = "backend", "interactive"  # the settings that begin like this belong to the process
+_DRAWING = threading.Lock()  # all threads of a worker share Matplotlib's settings
+
+
+@dataclass(frozen=True)
+class Theme:
+    """Matplotlib's settings, and whether they may name the fonts that come with mplhep."""
+
+    settings: dict[Any, Any]
+    needs_mplhep: bool
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        """Draw with these settings, and then put back those of this process."""
+        if self.needs_mplhep:
+            with suppress(ImportError):  # Matplotlib then warns, and takes other fonts
+                import_module("mplhep")
+        with _DRAWING, matplotlib.rc_context(self.settings):
+            yield
+
+
+def _named_style(analysis: Analysis, name: str) -> Any:
+    """The settings of a style of Matplotlib or of mplhep."""
+    styles: dict[str, Any] = dict(matplotlib.style.library)
+    if name in styles:
+        return styles[name]
+    try:
+        of_mplhep = vars(import_module("mplhep").style)
+    except ImportError:
+        remedy = 'For the style of an experiment, run "pip install mplhep".'
+    else:
+        public = {key: x for key, x in of_mplhep.items() if not key.startswith("_")}
+        styles |= {key: x for key, x in public.items() if isinstance(x, dict)}
+        remedy = ""
+    if name not in styles:
+        message = f'there is no style "{name}". {suggest(name, styles)} {remedy}'
+        raise analysis.error("plot_style", message.strip())
+    return styles[name]
+
+
+def theme_of(analysis: Analysis) -> Theme:
+    """The style that is set in this process, with the config's ``plot_style`` on top."""
+    name = analysis.config.plot_style
+    with matplotlib.style.context(_named_style(analysis, name) if name else {}):
+        current = matplotlib.rcParams
+        settings = {key: current[key] for key in current if not key.startswith(_NO_STYLE)}
+    return Theme(settings, needs_mplhep="mplhep" in sys.modules)
