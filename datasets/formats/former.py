@@ -44,6 +44,8 @@ def former_misreadings(file: EventFile, particles: Particles) -> list[str]:
 
     The file may be read once to find out.
     """
+    if file.arrays:
+        return []  # it read only files
     if file.cut or file.friend or file.event_id or file.weight is False or file.column("charge"):
         return []  # these keys were refused
     phrases = []

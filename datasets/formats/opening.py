@@ -7,7 +7,7 @@ from dataclasses import replace
 from argand.datasets.formats import text
 from argand.datasets.formats.delimited import open_delimited
 from argand.datasets.formats.friends import with_friend
-from argand.datasets.formats.numpy_files import open_numpy
+from argand.datasets.formats.numpy_files import open_arrays, open_numpy
 from argand.datasets.formats.parquet import open_parquet
 from argand.datasets.formats.request import EventFile, Particles
 from argand.datasets.formats.root import open_tree
@@ -35,6 +35,8 @@ _ANY_PARTICLES = Particles(["pi+"], [0.0])
 
 def file_kind(file: EventFile) -> str:
     """Which reader opens the file. Some formats name its columns rather than a kind of file."""
+    if file.arrays:
+        return "arrays"
     by_suffix = _BY_SUFFIX.get(file.path.suffix.lower())
     if file.format == "goofit":
         if by_suffix in ("root", "parquet", "npz"):
@@ -86,12 +88,18 @@ def why_empty(file: EventFile) -> str | None:
     return None
 
 
-def _open(file: EventFile, particles: Particles, hints: set[str]) -> Table:
-    """The table of one file, from the reader of its kind."""
+def _require_filled_file(file: EventFile) -> None:
+    """Refuse a path that is no file, or one of zero bytes."""
     if not file.path.is_file():
         raise file.error("is no file. For the files of a folder, write a glob like run/*.root.")
-    if not file.path.stat().st_size:
+    if not file.size:
         raise EmptyFile(f"{file.path}: is empty.")
+
+
+def _open(file: EventFile, particles: Particles, hints: set[str]) -> Table:
+    """The table of one file, from the reader of its kind."""
+    if not file.arrays:
+        _require_filled_file(file)
     kind = file_kind(file)
     if file.tree and kind != "root":
         raise file.error(f'the format "{kind}" has no use for this tree. Remove the key.')
@@ -100,6 +108,8 @@ def _open(file: EventFile, particles: Particles, hints: set[str]) -> Table:
     listed = len(particles.names)
     if particles.beam is not None:
         listed += 1
+    if file.arrays:
+        return open_arrays(file.path, file.arrays, listed)
     match kind:
         case "root":
             return open_tree(file.path, file.tree)

@@ -43,13 +43,21 @@ def open_parquet(path: Path) -> Table:
     return Table(path, {name: name for name in places}, partial(_chunks, path, places))
 
 
+def arrow_columns(name: str, array: Any) -> Iterator[tuple[str, Column]]:
+    """The columns of one array of pyarrow's, with the names that they would have in a file."""
+    for place in _leaves(array.type, (name,)):
+        yield ".".join(place), _column(array, place[1:])
+
+
 def _is_list(kind: Any) -> bool:
     return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
 def _leaves(kind: Any, place: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
     """The way through the structs to each number of a column of pyarrow's type `kind`."""
-    if pa.types.is_struct(kind):
+    if isinstance(kind, pa.BaseExtensionType):  # as awkward makes them
+        yield from _leaves(kind.storage_type, place)
+    elif pa.types.is_struct(kind):
         for field in kind:
             yield from _leaves(field.type, (*place, field.name))
     elif _is_list(kind):
@@ -91,6 +99,8 @@ def _of_size(batches: Iterator[Any], size: int) -> Iterator[Any]:
 
 def _column(array: Any, fields: Sequence[str]) -> Any:
     """The `Column` that lies down these `fields` of the structs in pyarrow's array."""
+    if isinstance(array, pa.ExtensionArray):
+        return _column(array.storage, fields)
     if pa.types.is_struct(array.type):
         return _column(pc.struct_field(array, [fields[0]]), fields[1:])
     if pa.types.is_dictionary(array.type):

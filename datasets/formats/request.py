@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from argand.arrays import Value
+from argand.datasets.formats.table import Column
 from argand.errors import DataError
 
 CHUNK = 200_000  # rows that are read at a time
@@ -23,11 +24,35 @@ _RELATIVE_SQUARE_SLACK = 0.2  # of the true mass squared, in addition
 Arrays = dict[str, NDArray[Any]]  # a chunk of events, as `read.read_arrays` describes it
 
 
+class EventArrays(str):
+    """Events in memory, which stand in a config where the name of a file would.
+
+    As text they are a name that is made from their content. So a config that holds them is
+    compared, copied and recorded like any other. The `columns` are never changed.
+    """
+
+    sha256: str
+    columns: Mapping[str, Column]
+
+    def __new__(cls, sha256: str, columns: Mapping[str, Column]) -> Self:
+        arrays = super().__new__(cls, f"<arrays {sha256}>")
+        arrays.sha256 = sha256
+        arrays.columns = columns
+        return arrays
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.sha256, self.columns)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
 @dataclass(frozen=True)
 class EventFile:
     """One file, and how to read it.
 
     The members are the keys of an ``[events]`` table, and `key` is that table's own, for messages.
+    Events in memory have `arrays`, and their `path` is no file but their name in messages.
     """
 
     path: Path
@@ -44,6 +69,14 @@ class EventFile:
     friend: "EventFile | None" = None
     event_id: str | Sequence[str] | None = None
     key: str = field(default="", compare=False)
+    arrays: EventArrays | None = None
+
+    @property
+    def size(self) -> int:
+        """The bytes of the file, or about those of the arrays."""
+        if self.arrays is None:
+            return self.path.stat().st_size
+        return sum(8 * len(column) for column in self.arrays.columns.values())
 
     @property
     def extra_columns(self) -> list[str]:

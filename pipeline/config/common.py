@@ -22,6 +22,7 @@ from pydantic import (
 )
 
 from argand.arrays import Floats
+from argand.datasets.formats.request import EventArrays
 from argand.datasets.formats.syntax import BadExpression, check_syntax
 
 GRID_DECIMALS = 10  # evenly spaced edges are rounded, so that they equal the same edges typed out
@@ -204,6 +205,11 @@ def _as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
+def _keep_arrays(value: object, handler: ValidatorFunctionWrapHandler) -> object:
+    """Let events in memory pass as a path. Pydantic would keep only their text."""
+    return value if isinstance(value, EventArrays) else handler(value)
+
+
 def _require_valid_expressions(value: object) -> object:
     """Refuse an expression with bad syntax, alone or in a list."""
     entries = value if isinstance(value, list) else [value]
@@ -268,7 +274,7 @@ EventId = Annotated[
     Written("expression, or list of them"),
 ]
 Paths = Annotated[
-    list[str], BeforeValidator(_as_list), Field(min_length=1), Written("path, or list of them")
+    list[Annotated[str, WrapValidator(_keep_arrays)]], BeforeValidator(_as_list), Field(min_length=1), Written("path, or list of them"),
 ]
 SelectValue = Annotated[
     float | int,
@@ -326,7 +332,8 @@ class Source(Table):
     """
 
     path: Paths
-    """The files. A pattern like `"run*.root"` stands for all that match, in sorted order."""
+    """The files. A pattern like `"run*.root"` stands for all that match, in sorted order. From
+    Python, [arrays](api.md#events-in-memory) may stand in place of a file."""
     format: Format | None = None
     """How the files are laid out. By default the suffix decides, and a ROOT file's branches."""
     tree: str | None = None

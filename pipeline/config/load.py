@@ -1,11 +1,10 @@
-"""From a TOML file and overrides to a checked `Analysis`."""
+"""From a TOML file or a dict, and overrides, to a checked `Analysis`."""
 
 import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar, get_args
@@ -16,6 +15,8 @@ from argand.config.binned import BinnedConfig
 from argand.config.common import Common
 from argand.config.dalitz import DalitzConfig
 from argand.config.fat import FatConfig
+from argand.config.keys import SAMPLE_KEYS, dotted, names_events, split_key
+from argand.config.python_values import plain_value
 from argand.config.reactions import REACTIONS
 from argand.datasets.text_files import open_text, plain_signs
 from argand.errors import ConfigError, suggest
@@ -25,15 +26,15 @@ T = TypeVar("T")
 Schema = TypeVar("Schema", bound=BaseModel)
 
 _LARGEST_FILE = 2_000_000  # bytes; a larger file is hardly a config
+_DICT_NAME = "(dict)"  # stands for the name of the file, if the config is a dict
 _MOST_FAULTS = 8  # that one message lists
 _SCHEMA_OF_TYPE: dict[str, type[Common]] = {
     **dict.fromkeys(REACTIONS, BinnedConfig),
     "dalitz": DalitzConfig,
     "fat": FatConfig,
 }
-_SAMPLE_KEYS = {"data", "accepted", "generated", "background"}
 # The keys whose values are names of files.
-_PATH_KEYS = _SAMPLE_KEYS | {
+_PATH_KEYS = SAMPLE_KEYS | {
     "cache",
     "covariance",
     "file",
@@ -59,15 +60,14 @@ _STRING_OR_COMMENT = re.compile(
 )
 # The key ends at the first equals sign that is not in quotes.
 _KEY_AND_VALUE = re.compile(r"""((?:"[^"]*"|'[^']*'|[^="'])+)=(.*)""", re.DOTALL)
-# A part of a dotted key is in quotes, or else ends at the next dot.
-_PART_OF_KEY = re.compile(r"""\s*"[^"]*"|\s*'[^']*'|[^.]+""")
 
 
 @dataclass(frozen=True)
 class Analysis(Generic[Config]):
-    """An analysis file, read and checked. Pass it to argand's functions.
+    """A config, read and checked. Pass it to argand's functions.
 
-    `path` is the file and `output` its store. The other members are internal.
+    `path` is the file and `output` its store. The other members are internal. The `path` of a dict
+    is the name "(dict)" in its folder, where there is no such file.
     """
 
     path: Path
@@ -112,7 +112,8 @@ class Analysis(Generic[Config]):
         if resolved.exists():
             return resolved
         if Path(path).exists():  # from the working directory
-            remedy = f'Paths are relative to this file: write "{Path(path).resolve()}".'
+            origin = self.path.parent if self.path.name == _DICT_NAME else "this file"
+            remedy = f'Paths are relative to {origin}: write "{Path(path).resolve()}".'
         raise self.error(key, f"{resolved} does not exist. {remedy or 'Mend the path.'}")
 
     def need(self, table: T | None, key: str) -> T:
@@ -137,19 +138,6 @@ class Analysis(Generic[Config]):
 def _located(path: Path, key: str, message: str) -> str:
     """The text ``path: key: message``, without the parts that are empty."""
     return ": ".join(part for part in (str(path), key, message) if part)
-
-
-def dotted(*parts: object) -> str:
-    """The parts of a key, joined as TOML writes them. An integer is a place in a list."""
-    key = ""
-    for part in parts:
-        if isinstance(part, int):
-            key += f"[{part}]"
-        elif re.fullmatch(r"[\w-]+", str(part)):
-            key += f".{part}"
-        else:
-            key += f'."{part}"'
-    return key.removeprefix(".")
 
 
 def _is_tag(part: object) -> bool:
@@ -270,30 +258,18 @@ def parse_override(text: str) -> tuple[str, Any]:
         return key, value
 
 
-def split_key(key: str) -> list[str]:
-    """The parts of a dotted key. A part needs quotes only if it holds a dot."""
-    parts = [part.strip().strip("\"'") for part in _PART_OF_KEY.findall(key)]
-    return parts or [key]
-
-
 def open_up(table: dict[str, Any], place: Sequence[str]) -> None:
     """Rewrite event files that are given as bare paths as a table, which can take more keys.
 
     `place` is the whole key, and its last part is in `table`.
     """
     key = place[-1]
-    is_sample = key in _SAMPLE_KEYS and place[0] in ("events", "samples") and len(place) > 1
-    names_event_files = is_sample or key in ("sample", "friend")
-    if names_event_files and isinstance(table.get(key), str | list):
+    if names_events(place) and isinstance(table.get(key), str | list):
         table[key] = {"path": table[key]}
 
 
 def apply_override(content: dict[str, Any], key: str, value: object) -> None:
     """Set a dotted key in `content`, and make any tables on the way that are missing."""
-    if isinstance(value, Path):
-        value = str(value)
-    elif isinstance(value, dict | list):
-        value = deepcopy(value)  # a later key may go into it, and must not change the caller's
     *outer, last = split_key(key)
     table = content
     for depth, part in enumerate(outer, start=1):
@@ -302,7 +278,8 @@ def apply_override(content: dict[str, Any], key: str, value: object) -> None:
         table = table.setdefault(part, {})
         if not isinstance(table, dict):
             raise ConfigError(f"cannot set {key}: {dotted(*place)} is no table. Set it whole.")
-    table[last] = value
+    # This is a copy: a later key may go into it, and must not change the caller's.
+    table[last] = plain_value(value, (*outer, last))
 
 
 def _choose_schema(content: Mapping[str, Any], path: Path) -> type[Common]:
@@ -320,14 +297,32 @@ def _choose_schema(content: Mapping[str, Any], path: Path) -> type[Common]:
     raise ConfigError(f"{path}: reaction.type: {fault}. {suggest(name, _SCHEMA_OF_TYPE)}")
 
 
-def load(path: str | Path, overrides: Mapping[str, Any] | None = None) -> Analysis:
-    """Read and check an analysis file.
+def load(
+    path: str | Path | Mapping[str, Any],
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    folder: str | Path | None = None,
+) -> Analysis:
+    """Read and check an analysis file, or a dict with the same keys.
+
+    In a dict and in `overrides`, arrays may stand in place of an event file. They are copied, so
+    load again after you change them.
 
     Parameters
     ----------
-    path : the TOML file. Paths inside it are relative to it.
-    overrides : values that replace the file's, by dotted key, as in ``{"stage2.starts": 100}``.
+    path : the TOML file, or the dict. Paths inside a file are relative to it.
+    overrides : values that replace the config's, by dotted key, as in ``{"stage2.starts": 100}``.
+    folder : what the paths of a dict, and so its store, are relative to. By default that is the
+        working directory at this call.
     """
+    if isinstance(path, Mapping):
+        folder = Path(folder or "").expanduser().absolute()
+        content = _plain_signs_in_names(plain_value(path), "", folder)
+        return from_content(content, folder / _DICT_NAME, overrides)
+    if not isinstance(path, str | os.PathLike):
+        raise ConfigError(f"load takes the path of a TOML file or a dict, and no {type(path)}.")
+    if folder is not None:
+        raise ConfigError(f"{path}: folder is for a dict. A file's paths are relative to the file.")
     path = Path(path).absolute()
     return from_content(read_toml(path), path, overrides)
 

@@ -3,6 +3,7 @@
 import glob
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from argand.config.common import Source
 from argand.config.load import Analysis, dotted
 from argand.datasets.files import digest, fingerprint
 from argand.datasets.formats.opening import why_empty
-from argand.datasets.formats.request import EventFile
+from argand.datasets.formats.request import EventArrays, EventFile
 from argand.datasets.samples import role_of, split_label
 from argand.errors import ConfigError, DataError, suggest
 
@@ -31,7 +32,7 @@ def find_source(analysis: Analysis, label: str) -> Source:
 
 
 def first_data(analysis: Analysis) -> Path:
-    """The first file, or pattern, of the data."""
+    """The first file, or pattern, of the data. For events in memory, no such file exists."""
     tables = analysis.need(analysis.config.event_tables or None, "events")
     return analysis.resolve(next(iter(tables.values())).data.path[0])
 
@@ -62,8 +63,31 @@ def _expand(analysis: Analysis, pattern: str, key: str, remedy: str = "") -> lis
     return [analysis.existing(pattern, key, remedy)]
 
 
+def _groups(
+    analysis: Analysis, entries: Sequence[str], key: str, remedy: str = ""
+) -> list[list[EventFile]]:
+    """The files of each entry of a `path`, as yet without options. Arrays are named by the key."""
+    groups = []
+    for i, entry in enumerate(entries):
+        if isinstance(entry, EventArrays):
+            name = key if len(entries) == 1 else f"{key}[{i}]"
+            groups.append([EventFile(Path(name), key=key, arrays=entry)])
+        else:
+            paths = _expand(analysis, entry, key, remedy)
+            groups.append([EventFile(path, key=key) for path in paths])
+    return groups
+
+
+def _in_one_group(analysis: Analysis, groups: list[list[EventFile]], key: str) -> list[EventFile]:
+    """All files, sorted by their paths. Arrays have none, and so cannot be paired in this way."""
+    files = list(chain(*groups))
+    if any(file.arrays for file in files):
+        raise analysis.error(key, "needs as many entries as path has. Give each one friend.")
+    return sorted(files, key=lambda file: file.path)
+
+
 def _friends(
-    analysis: Analysis, source: Source, groups: list[list[Path]], key: str
+    analysis: Analysis, source: Source, groups: list[list[EventFile]], key: str
 ) -> dict[Path, EventFile]:
     """The friend of each file. Two lists of one length are paired entry by entry."""
     friend = source.friend
@@ -71,44 +95,52 @@ def _friends(
         return {}
     key = f"{key}.friend"
     if friend.path:
-        others = [_expand(analysis, pattern, key) for pattern in friend.path]
+        others = _groups(analysis, friend.path, key)
         file_format = friend.format
     else:  # the friend is another tree of the same file
         others = groups
         file_format = friend.format or source.format
     if len(others) != len(groups):
-        groups = [sorted(chain(*groups))]
-        others = [sorted(chain(*others))]
+        groups = [_in_one_group(analysis, groups, key)]
+        others = [_in_one_group(analysis, others, key)]
     friends = {}
-    for paths, partners in zip(groups, others, strict=True):
-        if len(paths) != len(partners):
-            counts = f"names {len(partners)} files, and path {len(paths)}."
+    for files, partners in zip(groups, others, strict=True):
+        if len(files) != len(partners):
+            counts = f"names {len(partners)} files, and path {len(files)}."
             raise analysis.error(key, f"{counts} Give each file one friend.")
-        for path, partner in zip(paths, partners, strict=True):
-            friends[path] = EventFile(partner, format=file_format, tree=friend.tree, key=key)
+        for file, partner in zip(files, partners, strict=True):
+            friends[file.path] = replace(partner, format=file_format, tree=friend.tree, key=key)
     return friends
+
+
+def _require_distinct(analysis: Analysis, files: Sequence[EventFile], key: str) -> None:
+    """Refuse a file, or arrays with events, that a sample names twice."""
+    paths = [file.path.resolve() for file in files if not file.arrays]
+    if len(set(paths)) < len(paths):
+        raise analysis.error(key, "names a file twice, which would count its events twice.")
+    arrays = [file.arrays for file in files if file.arrays and file.size]
+    if len(set(arrays)) < len(arrays):
+        raise analysis.error(key, "has the same arrays twice. Remove one of them.")
 
 
 def source_files(analysis: Analysis, source: Source, key: str) -> list[EventFile]:
     """The files of any sample, with globs expanded in sorted order. Some may be empty."""
     remedy = '"argand simulate" writes it.' if getattr(analysis.config, "simulate", None) else ""
-    groups = [_expand(analysis, pattern, key, remedy) for pattern in source.path]
-    paths = list(chain(*groups))
-    if len({path.resolve() for path in paths}) < len(paths):
-        raise analysis.error(key, "names a file twice, which would count its events twice.")
+    groups = _groups(analysis, source.path, key, remedy)
+    files = list(chain(*groups))
+    _require_distinct(analysis, files, key)
     options = source.model_dump(exclude={"path", "friend"}, exclude_none=True)
     if source.weight_file:
-        if len(paths) > 1:
+        if len(files) > 1:
             raise analysis.error(
                 f"{key}.weight_file", "goes with one event file. Join the files, or use friend."
             )
         options["weight_file"] = analysis.existing(source.weight_file, f"{key}.weight_file")
     friends = _friends(analysis, source, groups, key)
-    files = [EventFile(path, **options, friend=friends.get(path), key=key) for path in paths]
+    files = [replace(file, **options, friend=friends.get(file.path)) for file in files]
     if all(map(why_empty, files)):
-        raise DataError(
-            f"{why_empty(files[0])} So {key} has no events. Mend it, or write the files again."
-        )
+        remedy = "Mend it." if files[0].arrays else "Mend it, or write the files again."
+        raise DataError(f"{why_empty(files[0])} So {key} has no events. {remedy}")
     return files
 
 
@@ -117,7 +149,7 @@ def describe_file(analysis: Analysis, file: EventFile) -> dict[str, Any]:
     options = {
         key: value
         for key, value in vars(file).items()
-        if key not in ("path", "key") and value is not None
+        if key not in ("path", "key", "arrays") and value is not None
     }
     if file.weight is False:  # which would compare equal to a weight of 0
         options["weight"] = {"none": True}
@@ -125,6 +157,8 @@ def describe_file(analysis: Analysis, file: EventFile) -> dict[str, Any]:
         options["weight_file"] = fingerprint(file.weight_file, analysis.event_cache)
     if file.friend:
         options["friend"] = describe_file(analysis, file.friend)
+    if file.arrays:
+        return options | {"sha256": file.arrays.sha256}
     return options | {"sha256": fingerprint(file.path, analysis.event_cache)}
 
 

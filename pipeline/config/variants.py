@@ -5,7 +5,8 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
-from argand.config.load import Analysis, dotted, from_content, open_up, split_key
+from argand.config.keys import dotted, split_key
+from argand.config.load import Analysis, from_content, open_up
 from argand.errors import ConfigError, suggest
 
 # The keys that belong to the nominal analysis alone. A variant can change none of them.

@@ -191,10 +191,10 @@ class Executor:
         # A task, unlike scattered data, is made again if the worker that holds it dies.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "2GB"}):
             common = self._client.submit(_Opaque([shared]), pure=False)
-        futures = {
-            self._client.submit(_Opaque(item).run, task, common, pure=False, priority=-i): i
-            for i, item in enumerate(items)
-        }
+            futures = {
+                self._client.submit(_Opaque(item).run, task, common, pure=False, priority=-i): i
+                for i, item in enumerate(items)
+            }
         monitor = _JobMonitor(self._jobs, self._client, list(futures))
         try:
             for future in as_completed(futures, loop=self._client.loop):

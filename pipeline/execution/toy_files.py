@@ -9,6 +9,7 @@ from argand.config.common import Source
 from argand.config.load import Analysis
 from argand.config.sources import find_source, first_data, source_key
 from argand.datasets.files import digest, fingerprint, read_json, remove, remove_partial, write_json
+from argand.datasets.formats.request import EventArrays
 from argand.errors import DataError
 
 
@@ -27,6 +28,12 @@ def toy_paths(
     paths: dict[str, Path] = {}
     for label, (key, source) in sources.items():
         name = source.path[0]
+        if isinstance(name, EventArrays):
+            raise analysis.error(
+                key,
+                "a simulation writes a file, and these events are in memory. Name an .npz file "
+                "here, or fit them without simulating.",
+            )
         if source != Source(path=[name]) or not name.endswith(".npz") or "*" in name:
             raise analysis.error(
                 key,

@@ -97,7 +97,7 @@ def _sort_missing(analysis: Binned, executor: Executor, sources: dict[Path, Even
     """Sort the files whose sorted events are not there and whole, and say why if some were."""
     reaction = make_reaction(analysis)
     missing = [(file, path) for path, file in sources.items() if not open_sorted(file, path)]
-    missing.sort(key=lambda item: -item[0].path.stat().st_size)
+    missing.sort(key=lambda item: -item[0].size)
     unchecked = {path for _, path in missing if path.exists() and not has_checksums(path)}
     for file, path in missing:
         if has_checksums(path):
