@@ -16,7 +16,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from argand.config import binned, common, dalitz, fat, inputs, reactions
+from argand.config import binned, common, dalitz, dalitz_cp, fat, inputs, reactions
 from argand.config.parameters import FLOAT_BY_DEFAULT
 from argand.physics.dalitz.polynomial import threshold_polynomial
 from argand.physics.lineshapes.registry import SHAPES, shape_keys

@@ -8,15 +8,18 @@ from pathlib import Path
 from typing import Any
 
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from argand.analyses.binned.event_weights import checked_event_weights
 from argand.analyses.binned.wave_sources import list_allowed_waves
 from argand.analyses.corrections import warn_if_outdated
+from argand.analyses.dalitz.fitted import component_amplitudes, plot_event_weights, projection
 from argand.analyses.kind import kind
 from argand.analyses.repair import discard_damaged_groups
 from argand.arrays import Floats
 from argand.config.load import Analysis
 from argand.datasets.store import as_dataset, open_store, reading
+from argand.errors import ArgandError
 from argand.execution.executor import Executor
 from argand.reporting.groups import result_tables
 from argand.reporting.render import Description
@@ -184,24 +187,85 @@ def profile(
 def event_weights(
     analysis: Analysis,
     waves: xr.Dataset,
-    beam: Floats,
-    final: Floats,
+    beam: Floats | None = None,
+    final: Floats | None = None,
     *,
     sample: str | None = None,
     extra: Mapping[str, Floats] | None = None,
+    m12_sq: ArrayLike | None = None,
+    m13_sq: ArrayLike | None = None,
+    charge: ArrayLike | None = None,
+    weight: ArrayLike | None = None,
+    accepted: bool = False,
+    part: str = "total",
 ) -> Floats:
-    """Weights (n,) that turn this analysis's Monte Carlo into the prediction of a binned stage 1.
+    """Weights (n,) that turn Monte Carlo events into the prediction of a fit.
 
-    `beam` (n, 4) and `final` (n, k, 4) are lab four-momenta in GeV. Times their own weights, the
-    accepted events of a cell then sum to its data, and the generated ones to its corrected yield.
-    The weight is 0 outside the cells, and NaN in a cell that failed. With ``[samples]``, name the
-    `sample`. `extra` holds what the config reads from columns, such as ``polarisation``. With
+    For a binned stage 1, `beam` (n, 4) and `final` (n, k, 4) are lab four-momenta in GeV. Times
+    their own weights, the accepted events of a cell then sum to its data, and the generated ones to
+    its corrected yield. The weight is 0 outside the cells, and NaN in a cell that failed. `extra`
+    holds what the config reads from columns, such as ``polarisation``. With
     ``monte_carlo = "phase_space"``, the events that you pass stand in for the Monte Carlo, and
     their weights sum to each cell's yield.
+
+    For a Dalitz fit or its refit, the events are `m12_sq` and `m13_sq` in GeV², with any `charge`.
+    With any `weight` of their own, which the result includes, they are uniform over the whole plot,
+    or else have been `accepted` by the detector. The weights then sum to the fit's `part`: its
+    "total", its "signal", its "background", or one component by name.
+
+    With ``[samples]``, name the `sample`.
     """
-    if analysis.config.reaction.type in ("dalitz", "fat"):
-        raise analysis.error("reaction.type", "event weights are for binned analyses.")
+    if analysis.config.reaction.type == "fat":
+        raise analysis.error("reaction.type", "event weights are for fits to events.")
+    columns = {"m12_sq": m12_sq, "m13_sq": m13_sq, "charge": charge, "weight": weight}
+    if analysis.config.reaction.type == "dalitz":
+        if beam is not None or final is not None or extra or m12_sq is None or m13_sq is None:
+            raise ArgandError("For a Dalitz fit, give the events as m12_sq=… and m13_sq=….")
+        result = as_dataset(waves)
+        return plot_event_weights(analysis, result, columns, sample, part, accepted=accepted)
+    of_dalitz_fits = accepted or part != "total" or any(x is not None for x in columns.values())
+    if beam is None or final is None or of_dalitz_fits:
+        raise ArgandError("For a binned analysis, give the events as beam and final alone.")
     return checked_event_weights(analysis, waves, beam, final, sample or "", extra or {})
+
+
+def dalitz_amplitudes(
+    analysis: Analysis,
+    result: xr.Dataset,
+    m12_sq: ArrayLike,
+    m13_sq: ArrayLike,
+    *,
+    charge: ArrayLike | None = None,
+) -> xr.DataArray:
+    """The complex amplitude (component, point) of a Dalitz fit or its refit, with its couplings.
+
+    The squared masses are in GeV². Each component is symmetrised, has no resolution, and is NaN
+    outside the plot. Those that are `coherent` add up to the amplitude of their `mode`. With
+    ``[cp]``, give the `charge`; a blinded fit takes none, and gives the mean of both.
+    """
+    return component_amplitudes(analysis, as_dataset(result), m12_sq, m13_sq, charge)
+
+
+def project(
+    analysis: Analysis,
+    result: xr.Dataset,
+    variable: str,
+    *,
+    range: tuple[float | None, float | None] | None = None,
+    bins: int | ArrayLike = 50,
+    slice: Mapping[str, tuple[float | None, float | None]] | None = None,
+    by_charge: bool = False,
+    sample: str | None = None,
+) -> xr.Dataset:
+    """The data and the model of a Dalitz fit or its refit, as a histogram for `plot.projection`.
+
+    `variable` is a mass like "m12", "m_low" or "m_high" in GeV, its square like "m12_sq" or
+    "m_low_sq", or a helicity angle like "cos12" or "cos_low". `bins` is their number, or their
+    edges. `slice` gives other variables a range, as in ``{"m_high": (3.5, None)}``.
+    """
+    cuts = slice or {}
+    fit = as_dataset(result)
+    return projection(analysis, fit, variable, range, bins, cuts, sample, split=by_charge)
 
 
 def select_branch(

@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 
 from argand.arrays import Complexes, Floats
+from argand.physics.dalitz.charges import CHARGES, with_charge
 from argand.physics.dalitz.square import from_square
 from argand.simulation.unweighting import thin
+from argand.stage1_massindep.dalitz.charge_maps import ByCharge
 from argand.stage1_massindep.dalitz.detector import Detector
 from argand.stage1_massindep.dalitz.histogram import Histogram
 from argand.stage1_massindep.dalitz.model import DalitzModel
 from argand.stage1_massindep.dalitz.region import Region
-from argand.stage1_massindep.dalitz.charge_maps import ByCharge
-from argand.physics.dalitz.charges import CHARGES, with_charge
 
 Density = Callable[[Floats], Floats]
 
@@ -71,7 +71,9 @@ def draw_events(
     for kind, density in enumerate(_densities(model, table, detector)):
         count = int((kinds == kind).sum())
         if accepted and kind < len(detector.modes):
-            weights = accepted.weights * model.intensity(table, accepted.points, detector.modes[kind])
+            weights = accepted.weights * model.intensity(
+                table, accepted.points, detector.modes[kind]
+            )
             rows = rng.choice(len(weights), count, p=weights / weights.sum())
             points[:, kinds == kind] = accepted.points[:, rows]
         else:

@@ -89,3 +89,8 @@ def named_asymmetries(result: xr.Dataset) -> dict[str, tuple[float, float]]:
         else:
             columns.append([np.nan] * len(names))
     return dict(zip(names, zip(*columns, strict=True), strict=True))
+
+
+def is_blinded(result: xr.Dataset) -> bool:
+    """Whether any CP asymmetry of a Dalitz fit has a hidden offset."""
+    return "cp_blinded" in result and bool(result["cp_blinded"].any())

@@ -103,5 +103,7 @@ def parse_variable(decay: Decay, name: str) -> Variable:
     if match[1] == "cos":
         kind = "cosine"
     if match[4]:
-        return Variable(decay, kind, _repeated_pair(decay, name), "low" if match[4] == "low" else "high")
+        return Variable(
+            decay, kind, _repeated_pair(decay, name), "low" if match[4] == "low" else "high"
+        )
     return Variable(decay, kind, (int(match[2]) - 1, int(match[3]) - 1))

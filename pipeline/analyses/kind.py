@@ -81,6 +81,7 @@ class Replicas:
     inputs : for each replica, what stage 2 needs of it.
     problem_of : makes the χ² of stage 2 from one such input, on a worker.
     variables : what else is stored of the replicas.
+    settled : the warnings of the nominal fit about noise that these replicas do include.
     """
 
     values: Floats
@@ -88,6 +89,7 @@ class Replicas:
     problem_of: Callable[[Any], "Problem | IsobarProblem"]
     variables: xr.Dataset = field(default_factory=xr.Dataset)
     warnings: Sequence[str] = ()
+    settled: Sequence[str] = ()
 
 
 def _derive(derive: Derive, best: tuple[Floats, Floats]) -> xr.Dataset:

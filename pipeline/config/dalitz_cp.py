@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from argand.config.common import Expression, Number, Table, Written, one_message
+from argand.config.common import Number, Table, Written, one_message
 
 Asymmetry = Annotated[float, Field(gt=-1, lt=1)]
 Blinded = Annotated[
@@ -32,7 +32,7 @@ class Cp(Table):
     Every asymmetry is (N₋ − N₊)/(N₋ + N₊), by the sign of `charge`.
     """
 
-    charge: Expression
+    charge: Annotated[str, Field(min_length=1), Written("expression")]
     """The column whose sign tells the parent from its antiparticle."""
     components: list[str] = []
     """The components whose couplings may differ between the charges. In a binned wave each knot

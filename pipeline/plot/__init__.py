@@ -1,7 +1,8 @@
 """Plots. Each takes axes or makes its own, returns the figure, and never shows it."""
 
 from argand.plot.angular import moments
-from argand.plot.dalitz import binned_wave, dalitz_plot, projections
+from argand.plot.dalitz import binned_wave, dalitz_plot
+from argand.plot.dalitz_projections import charges, peaks, projection, projections
 from argand.plot.diagnostics import cell_status, fit_quality, tprime_spectra
 from argand.plot.freed import isobar, isobar_map
 from argand.plot.wave_map import wave_map
@@ -22,6 +23,9 @@ __all__ = [
     "of_channel",
     "phase",
     "projections",
+    "projection",
+    "peaks",
+    "charges",
     "spin_density",
     "tprime_spectra",
     "wave_map",

@@ -1,9 +1,9 @@
-"""The Dalitz plot, its projections, and a binned wave."""
+"""The Dalitz plot, and a binned wave."""
 
 import numpy as np
 import xarray as xr
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import Normalize, PowerNorm
 from matplotlib.figure import Figure
 
 from argand.arrays import Floats
@@ -13,30 +13,53 @@ from argand.errors import ArgandError, suggest
 from argand.fitting.angles import along_curve, capped_errors, continuous_phase
 from argand.plot.style import (
     ARGAND_ERRORS,
-    COLOURS,
     DATA,
     MODEL,
     PULL_RANGE,
     AxesGrid,
     axes_for,
     colour,
-    draw_comparison,
     figure_of,
     literal,
     new_figure,
+    typeset,
 )
 
 _SQUARED_MASS_LABEL = "$m^2$ [GeV$^2$]"
+_SYMBOLS = {
+    "mass": ("$m$", " [GeV]"),
+    "square": ("$m^2$", " [GeV$^2$]"),
+    "cosine": (r"$\cos\theta$", ""),
+}
 
 
-def _pair_label(result: xr.Dataset, pair: int) -> str:
-    """The label of an axis that shows this pair's squared mass."""
-    return f"$m^2$({literal(str(result['pair_label'].values[pair]))}) [GeV$^2$]"
+def variable_label(kind: str, pair: str, rank: str = "") -> str:
+    """The label of a pair's "mass", its "square" or its "cosine"; of the "low" or "high" one."""
+    symbol, unit = _SYMBOLS[kind]
+    return f"{symbol}({typeset(pair)})" + (rf"$_\mathrm{{{rank}}}$" if rank else "") + unit
 
 
-def _one_sample(result: xr.Dataset, sample: str | None) -> tuple[xr.Dataset, str]:
+def _axis_labels(result: xr.Dataset) -> dict[str, str]:
+    """The labels of m12² and m13², as they are once identical daughters have folded the plot."""
+    pairs = [str(label) for label in result["pair_label"].values]
+    particles = [sorted(pair.split()) for pair in pairs]
+    copies = [particles.count(own) for own in particles]
+    # Folding makes m12² the least of its kind, and then m13².
+    x_rank = "low" if copies[0] > 1 else ""
+    y_rank = "low" if copies[1] > 1 else ""
+    if particles[0] == particles[1]:
+        y_rank = "high" if copies[0] == 2 else "middle"
+    return {
+        "xlabel": variable_label("square", pairs[0], x_rank),
+        "ylabel": variable_label("square", pairs[1], y_rank),
+    }
+
+
+def one_sample(result: xr.Dataset, sample: str | None) -> tuple[xr.Dataset, str]:
     """One sample's histograms, by default the first one's, and its name for a title."""
     result = as_dataset(result)
+    if "dalitz_data" not in result:
+        raise ArgandError("Give the result of a fit to the events of a whole Dalitz plot.")
     if "sample" in result.dims:
         known = list(result["sample"].values)
         if sample is not None and sample not in known:
@@ -46,6 +69,11 @@ def _one_sample(result: xr.Dataset, sample: str | None) -> tuple[xr.Dataset, str
     return result, name
 
 
+def _count_scale(counts: Floats) -> Normalize:
+    """A scale of colours on which a narrow peak leaves the rest of the plot visible."""
+    return PowerNorm(0.5, vmin=0, vmax=max(np.nan_to_num(counts).max(), np.finfo(float).tiny))
+
+
 def _draw_map(
     ax: Axes,
     x: Floats,
@@ -53,12 +81,11 @@ def _draw_map(
     values: Floats,
     label: str,
     *,
+    norm: Normalize,
     cmap: str | None = None,
-    limit: float | None = None,
 ) -> None:
-    """Draw values (x, y) with a colour bar, which runs from −limit to limit if there is one."""
-    lowest = None if limit is None else -limit
-    mesh = ax.pcolormesh(x, y, values.T, rasterized=True, cmap=cmap, vmin=lowest, vmax=limit)
+    """Draw values (x, y) with a colour bar."""
+    mesh = ax.pcolormesh(x, y, values.T, rasterized=True, cmap=cmap, norm=norm)
     figure_of(ax).colorbar(mesh, ax=ax, label=label)
 
 
@@ -73,78 +100,25 @@ def dalitz_plot(result: xr.Dataset, *, sample: str | None = None, ax: AxesGrid =
 
     With identical daughters the plot is folded.
     """
-    result, name = _one_sample(result, sample)
+    result, name = one_sample(result, sample)
     if ax is None:
         ax = new_figure(14.5, 4.2).subplots(1, 3)
     data_ax, pull_ax, square_ax = map(axes_for, ax)
 
     x, y = result["m12_sq"].values, result["m13_sq"].values
-    labels = {"xlabel": _pair_label(result, 0), "ylabel": _pair_label(result, 1)}
+    labels = _axis_labels(result)
     pulls = result["dalitz_pull"].values
     counts = np.where(np.isfinite(pulls), result["dalitz_data"].values, np.nan)
-    _draw_map(data_ax, x, y, counts, "Events")
+    _draw_map(data_ax, x, y, counts, "Events / bin", norm=_count_scale(counts))
     data_ax.set(**labels, title=name or "Data")
-    _draw_map(pull_ax, x, y, pulls, "Pull", cmap="RdBu_r", limit=PULL_RANGE)
+    _draw_map(pull_ax, x, y, pulls, "Pull", cmap="RdBu_r", norm=Normalize(-PULL_RANGE, PULL_RANGE))
     pull_ax.set(**labels, title=_chi2_label(result))
 
+    square = result["square_data"].values
     m_prime, theta_prime = result["m_prime"].values, result["theta_prime"].values
-    _draw_map(square_ax, m_prime, theta_prime, result["square_data"].values, "Events")
+    _draw_map(square_ax, m_prime, theta_prime, square, "Events / bin", norm=_count_scale(square))
     square_ax.set(xlabel="$m'$", ylabel=r"$\theta'$", title="Square plot")
     return figure_of(square_ax)
-
-
-def _distinct_pairs(result: xr.Dataset) -> list[int]:
-    """The indices of the pairs, without those that repeat the particles of an earlier one."""
-    particles = [sorted(str(label).split()) for label in result["pair_label"].values]
-    return [i for i, pair in enumerate(particles) if pair not in particles[:i]]
-
-
-def _draw_projection(top: Axes, bottom: Axes, projection: xr.Dataset) -> list[Artist]:
-    """Draw one pair's m². Returns the lines of the fit, the background and each component."""
-    edges = projection["projection_edges"].values
-    data = projection["projection_data"].values
-    error = projection["projection_error"].values
-    model = projection["projection_model"].values
-    background = projection["projection_background"].values
-    components = projection["projection_component"].values
-
-    lines: list[Artist] = [draw_comparison(top, bottom, edges, data, error, model)]
-    lines.append(top.stairs(background, edges, fill=True, color="0.8"))
-    for i, values in enumerate(components):
-        linestyle = "-" if i < len(COLOURS) else "--"
-        lines.append(top.stairs(values, edges, color=colour(i), linestyle=linestyle, baseline=None))
-    highest = np.clip(components.max(), data.max(), 2 * data.max())
-    top.set(ylabel=f"Entries / {edges[1] - edges[0]:.3f} GeV$^2$", ylim=(0, 1.35 * highest))
-    return lines
-
-
-def _component_labels(result: xr.Dataset) -> list[str]:
-    """The components' names, without the mode that each begins with."""
-    names, modes = result["component"].values, result["mode"].values
-    return [literal(name.removeprefix(f"{mode}/")) for name, mode in zip(names, modes, strict=True)]
-
-
-def projections(result: xr.Dataset, *, sample: str | None = None, ax: AxesGrid = None) -> Figure:
-    """Draw each distinct pair's m², with the fit, its components and the pulls.
-
-    `ax` has two rows, and a column for each distinct pair.
-    """
-    result, name = _one_sample(result, sample)
-    in_this_sample = result["projection_component"].values.any(axis=(1, 2))
-    result = result.isel(component=in_this_sample)
-    pairs = _distinct_pairs(result)
-    if ax is None:
-        figure = new_figure(5.6 * len(pairs), 4.8)
-        ax = figure.subplots(2, len(pairs), sharex="col", height_ratios=[4, 1], squeeze=False)
-    for column, pair in enumerate(pairs):
-        top, bottom = axes_for(ax[0][column]), axes_for(ax[1][column])
-        lines = _draw_projection(top, bottom, result.isel(pair=pair))
-        bottom.set_xlabel(_pair_label(result, pair))
-        if column == 0:
-            labels = ["fit", "background", *_component_labels(result)]
-            top.set_title(name)
-            top.legend(lines, labels, fontsize=8, frameon=False, ncols=3, loc="upper right")
-    return figure_of(top)
 
 
 def _draw_magnitude(ax: Axes, data: stored.BinnedWave, fit: xr.Dataset | None) -> None:
@@ -153,8 +127,8 @@ def _draw_magnitude(ax: Axes, data: stored.BinnedWave, fit: xr.Dataset | None) -
         lines = ax.plot(s, np.abs(fit["model_amplitude"].values), **MODEL)
         for i, values in enumerate(fit["component_amplitude"].values):
             lines += ax.plot(s, np.abs(values), color=colour(i), linewidth=1)
-        labels = ["fit", *map(literal, fit["component"].values)]
-        ax.legend(lines, labels, fontsize=8, frameon=False)
+        labels = ["fit", *map(typeset, fit["component"].values)]
+        ax.legend(lines, labels, fontsize="small", frameon=False)
     errors, _ = data.errors(polar=True).T
     ax.errorbar(data.s, np.abs(data.amplitude), errors, **DATA)
     ax.set(xlabel=_SQUARED_MASS_LABEL, ylabel="Magnitude", ylim=(0, None))
@@ -169,7 +143,7 @@ def _draw_phase(ax: Axes, data: stored.BinnedWave, fit: xr.Dataset | None) -> No
         degrees = along_curve(data.s, degrees, s, curve)
     _, errors = data.errors(polar=True).T
     ax.errorbar(data.s, degrees, capped_errors(np.degrees(errors)), **DATA)
-    title = "" if data.name == "wave" else literal(data.name)
+    title = "" if data.name == "wave" else typeset(data.name)
     ax.set(xlabel=_SQUARED_MASS_LABEL, ylabel="Phase [deg]", title=title)
 
 

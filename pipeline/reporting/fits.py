@@ -9,10 +9,15 @@ import xarray as xr
 from argand.arrays import Floats
 from argand.datasets.exports import error_name
 from argand.datasets.result_table import Labels, Numbers, Table
-from argand.datasets.roles import is_headline
+from argand.datasets.roles import is_headline, roles_of
 from argand.fitting.spread import pulls
 from argand.reporting.variables import PER_CENT, exported, listed
-from argand.stage1_massindep.summaries import mode_sums, of_all_combinations
+from argand.stage1_massindep.summaries import (
+    is_blinded,
+    mode_sums,
+    named_asymmetries,
+    of_all_combinations,
+)
 
 Truth = Mapping[str, float]  # the simulated parameters by name; empty for measured events
 _TITLES = {"stage1": "Stage 1", "stage2": "Stage 2", "refit": "Refit to the events"}
@@ -33,6 +38,9 @@ def _quality(fit: xr.Dataset) -> str:
 def fit_table(fit: xr.Dataset, truth: Truth, group: str) -> Table:
     """The table of the main parameters, beside the truth if the data are simulated."""
     headline = is_headline(fit)
+    if is_blinded(fit):  # beside a known truth, a value would show its hidden offset
+        differences = fit["parameter"].values[roles_of(fit) == "difference"]
+        truth = {name: value for name, value in truth.items() if name not in differences}
     names = fit["parameter"].values[headline]
     values = fit["value"].values[headline]
     errors = fit["error"].values[headline]
@@ -110,11 +118,52 @@ def _fractions_table(result: xr.Dataset) -> Table:
     return Table("Fit fractions [%]", columns)
 
 
+def asymmetry_table(result: xr.Dataset, factor: float = 1.0) -> Table:
+    """The CP asymmetry of each component that may have one, and the overall one, times `factor`."""
+    differs = result["cp_differs"].values
+    modes = result["cp_mode"].values if "cp_mode" in result.coords else [""]
+    names = [*result["component"].values[differs], *(f"{mode} overall".strip() for mode in modes)]
+    values, errors = factor * np.array(list(named_asymmetries(result).values())).T
+    has_errors = "cp_asymmetry_error" in result
+    columns: list[Labels | Numbers] = [
+        Labels("component", names),
+        Numbers("cp_asymmetry", values, errors if has_errors else None),
+    ]
+    if is_blinded(result):
+        blinded = result["cp_blinded"].values
+        of_modes = [blinded[result["mode"].values == mode].any() for mode in modes]
+        hidden = [*blinded[differs], *of_modes]
+        columns.append(
+            Labels("remark", ["blinded by a hidden offset" if x else "" for x in hidden])
+        )
+    note = "(Γ₋ − Γ₊)/(Γ₋ + Γ₊) over the whole plot, by the sign of cp.charge."
+    return Table("CP asymmetries [%]", columns, [note])
+
+
+def exported_fractions(result: xr.Dataset) -> Iterator[Table]:
+    """The tables of a Dalitz fit's fractions, of their covariance, and of any CP asymmetries."""
+    fractions = "fit_fraction", "fit_fraction_per_combination"
+    yield exported("fit_fractions", "As parts of 1.", result, *fractions)
+    if "fit_fraction_covariance" in result:
+        title = "Statistical covariance of the fit fractions, as parts of 1."
+        yield exported("fit_fraction_covariance", title, result, "fit_fraction_covariance")
+    yield from exported_asymmetries(result, "cp_asymmetries")
+
+
+def exported_asymmetries(result: xr.Dataset, name: str) -> Iterator[Table]:
+    """The table of a result's CP asymmetries, if it has any."""
+    if "cp_asymmetry" in result:
+        title = "CP asymmetries (negative - positive)/(sum) over the whole plot, as parts of 1."
+        yield Table(title, asymmetry_table(result).columns, name=name)
+
+
 def prediction_tables(result: xr.Dataset) -> list[Table]:
-    """The fit fractions, coherence and branching fractions of a result, as far as it has them."""
+    """The fractions, asymmetries and coherence of a result, as far as it has them."""
     tables = []
     if "fit_fraction" in result:
         tables.append(_fractions_table(result))
+    if "cp_asymmetry" in result:
+        tables.append(asymmetry_table(result, PER_CENT))
     tables += listed(result, "coherence", "Coherence (phases in degrees)")
     tables += listed(result, "branching_fraction", "Branching fractions [%]", PER_CENT)
     if result.attrs.get("conventions"):
@@ -140,6 +189,8 @@ def prediction_json(result: xr.Dataset) -> dict[str, Any]:
     content["fit_fractions"] = {
         form: dict(zip(names, fractions.tolist(), strict=True)) for form, fractions in forms.items()
     }
+    if "cp_asymmetry" in result:
+        content["cp_asymmetries"] = {name: x for name, (x, _) in named_asymmetries(result).items()}
     matrix = result["interference_fraction"].values
     content["interference_fractions"] = {
         name: dict(zip(names[i + 1 :], matrix[i, i + 1 :].tolist(), strict=True))

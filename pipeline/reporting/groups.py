@@ -13,6 +13,7 @@ from argand.datasets.statuses import failures, unverified
 from argand.errors import ArgandError
 from argand.reporting import comparison, refit, selection, stage1, stage2, studies, toys
 from argand.reporting.fits import Truth, prediction_tables
+from argand.stage1_massindep.summaries import is_blinded
 
 _EXPORT_ORDER = (
     "selection",
@@ -102,6 +103,8 @@ def _caveats(results: Mapping[str, xr.Dataset]) -> dict[str, str]:
         caveats["may be wrong: made before a correction"] = sentence
     if not all(is_corrected(result) for result in results.values()):
         caveats["not acceptance-corrected"] = NOT_CORRECTED
+    if any(is_blinded(result) for result in results.values()):
+        caveats["blinded"] = "Blinded: CP asymmetries and differences have hidden offsets."
     return caveats
 
 

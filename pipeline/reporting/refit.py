@@ -7,7 +7,13 @@ import xarray as xr
 
 from argand.datasets.result_table import Numbers, Table
 from argand.datasets.roles import is_headline
-from argand.reporting.fits import Truth, exported_parameters, fit_table, prediction_tables
+from argand.reporting.fits import (
+    Truth,
+    exported_asymmetries,
+    exported_parameters,
+    fit_table,
+    prediction_tables,
+)
 from argand.reporting.stage2 import exported_poles, pole_tables
 from argand.reporting.variables import exported
 
@@ -32,3 +38,4 @@ def to_export(refit: xr.Dataset) -> Iterator[Table]:
     yield from exported_poles(refit, "refit_poles")
     if "fit_fraction" in refit:
         yield exported("refit_fractions", "As parts of 1.", refit, "fit_fraction")
+    yield from exported_asymmetries(refit, "refit_cp_asymmetries")

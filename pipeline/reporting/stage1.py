@@ -13,7 +13,13 @@ from argand.datasets.result_table import Labels, Numbers, Table, text_table
 from argand.datasets.spin_density import FLAT_DIRECTION, OK, PENDING, VETOED
 from argand.datasets.statuses import is_any_tprime
 from argand.fitting.verdict import RIVAL
-from argand.reporting.fits import Truth, exported_parameters, fit_table, prediction_tables
+from argand.reporting.fits import (
+    Truth,
+    exported_fractions,
+    exported_parameters,
+    fit_table,
+    prediction_tables,
+)
 from argand.reporting.variables import PER_CENT, exported, exported_moments
 from argand.stage1_massindep.summaries import contested_cells, list_waves, minimum_heights
 
@@ -172,8 +178,7 @@ def to_export(result: xr.Dataset) -> Iterator[Table]:
         return
     yield from exported_parameters(result, "stage1")
     yield from _exported_knots(result)
-    fractions = "fit_fraction", "fit_fraction_per_combination"
-    yield exported("fit_fractions", "As parts of 1.", result, *fractions)
+    yield from exported_fractions(result)
     yield _exported_interference(result)
     if "coherence" in result:
         yield exported("coherence", "Phases in degrees.", result, "coherence")

@@ -75,7 +75,9 @@ def _of_dalitz_fit(waves: xr.Dataset, taken: Collection[str]) -> dict[str, Quant
         for name, quantity in _derived(waves, "coherence", "coherence").items():
             found[f"coherence.{name}"] = quantity._replace(angle=name in COHERENCE_ANGLES)
     if "cp_asymmetry" in waves:
-        found |= {name: Quantity(*x, "cp_asymmetry") for name, x in named_asymmetries(waves).items()}
+        found |= {
+            name: Quantity(*x, "cp_asymmetry") for name, x in named_asymmetries(waves).items()
+        }
     return found
 
 

@@ -27,10 +27,11 @@ class Asymmetries:
     """A_CP = (Γ₋ − Γ₊)/(Γ₋ + Γ₊) of each term alone and then of each mode, as a function of x.
 
     For an isobar that is (|c₋|² − |c₊|²)/(|c₋|² + |c₊|²). Any hidden offsets are added.
+    `near` is as for `Fractions`.
     """
 
-    def __init__(self, model: DalitzModel) -> None:
-        self.fractions = Fractions(model)
+    def __init__(self, model: DalitzModel, near: Floats | None = None) -> None:
+        self.fractions = Fractions(model, near)
         self.hidden = _hidden(model)
 
     def __call__(self, x: Floats) -> Floats:
@@ -46,7 +47,7 @@ def cp_asymmetries(model: DalitzModel, x: Floats, covariance: Floats) -> xr.Data
     """The asymmetry of each component and the overall one, with errors; empty with no charges."""
     if not model.charged:
         return xr.Dataset()
-    values, errors = propagate(Asymmetries(model), x, covariance)
+    values, errors = propagate(Asymmetries(model, near=x), x, covariance)
     count = len(model.terms)
     is_shared = np.array([term.difference is None for term in model.terms])
     result = xr.Dataset(coords={"component": [term.name for term in model.terms]})

@@ -8,7 +8,13 @@ import numpy as np
 from argand.arrays import Floats
 from argand.datasets.dalitz_events import DalitzEvents
 from argand.physics.dalitz.breaks import Breaks
-from argand.physics.dalitz.charges import CHARGES, asymmetry, charge_factor, has_charges, in_both_charges
+from argand.physics.dalitz.charges import (
+    CHARGES,
+    asymmetry,
+    charge_factor,
+    has_charges,
+    in_both_charges,
+)
 from argand.stage1_massindep.dalitz.detector import Detector, map_integral
 from argand.stage1_massindep.dalitz.region import Map, Region
 

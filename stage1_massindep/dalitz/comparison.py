@@ -99,7 +99,10 @@ def _of_sample(likelihood: DalitzLikelihood, x: Floats, k: int) -> xr.Dataset:
         out = out.assign(chi2=apart["chi2"].sum(), ndf=apart["ndf"].sum())
         if not model.blinded:
             out = out.assign(
-                {f"charge_{name}": apart[f"projection_{name}"] for name in ("data", "error", "model")}
+                {
+                    f"charge_{name}": apart[f"projection_{name}"]
+                    for name in ("data", "error", "model")
+                }
             )
     if not data.detector.mixture.extended:  # the model is scaled to the data, which takes a bin
         out["ndf"] = out["ndf"] - 1

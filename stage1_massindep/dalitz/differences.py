@@ -43,7 +43,7 @@ class Difference:
     def of_knots(self, knots: slice) -> "Difference":
         """The difference of some of a wave's knots alone."""
         places = np.arange(len(self.parameters)).reshape(2, -1)[:, knots].ravel()
-        parameters = [self.parameters[i] for i in places]
+        parameters = [self.parameters[i] for i in places.tolist()]
         return replace(self, parameters=parameters, offsets=self.offsets[places])
 
 
@@ -67,7 +67,7 @@ def _shifted(parameter: Parameter, offset: float) -> Parameter:
 
 
 def make_difference(parameters: Sequence[Parameter], key: str | None) -> Difference:
-    """The difference with these parameters. With a blinding `key`, all that floats gets an offset."""
+    """The difference of these parameters. With a blinding `key`, all that float get an offset."""
     if key is None:
         return Difference(parameters, np.zeros(len(parameters)))
     offsets = np.array([hidden_offset(key, p.name) if p.free else 0.0 for p in parameters])

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from argand.arrays import Floats
+from argand.arrays import Complexes, Floats
 from argand.stage1_massindep.dalitz.model import DalitzModel
-from argand.stage1_massindep.dalitz.sparse import apply
+from argand.stage1_massindep.dalitz.sparse import weighted_square
 
 
 class Fractions:
@@ -16,10 +16,15 @@ class Fractions:
     Row i, column j: ∫|A_i|²/∫|M|² of the symmetrised terms for i = j, and 2 Re ∫A_i A_j*/∫|M|²
     otherwise, so one triangle sums to 1 in each mode. The last row is ∫|one combination|²/∫|M|².
     Where the charges differ, each integral is the sum over both.
+
+    With `near`, the integrals are right to first order around those parameters. That is all that
+    their errors need, and it saves most of the time.
     """
 
-    def __init__(self, model: DalitzModel) -> None:
+    def __init__(self, model: DalitzModel, near: Floats | None = None) -> None:
         self.model = model.sharp
+        self._centre = None if near is None else self.model.term_tables(near)
+        self._central_pulls: dict[bool, Complexes] = {}
         modes = np.array([term.mode for term in model.terms])
         self.members = [np.flatnonzero(modes == mode) for mode in range(len(model.modes))]
 
@@ -32,20 +37,29 @@ class Fractions:
             for points in self.model.charge_grids
         ]
 
-    def _products(self, x: Floats, matrices: list[list[list[Any]]]) -> Floats:
-        tables = self.model.term_tables(x)
+    def _pulls(self, tables: Complexes, matrices: list[list[list[Any]]]) -> Complexes:
+        """P (charge, row, term), with which the integral ∫A_i* A_j is tables_i* · P_j."""
         _, weights = self.model.grid
-        out = np.zeros((len(matrices), tables.shape[1], tables.shape[1]))
+        out = np.zeros((len(matrices), *tables.shape), complex)
         for of_charge, by_mode in zip(out, matrices, strict=True):
             for own, parts in zip(self.members, by_mode, strict=True):
-                for matrix in parts:
-                    terms = apply(matrix, tables[:, own])
-                    of_charge[np.ix_(own, own)] += ((terms.T * weights) @ terms.conj()).real
+                for j in own:
+                    column = np.ascontiguousarray(tables[:, j])
+                    _, of_charge[:, j] = weighted_square(parts, weights, column)
         return out
+
+    def _products(self, tables: Complexes, *, single: bool) -> Floats:
+        matrices = self._single if single else self.model.charge_matrices
+        if self._centre is None:
+            return (tables.conj().T @ self._pulls(tables, matrices)).real
+        if single not in self._central_pulls:
+            self._central_pulls[single] = self._pulls(self._centre, matrices)
+        halves = ((tables - self._centre / 2).conj().T @ self._central_pulls[single]).real
+        return halves + halves.mT
 
     def products(self, x: Floats) -> Floats:
         """Re ∫A_i A_j* (charge, term, term). There is one charge, unless the model has both."""
-        return self._products(x, self.model.charge_matrices)
+        return self._products(self.model.term_tables(x), single=False)
 
     def _shares(self, products: Floats, of: Floats) -> Floats:
         """The integrals (…, term), over ∫|M|² of their mode, which follows `of` the products."""
@@ -60,10 +74,11 @@ class Fractions:
         return self._shares(np.diag(products), of=products)
 
     def __call__(self, x: Floats) -> Floats:
-        products = self.products(x).sum(axis=0)
+        tables = self.model.term_tables(x)
+        products = self._products(tables, single=False).sum(axis=0)
         single = products
         if len(self.model.decay.exchanges) > 1:
-            single = self._products(x, self._single).sum(axis=0)
+            single = self._products(tables, single=True).sum(axis=0)
         counted = products * (2 - np.eye(len(products)))
         return self._shares(np.vstack([counted, np.diag(single)]), of=products)
 

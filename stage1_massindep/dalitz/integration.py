@@ -7,8 +7,8 @@ import numpy as np
 
 from argand.arrays import Floats
 from argand.fitting.bounded import curvatures
-from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
 from argand.stage1_massindep.dalitz.layout import DEFAULT_ORDER
+from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
 from argand.stage1_massindep.dalitz.model import DalitzModel, next_order
 from argand.stage1_massindep.dalitz.slices import Slices
 

@@ -86,7 +86,9 @@ def _is_near(old: Peak, new: Peak) -> bool:
     old_mass, old_width = old
     mass, width = new
     narrowest, widest = _RESOLVED_WIDTHS
-    return abs(mass - old_mass) <= _RESOLVED_SHIFT * width and narrowest < width / old_width < widest
+    return (
+        abs(mass - old_mass) <= _RESOLVED_SHIFT * width and narrowest < width / old_width < widest
+    )
 
 
 def resolves(known: Term, term: Term) -> bool:

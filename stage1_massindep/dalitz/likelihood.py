@@ -302,7 +302,9 @@ class DalitzLikelihood:
             amplitudes = [[apply(matrix, table) for matrix in own] for own in data.matrices]
             signals = [
                 sum(a.real**2 + a.imag**2 for a in own) * (efficiency / norm)
-                for own, efficiency, (norm, _) in zip(amplitudes, data.efficiency, norms, strict=True)
+                for own, efficiency, (norm, _) in zip(
+                    amplitudes, data.efficiency, norms, strict=True
+                )
             ]
             parts = np.vstack([*signals, data.backgrounds])
             density = shares @ parts + data.floor

@@ -22,13 +22,18 @@ from scipy import sparse
 from argand.arrays import Complexes, Floats, Ints
 from argand.fitting.dual import differentiate
 from argand.fitting.parameters import Parameter
-from argand.physics.dalitz.breaks import ordered
 from argand.physics.dalitz.charges import CHARGES, has_charges, with_charge
 from argand.physics.dalitz.conventions import Conventions, spin_coefficients
-from argand.physics.dalitz.decay import PAIRS, Decay, Pair
-from argand.physics.dalitz.quadrature import quadrature, resonance_edges
+from argand.physics.dalitz.decay import Decay, Pair
+from argand.physics.dalitz.quadrature import quadrature
 from argand.physics.dalitz.resolution import smeared_shape
-from argand.stage1_massindep.dalitz.layout import DEFAULT_ORDER, mesh_of, panel_edges, peak_of, resolves
+from argand.stage1_massindep.dalitz.layout import (
+    DEFAULT_ORDER,
+    mesh_of,
+    panel_edges,
+    peak_of,
+    resolves,
+)
 from argand.stage1_massindep.dalitz.sparse import intensity, weighted_square
 from argand.stage1_massindep.dalitz.terms import (
     BinnedTerm,

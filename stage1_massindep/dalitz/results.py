@@ -53,7 +53,7 @@ def binned_waves(model: DalitzModel, x: Floats) -> xr.Dataset:
 def fractions(model: DalitzModel, x: Floats, covariance: Floats) -> xr.Dataset:
     """Fit and interference fractions as parts of 1, with their errors and the covariance."""
     names = [term.name for term in model.terms]
-    values, joint = propagate_covariance(Fractions(model), x, covariance)
+    values, joint = propagate_covariance(Fractions(model, near=x), x, covariance)
     errors = np.sqrt(np.einsum("ijij->ij", joint))
     of_fractions = np.einsum("iijj->ij", joint[:-1, :, :-1])
     out: dict[str, tuple[tuple[str, ...], Floats]] = {

@@ -85,7 +85,9 @@ def make_region(analysis: Dalitz) -> Region:
                 "in GeV, not squared.",
             )
         vetoes[name] = Veto(pair, max(low, 0.0), high)
-    return Region(decay, analysis.config.stage1.edge_cut, vetoes, charged=analysis.config.cp is not None)
+    return Region(
+        decay, analysis.config.stage1.edge_cut, vetoes, charged=analysis.config.cp is not None
+    )
 
 
 def square_pair(analysis: Dalitz) -> Pair:
@@ -150,7 +152,9 @@ def make_radial(
     decay = make_decay(analysis)
     shape, parameters = make_shape(known_shapes(analysis), name, table, shared)
     radii = table.model_dump(include=set(Radii.model_fields), exclude_none=True)
-    radial = Radial(decay, pair, spin, shape, replace(make_conventions(analysis), **radii), gaussian)
+    radial = Radial(
+        decay, pair, spin, shape, replace(make_conventions(analysis), **radii), gaussian
+    )
     starts = {key: parameter.start for key, parameter in parameters.items()}
     if gaussian and (spin != 0 or "mass" not in starts):
         raise ConfigError("the Gaussian form factor is for a resonance of spin 0 that has a mass.")
@@ -282,7 +286,9 @@ def _with_resolution(
     if not isinstance(term, IsobarTerm) or peak is None or not low < peak[0] < high:
         raise analysis.error(key, "is for an isobar that has a width, and peaks inside the plot.")
     if not 0 < number.start < _WIDEST_RESOLUTION * (high - low):
-        raise analysis.error(key, "must be above 0, and far below the plot's size. Write it in GeV.")
+        raise analysis.error(
+            key, "must be above 0, and far below the plot's size. Write it in GeV."
+        )
     parameter = make_parameter(f"{name}.resolution", number, key="width")
     if parameter.name in [p.name for p in term.parameters]:
         raise analysis.error(key, "this shape has a resolution of its own. Remove one of the two.")

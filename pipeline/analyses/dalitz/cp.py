@@ -33,7 +33,7 @@ def _named(
 ) -> dict[str, str]:
     """For each term that one of the `names` means, that name. A bare one means all modes."""
     modes = list(analysis.config.modes)
-    found = {}
+    found: dict[str, str] = {}
     for name in sorted(names, key=len):  # so that MODE/COMPONENT has the last word
         spellings = {name, *(f"{mode}/{name}" for mode in modes)}
         meant = [term.name for term in terms if term.name in spellings]

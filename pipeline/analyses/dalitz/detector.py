@@ -22,6 +22,7 @@ from argand.datasets.files import digest
 from argand.datasets.samples import labelled, split_label
 from argand.errors import ConfigError
 from argand.fitting.parameters import Parameter
+from argand.stage1_massindep.dalitz.charge_maps import accepted_by_charge, plain_maps
 from argand.stage1_massindep.dalitz.detector import (
     Detector,
     MapNoise,
@@ -33,7 +34,6 @@ from argand.stage1_massindep.dalitz.detector import (
     yield_mixture,
 )
 from argand.stage1_massindep.dalitz.histogram import Histogram
-from argand.stage1_massindep.dalitz.charge_maps import accepted_by_charge, plain_maps
 from argand.stage1_massindep.dalitz.region import Map, Region
 
 Means = Mapping[str, float]  # of the fractions that are given per event, by the parameter's name

@@ -62,7 +62,8 @@ def _fitted_model(
     stored = waves.attrs["settings"]
     current = stage1_settings(analysis, with_files=with_events)
     keys = {*stored, *current} - {"start"} if with_events else set(_OF_THE_AMPLITUDE)
-    changed = list(differences(*({key: own.get(key) for key in keys} for own in (stored, current))))
+    before, now = ({key: own.get(key) for key in keys} for own in (stored, current))
+    changed = list(differences(before, now))
     if changed:
         raise ArgandError(
             f"This result was fitted with other settings than {analysis.path} has: "
@@ -85,7 +86,9 @@ def _expectation(analysis: Dalitz, result: xr.Dataset, sample: str | None) -> Ex
         hint = suggest(sample or "", names) if names[0] else "This analysis has none."
         raise ArgandError(f"sample must name one of [samples]. {hint}")
     likelihood = replace(prepare(analysis)[0], model=model)
-    return Expectation(likelihood, stored_values(result, likelihood.parameters), names.index(sample))
+    return Expectation(
+        likelihood, stored_values(result, likelihood.parameters), names.index(sample)
+    )
 
 
 def _require_charges(model: DalitzModel) -> None:
@@ -211,7 +214,7 @@ def projection(
     analysis: Dalitz,
     result: xr.Dataset,
     variable: str,
-    limits: Sequence[float] | None,
+    limits: Sequence[float | None] | None,
     bins: Any,
     cuts: Mapping[str, Any],
     sample: str | None,

@@ -137,7 +137,7 @@ class DalitzKind(DalitzEventsKind):
 
     def figures(self, fit: xr.Dataset | None) -> Figures:
         from argand.plot.dalitz import binned_wave, dalitz_plot
-        from argand.plot.projections import charges, peaks, projections
+        from argand.plot.dalitz_projections import charges, peaks, projections
 
         waves = stage2_input(self.analysis).load()
         by_suffix = {}  # a table as input has no plot

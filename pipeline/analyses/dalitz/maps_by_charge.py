@@ -8,8 +8,8 @@ import numpy as np
 
 from argand.analyses.dalitz.build import Dalitz
 from argand.analyses.dalitz.maps import DetectorMap, kernel_map, make_map, map_sample
-from argand.config.dalitz import Map as MapTable
 from argand.arrays import Floats
+from argand.config.dalitz import Map as MapTable
 from argand.datasets.dalitz_events import DalitzEvents
 from argand.physics.dalitz.charges import CHARGES
 from argand.stage1_massindep.dalitz.charge_maps import ByCharge, joined, shares_of

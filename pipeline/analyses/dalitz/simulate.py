@@ -8,9 +8,6 @@ import numpy as np
 
 from argand.analyses.dalitz.build import Dalitz, make_model, make_region
 from argand.analyses.dalitz.cp import without_blinding
-from argand.analyses.dalitz.maps_by_charge import charged_map
-from argand.arrays import Floats
-from argand.stage1_massindep.dalitz.charge_maps import without_production
 from argand.analyses.dalitz.detector import (
     KeyedTable,
     TrueMaps,
@@ -23,7 +20,9 @@ from argand.analyses.dalitz.detector import (
 )
 from argand.analyses.dalitz.fitted_truth import TrueAmplitude, stored_amplitude
 from argand.analyses.dalitz.maps import make_map
+from argand.analyses.dalitz.maps_by_charge import charged_map
 from argand.analyses.stored_truth import truth_store
+from argand.arrays import Floats
 from argand.config.common import Source
 from argand.config.dalitz import DalitzConfig
 from argand.config.load import dotted, from_content, load
@@ -37,10 +36,20 @@ from argand.execution.writing import writing
 from argand.fitting import streams
 from argand.simulation.dalitz import draw_points, generate_events
 from argand.simulation.sample_sizes import poisson_size
+from argand.stage1_massindep.dalitz.charge_maps import without_production
 from argand.stage1_massindep.dalitz.detector import Detector
 from argand.stage1_massindep.dalitz.region import Region
 
-_TRUE_TABLES = {"reaction", "components", "modes", "samples", "efficiency", "background", "resolution", "cp"}
+_TRUE_TABLES = {
+    "reaction",
+    "components",
+    "modes",
+    "samples",
+    "efficiency",
+    "background",
+    "resolution",
+    "cp",
+}
 
 
 def true_analysis(analysis: Dalitz) -> Dalitz:

@@ -68,7 +68,7 @@ def _start_values(analysis: Dalitz, attributes: dict[str, Any]) -> list[float]:
 def stage1_settings(
     analysis: Dalitz, *, may_be_gone: bool = False, with_files: bool = True
 ) -> Settings:
-    """All that a stage-1 result depends on; unless `with_files`, all that the config itself says."""
+    """All that a stage-1 result depends on; unless `with_files`, all that the config says."""
     config = analysis.config
     built_in = (*SHAPES, "binned")
     has_plugin_shape = any(table.shape not in built_in for table in config.components.values())
@@ -162,7 +162,9 @@ def fit_plot(analysis: Dalitz, executor: Executor) -> xr.Dataset:
     warnings = [*fit.attrs["warnings"], *about_events]
     best = dict(zip(fit["parameter"].values, fit["value"].values, strict=True))
     warnings += shared_width_warnings(likelihood.model.terms, best)
-    warnings += overlap_warnings(likelihood.model.terms_at(stored_values(fit, likelihood.parameters)))
+    warnings += overlap_warnings(
+        likelihood.model.terms_at(stored_values(fit, likelihood.parameters))
+    )
     return fit.assign_attrs(errors="fit", event_warnings=about_events, warnings=warnings)
 
 

@@ -64,7 +64,12 @@ def write_accepted(
         path = _path(folder, find_source(analysis, labelled(name, "accepted")))
         keys = event_keys(events.points.T, events.weights, events.event_id)
         rows, ids = resampled_rows(keys, (seed, streams.STUDY_TOYS, MONTE_CARLO_STREAM))
-        _write(content, path, events.points[:, rows], {"weight": events.weights[rows], "toy_event": ids})
+        _write(
+            content,
+            path,
+            events.points[:, rows],
+            {"weight": events.weights[rows], "toy_event": ids},
+        )
         table = {"path": path}
         if events.event_id is not None:
             table["event_id"] = "toy_event"

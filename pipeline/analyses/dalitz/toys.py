@@ -238,7 +238,9 @@ def _simulated(
     simulate = analysis.need(analysis.config.simulate, "simulate")
     source = true_analysis(analysis)
     if analysis.config.cp and analysis.config.cp.blind:
-        message = 'a known truth would show the hidden offsets. Set it to "fit", or remove cp.blind.'
+        message = (
+            'a known truth would show the hidden offsets. Set it to "fit", or remove cp.blind.'
+        )
         raise analysis.error("toys.truth", message)
     if scale != 1 and source is not analysis and not simulate.events:
         raise analysis.error("toys.events", "the yields of simulate.truth set the size. Remove it.")
