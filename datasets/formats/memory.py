@@ -1,7 +1,7 @@
 """Copying events in memory out of the containers of NumPy, pandas, pyarrow and awkward."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import pyarrow as pa
 from argand.datasets.formats.numpy_files import ONLY_ARRAY, column_shapes
 from argand.datasets.formats.parquet import arrow_columns
 from argand.datasets.formats.request import EventArrays
-from argand.datasets.formats.table import Column, Jagged, Table
+from argand.datasets.formats.table import Column, Jagged
 from argand.datasets.npz import require_equal_lengths
 from argand.errors import DataError
 

@@ -274,7 +274,10 @@ EventId = Annotated[
     Written("expression, or list of them"),
 ]
 Paths = Annotated[
-    list[Annotated[str, WrapValidator(_keep_arrays)]], BeforeValidator(_as_list), Field(min_length=1), Written("path, or list of them"),
+    list[Annotated[str, WrapValidator(_keep_arrays)]],
+    BeforeValidator(_as_list),
+    Field(min_length=1),
+    Written("path, or list of them"),
 ]
 SelectValue = Annotated[
     float | int,

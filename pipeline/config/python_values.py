@@ -15,7 +15,6 @@ from argand.errors import ConfigError
 Place = tuple[str, ...]  # the parts of a key
 
 
-
 def plain_value(value: Any, place: Place = ()) -> Any:
     """A copy of the value at this `place` of the config, in plain dicts, lists and numbers."""
     if _are_events(value, place):
