@@ -191,7 +191,7 @@ def test_studies_report_and_export(config, dalitz_points, dalitz_toy, tmp_path, 
     for study in (argand.bootstrap, argand.fit_variants, argand.fit_toys):
         assert_same_numbers(study(arrays, client=client), study(files))
     assert "memory/(dict)" in (argand.write_report(arrays) / "index.html").read_text()
-    assert list(argand.export(arrays).glob("*.csv"))
+    assert list(argand.export(arrays).rglob("*.csv"))
 
     other = deepcopy(config)
     other["variants"]["half"]["events.data"] = squares(dalitz_points[:, 1000:])
