@@ -14,6 +14,8 @@ from argand.errors import ConfigError
 
 Place = tuple[str, ...]  # the parts of a key
 
+_OPTIONS = "cut", "select", "friend"  # the keys of a source that one might give an array
+
 
 def plain_value(value: Any, place: Place = ()) -> Any:
     """A copy of the value at this `place` of the config, in plain dicts, lists and numbers."""
@@ -57,7 +59,15 @@ def _are_events(value: Any, place: Place) -> bool:
     # A mapping holds either columns, or the keys that say how to read the events.
     if "path" in value:
         return False
-    return any(_is_column(value[name]) for name in value if name != "friend")
+    if not any(_is_column(value[name]) for name in value if name != "friend"):
+        return False
+    options = [name for name in _OPTIONS if name in value]
+    if options:
+        raise ConfigError(
+            f'{dotted(*place)}: "{options[0]}" would be taken for a column, and have no effect. '
+            'Put the columns under "path", as in {"path": columns, "cut": "chi2 < 10"}.'
+        )
+    return True
 
 
 def _is_array(value: Any) -> bool:

@@ -96,6 +96,8 @@ def test_errors_name_the_key(config, tmp_path):
     assert "same events as events.data" in refusal({"events.background": data})
     assert "events.data has no events" in refusal({"events.data": pd.DataFrame(data)[:0]})
     assert "events.data.friend: has fewer rows" in refusal({"events.data.friend": {"w": [1, 2]}})
+    masked = data | {"cut": data["m12_sq"] > 1}
+    assert 'events.data: "cut" would be taken for a column' in refusal({"events.data": masked})
     simulating = refusal({"simulate.events": 100}, argand.simulate)
     assert "events.data: a simulation writes a file, and these events are in memory" in simulating
 
