@@ -69,7 +69,8 @@ def write_latex(path: Path, table: Table) -> None:
     """Write a table as a LaTeX tabular that needs no package. Rows with no value are left out."""
     labels = table.labels
     numbers = table.numbers
-    header = [column_heading(column.header).replace("_", " ") for column in [*labels, *numbers]]
+    header = [column.header for column in labels] + [column.header for column in numbers]
+    header = [column_heading(word).replace("_", " ") for word in header]
     lines = [" & ".join(map(latex_text, header)) + r" \\ \hline"]
     rows = [row for row in table.rows if _has_value(table, row)]
     for row in rows:

@@ -58,7 +58,7 @@ _FIGURES = {
     "fit_quality": (
         "quality",
         "Data and weighted Monte Carlo",
-        "If the waves describe the data, Monte Carlo that is weighted with the fit looks like them.",
+        "If the waves describe the data, the fit-weighted Monte Carlo looks like them.",
     ),
     "legendre_moments": (
         "moments",

@@ -28,16 +28,20 @@ a {color: #1f5fbf; text-decoration: none} p, ul {margin: .35em 0} sub, sup {line
 .source, figcaption, .note {color: #555; font-size: .93em}
 .box {border-left: 5px solid; padding: .5em 1em; margin: .8em 0; overflow-wrap: anywhere}
 .box ul {padding-left: 1.2em} .box h3 {margin: 0}
-.good {background: #e9f6ec; border-color: #2b8a3e} .failed {background: #fdeaea; border-color: #c92a2a}
+.good {background: #e9f6ec; border-color: #2b8a3e}
+.failed {background: #fdeaea; border-color: #c92a2a}
 .doubtful {background: #fff6e0; border-color: #e69f00} .warnings {border-color: #e69f00}
 .scroll, label {display: block; overflow-x: auto}
 table {border-collapse: collapse; font-variant-numeric: tabular-nums; border-block: 2px solid #444}
 th, td {padding: .2em .8em; text-align: left; white-space: pre} th {border-bottom: 1px solid #444}
 tbody tr:nth-child(even) {background: #f5f5f5} .number {text-align: right}
 figure {margin: .6em 0 1.2em} img {max-width: 100%} label {cursor: zoom-in} input {display: none}
-input:checked + img {max-width: none; max-height: none; cursor: zoom-out} .main img {max-height: 75vh}
-details {margin: .25em 0} details details {margin-left: 1.2em} summary {cursor: pointer; color: #1f5fbf}
-nav ol {padding-left: 1.6em; margin: 0} nav ul {list-style: none; padding: 0; margin: 0 0 .3em; font-size: .9em}
+input:checked + img {max-width: none; max-height: none; cursor: zoom-out}
+.main img {max-height: 75vh}
+details {margin: .25em 0} details details {margin-left: 1.2em}
+summary {cursor: pointer; color: #1f5fbf}
+nav ol {padding-left: 1.6em; margin: 0}
+nav ul {list-style: none; padding: 0; margin: 0 0 .3em; font-size: .9em}
 @media screen and (min-width: 1200px) {
   body {padding-left: 18em}
   nav {position: fixed; top: 0; bottom: 0; margin-left: -17em; width: 15.5em; overflow-y: auto}

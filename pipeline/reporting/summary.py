@@ -154,12 +154,15 @@ def _component_table(fit: xr.Dataset, truth: Truth) -> Table:
     for name in fit.attrs.get("blinded", []):
         if asymmetries.get(name) == "–":
             asymmetries[name] = "blinded"
+    # A component has one line shape in all modes, whose parameters are named without the mode.
+    modes = fit["mode"].values.tolist()
+    shapes = [name.removeprefix(f"{mode}/") for name, mode in zip(names, modes, strict=True)]
     kind = "symmetrised fit fraction" if fit["combinations"].max() > 1 else "fit fraction"
     columns = [
         Labels("component", names),
         Labels(f"{kind} [%]", [fractions[name] for name in names]),
         Labels("CP asymmetry [%]", [asymmetries.get(name, "") for name in names]),
-        *_shape_columns(fit, names, truth),
+        *_shape_columns(fit, shapes, truth),
     ]
     return _summary_table("Components of the Dalitz fit", fit, columns)
 
