@@ -1,6 +1,7 @@
 """Quantities of a stage-1 result, with errors from its full covariance, for any rank."""
 
 from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import xarray as xr
@@ -11,16 +12,23 @@ from argand.datasets.spin_density import OK
 from argand.datasets.store import CELL, as_dataset
 from argand.errors import ArgandError, suggest
 
+# Some waves: a name, several, a test of names, or None for all.
+Selection: TypeAlias = str | Sequence[str] | Callable[[str], bool] | None
+
+
+def _require_known(result: xr.Dataset, names: Sequence[str]) -> None:
+    known = [str(x) for x in result["wave"].values]
+    for name in names:
+        if name not in known:
+            raise ArgandError(f'There is no wave "{name}". {suggest(name, known)}')
+
 
 class _QuadraticForms:
     """Real quantities Re Σ_ab K_ab ρ_ab of some waves, and their gradients, in every cell."""
 
     def __init__(self, result: xr.Dataset, names: Sequence[str]) -> None:
         self.result = as_dataset(result)
-        known = [str(x) for x in result["wave"].values]
-        for name in names:
-            if name not in known:
-                raise ArgandError(f'There is no wave "{name}". {suggest(name, known)}')
+        _require_known(result, names)
         self.names = list(names)
         owners = self.result["parameter_wave"].values
         rows = np.concatenate([np.flatnonzero(owners == name) for name in names])
@@ -70,16 +78,16 @@ class _QuadraticForms:
         return inherit_acceptance(out.assign(error=out["error"] ** 0.5), self.result)
 
 
-def _dimensions(sum_over: str | Sequence[str]) -> list[str]:
+def summed_dimensions(sum_over: str | Sequence[str]) -> list[str]:
+    """The dimensions that `sum_over` names."""
     over = [sum_over] if isinstance(sum_over, str) else list(sum_over)
     if not set(over) <= set(CELL):
         raise ArgandError('sum_over takes "tprime", "mass", or both.')
     return over
 
 
-def _selection(
-    waves: xr.Dataset, select: str | Sequence[str] | Callable[[str], bool] | None
-) -> list[str]:
+def selected_waves(waves: xr.Dataset, select: Selection) -> list[str]:
+    """The names of the selected waves, each once."""
     known = [str(x) for x in waves["wave"].values]
     if isinstance(select, str):
         names = [select]
@@ -95,12 +103,13 @@ def _selection(
     names = list(dict.fromkeys(names))
     if not names:
         raise ArgandError("The selection holds no wave.")
+    _require_known(waves, names)
     return names
 
 
 def intensity(
     waves: xr.Dataset,
-    select: str | Sequence[str] | Callable[[str], bool] | None = None,
+    select: Selection = None,
     *,
     sum_over: str | Sequence[str] = (),
     relative: bool = False,
@@ -114,11 +123,11 @@ def intensity(
     sum_over : "tprime", "mass", or both. A sum with a failed cell in it is NaN.
     relative : divide by the coherent sum of all waves, with the correlation of the two.
     """
-    names = _selection(waves, select)
-    over = _dimensions(sum_over)
+    names = selected_waves(waves, select)
+    over = summed_dimensions(sum_over)
     needed = names
     if relative:
-        needed = list(dict.fromkeys([*names, *_selection(waves, None)]))
+        needed = list(dict.fromkeys([*names, *selected_waves(waves, None)]))
     forms = _QuadraticForms(waves, needed)
     integral = forms.integral() if len(forms.names) > 1 else np.ones((1, 1))
     chosen = np.isin(forms.names, names)
@@ -156,6 +165,23 @@ def phase(waves: xr.Dataset, wave: str, reference: str) -> xr.Dataset:
     return forms.finish(np.where(np.isfinite(square), degrees, np.nan), np.degrees(gradient))
 
 
+def relative_amplitude(waves: xr.Dataset, wave: str, reference: str) -> list[xr.Dataset]:
+    """The real and the imaginary part of ρ_ab/√ρ_bb, with `reference` as b.
+
+    At rank 1 that is the wave's T where the reference's is real. At a higher rank it is the part
+    of T that is coherent with the reference.
+    """
+    forms = _QuadraticForms(waves, [wave, reference])
+    own, d_own = forms.element(1, 1)
+    own = np.where(own > 0, own, np.nan)
+    parts = []
+    for factor in (1, -1j):
+        value, gradient = forms.element(0, 1, factor)
+        gradient = gradient - (value / own / 2)[..., None] * d_own
+        parts.append(forms.finish(value / np.sqrt(own), gradient / np.sqrt(own)[..., None]))
+    return parts
+
+
 def coherence(waves: xr.Dataset, a: str, b: str) -> xr.Dataset:
     """|ρ_ab|/√(ρ_aa ρ_bb), which is 1 at rank 1. NaN if the waves do not interfere."""
     forms = _pair(waves, a, b)
@@ -174,4 +200,4 @@ def overlap(waves: xr.Dataset, a: str, b: str, *, sum_over: str | Sequence[str] 
     forms = _pair(waves, a, b)
     off_diagonal = 1 - np.eye(2)
     value, gradient = forms(forms.integral() * off_diagonal)
-    return forms.finish(value, gradient, _dimensions(sum_over))
+    return forms.finish(value, gradient, summed_dimensions(sum_over))

@@ -10,6 +10,11 @@ import xarray as xr
 
 from argand.arrays import Complexes, Floats
 from argand.datasets.spin_density import parameter_indices
+from argand.fitting.angles import along_curve, nearest_turn
+
+_PRECISE = 40  # degrees; a phase with a larger error does not decide the turn of its neighbours
+_PULL = 20  # degrees
+_SAME_MASS = 1e-6  # GeV
 
 
 class PhaseCurve(NamedTuple):
@@ -39,6 +44,42 @@ def model_phase(model: xr.Dataset, wave: str, reference: str) -> PhaseCurve | No
     degrees = np.unwrap(np.angle(rho[fitted], deg=True), period=360)
     degrees -= 360 * np.round(degrees.mean() / 360)
     return PhaseCurve(model["mass"].values[fitted], degrees)
+
+
+def continuous_phases(
+    mass: Floats, degrees: Floats, errors: Floats, curve: PhaseCurve | None = None
+) -> Floats:
+    """The same phases at rising masses, each on the turn that avoids a jump.
+
+    Along a fit's `curve` that is the turn nearest to it. Elsewhere the precise points follow each
+    other, outwards from the curve, and the others follow those.
+    """
+    if not len(mass):
+        return degrees
+    precise = errors <= max(_PRECISE, np.min(errors))
+    if curve is None:
+        chain = _followed(degrees[precise], degrees[precise][0])
+        return along_curve(mass, degrees, mass[precise], chain - 360 * np.round(chain.mean() / 360))
+    below = precise & (mass < curve.mass[0] - _SAME_MASS)
+    above = precise & (mass > curve.mass[-1] + _SAME_MASS)
+    downwards = _followed(degrees[below][::-1], curve.degrees[0])
+    upwards = _followed(degrees[above], curve.degrees[-1])
+    guide_mass = np.concatenate([mass[below], curve.mass, mass[above]])
+    guide = np.concatenate([downwards[::-1], curve.degrees, upwards])
+    return along_curve(mass, degrees, guide_mass, guide)
+
+
+def _followed(degrees: Floats, start: float) -> Floats:
+    """Each phase on the turn of the one before it.
+
+    A step of about half a turn goes back towards the earlier ones, so that an amplitude that only
+    changes its sign climbs no staircase.
+    """
+    chain = [start]
+    for value in degrees:
+        pull = np.clip(np.mean(chain) - chain[-1], -_PULL, _PULL)
+        chain.append(float(nearest_turn(value, chain[-1] + pull)))
+    return np.array(chain[1:])
 
 
 def overall_phase(data: xr.Dataset, model: xr.Dataset, wave: str) -> Complexes:

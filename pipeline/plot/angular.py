@@ -1,6 +1,5 @@
 """Angular moments against mass."""
 
-from collections.abc import Sequence
 
 import numpy as np
 import xarray as xr
@@ -10,19 +9,20 @@ from matplotlib.figure import Figure
 from argand.datasets.spin_density import FLAT_DIRECTION, OK
 from argand.datasets.store import as_dataset
 from argand.errors import ArgandError, suggest
+from argand.plot.layers import Layer, Look, per_width, per_width_label, set_shared_title
+from argand.plot.panels import given_panels, new_grid
 from argand.plot.selection import tprime_bin
+from argand.plot.smooth import smooth_curve
 from argand.plot.style import (
-    DATA,
     MASS_LABEL,
-    MODEL,
     AxesGrid,
-    axes_for,
     figure_of,
-    grid_shape,
-    literal,
-    new_figure,
     note_acceptance,
+    tprime_label,
+    typeset,
 )
+from argand.plot.variable_labels import moment_labels
+from argand.stage1_massindep.observables import Selection
 from argand.stage1_massindep.overview import summed_moments
 
 _MOST_PANELS = 24  # moments that are drawn if none are selected
@@ -41,23 +41,24 @@ def _in_tprime_bin(
     return data, model
 
 
-def _new_panels(count: int, title: str) -> list[Axes]:
-    """So many axes in a new figure."""
-    rows, columns = grid_shape(count, most_columns=4)
-    figure = new_figure(3.8 * columns, 2.8 * rows)
-    figure.suptitle(literal(title))
-    return [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
-
-
-def _draw_moment(ax: Axes, data: xr.Dataset, model: xr.Dataset | None, name: str) -> None:
+def _draw_moment(
+    ax: Axes, data: xr.Dataset, model: xr.Dataset | None, name: str, look: Look, *, legend: bool
+) -> None:
+    layer = Layer(ax, look)
     moment = data.sel(moment=name)
     ax.axhline(0, color="0.8", linewidth=0.6)
-    ax.errorbar(
-        moment["mass"].values, moment["moment_value"].values, moment["moment_error"].values, **DATA
-    )
+    scale = per_width(layer.panel, data["mass_low"].values, data["mass_high"].values)
+    values, errors = scale * moment["moment_value"].values, scale * moment["moment_error"].values
+    layer.points(moment["mass"].values, values, errors)
     if model is not None and "model_moment" in model:
-        ax.plot(model["mass"].values, model["model_moment"].sel(moment=name).values, **MODEL)
-    ax.set(xlabel=MASS_LABEL, ylabel=f"{literal(name)} [events / bin]")
+        edges = model["mass_low"].values, model["mass_high"].values
+        values = per_width(layer.panel, *edges) * model["model_moment"].sel(moment=name).values
+        if np.isfinite(values).any():
+            layer.curve(*smooth_curve(*edges, values), "fit")
+    layer.finish(legend=legend, place="best")
+    symbol, waves = moment_labels(name)
+    ax.set(xlabel=MASS_LABEL, ylabel=per_width_label(layer.panel, symbol))
+    set_shared_title(ax, waves.split("\n"))
 
 
 def moments(
@@ -65,34 +66,45 @@ def moments(
     *,
     tprime: float | None = None,
     fit: xr.Dataset | None = None,
-    select: Sequence[str] | None = None,
+    select: Selection = None,
+    label: str | None = None,
+    color: str | None = None,
     ax: AxesGrid = None,
 ) -> Figure:
     """Draw a panel for each moment of a binned stage 1, or of `argand.legendre_moments`.
 
-    The latter's samples are added; pick one with ``result.sel(sample=[name])``. `select` names the
-    moments, by default the first 24. `ax` holds as many axes.
+    The latter's samples are added; pick one with ``result.sel(sample=[name])``. `select` is a
+    name, several, or a test of names; by default the first 24. `ax` holds as many axes. `label` and
+    `color` tell several results in them apart.
     """
     data = as_dataset(result)
     if "moment_value" not in data:
         raise ArgandError("This result has no moments.")
     known = list(data["moment"].values)
-    names = list(select or known[:_MOST_PANELS])
+    if callable(select):
+        names = [name for name in known if select(name)]
+    else:
+        names = [select] if isinstance(select, str) else list(select or known[:_MOST_PANELS])
+    if not names:
+        raise ArgandError("The selection holds no moment.")
     for name in names:
         if name not in known:
             raise ArgandError(f'There is no moment "{name}". {suggest(name, known)}')
 
     if "tprime" in data.dims:
-        title = ""
         data, model = _in_tprime_bin(data, fit, tprime)
+        title = f"Moments, {tprime_label(data)}"
     else:
-        title = " + ".join(data["sample"].values)
+        title = " + ".join(map(typeset, data["sample"].values))
         data = summed_moments(data)
         model = data  # Legendre moments come with those of their model
 
     if ax is None:
-        ax = _new_panels(len(names), title)
-    for panel, name in zip(map(axes_for, np.ravel(ax)), names, strict=False):
-        _draw_moment(panel, data, model, name)
+        lines = max(len(moment_labels(name)[1].splitlines()) for name in names)
+        panels = new_grid(len(names), title, size=(3.3, 2.4 + 0.2 * lines), title_lines=lines)
+    else:
+        panels = given_panels(ax, min(len(names), np.size(ax)))
+    for panel, name in zip(panels, names, strict=False):
+        _draw_moment(panel, data, model, name, Look(label, color), legend=panel is panels[0])
         note_acceptance(panel, result, fit)
-    return figure_of(panel)
+    return figure_of(panels[0])

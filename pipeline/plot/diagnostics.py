@@ -13,7 +13,9 @@ from argand.arrays import Floats
 from argand.datasets.spin_density import OK, PENDING
 from argand.datasets.store import as_dataset
 from argand.errors import ArgandError, suggest
-from argand.fitting.angles import capped_errors, nearest_turn
+from argand.fitting.angles import capped_errors
+from argand.plot.intensity_plots import TPRIME_LABEL
+from argand.plot.panels import set_title
 from argand.plot.selection import require_one_channel
 from argand.plot.style import (
     COLOURS,
@@ -24,16 +26,16 @@ from argand.plot.style import (
     colour,
     draw_comparison,
     figure_of,
-    literal,
     new_figure,
     note_acceptance,
-    wave_label,
+    typeset,
 )
+from argand.plot.variable_labels import variable_label
 from argand.stage1_massindep.overview import share_at_best, summed_histograms
-from argand.stage2_resfit.overlay import yield_density
+from argand.stage2_resfit.overlay import continuous_phases, yield_density
 
-_MOST_COLUMNS = 5  # of panels in one line
-_TPRIME_LABEL = "$t'$ [GeV$^2$]"
+_MOST_COLUMNS = 4  # of panels in one line
+_LEGEND_ROW = 0.13  # of the height that the points take
 _OK_COLOUR = "#2a924a"
 _PENDING_COLOUR = "0.8"
 _FAILURE_COLOURS = "#d62728", *COLOURS
@@ -43,7 +45,7 @@ def _panels_with_pulls(count: int) -> list[list[Axes]]:
     """A new figure's panels, and the small ones below them, in as many lines as they need."""
     lines = ceil(count / _MOST_COLUMNS)
     columns = ceil(count / lines)
-    figure = new_figure(3.6 * columns, 4.2 * lines)
+    figure = new_figure(3.4 * columns, 3.6 * lines)
     grid = figure.add_gridspec(2 * lines, columns, height_ratios=[3, 1] * lines)
     tops, bottoms = [], []
     for i in range(count):
@@ -52,6 +54,13 @@ def _panels_with_pulls(count: int) -> list[list[Axes]]:
         bottoms.append(figure.add_subplot(grid[2 * line + 1, column], sharex=tops[-1]))
         tops[-1].tick_params(labelbottom=False)
     return [tops, bottoms]
+
+
+def _entries_label(variable: str, width: float) -> str:
+    """The label of a histogram's vertical axis, with the width of its bins."""
+    if variable.endswith("[GeV]"):
+        return f"Entries / {1000 * width:.3g} MeV"
+    return f"Entries / {width:.3g}{'°' if variable.endswith('[deg]') else ''}"
 
 
 def fit_quality(waves: xr.Dataset, *, ax: AxesGrid = None) -> Figure:
@@ -74,11 +83,11 @@ def fit_quality(waves: xr.Dataset, *, ax: AxesGrid = None) -> Figure:
             top, bottom, edges, data, sums.error[i], sums.model[i], sums.model_variance[i]
         )
         top.set_ylim(0, 1.25 * max(data.max(), 1))
-        bottom.set_xlabel(literal(name))
+        bottom.set_xlabel(variable_label(name))
+        top.set_ylabel(_entries_label(name, edges[1] - edges[0]))
         note_acceptance(top, waves)
         if i == 0:
-            top.set_ylabel("Entries")
-            top.legend([line], ["fit-weighted Monte Carlo"], fontsize=8, frameon=False)
+            top.legend([line], ["fit-weighted Monte Carlo"], fontsize="small", frameon=False)
     return figure_of(top)
 
 
@@ -107,16 +116,21 @@ def cell_status(waves: xr.Dataset, *, ax: Axes | None = None) -> Figure:
     bar.ax.set_ylim(0, 1)
 
     status = waves["status"].values
-    patches = [Patch(color=_OK_COLOUR, label=OK)]
+    patches = [Patch(color=_OK_COLOUR, label=OK)] if (status == OK).any() else []
     for i, name in enumerate(sorted(set(status.ravel()) - {OK})):
         fill = _PENDING_COLOUR if name == PENDING else _FAILURE_COLOURS[i]
-        patches.append(Patch(color=fill, label=name))
+        patches.append(Patch(color=fill, label=name.replace("_", " ")))
         for t, m in np.argwhere(status == name):
             ax.fill_between(mass[m : m + 2], tprime[t], tprime[t + 1], color=fill, linewidth=0)
     ax.legend(
-        handles=patches, loc="lower left", bbox_to_anchor=(0, 1), ncols=5, frameon=False, fontsize=8
+        handles=patches,
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=5,
+        frameon=False,
+        fontsize="small",
     )
-    ax.set(xlabel=MASS_LABEL, ylabel=_TPRIME_LABEL)
+    ax.set(xlabel=MASS_LABEL, ylabel=TPRIME_LABEL)
     note_acceptance(ax, waves)
     return figure_of(ax)
 
@@ -152,14 +166,22 @@ def tprime_spectra(fit: xr.Dataset, wave: str, *, ax: AxesGrid = None) -> Figure
             "color": NONRESONANT if name == "nonresonant" else colour(i),
         }
         density, density_error = yield_density(term)
+        if not (density > 0).any():  # a logarithmic axis cannot show it
+            continue
         bars.append(top.errorbar(tprime, density, density_error, **style))
-        labels.append(literal(name) + _slope_label(term))
+        labels.append(typeset(name) + _slope_label(term))
 
         degrees = term["coupling_phase"].values
         errors = capped_errors(term["coupling_phase_error"].values)
-        bottom.errorbar(tprime, nearest_turn(degrees, degrees[0]), errors, **style)
-    top.legend(bars, labels, fontsize=7, frameon=False)
-    top.set(yscale="log", ylabel="Events / GeV$^2$", title=wave_label(wave))
-    bottom.set(xlabel=_TPRIME_LABEL, ylabel="Coupling phase [deg]")
+        known = np.isfinite(degrees)
+        errors = np.nan_to_num(errors[known])
+        degrees = continuous_phases(tprime[known], degrees[known], errors)
+        bottom.errorbar(tprime[known], degrees, errors, **style)
+    top.legend(bars, labels, fontsize="x-small", frameon=False, loc="upper right", labelspacing=0.2)
+    top.set(yscale="log", ylabel="Events / GeV$^2$")
+    low, high = top.get_ylim()
+    top.set_ylim(low, high * (high / low) ** (_LEGEND_ROW * len(bars)))
+    set_title(top, typeset(wave))
+    bottom.set(xlabel=TPRIME_LABEL, ylabel="Coupling phase [deg]")
     note_acceptance(top, fit)
     return figure_of(top)

@@ -9,8 +9,9 @@ from matplotlib.patches import Rectangle
 
 from argand.datasets.store import as_dataset
 from argand.errors import ArgandError
-from argand.fitting.angles import along_curve, around_their_mean, capped_errors
+from argand.fitting.angles import capped_errors
 from argand.plot.selection import data_bin
+from argand.plot.smooth import smooth_curve, smooth_path
 from argand.plot.style import (
     ARGAND_ERRORS,
     DATA,
@@ -22,9 +23,10 @@ from argand.plot.style import (
     new_figure,
     note_acceptance,
     tprime_label,
-    wave_label,
+    typeset,
 )
 from argand.stage1_massindep.freed.spectra import Spectrum, fitted_spectra, freed_steps, spectrum
+from argand.stage2_resfit.overlay import PhaseCurve, continuous_phases
 
 _ISOBAR_LABEL = r"$m_\mathrm{isobar}$ [GeV]"
 _INTENSITY_LABEL = "Intensity [events / GeV]"
@@ -50,9 +52,7 @@ def isobar_map(
     ax.margins(0)
     ax.autoscale_view()
     figure_of(ax).colorbar(shown, ax=ax, label=_INTENSITY_LABEL)
-    ax.set(
-        xlabel=MASS_LABEL, ylabel=_ISOBAR_LABEL, title=f"{wave_label(wave)}\n{tprime_label(data)}"
-    )
+    ax.set(xlabel=MASS_LABEL, ylabel=_ISOBAR_LABEL, title=f"{typeset(wave)}\n{tprime_label(data)}")
     note_acceptance(ax, data)
     return figure_of(ax)
 
@@ -72,12 +72,13 @@ def _draw_phase(ax: Axes, measured: Spectrum, model: Spectrum | None) -> None:
     degrees, errors = measured.phase()
     known = np.isfinite(degrees) & np.isfinite(errors)
     centres, errors = measured.centres[known], capped_errors(errors[known])
-    if model is None:
-        degrees = around_their_mean(degrees[known], errors)
-    else:
-        curve = np.unwrap(model.phase()[0][known], period=360)
-        ax.plot(centres, curve, **MODEL)
-        degrees = along_curve(centres, degrees[known], centres, curve)
+    curve = None
+    if model is not None and known.any():
+        fitted = np.full(len(known), np.nan)
+        fitted[known] = np.unwrap(model.phase()[0][known], period=360)
+        ax.plot(*smooth_curve(model.edges[:-1], model.edges[1:], fitted), **MODEL)
+        curve = PhaseCurve(centres, fitted[known])
+    degrees = continuous_phases(centres, degrees[known], errors, curve)
     ax.errorbar(centres, degrees, errors, **DATA)
     ax.set(xlabel=_ISOBAR_LABEL, ylabel="Phase against the anchor [deg]")
 
@@ -88,7 +89,7 @@ def _draw_argand(ax: Axes, measured: Spectrum, model: Spectrum | None) -> None:
     ax.errorbar(points.real, points.imag, xerr=x_error, yerr=y_error, **ARGAND_ERRORS)
     dots = ax.scatter(points.real, points.imag, c=measured.centres, s=12, zorder=4)
     if model is not None:
-        ax.plot(model.amplitudes[:, 0].real, model.amplitudes[:, 0].imag, **MODEL)
+        ax.plot(*smooth_path(model.edges[:-1], model.edges[1:], model.amplitudes[:, 0]), **MODEL)
     figure_of(ax).colorbar(dots, ax=ax, label=_ISOBAR_LABEL)
     ax.set_aspect("equal", adjustable="datalim")
     ax.set(xlabel=r"Re $T$ [GeV$^{-1/2}$]", ylabel=r"Im $T$ [GeV$^{-1/2}$]")
@@ -123,13 +124,13 @@ def isobar(
     left.errorbar(measured.centres, values, errors, xerr=np.diff(measured.edges) / 2, **DATA)
     if model is not None:
         line = left.stairs(model.intensity()[0], model.edges, baseline=None, **MODEL)
-        left.legend([line], ["fit"], frameon=False, fontsize=8)
-    left.set(xlabel=_ISOBAR_LABEL, ylabel=_INTENSITY_LABEL, title=wave_label(wave))
+        left.legend([line], ["fit"], frameon=False, fontsize="small")
+    left.set(xlabel=_ISOBAR_LABEL, ylabel=_INTENSITY_LABEL, title=typeset(wave))
     left.set_ylim(0, 1.2 * np.nanmax(values + errors))
     _draw_phase(middle, measured, model)
     masses = f"${float(cell['mass_low']):g} < m < {float(cell['mass_high']):g}$ GeV"
     middle.set_title(f"{masses}, {tprime_label(cell)}")
     _draw_argand(right, measured, model)
-    right.set_title(f"Zero modes from {origin}", fontsize=10)
+    right.set_title(f"Phase against the anchor wave\nZero modes from {origin}", fontsize="medium")
     note_acceptance(left, cell)
     return figure_of(left)

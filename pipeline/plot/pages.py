@@ -1,26 +1,47 @@
 """The figures of a binned analysis."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import combinations
+from math import ceil
+from typing import TypeAlias
 
 import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
 from argand.datasets.spin_density import OK
+from argand.errors import ArgandError
 from argand.physics.reaction import FLAT
+from argand.plot.amplitude_plots import argand_page, default_reference
 from argand.plot.angular import moments
 from argand.plot.diagnostics import cell_status, fit_quality, tprime_spectra
 from argand.plot.freed import isobar, isobar_map
-from argand.plot.style import grid_shape, literal, new_figure
-from argand.plot.waves import argand_diagram, spin_density
+from argand.plot.intensity_plots import (
+    draw_intensities,
+    spin_sums,
+    spin_totals_title,
+    sum_label,
+    whole_waves,
+)
+from argand.plot.layers import Look
+from argand.plot.panels import branch_label, new_page
+from argand.plot.style import figure_of, grid_shape, new_figure, typeset
+from argand.plot.wave_sums import Intensity, summed_intensities
+from argand.plot.waves import matrix_block
 from argand.stage1_massindep.branches import select_branch
 from argand.stage1_massindep.overview import strongest_waves
 
+Figures: TypeAlias = dict[str, Callable[[], Figure]]
+
+_LEADING_WAVES = 6  # in the main figure
+_WAVES_IN_A_PAGE = 16
+_LARGEST_BLOCK = 5  # waves along a side; a matrix of one more is still drawn whole
 _STRONGEST_WAVES = 8  # that are drawn if there is no resonance fit
 _MOST_FITTED_WAVES = 16  # that are drawn if there is one
 _MOST_CELLS = 6  # whose freed waves are drawn one by one
 _OF_STEPS = "amplitude", "raw_amplitude", "covariance", "active", "status", "data_events"
+_CURVES = "model_rho", "component_intensity", "model_moment"
 # The variables that the matrices and the Argand diagrams need.
 _DRAWN = (
     "rho",
@@ -34,32 +55,70 @@ _DRAWN = (
 )
 
 
-def _argand_diagrams(
-    waves: xr.Dataset, names: list[str], tprime: float, fit: xr.Dataset | None
-) -> Figure:
-    """A figure with the Argand diagram of each named wave in one t′ bin."""
-    rows, columns = grid_shape(len(names), most_columns=4)
-    figure = new_figure(4.2 * columns, 3.5 * rows)
-    for i, name in enumerate(names):
-        ax = figure.add_subplot(rows, columns, i + 1)
-        argand_diagram(waves, name, tprime=tprime, fit=fit, ax=ax)
-    # The layout is slow, and once is enough for both files that the figure is saved to.
-    figure.draw_without_rendering()
-    figure.set_layout_engine("none")
-    return figure
-
-
 def _spectra(fit: xr.Dataset, names: list[str]) -> Figure:
     """A figure with the t′ spectra of each named wave, above its coupling phases."""
-    rows, columns = grid_shape(len(names), most_columns=5)
-    figure = new_figure(3.6 * columns, 4.6 * rows)
+    _, columns = grid_shape(len(names), most_columns=4)
+    places = [divmod(i, columns) for i in range(len(names))]
+    pairs = [(2 * row + below, column) for row, column in places for below in (0, 1)]
+    title = "Yields of the components with their slopes $b$ in GeV$^{-2}$, and coupling phases"
+    panels = new_page(pairs, title, size=(3.3, 2.4))
     for i, name in enumerate(names):
-        row, column = divmod(i, columns)
-        place = 2 * row * columns + column + 1
-        top = figure.add_subplot(2 * rows, columns, place)
-        bottom = figure.add_subplot(2 * rows, columns, place + columns)
-        tprime_spectra(fit, name, ax=[top, bottom])
-    return figure
+        tprime_spectra(fit, name, ax=panels[2 * i : 2 * i + 2])
+    return figure_of(panels[0])
+
+
+def _pages(names: Sequence[str], most: int) -> list[list[str]]:
+    """The names in as few parts of at most this size as will hold them, all about equally long."""
+    parts = np.array_split(np.arange(len(names)), ceil(len(names) / most))
+    return [[names[i] for i in part] for part in parts]
+
+
+def _leading(found: Mapping[str, Intensity], fit: xr.Dataset | None) -> list[str]:
+    """The waves of the main figure: the strongest of each J^PC first, and fitted ones if any."""
+    names = [name for name in found if name != FLAT] or list(found)
+    if fit is not None:
+        names = [name for name in names if name in fit["wave"].values] or names
+    names.sort(key=lambda name: -np.nansum(found[name].value))
+    strongest: dict[str, str] = {}
+    for name in names:
+        strongest.setdefault(name.partition(" ")[0], name)
+    chosen = list(dict.fromkeys([*strongest.values(), *names]))[:_LEADING_WAVES]
+    return [name for name in names if name in chosen]
+
+
+def _intensity_figures(waves: xr.Dataset, fit: xr.Dataset | None) -> Figures:
+    """The main figure, the spin totals if the input can give them, and every wave."""
+    marks = [xr.Dataset(attrs=result.attrs) for result in (waves, fit) if result is not None]
+
+    def page(panels: Mapping[str, Intensity], title: str) -> Callable[[], Figure]:
+        return partial(draw_intensities, panels, title, marks, Look())
+
+    found = summed_intensities(waves, whole_waves(waves), fit)
+    title = sum_label(waves) + branch_label(waves)
+    figures = {"overview": page({typeset(x): found[x] for x in _leading(found, fit)}, title)}
+    try:
+        sums = spin_sums(waves)
+    except ArgandError:  # it has no integral matrix, or names that give no spin
+        pass
+    else:
+        totals = summed_intensities(waves, sums, fit)
+        figures["spin_totals"] = page(totals, spin_totals_title(waves))
+    for number, names in enumerate(_pages(list(found), _WAVES_IN_A_PAGE), 1):
+        figures[f"intensities_{number}"] = page({typeset(x): found[x] for x in names}, title)
+    return figures
+
+
+def _matrix_figures(
+    row: xr.Dataset, names: list[str], fit: xr.Dataset | None, stem: str
+) -> Figures:
+    """The blocks of the matrix of one t′ bin: those on the diagonal, and then those above it."""
+    parts = [names] if len(names) <= _LARGEST_BLOCK + 1 else _pages(names, _LARGEST_BLOCK)
+    blocks = [*zip(parts, parts, strict=True), *combinations(parts, 2)]
+    figures: Figures = {}
+    for number, (rows, columns) in enumerate(blocks, 1):
+        draw = partial(matrix_block, row, rows, columns, tprime=None, fit=fit, look=Look())
+        figures[stem if number == 1 else f"{stem}_{number}"] = draw
+    return figures
 
 
 def _waves_to_draw(waves: xr.Dataset, fit: xr.Dataset | None) -> list[str]:
@@ -76,10 +135,10 @@ def titled(draw: Callable[[], Figure], channel: str) -> Figure:
     figure = draw()
     if figure.get_suptitle():  # the figure has made room for it
         _, height = figure.texts[0].get_position()
-        figure.suptitle(f"{literal(channel)}:  {figure.get_suptitle()}", y=height)
+        figure.suptitle(f"{typeset(channel)}:  {figure.get_suptitle()}", y=height, fontsize="large")
     else:
         figure.set_layout_engine("constrained")
-        figure.suptitle(literal(channel))
+        figure.suptitle(typeset(channel))
     return figure
 
 
@@ -100,11 +159,11 @@ def _isobar_rows(cell: xr.Dataset, names: list[str], fit: xr.Dataset | None) -> 
     return figure
 
 
-def _freed_figures(waves: xr.Dataset, fit: xr.Dataset | None) -> dict[str, Callable[[], Figure]]:
+def _freed_figures(waves: xr.Dataset, fit: xr.Dataset | None) -> Figures:
     """The maps of the freed waves, and their isobars in the cells that have most events."""
     owners = waves["freed_wave"].values
     drawn = waves[[*_OF_STEPS]]
-    figures: dict[str, Callable[[], Figure]] = {}
+    figures: Figures = {}
     for t in range(waves.sizes["tprime"]):
         names = list(dict.fromkeys(owners[owners != ""]))
         figures[f"isobar_maps_t{t + 1}"] = partial(
@@ -121,33 +180,32 @@ def _freed_figures(waves: xr.Dataset, fit: xr.Dataset | None) -> dict[str, Calla
     return figures
 
 
-def binned_figures(waves: xr.Dataset, fit: xr.Dataset | None) -> dict[str, Callable[[], Figure]]:
+def binned_figures(waves: xr.Dataset, fit: xr.Dataset | None) -> Figures:
     """A function that draws each figure, by file name. Each holds only the data that it shows."""
     if fit is not None and "step" in fit.dims:
         return binned_figures(waves, None) | _freed_figures(waves, fit)
     if "solution_amplitude" in waves:
         waves = select_branch(waves, [], fit)
     names = _waves_to_draw(waves, fit)
-    parameters = np.flatnonzero(np.isin(waves["parameter_wave"].values, names))
-    # An Argand diagram takes its overall phase from all the fitted waves.
-    kept = names if fit is None else list(fit["wave"].values)
     drawn = waves[[name for name in _DRAWN if name in waves]]
+    curves = None if fit is None else fit[[x for x in _CURVES if x in fit]].compute()
 
-    figures: dict[str, Callable[[], Figure]] = {}
+    # Published moments come alone.
+    figures = _intensity_figures(waves, curves) if "rho" in waves else {}
     for t, tprime in enumerate(waves["tprime"].values):
-        part = drawn.isel(
-            tprime=[t], parameter=parameters, parameter_b=parameters, missing_dims="ignore"
-        )
-        if "rho" in waves:  # published moments come alone
-            part = part.sel(wave=kept, wave_b=kept).load()
-            figures[f"spin_density_t{t + 1}"] = partial(
-                spin_density, part, tprime=tprime, fit=fit, select=names
-            )
+        if "rho" in waves:
+            row = drawn.isel(tprime=[t])
+            references = [default_reference(row.isel(tprime=0), name, fit) for name in names]
+            kept = [x for x in waves["wave"].values if x in (*names, *references)]
+            own = np.flatnonzero(np.isin(waves["parameter_wave"].values, kept))
+            row = row.isel(parameter=own, parameter_b=own, missing_dims="ignore")
+            row = row.sel(wave=kept, wave_b=kept).load()
+            figures |= _matrix_figures(row, names, curves, f"spin_density_t{t + 1}")
         if "moment_value" in waves:  # the phases of single solutions would mislead
             measured = waves[["moment_value", "moment_error", "status"]].isel(tprime=[t]).load()
-            figures[f"moments_t{t + 1}"] = partial(moments, measured, tprime=tprime, fit=fit)
+            figures[f"moments_t{t + 1}"] = partial(moments, measured, tprime=tprime, fit=curves)
         elif "amplitude" in waves and "moment" not in waves.dims:
-            figures[f"argand_t{t + 1}"] = partial(_argand_diagrams, part, names, tprime, fit)
+            figures[f"argand_t{t + 1}"] = partial(argand_page, row, names, curves)
     if "starts_at_best" in waves:
         starts = waves[["status", "starts_at_best", "start"]].load()
         figures["cell_status"] = partial(cell_status, starts)

@@ -17,7 +17,7 @@ from argand.plot.style import (
     new_figure,
     note_acceptance,
     tprime_label,
-    wave_label,
+    typeset,
 )
 
 _ROW_HEIGHT = 0.22  # inches
@@ -48,7 +48,7 @@ def wave_map(
     bar.ax.yaxis.set_minor_formatter(NullFormatter())
     bins, waves = np.nonzero(row["near_threshold"].values)
     ax.plot(row["mass"].values[bins], waves, "k.", markersize=3)
-    ax.set_yticks(range(count), [wave_label(name) for name in row["wave"].values], fontsize=8)
+    ax.set_yticks(range(count), [typeset(name) for name in row["wave"].values], fontsize="small")
     ax.tick_params(axis="y", length=0)
     title = f"Selected waves, {tprime_label(row)}. A dot is near the threshold."
     ax.set(xlabel=MASS_LABEL, ylim=(max(count, 1) - 0.5, -0.5), title=title)
