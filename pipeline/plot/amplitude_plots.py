@@ -83,6 +83,7 @@ def _draw_diagram(
     look: Look,
 ) -> PathCollection:
     """Draw one t′ bin against a `reference`, or with None against the model. Returns the dots."""
+    curve: Complexes | None
     if reference is None:
         assert model is not None
         points, curve = _against_fit(data, model, wave)

@@ -1,6 +1,5 @@
 """Angular moments against mass."""
 
-
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -103,7 +103,9 @@ class Layer:
         if name and self.label is None:
             self.panel.legend.append((line, name))
 
-    def finish(self, *, legend: bool = True, place: str = "upper right") -> None:
+    def finish(
+        self, *, legend: bool = True, place: Literal["upper right", "best"] = "upper right"
+    ) -> None:
         """Enter the label into the legend, and draw that anew."""
         if self.label is not None and self._handles:
             self.panel.legend.append((tuple(self._handles), typeset(str(self.label))))

@@ -1,12 +1,12 @@
 """Pages of many panels. Their margins are fixed, as an automatic layout is slower than the rest."""
 
 from collections.abc import Iterable
+from math import ceil
 
 import matplotlib
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.ticker import NullLocator
 
 from argand.errors import ArgandError
 from argand.plot.style import AxesGrid, axes_for, grid_shape, new_figure
@@ -15,8 +15,9 @@ from argand.plot.style import AxesGrid, axes_for, grid_shape, new_figure
 _FONT_POINTS = 10
 _LINE = 0.2  # the height of a line of a title
 _LEFT, _RIGHT, _BELOW, _ABOVE = 0.82, 0.12, 0.5, 0.14  # around a panel, for its ticks and labels
+_TICK_GAPS = 0.45, 0.28  # between panels that have only the numbers of their ticks
 _X_LABEL, _Y_LABEL = 0.26, 0.6  # from the frame
-_LEAST_WIDTH = 6.5  # of a page, so that its title fits
+_LEAST_WIDTH = 7.5  # of a page, so that its title fits
 _BRANCH_PHRASES = {"continuous": "the smoothest", "nearest": "that nearest to the fit"}
 
 
@@ -28,6 +29,23 @@ def branch_label(waves: xr.Dataset) -> str:
     return f"\nOf equal solutions, {which} is shown"
 
 
+def _label_place(location: str) -> float:
+    """Where a style's location of a label lies along its axis, from 0 to 1."""
+    return {"left": 0.0, "bottom": 0.0, "center": 0.5}.get(location, 1.0)
+
+
+def _prepare(ax: Axes, width: float, height: float) -> None:
+    """Give a panel of this size few ticks, and labels at fixed places."""
+    style = matplotlib.rcParams
+    ax.tick_params(direction="in", labelsize="small")
+    ax.locator_params(nbins=5, steps=[1, 2, 5, 10], min_n_ticks=3)
+    ax.xaxis.set_label_coords(_label_place(style["xaxis.labellocation"]), -_X_LABEL / height)
+    ax.yaxis.set_label_coords(-_Y_LABEL / width, _label_place(style["yaxis.labellocation"]))
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.label.set_fontsize("small")
+        axis.get_offset_text().set_fontsize("x-small")
+
+
 def new_page(
     places: Iterable[tuple[int, int]],
     title: str,
@@ -35,48 +53,37 @@ def new_page(
     size: tuple[float, float],
     title_lines: int = 1,
     beside: float = 0.0,
+    inner_labels: bool = True,
 ) -> list[Axes]:
     """The axes at some (row, column) of a new figure, which has room for a `title`.
 
     `size` is the width and height of each panel with its labels, and `title_lines` the lines of
-    text above it. `beside` is a further margin on the right.
+    text above it. `beside` is a further margin on the right. Without `inner_labels`, there is room
+    for labels and titles only around the page.
     """
     places = list(places)
     rows, columns = np.max(places, axis=0) + 1
     step_x, step_y = size
-    heading = _LINE * (title.count("\n") + 2)
-    width = max(columns * step_x + beside, _LEAST_WIDTH)
-    height = rows * step_y + heading
-    indent = (width - columns * step_x - beside) / 2
-    frame_x = step_x - _LEFT - _RIGHT
-    frame_y = step_y - _BELOW - _ABOVE - _LINE * title_lines
+    above = _ABOVE + _LINE * title_lines
+    gap_x, gap_y = (_LEFT + _RIGHT, _BELOW + above) if inner_labels else _TICK_GAPS
+    frame_x, frame_y = step_x - gap_x, step_y - gap_y
+    needed = _LEFT + columns * step_x - gap_x + _RIGHT + beside
+    width = max(needed, _LEAST_WIDTH)
+    height = _BELOW + rows * step_y - gap_y + above + _LINE * (title.count("\n") + 2)
 
     figure = new_figure(width, height, layout=None)
+    figure.set_layout_engine("none")  # whatever the style asks for
     scale = matplotlib.rcParams["font.size"] / _FONT_POINTS
     figure.set_size_inches(scale * width, scale * height)
     figure.suptitle(title, y=1 - _LINE / 2 / height, fontsize="large")
     panels = []
     for row, column in places:
-        left = indent + column * step_x + _LEFT
-        bottom = (rows - 1 - row) * step_y + _BELOW
+        left = (width - needed) / 2 + _LEFT + column * step_x
+        bottom = _BELOW + (rows - 1 - row) * step_y
         ax = figure.add_axes((left / width, bottom / height, frame_x / width, frame_y / height))
-        ax.tick_params(direction="in", labelsize="small", top=False, right=False)
-        ax.locator_params(nbins=4)
-        for axis, place in ((ax.xaxis, _X_LABEL / frame_y), (ax.yaxis, _Y_LABEL / frame_x)):
-            along = _label_place(axis.axis_name)
-            axis.set_label_coords(*((along, -place) if axis is ax.xaxis else (-place, along)))
-            axis.set_minor_locator(NullLocator())
-            axis.label.set_fontsize("small")
-            axis.offsetText.set_fontsize("x-small")
+        _prepare(ax, frame_x, frame_y)
         panels.append(ax)
     return panels
-
-
-def _label_place(axis: str) -> float:
-    """Where the style puts the label along the axis "x" or "y", from 0 to 1."""
-    style = matplotlib.rcParams
-    location = style["xaxis.labellocation"] if axis == "x" else style["yaxis.labellocation"]
-    return {"left": 0.0, "bottom": 0.0, "center": 0.5}.get(location, 1.0)
 
 
 def new_grid(
@@ -90,7 +97,7 @@ def new_grid(
 ) -> list[Axes]:
     """So many axes in the rows of a `new_page`."""
     rows, _ = grid_shape(count, most_columns=most_columns)
-    columns = -(-count // rows)
+    columns = ceil(count / rows)
     places = [divmod(i, columns) for i in range(count)]
     return new_page(places, title, size=size, title_lines=title_lines, beside=beside)
 

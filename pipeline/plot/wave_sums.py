@@ -184,7 +184,7 @@ def summed_intensities(
         value = np.where(off, 0, np.where(ok & on, value, np.nan)).sum(axis=0)
         error = np.sqrt((np.where(off, 0, error) ** 2).sum(axis=0))
         value[off.all(axis=0)] = np.nan
-        incomplete = np.isnan(value) & on.any(axis=0) & (len(on) > 1)
+        incomplete = np.isnan(value) & on.any(axis=0) & (len(ok) > 1)
         model = None if fit is None else _model_sum(waves, fit, sums[key], is_off[..., own])
         low, high = waves["mass_low"].values, waves["mass_high"].values
         found[key] = Intensity(low, high, value, error, incomplete, model)

@@ -29,9 +29,9 @@ from argand.stage1_massindep.overview import strongest_waves
 
 _STRONGEST_WAVES = 6  # that a matrix shows if there is neither a fit nor a selection
 _MASS_MARGIN = 0.01  # GeV, beside the outer bins of a panel
-_PAGE_WIDTH = 13.0  # inches, which the panels fill if they can
-_PANEL_WIDTHS = 2.6, 3.6  # inches, the least and the most
-_PANEL_SHAPE = 0.85  # height over width
+_PAGE_WIDTH = 12.6  # inches, which the panels fill if they can
+_PANEL_WIDTHS = 2.5, 3.3  # inches, the least and the most
+_PANEL_SHAPE = 0.8  # height over width
 _ROW_NAMES = 0.25  # inches, on the right
 
 
@@ -63,7 +63,7 @@ def matrix_block(
     """Draw some rows and columns of the matrix. If they are the same waves, that is a triangle."""
     names = list(dict.fromkeys([*rows, *columns]))
     data = data_bin(waves, tprime, names)
-    title = f"{tprime_label(data)};  phases: row $-$ column{branch_label(data)}"
+    title = f"{tprime_label(data)};  phases: row $-$ column, in degrees{branch_label(data)}"
     data = data[["rho", "intensity_error", "phase_error", "active", "status"]]
     data = data.sel(wave=names, wave_b=names).load()
     model = None if fit is None else tprime_bin(fit, float(data["tprime"]))
@@ -76,7 +76,7 @@ def matrix_block(
     if ax is None:
         width = float(np.clip(_PAGE_WIDTH / len(columns), *_PANEL_WIDTHS))
         size = width, _PANEL_SHAPE * width
-        panels = new_page(places, title, size=size, title_lines=0, beside=_ROW_NAMES)
+        panels = new_page(places, title, size=size, beside=_ROW_NAMES, inner_labels=False)
     else:
         panels = _given_triangle(ax, places, len(rows))
     low, high = data["mass_low"].values[0], data["mass_high"].values[-1]
@@ -88,7 +88,8 @@ def matrix_block(
         else:
             shown = model if model is not None and describes(model, [a, b]) else None
             draw_phase(panel, data, shown, (a, b), look, legend=is_first)
-            panel.set(xlabel=MASS_LABEL, ylabel=PHASE_LABEL)
+            panel.set_xlabel(MASS_LABEL if i == len(rows) - 1 else "")
+            panel.set_ylabel(PHASE_LABEL if j == 0 else "")
         if a == b or is_first:
             note_acceptance(panel, data, fit)
         set_shared_title(panel, [typeset(b) if i == 0 else ""])
