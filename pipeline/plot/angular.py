@@ -8,7 +8,14 @@ from matplotlib.figure import Figure
 from argand.datasets.spin_density import FLAT_DIRECTION, OK
 from argand.datasets.store import as_dataset
 from argand.errors import ArgandError, suggest
-from argand.plot.layers import Layer, Look, per_width, per_width_label, set_shared_title
+from argand.plot.layers import (
+    Layer,
+    Look,
+    make_room_for_legend,
+    per_width,
+    per_width_label,
+    set_shared_title,
+)
 from argand.plot.panels import given_panels, new_grid
 from argand.plot.selection import tprime_bin
 from argand.plot.smooth import smooth_curve
@@ -54,7 +61,9 @@ def _draw_moment(
         values = per_width(layer.panel, *edges) * model["model_moment"].sel(moment=name).values
         if np.isfinite(values).any():
             layer.curve(*smooth_curve(*edges, values), "fit")
-    layer.finish(legend=legend, place="best")
+    layer.finish(legend=legend)
+    if ax.get_legend():
+        make_room_for_legend(ax)
     symbol, waves = moment_labels(name)
     ax.set(xlabel=MASS_LABEL, ylabel=per_width_label(layer.panel, symbol))
     set_shared_title(ax, waves.split("\n"))

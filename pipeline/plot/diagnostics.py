@@ -8,6 +8,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from matplotlib.ticker import NullLocator
 
 from argand.arrays import Floats
 from argand.datasets.spin_density import OK, PENDING
@@ -36,6 +37,7 @@ from argand.stage2_resfit.overlay import continuous_phases, yield_density
 
 _MOST_COLUMNS = 4  # of panels in one line
 _LEGEND_ROW = 0.13  # of the height that the points take
+_MANY_DECADES = 100
 _OK_COLOUR = "#2a924a"
 _PENDING_COLOUR = "0.8"
 _FAILURE_COLOURS = "#d62728", *COLOURS
@@ -180,6 +182,8 @@ def tprime_spectra(fit: xr.Dataset, wave: str, *, ax: AxesGrid = None) -> Figure
     top.legend(bars, labels, fontsize="x-small", frameon=False, loc="upper right", labelspacing=0.2)
     top.set(yscale="log", ylabel="Events / GeV$^2$")
     low, high = top.get_ylim()
+    if high > _MANY_DECADES * low:  # minor ticks are slow to draw, and here not needed
+        top.yaxis.set_minor_locator(NullLocator())
     top.set_ylim(low, high * (high / low) ** (_LEGEND_ROW * len(bars)))
     set_title(top, typeset(wave))
     bottom.set(xlabel=TPRIME_LABEL, ylabel="Coupling phase [deg]")

@@ -12,6 +12,7 @@ from argand.errors import ArgandError
 from argand.plot.layers import (
     Layer,
     Look,
+    legend_share,
     panel_of,
     per_width,
     per_width_label,
@@ -46,10 +47,10 @@ from argand.stage1_massindep.overview import other_minima
 TPRIME_LABEL = "$t'$ [GeV$^2$]"
 _ALL_WAVES = "All waves"
 _LEAST_HEIGHT = 1e-9  # events; keeps the range of an empty panel from being zero
-_LEAST_VISIBLE = 0.005  # of the data's height; a lower curve is hidden by the axis
+_LEAST_VISIBLE = 0.01  # of the data's height; a lower curve is hidden by the axis
 _MOST_NAMED = 2  # waves of a coherent sum that its title lists
 _MOST_LARGE_PANELS = 9
-_LEGEND_ROW = 0.1  # of a panel's height
+_FILLED = 0.93  # of a panel's height, by the points and the legend
 
 
 def _draw_model(layer: Layer, model: ModelIntensity, height: float) -> float:
@@ -121,9 +122,8 @@ def draw_intensity(
     _mark_incomplete(layer, found)
     layer.finish()
     panel.top = max(panel.top, top)
-    entries = len(panel.legend)
-    rows = entries if entries <= 2 else (entries + 1) // 2
-    ax.set_ylim(0, panel.top / max(0.93 - _LEGEND_ROW * rows, 0.5) if value.size or rows else 1)
+    is_empty = panel.top <= _LEAST_HEIGHT
+    ax.set_ylim(0, 1 if is_empty else panel.top / (_FILLED - legend_share(panel)))
     ax.update_datalim([(found.low.min(), 0), (found.high.max(), 0)])
     ax.margins(x=0.01)
     ax.set_xlabel(MASS_LABEL if along == "mass" else TPRIME_LABEL)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import ceil
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -12,6 +13,9 @@ from argand.arrays import Floats
 from argand.errors import ArgandError
 from argand.plot.panels import set_title
 from argand.plot.style import DATA, MODEL, colour, figure_of, typeset
+
+_ONE_COLUMN = 2  # entries of a legend; more take two columns
+_LEGEND_ROW, _MOST_LEGEND = 0.1, 0.45  # of a panel's height
 
 
 class Look(NamedTuple):
@@ -116,7 +120,7 @@ class Layer:
                 labels,
                 fontsize="x-small",
                 frameon=False,
-                ncols=2 if len(labels) > 2 else 1,
+                ncols=2 if len(labels) > _ONE_COLUMN else 1,
                 loc=place,
                 handlelength=1.2,
                 handletextpad=0.5,
@@ -124,6 +128,20 @@ class Layer:
                 labelspacing=0.25,
                 borderaxespad=0.3,
             )
+
+
+def legend_share(panel: Panel) -> float:
+    """The share of a panel's height that its legend takes."""
+    entries = len(panel.legend)
+    rows = entries if entries <= _ONE_COLUMN else ceil(entries / 2)
+    return min(_LEGEND_ROW * rows, _MOST_LEGEND)
+
+
+def make_room_for_legend(ax: Axes) -> None:
+    """Show all that is drawn, below the legend."""
+    ax.autoscale(axis="y")
+    low, high = ax.get_ylim()
+    ax.set_ylim(low, low + (high - low) / (1 - legend_share(panel_of(ax))))
 
 
 def set_shared_title(ax: Axes, lines: Sequence[str]) -> None:

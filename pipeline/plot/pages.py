@@ -25,9 +25,9 @@ from argand.plot.intensity_plots import (
     whole_waves,
 )
 from argand.plot.layers import Look
-from argand.plot.panels import branch_label, new_page
+from argand.plot.panels import branch_label, new_grid, split_off_below
 from argand.plot.style import figure_of, grid_shape, new_figure, typeset
-from argand.plot.wave_sums import Intensity, summed_intensities
+from argand.plot.wave_sums import Intensity, summed_intensities, tprime_bins_overlap
 from argand.plot.waves import matrix_block
 from argand.stage1_massindep.branches import select_branch
 from argand.stage1_massindep.overview import strongest_waves
@@ -57,14 +57,11 @@ _DRAWN = (
 
 def _spectra(fit: xr.Dataset, names: list[str]) -> Figure:
     """A figure with the t′ spectra of each named wave, above its coupling phases."""
-    _, columns = grid_shape(len(names), most_columns=4)
-    places = [divmod(i, columns) for i in range(len(names))]
-    pairs = [(2 * row + below, column) for row, column in places for below in (0, 1)]
     title = "Yields of the components with their slopes $b$ in GeV$^{-2}$, and coupling phases"
-    panels = new_page(pairs, title, size=(3.3, 2.4))
-    for i, name in enumerate(names):
-        tprime_spectra(fit, name, ax=panels[2 * i : 2 * i + 2])
-    return figure_of(panels[0])
+    panels = new_grid(len(names), title, size=(3.3, 4.2))
+    for name, top in zip(names, panels, strict=True):
+        tprime_spectra(fit, name, ax=[top, split_off_below(top)])
+    return figure_of(top)
 
 
 def _pages(names: Sequence[str], most: int) -> list[list[str]]:
@@ -93,6 +90,8 @@ def _intensity_figures(waves: xr.Dataset, fit: xr.Dataset | None) -> Figures:
     def page(panels: Mapping[str, Intensity], title: str) -> Callable[[], Figure]:
         return partial(draw_intensities, panels, title, marks, Look())
 
+    if tprime_bins_overlap(waves):  # as those of published tables may
+        waves = waves.isel(tprime=[np.argmax((waves["tprime_high"] - waves["tprime_low"]).values)])
     found = summed_intensities(waves, whole_waves(waves), fit)
     title = sum_label(waves) + branch_label(waves)
     figures = {"overview": page({typeset(x): found[x] for x in _leading(found, fit)}, title)}

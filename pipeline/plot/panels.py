@@ -9,7 +9,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from argand.errors import ArgandError
-from argand.plot.style import AxesGrid, axes_for, grid_shape, new_figure
+from argand.plot.style import AxesGrid, axes_for, figure_of, grid_shape, new_figure
 
 # All lengths are in inches at this size of the font, and grow with it.
 _FONT_POINTS = 10
@@ -17,6 +17,7 @@ _LINE = 0.2  # the height of a line of a title
 _LEFT, _RIGHT, _BELOW, _ABOVE = 0.82, 0.12, 0.5, 0.14  # around a panel, for its ticks and labels
 _TICK_GAPS = 0.45, 0.28  # between panels that have only the numbers of their ticks
 _X_LABEL, _Y_LABEL = 0.26, 0.6  # from the frame
+_LOWER_PART = 0.36  # of the height of a panel that is split
 _LEAST_WIDTH = 7.5  # of a page, so that its title fits
 _BRANCH_PHRASES = {"continuous": "the smoothest", "nearest": "that nearest to the fit"}
 
@@ -27,6 +28,11 @@ def branch_label(waves: xr.Dataset) -> str:
         return ""
     which = _BRANCH_PHRASES.get(waves.attrs.get("branch", ""), "any one")
     return f"\nOf equal solutions, {which} is shown"
+
+
+def _font_scale() -> float:
+    """The factor on all lengths that the style's font needs."""
+    return float(matplotlib.rcParams["font.size"] / _FONT_POINTS)
 
 
 def _label_place(location: str) -> float:
@@ -73,8 +79,7 @@ def new_page(
 
     figure = new_figure(width, height, layout=None)
     figure.set_layout_engine("none")  # whatever the style asks for
-    scale = matplotlib.rcParams["font.size"] / _FONT_POINTS
-    figure.set_size_inches(scale * width, scale * height)
+    figure.set_size_inches(_font_scale() * width, _font_scale() * height)
     figure.suptitle(title, y=1 - _LINE / 2 / height, fontsize="large")
     panels = []
     for row, column in places:
@@ -100,6 +105,18 @@ def new_grid(
     columns = ceil(count / rows)
     places = [divmod(i, columns) for i in range(count)]
     return new_page(places, title, size=size, title_lines=title_lines, beside=beside)
+
+
+def split_off_below(ax: Axes) -> Axes:
+    """New axes in the lower part of a page's panel, which keeps the upper part."""
+    figure = figure_of(ax)
+    left, bottom, width, height = ax.get_position().bounds
+    lower = figure.add_axes((left, bottom, width, _LOWER_PART * height), sharex=ax)
+    ax.set_position((left, bottom + _LOWER_PART * height, width, (1 - _LOWER_PART) * height))
+    ax.tick_params(labelbottom=False)
+    inches = figure.get_size_inches() / _font_scale()
+    _prepare(lower, width * inches[0], _LOWER_PART * height * inches[1])
+    return lower
 
 
 def given_panels(ax: AxesGrid, count: int) -> list[Axes]:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from argand.datasets.spin_density import OK
 from argand.errors import ArgandError
 from argand.fitting.angles import capped_errors
-from argand.plot.layers import Layer, Look, set_shared_title
+from argand.plot.layers import Layer, Look, make_room_for_legend, set_shared_title
 from argand.plot.panels import branch_label
 from argand.plot.selection import data_bin, model_bin
 from argand.plot.smooth import smooth_curve
@@ -57,7 +57,9 @@ def draw_phase(
         low, high = model["mass_low"].values, model["mass_high"].values
         layer.curve(*smooth_curve(low, high, values), "fit")
     layer.points(mass, degrees + turns, errors)
-    layer.finish(legend=legend, place="best")
+    layer.finish(legend=legend)
+    if ax.get_legend():
+        make_room_for_legend(ax)
     if not len(mass) and data["sector"].values[a] != data["sector"].values[b]:
         note = {"ha": "center", "fontsize": "small", "color": "0.35"}
         ax.text(0.5, 0.5, "no interference", note, transform=ax.transAxes)

@@ -9,6 +9,7 @@ import xarray as xr
 
 from argand.arrays import Bools, Floats
 from argand.datasets.spin_density import OK
+from argand.datasets.store import CELL
 from argand.errors import ArgandError
 from argand.physics.reaction import FLAT
 from argand.physics.spin import ORBITALS
@@ -113,10 +114,10 @@ def _places(wanted: xr.Dataset, among: xr.Dataset, dim: str) -> list[int | None]
 
 def _fit_rows(waves: xr.Dataset, fit: xr.Dataset) -> list[int]:
     """The fit's t′ bin for each of the data's; none at all if it lacks one."""
-    if waves.sizes["tprime"] == 1:
+    rows = _places(waves, fit, "tprime")
+    if rows == [None]:
         tprime, low, high = waves["tprime"].item(), fit["tprime_low"], fit["tprime_high"]
         return np.flatnonzero((low <= tprime) & (tprime < high) | (low == tprime))[:1].tolist()
-    rows = _places(waves, fit, "tprime")
     return [] if None in rows else [row for row in rows if row is not None]
 
 
@@ -161,6 +162,25 @@ def _model_sum(
     return ModelIntensity(fit["mass_low"].values, fit["mass_high"].values, total, components)
 
 
+def _is_off(waves: xr.Dataset) -> Bools:
+    """Where (t′, mass, wave) stage 1 has set a wave to zero. In a table it may just be missing."""
+    is_fit = waves.attrs.get("errors") == "fit"
+    off: Bools = ~waves["active"].values & (waves["status"].values == OK)[..., None] & is_fit
+    return off
+
+
+def tprime_bins_overlap(waves: xr.Dataset) -> bool:
+    """Whether a sum over the t′ bins would count events twice."""
+    order = np.argsort(waves["tprime_low"].values)
+    low, high = waves["tprime_low"].values[order], waves["tprime_high"].values[order]
+    return bool((low[1:] < high[:-1] - _SAME_EDGE).any())
+
+
+def _require_disjoint(waves: xr.Dataset) -> None:
+    if tprime_bins_overlap(waves):
+        raise ArgandError("The t' bins overlap, so they cannot be added. Select some that do not.")
+
+
 def summed_intensities(
     waves: xr.Dataset, sums: Mapping[str, Sequence[str]], fit: xr.Dataset | None
 ) -> dict[str, Intensity]:
@@ -172,8 +192,8 @@ def summed_intensities(
     known = list(waves["wave"].values)
     ok = waves["status"].values == OK
     active = waves["active"].values
-    leaves_waves_out = waves.attrs.get("errors") == "fit"  # in a table, they may just be missing
-    is_off = ~active & ok[..., None] & leaves_waves_out
+    is_off = _is_off(waves)
+    _require_disjoint(waves)
     if fit is not None:
         fit = fit[["model_rho", "component_intensity"]].compute()
     found = {}
@@ -198,9 +218,15 @@ def observed_intensity(
     if relative or "covariance" not in waves:
         require_sums(waves)
     other = "tprime" if along == "mass" else "mass"
+    if other == "tprime":
+        _require_disjoint(waves)
     found = observables.intensity(waves, names, sum_over=other, relative=relative)
-    on = waves["active"].sel(wave=list(names)).any(["wave", other]).values
-    value = np.where(on, found["value"].values, np.nan)
+    own = np.isin(waves["wave"].values, names)
+    active = waves["active"].values[..., own]
+    axis = CELL.index(other)
+    on = active.any(axis=(axis, 2))
+    is_whole = (active | _is_off(waves)[..., own]).all(axis=(axis, 2))
+    value = np.where(on & is_whole, found["value"].values, np.nan)
     incomplete = np.isnan(value) & on & (waves.sizes[other] > 1)
     low, high = waves[f"{along}_low"].values, waves[f"{along}_high"].values
     return Intensity(low, high, value, found["error"].values, incomplete)

@@ -17,8 +17,8 @@ def test_plots_show_the_stored_numbers(toy):
     assert np.exp(1j * np.radians(data.get_ydata(orig=False))) == pytest.approx(
         np.exp(1j * np.angle(waves["rho"][0, :, 1, 0]))
     )
-    assert (
-        abs(data.get_ydata() - model.get_ydata()) < 3.5 * waves["phase_error"][0, :, 1, 0].values
-    ).all()
-    x, y = argand.plot.argand_diagram(waves, a2, fit=fit).axes[0].lines[0].get_data()
+    fitted = np.interp(waves["mass"].values, *model.get_data())
+    assert (abs(data.get_ydata() - fitted) < 3.5 * waves["phase_error"][0, :, 1, 0].values).all()
+    diagram = argand.plot.argand_diagram(waves, a2, fit=fit, phase_from_fit=True)
+    x, y = diagram.axes[0].lines[0].get_data()
     assert (np.diff(np.unwrap(np.arctan2(y, x))) > 0).all()
