@@ -24,6 +24,7 @@ from argand.plot.style import (
     axes_for,
     figure_of,
     note_acceptance,
+    style_scale,
     tprime_label,
     typeset,
 )
@@ -109,12 +110,13 @@ def _draw_diagram(
     good = good_cells(data, wave) & np.isfinite(points.values)
     values, x_error, y_error = (scale[good] * part[good] for part in points)
     ax.errorbar(values.real, values.imag, xerr=x_error, yerr=y_error, **ARGAND_ERRORS)
-    dots = ax.scatter(values.real, values.imag, s=12, color=layer.color, zorder=4)
+    size = style_scale()
+    dots = ax.scatter(values.real, values.imag, s=12 * size**2, color=layer.color, zorder=4)
     if layer.is_plain:
         dots.set(array=data["mass"].values[good], clim=(low.min(), high.max()), edgecolor="face")
     layer.add(dots)
     layer.finish(place="best")
-    ax.plot(0, 0, "+", color="0.4", markersize=7, markeredgewidth=0.7)
+    ax.plot(0, 0, "+", color="0.4", markersize=7 * size, markeredgewidth=0.7 * size)
     ax.set_aspect("equal", adjustable="datalim")
     width = layer.panel.width
     unit = f" [(events / {1000 * width:.4g} MeV)$^{{1/2}}$]" if width else ""

@@ -29,6 +29,7 @@ from argand.plot.style import (
     figure_of,
     new_figure,
     note_acceptance,
+    style_scale,
     typeset,
 )
 from argand.plot.variable_labels import variable_label
@@ -163,8 +164,8 @@ def tprime_spectra(fit: xr.Dataset, wave: str, *, ax: AxesGrid = None) -> Figure
         name = term["term"].item().removesuffix(f"[{wave}]")
         style: dict[str, Any] = {
             "fmt": "o-",
-            "markersize": 3,
-            "linewidth": 0.8,
+            "markersize": 3 * style_scale(),
+            "linewidth": 0.8 * style_scale(),
             "color": NONRESONANT if name == "nonresonant" else colour(i),
         }
         density, density_error = yield_density(term)

@@ -22,6 +22,7 @@ from argand.plot.style import (
     figure_of,
     new_figure,
     note_acceptance,
+    style_scale,
     tprime_label,
     typeset,
 )
@@ -87,7 +88,9 @@ def _draw_argand(ax: Axes, measured: Spectrum, model: Spectrum | None) -> None:
     points = measured.amplitudes[:, 0]
     x_error, y_error = np.sqrt(np.abs(measured.covariance[:, [0, 1], [0, 1]])).T
     ax.errorbar(points.real, points.imag, xerr=x_error, yerr=y_error, **ARGAND_ERRORS)
-    dots = ax.scatter(points.real, points.imag, c=measured.centres, s=12, zorder=4)
+    dots = ax.scatter(
+        points.real, points.imag, c=measured.centres, s=12 * style_scale() ** 2, zorder=4
+    )
     if model is not None:
         ax.plot(*smooth_path(model.edges[:-1], model.edges[1:], model.amplitudes[:, 0]), **MODEL)
     figure_of(ax).colorbar(dots, ax=ax, label=_ISOBAR_LABEL)
@@ -123,7 +126,8 @@ def isobar(
     values, errors = measured.intensity()
     left.errorbar(measured.centres, values, errors, xerr=np.diff(measured.edges) / 2, **DATA)
     if model is not None:
-        line = left.stairs(model.intensity()[0], model.edges, baseline=None, **MODEL)
+        curve = smooth_curve(model.edges[:-1], model.edges[1:], model.intensity()[0])
+        (line,) = left.plot(*curve, **MODEL)
         left.legend([line], ["fit"], frameon=False, fontsize="small")
     left.set(xlabel=_ISOBAR_LABEL, ylabel=_INTENSITY_LABEL, title=typeset(wave))
     left.set_ylim(0, 1.2 * np.nanmax(values + errors))

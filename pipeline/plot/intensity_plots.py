@@ -30,6 +30,7 @@ from argand.plot.style import (
     colour,
     figure_of,
     note_acceptance,
+    style_scale,
     tprime_label,
     typeset,
 )
@@ -69,7 +70,7 @@ def _draw_model(layer: Layer, model: ModelIntensity, height: float) -> float:
         if peak > _LEAST_VISIBLE * height:
             curve = smooth_curve(model.low, model.high, scale * values)
             (line,) = layer.ax.plot(
-                *curve, color=colour(i) if resonant else NONRESONANT, linewidth=1
+                *curve, color=colour(i) if resonant else NONRESONANT, linewidth=style_scale()
             )
             layer.panel.legend.append((line, typeset(name) if resonant else "nonresonant"))
             highest = max(highest, peak)
@@ -346,7 +347,7 @@ def local_minima(
         values,
         c=minima.delta_nll,
         marker="x",
-        s=18,
+        s=18 * style_scale() ** 2,
         cmap="plasma",
         vmin=0,
         vmax=1.15 * within,

@@ -1,6 +1,6 @@
 """Several results in one panel: their colours, their legend, and the unit that they share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import ceil
 from typing import Any, Literal, NamedTuple
@@ -14,6 +14,7 @@ from argand.errors import ArgandError
 from argand.plot.panels import set_title
 from argand.plot.style import DATA, MODEL, colour, figure_of, typeset
 
+_COLOUR_STEP = 3  # along the colours, whose neighbours look alike
 _ONE_COLUMN = 2  # entries of a legend; more take two columns
 _LEGEND_ROW, _MOST_LEGEND = 0.1, 0.45  # of a panel's height
 
@@ -73,7 +74,7 @@ class Layer:
         self.label = look.label
         self.color = look.color
         if self.color is None and (self.panel.results or look.label is not None):
-            self.color = colour(self.panel.results)
+            self.color = colour(_COLOUR_STEP * self.panel.results)
         self.panel.results += 1
         self._handles: list[Any] = []
 
@@ -82,8 +83,8 @@ class Layer:
         """Whether it has no colour of its own, which leaves the colours to a fit's components."""
         return self.color is None
 
-    def _coloured(self, style: dict[str, Any]) -> dict[str, Any]:
-        return style if self.is_plain else style | {"color": self.color}
+    def _coloured(self, style: Mapping[str, Any]) -> dict[str, Any]:
+        return dict(style) if self.is_plain else {**style, "color": self.color}
 
     def points(self, x: Floats, y: Floats, error: Floats, x_error: Floats | None = None) -> None:
         """Draw measured points, unless the panel has the very same, which they would hide."""

@@ -9,15 +9,14 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from argand.errors import ArgandError
-from argand.plot.style import AxesGrid, axes_for, figure_of, grid_shape, new_figure
+from argand.plot.style import AxesGrid, axes_for, figure_of, grid_shape, new_figure, style_scale
 
-# All lengths are in inches at this size of the font, and grow with it.
-_FONT_POINTS = 10
+# All lengths are in inches in Matplotlib's own style, and grow with a style's labels.
 _LINE = 0.2  # the height of a line of a title
 _LEFT, _RIGHT, _BELOW, _ABOVE = 0.82, 0.12, 0.5, 0.14  # around a panel, for its ticks and labels
 _TICK_GAPS = 0.45, 0.28  # between panels that have only the numbers of their ticks
 _X_LABEL, _Y_LABEL = 0.26, 0.6  # from the frame
-_LOWER_PART = 0.36  # of the height of a panel that is split
+_UPPER_PART, _LOWER_PART = 0.61, 0.36  # of the height of a panel that is split
 _LEAST_WIDTH = 7.5  # of a page, so that its title fits
 _BRANCH_PHRASES = {"continuous": "the smoothest", "nearest": "that nearest to the fit"}
 
@@ -30,23 +29,14 @@ def branch_label(waves: xr.Dataset) -> str:
     return f"\nOf equal solutions, {which} is shown"
 
 
-def _font_scale() -> float:
-    """The factor on all lengths that the style's font needs."""
-    return float(matplotlib.rcParams["font.size"] / _FONT_POINTS)
-
-
-def _label_place(location: str) -> float:
-    """Where a style's location of a label lies along its axis, from 0 to 1."""
-    return {"left": 0.0, "bottom": 0.0, "center": 0.5}.get(location, 1.0)
-
-
 def _prepare(ax: Axes, width: float, height: float) -> None:
     """Give a panel of this size few ticks, and labels at fixed places."""
-    style = matplotlib.rcParams
-    ax.tick_params(direction="in", labelsize="small")
+    axes_for(ax).tick_params(labelsize="small")
+    if not matplotlib.rcParams["xtick.top"]:  # half as many ticks are quicker to draw
+        ax.tick_params(top=False, right=False)
     ax.locator_params(nbins=5, steps=[1, 2, 5, 10], min_n_ticks=3)
-    ax.xaxis.set_label_coords(_label_place(style["xaxis.labellocation"]), -_X_LABEL / height)
-    ax.yaxis.set_label_coords(-_Y_LABEL / width, _label_place(style["yaxis.labellocation"]))
+    ax.xaxis.set_label_coords(0.5, -_X_LABEL / height)
+    ax.yaxis.set_label_coords(-_Y_LABEL / width, 0.5)
     for axis in (ax.xaxis, ax.yaxis):
         axis.label.set_fontsize("small")
         axis.get_offset_text().set_fontsize("x-small")
@@ -79,7 +69,6 @@ def new_page(
 
     figure = new_figure(width, height, layout=None)
     figure.set_layout_engine("none")  # whatever the style asks for
-    figure.set_size_inches(_font_scale() * width, _font_scale() * height)
     figure.suptitle(title, y=1 - _LINE / 2 / height, fontsize="large")
     panels = []
     for row, column in places:
@@ -112,9 +101,9 @@ def split_off_below(ax: Axes) -> Axes:
     figure = figure_of(ax)
     left, bottom, width, height = ax.get_position().bounds
     lower = figure.add_axes((left, bottom, width, _LOWER_PART * height), sharex=ax)
-    ax.set_position((left, bottom + _LOWER_PART * height, width, (1 - _LOWER_PART) * height))
+    ax.set_position((left, bottom + (1 - _UPPER_PART) * height, width, _UPPER_PART * height))
     ax.tick_params(labelbottom=False)
-    inches = figure.get_size_inches() / _font_scale()
+    inches = figure.get_size_inches() / style_scale()
     _prepare(lower, width * inches[0], _LOWER_PART * height * inches[1])
     return lower
 

@@ -11,14 +11,21 @@ from argand.arrays import Complexes, Floats
 
 _STEPS = 8  # of the curve from one bin to the next
 _TOUCHING = 1e-6  # GeV between the edges of two bins
-_MOST_OVERSHOOT = 0.03  # of the range of the values
+_MOST_OVERSHOOT = 0.1  # of the range of the values
+
+
+def _turning_points(y: Floats) -> int:
+    """The number of peaks and dips."""
+    rises = np.diff(y) > 0
+    return int(np.count_nonzero(rises[1:] != rises[:-1]))
 
 
 def _through(x: Floats, y: Floats, fine: Floats) -> Floats:
     """A cubic spline; or a curve with no overshoot, if the bins are too coarse for a spline."""
     spline: Floats = CubicSpline(x, y)(fine)
     monotone: Floats = PchipInterpolator(x, y)(fine)
-    rings = np.abs(spline - monotone).max() > _MOST_OVERSHOOT * np.ptp(y)
+    rings = _turning_points(spline) > _turning_points(y)
+    rings |= np.abs(spline - monotone).max() > _MOST_OVERSHOOT * np.ptp(y)
     changes_sign = y.min() >= 0 > spline.min()
     return monotone if rings or changes_sign else spline
 

@@ -16,6 +16,7 @@ from argand.plot.style import (
     figure_of,
     new_figure,
     note_acceptance,
+    style_scale,
     tprime_label,
     typeset,
 )
@@ -47,7 +48,7 @@ def wave_map(
     bar.ax.yaxis.set_major_formatter(FormatStrFormatter("%g"))
     bar.ax.yaxis.set_minor_formatter(NullFormatter())
     bins, waves = np.nonzero(row["near_threshold"].values)
-    ax.plot(row["mass"].values[bins], waves, "k.", markersize=3)
+    ax.plot(row["mass"].values[bins], waves, "k.", markersize=3 * style_scale())
     ax.set_yticks(range(count), [typeset(name) for name in row["wave"].values], fontsize="small")
     ax.tick_params(axis="y", length=0)
     title = f"Selected waves, {tprime_label(row)}. A dot is near the threshold."

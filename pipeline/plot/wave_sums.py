@@ -9,7 +9,7 @@ import xarray as xr
 
 from argand.arrays import Bools, Floats
 from argand.datasets.spin_density import OK
-from argand.datasets.store import CELL
+from argand.datasets.store import CELL, as_dataset
 from argand.errors import ArgandError
 from argand.physics.reaction import FLAT
 from argand.physics.spin import ORBITALS
@@ -195,7 +195,7 @@ def summed_intensities(
     is_off = _is_off(waves)
     _require_disjoint(waves)
     if fit is not None:
-        fit = fit[["model_rho", "component_intensity"]].compute()
+        fit = as_dataset(fit)[["model_rho", "component_intensity"]].compute()
     found = {}
     for key, (value, error) in _in_cells(waves, sums).items():
         own = [known.index(name) for name in sums[key]]

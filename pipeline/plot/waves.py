@@ -85,6 +85,7 @@ def matrix_block(
         is_first = (i, j) == (0, 0)
         if a == b:
             draw_intensity(panel, intensities[a], look)
+            panel.set_xlabel(MASS_LABEL, loc="center")  # at the end, it would meet the next label
         else:
             shown = model if model is not None and describes(model, [a, b]) else None
             draw_phase(panel, data, shown, (a, b), look, legend=is_first)
