@@ -31,23 +31,27 @@ _LENGTHS = "markersize", "linewidth", "elinewidth"
 _TICK_KEYS = [key for key in rcParamsDefault if key.startswith(("xtick.", "ytick."))]
 
 
-def style_scale() -> float:
-    """How many times larger than Matplotlib's own the labels of the current style are."""
+def label_size() -> float:
+    """The size in points of the current style's text, or of its labels if those are larger."""
     sizes = [rcParams["font.size"], rcParams["axes.labelsize"], rcParams["xtick.labelsize"]]
-    largest = max(FontProperties(size=size).get_size_in_points() for size in sizes)
-    return largest / _PLAIN_FONT_SIZE
+    return max(FontProperties(size=size).get_size_in_points() for size in sizes)
+
+
+def _font_scale() -> float:
+    """How many times larger than Matplotlib's own the text of the current style is."""
+    return rcParams["font.size"] / _PLAIN_FONT_SIZE
 
 
 def screen_resolution() -> float:
-    """The dots per inch that give a figure the same number of pixels in every style."""
-    return _DOTS_PER_INCH / style_scale()
+    """The dots per inch that give text the same number of pixels in every style."""
+    return _DOTS_PER_INCH / _font_scale()
 
 
 class _Look(UserDict[str, Any]):
-    """Options of a line or of points, whose widths grow with the figure."""
+    """Options of a line or of points, whose widths grow with the text."""
 
     def __getitem__(self, key: str) -> Any:
-        return self.data[key] * style_scale() if key in _LENGTHS else self.data[key]
+        return self.data[key] * _font_scale() if key in _LENGTHS else self.data[key]
 
 
 DATA = _Look(fmt="o", color="black", markersize=2, elinewidth=0.7)
@@ -114,7 +118,7 @@ def new_figure(
 
     pyplot does not track it, so none is shown or piles up.
     """
-    scale = style_scale()
+    scale = label_size() / _PLAIN_FONT_SIZE
     figure = _NotebookFigure(figsize=(scale * width, scale * height), layout=layout)
     if engine := figure.get_layout_engine():
         pads = {key: scale * engine.get()[key] for key in ("w_pad", "h_pad")}

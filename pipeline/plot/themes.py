@@ -10,11 +10,22 @@ from typing import Any
 
 import matplotlib
 import matplotlib.style
+from matplotlib.font_manager import FontProperties
 
 from argand.config.load import Analysis
 from argand.errors import suggest
+from argand.plot.style import label_size
 
 _NO_STYLE = "backend", "interactive"  # the settings that begin like this belong to the process
+_FONT_SIZES = (
+    "axes.labelsize",
+    "axes.titlesize",
+    "xtick.labelsize",
+    "ytick.labelsize",
+    "legend.fontsize",
+    "figure.titlesize",
+    "figure.labelsize",
+)
 _DRAWING = threading.Lock()  # all threads of a worker share Matplotlib's settings
 
 
@@ -54,10 +65,23 @@ def _named_style(analysis: Analysis, name: str) -> Any:
     return styles[name]
 
 
+def _even_font_sizes() -> dict[str, float]:
+    """The current style's font sizes in points, with all other text as large as its labels.
+
+    Some styles enlarge only the labels, and would leave our legends and notes too small to read.
+    """
+    sizes = {key: FontProperties(size=matplotlib.rcParams[key]) for key in _FONT_SIZES}
+    points = {key: font.get_size_in_points() for key, font in sizes.items()}
+    return points | {"font.size": label_size()}
+
+
 def theme_of(analysis: Analysis) -> Theme:
     """The style that is set in this process, with the config's ``plot_style`` on top."""
     name = analysis.config.plot_style
     with matplotlib.style.context(_named_style(analysis, name) if name else {}):
         current = matplotlib.rcParams
-        settings = {key: current[key] for key in current if not key.startswith(_NO_STYLE)}
+        settings: dict[Any, Any] = {
+            key: current[key] for key in current if not key.startswith(_NO_STYLE)
+        }
+        settings |= _even_font_sizes()
     return Theme(settings, needs_mplhep="mplhep" in sys.modules)

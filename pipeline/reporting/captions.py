@@ -36,7 +36,7 @@ _FIGURES = {
     "spin_density": (
         "interference",
         "Spin-density matrix",
-        "Intensities on the diagonal, and relative phases beside it. Any curves are stage 2.",
+        "Intensities and relative phases of the waves of stage 2, or else of the strongest.",
     ),
     "argand": ("interference", "Argand diagrams", "Each wave's amplitude as the mass rises."),
     "moments": ("interference", "Angular moments", "The moments of the angular distribution."),
@@ -53,11 +53,11 @@ _FIGURES = {
     "cell_status": (
         "quality",
         "Status of the cells",
-        "A good cell is the darker, the more of its starts found the best minimum.",
+        "Good cells are green: the darker, the more starts found the best minimum.",
     ),
     "fit_quality": (
         "quality",
-        "Data and weighted Monte Carlo",
+        "Data and Monte Carlo",
         "If the waves describe the data, the fit-weighted Monte Carlo looks like them.",
     ),
     "legendre_moments": (
