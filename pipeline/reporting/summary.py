@@ -138,22 +138,47 @@ def _entries(fit: xr.Dataset, variable: str, factor: float = 1.0) -> dict[str, s
     return dict(zip(fit[dim].values.tolist(), map(_with_error, values, errors), strict=True))
 
 
-def _summary_table(title: str, fit: xr.Dataset, columns: Sequence[Labels]) -> Table:
+def _asymmetries(fit: xr.Dataset) -> dict[str, str]:
+    """The CP asymmetry of each component in per cent. Of a blinded one, no number is given."""
+    entries = _entries(fit, "cp_asymmetry", PER_CENT)
+    for name in entries:
+        own = fit.sel(component=name)
+        if own.get("cp_blinded", False):
+            entries[name] = "blinded"
+        elif not own.get("cp_differs", True):
+            entries[name] = "0 (fixed)"
+    return entries
+
+
+def _overall_asymmetries(fit: xr.Dataset) -> list[str]:
+    """A sentence on the overall CP asymmetry of each mode; none for a fit without charges."""
+    if "overall_cp_asymmetry" not in fit:
+        return []
+    sentences = []
+    for mode in dict.fromkeys(fit["mode"].values.tolist()):
+        own = fit.sel(cp_mode=mode) if mode else fit
+        value, error = (PER_CENT * float(own[f"overall_cp_asymmetry{x}"]) for x in ("", "_error"))
+        is_blinded = fit["cp_blinded"].values[fit["mode"].values == mode].any()
+        shown = "blinded" if is_blinded else _with_error(value, error).replace("-", "−")
+        sentences.append(f"Overall CP asymmetry{f' of {mode}' if mode else ''} [%]: {shown}.")
+    return sentences
+
+
+def _summary_table(
+    title: str, fit: xr.Dataset, columns: Sequence[Labels], notes: Sequence[str] = ()
+) -> Table:
     """The table of the columns that have any entry, with a note on how far its numbers hold."""
     note = "Errors are statistical."
     if fit["status"] != OK:
         note = f"This fit ended as {fit['status'].item()}. Do not quote these numbers."
-    return Table(title, [column for column in columns if any(column.values)], [note])
+    return Table(title, [column for column in columns if any(column.values)], [*notes, note])
 
 
 def _component_table(fit: xr.Dataset, truth: Truth) -> Table:
     """A row for each component of a Dalitz fit."""
     names = fit["component"].values.tolist()
     fractions = _entries(fit, "fit_fraction", PER_CENT)
-    asymmetries = _entries(fit, "cp_asymmetry", PER_CENT)
-    for name in fit.attrs.get("blinded", []):
-        if asymmetries.get(name) == "–":
-            asymmetries[name] = "blinded"
+    asymmetries = _asymmetries(fit)
     # A component has one line shape in all modes, whose parameters are named without the mode.
     modes = fit["mode"].values.tolist()
     shapes = [name.removeprefix(f"{mode}/") for name, mode in zip(names, modes, strict=True)]
@@ -164,7 +189,7 @@ def _component_table(fit: xr.Dataset, truth: Truth) -> Table:
         Labels("CP asymmetry [%]", [asymmetries.get(name, "") for name in names]),
         *_shape_columns(fit, shapes, truth),
     ]
-    return _summary_table("Components of the Dalitz fit", fit, columns)
+    return _summary_table("Components of the Dalitz fit", fit, columns, _overall_asymmetries(fit))
 
 
 def _resonance_table(fit: xr.Dataset, truth: Truth, origin: str) -> Table:

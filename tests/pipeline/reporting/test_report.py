@@ -77,12 +77,16 @@ def test_a_blinded_asymmetry_is_called_so(stores):
     analysis, results = stored(stores, "dalitz")
     fit = results["stage1"]
     values = np.full(fit.sizes["component"], -0.047)
-    values[0] = np.nan
+    values[0] = 777.0  # with its hidden offset
     fit["cp_asymmetry"] = "component", values
     fit["cp_asymmetry_error"] = "component", np.full_like(values, 0.012)
-    fit.attrs["blinded"] = [fit["component"].values[0]]
-    shown = [row["CP asymmetry [%]"] for row in summary_rows(page_of(analysis, results))]
-    assert shown[:2] == ["blinded", "−4.7 ± 1.2"]
+    fit["cp_blinded"] = "component", values > 1
+    fit["overall_cp_asymmetry"], fit["overall_cp_asymmetry_error"] = 777.0, 0.01
+    fit["cp_differs"] = "component", np.ones(len(values), bool)
+    page = page_of(analysis, results)
+    assert [row["CP asymmetry [%]"] for row in summary_rows(page)][:2] == ["blinded", "−4.7 ± 1.2"]
+    assert "Overall CP asymmetry [%]: blinded." in page.select_one("#summary").text
+    assert "77700" not in page.select_one("#summary").text
 
 
 def test_series_are_folded_and_an_unknown_figure_has_a_place(stores):
