@@ -1,5 +1,6 @@
 """Usage: latex_tables.py FOLDER [CONFIG ...]. Put the tables for .ci/latex into FOLDER/tables."""
 
+import logging
 import shutil
 import string
 import sys
@@ -38,6 +39,7 @@ def table_of_names() -> Table:
 
 
 def main(folder: Path, configs: Sequence[Path]) -> None:
+    logging.getLogger("argand").setLevel(logging.ERROR)  # the small stores lack their events
     tables = folder / "tables"
     tables.mkdir()
     write_latex(tables / "names.tex", table_of_names())
