@@ -28,7 +28,7 @@ _VARIABLE = re.compile(
     rf"((?:m|cos θ|φ|Φ)(?:_GJ|_H|_n)?(?:\({_GROUP}(?: in {_GROUP})?\))?)( \[(?:GeV|deg)\])?"
 )
 _ELEMENT = re.compile(r"(Re|Im) ?rho\[(.+)\]")
-_MOMENT = re.compile(r"H(\d)(\(\d+,\d+\))")
+_MOMENT = re.compile(r"([HP])(\d+)(\(\d+,\d+\))?")
 
 
 def variable_label(name: str) -> str:
@@ -43,7 +43,7 @@ def variable_label(name: str) -> str:
 def moment_labels(name: str) -> tuple[str, str]:
     """The symbol of a moment, and a title with the waves of an element of ρ, or else none."""
     if match := _MOMENT.fullmatch(name):
-        return f"$H_{match[1]}{match[2]}$", ""
+        return f"${match[1]}_{{{match[2]}}}{match[3] or ''}$", ""
     match = _ELEMENT.fullmatch(name)
     if not match or match[2].count(",") != 1:
         return typeset(name), ""

@@ -100,14 +100,21 @@ def test_the_curve_is_the_model_between_the_bins_too():
     assert values == pytest.approx(abs(resonance(mass)) ** 2, rel=0.005)
 
 
-def test_a_curve_through_coarse_bins_invents_no_wiggles_and_bridges_no_gap():
-    waves = known_waves(edges=np.linspace(0.7, 2.3, 9) + 0.1)
+def test_bins_that_do_not_resolve_a_peak_give_a_histogram():
+    edges = np.linspace(0.8, 2.4, 9)
+    waves = known_waves(edges=edges)
+    mass, values = curves(panel(waves, C, fit=known_fit(waves)))[0]
+    assert mass == pytest.approx(np.repeat(edges, 2)[1:-1])
+    assert values == pytest.approx(np.repeat(abs(resonance(waves["mass"].values)) ** 2, 2))
+
+
+def test_a_curve_bridges_no_bin_that_was_not_fitted():
+    waves = known_waves()
     fit = known_fit(waves)
-    fit["model_rho"].values[0, 6] = np.nan
-    mass, values = curves(panel(waves, C, fit=fit))[0]
-    slopes = np.sign(np.diff(values[mass < 1.95]))
-    assert np.count_nonzero(np.diff(slopes)) == 1
-    assert not ((mass > 1.91) & (mass < 2.19)).any() and np.nanmax(mass) == pytest.approx(2.4)
+    fit["model_rho"].values[0, [5, 28]] = np.nan
+    mass, _ = curves(panel(waves, C, fit=fit))[0]
+    assert np.isnan(mass).sum() == 2 and not ((mass > 1.1) & (mass < 1.12)).any()
+    assert mass[-2:] == pytest.approx([1.58, 1.6])  # the last bin, which has no neighbour
 
 
 def test_the_legend_lists_the_total_and_only_lines_that_can_be_seen():

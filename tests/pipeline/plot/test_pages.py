@@ -55,5 +55,5 @@ def test_variables_and_moments_are_typeset_and_other_names_stay_text():
     assert variable_label("cos θ_n(π⁺π⁰₂)") == r"$\cos \theta _{n}(\pi ^{+}\pi ^{0}_{2})$"
     assert variable_label("φ_GJ [deg]") == r"$\phi _\mathrm{GJ}$ [deg]"
     assert variable_label("my $x_1") == r"my \$x_1"
-    assert moment_labels("H0(2,1)") == ("$H_0(2,1)$", "")
+    assert moment_labels("H0(2,1)") == ("$H_{0}(2,1)$", "")
     assert moment_labels("Im rho[S0+, x]") == (r"Im $\rho_{ab}$", "$a$: $S_{0}^{+}$\n$b$: x")
