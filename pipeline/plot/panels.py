@@ -9,7 +9,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from argand.errors import ArgandError
-from argand.plot.style import AxesGrid, axes_for, figure_of, grid_shape, new_figure, style_scale
+from argand.plot.style import AxesGrid, axes_for, figure_of, grid_shape, new_figure
 
 # All lengths are in inches in Matplotlib's own style, and grow with a style's labels.
 _LINE = 0.2  # the height of a line of a title
@@ -29,14 +29,19 @@ def branch_label(waves: xr.Dataset) -> str:
     return f"\nOf equal solutions, {which} is shown"
 
 
-def _prepare(ax: Axes, width: float, height: float) -> None:
-    """Give a panel of this size few ticks, and labels at fixed places."""
+def mark_scale() -> float:
+    """The factor on the widths of lines and markers, which grow with a style's text."""
+    return float(matplotlib.rcParams["font.size"] / matplotlib.rcParamsDefault["font.size"])
+
+
+def _prepare(ax: Axes, below: float, beside: float) -> None:
+    """Give a panel few ticks, and its labels at these places, in units of its size."""
     axes_for(ax).tick_params(labelsize="small")
     if not matplotlib.rcParams["xtick.top"]:  # half as many ticks are quicker to draw
         ax.tick_params(top=False, right=False)
     ax.locator_params(nbins=5, steps=[1, 2, 5, 10], min_n_ticks=3)
-    ax.xaxis.set_label_coords(0.5, -_X_LABEL / height)
-    ax.yaxis.set_label_coords(-_Y_LABEL / width, 0.5)
+    ax.xaxis.set_label_coords(0.5, below)
+    ax.yaxis.set_label_coords(beside, 0.5)
     for axis in (ax.xaxis, ax.yaxis):
         axis.label.set_fontsize("small")
         axis.get_offset_text().set_fontsize("x-small")
@@ -75,7 +80,7 @@ def new_page(
         left = (width - needed) / 2 + _LEFT + column * step_x
         bottom = _BELOW + (rows - 1 - row) * step_y
         ax = figure.add_axes((left / width, bottom / height, frame_x / width, frame_y / height))
-        _prepare(ax, frame_x, frame_y)
+        _prepare(ax, -_X_LABEL / frame_y, -_Y_LABEL / frame_x)
         panels.append(ax)
     return panels
 
@@ -103,8 +108,8 @@ def split_off_below(ax: Axes) -> Axes:
     lower = figure.add_axes((left, bottom, width, _LOWER_PART * height), sharex=ax)
     ax.set_position((left, bottom + (1 - _UPPER_PART) * height, width, _UPPER_PART * height))
     ax.tick_params(labelbottom=False)
-    inches = figure.get_size_inches() / style_scale()
-    _prepare(lower, width * inches[0], _LOWER_PART * height * inches[1])
+    below, beside = ax.xaxis.label.get_position()[1], ax.yaxis.label.get_position()[0]
+    _prepare(lower, below / _LOWER_PART, beside)
     return lower
 
 
