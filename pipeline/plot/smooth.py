@@ -11,7 +11,7 @@ from argand.arrays import Complexes, Floats, Ints
 
 _STEPS = 8  # of the curve from one bin to the next
 _TOUCHING = 1e-6  # GeV between the edges of two bins
-_MOST_BEND = 0.6  # second difference over range, as of a peak that is under three bins wide
+_MOST_BEND = 0.8  # second difference over range, as of a peak that is two bins wide
 _MOST_OVERSHOOT = 0.1  # of the range of the values
 
 
