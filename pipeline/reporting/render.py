@@ -14,7 +14,7 @@ from argand.datasets.result_table import Table
 
 PLAIN_WIDTH = 200  # characters in a line, where there is no terminal to set it
 _MOST_OPEN_ROWS = 30  # a longer table of the report is folded
-_NUMBER = re.compile(r"[-+]?[0-9.]+(e[-+][0-9]+)?( ± .*| \(fixed\))?|–|fixed|unknown|blinded|")
+_NUMBER = re.compile(r"[-+]?[0-9.]+(e[-+][0-9]+)?( ± .*| \(fixed\))?|–|nan( ± .*)?|fixed|unknown|blinded|")
 
 
 def print_tables(console: Console, tables: Sequence[Table]) -> None:
@@ -54,7 +54,7 @@ def _report_entry(tag: str, text: str, *, among_numbers: bool) -> str:
     """An entry of a table. The pointer on a typeset name shows how a config spells it."""
     attributes = ' class="number"' if among_numbers else ""
     if among_numbers and tag == "td":
-        content = html_number(text.replace("± fixed", "(fixed)"))
+        content = html_number(text.replace("± fixed", "(fixed)").replace("nan", "–"))
     else:
         content = html(text)
         if content != escape(text):
