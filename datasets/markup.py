@@ -64,8 +64,7 @@ _HEADINGS = {
     "chi2": "χ²",
     "channel_chi2": "χ²",
     "-ln L": "−ln L",
-    "delta": "Δ",
-    "delta_ndf": "Δ ndf",
+    "delta_ndf": "delta ndf",
     "threshold_95": "95 % threshold",
     "p_value": "p-value",
 }

@@ -17,7 +17,7 @@ from argand.errors import suggest
 from argand.plot.style import label_size
 
 _NO_STYLE = "backend", "interactive"  # the settings that begin like this belong to the process
-_FONT_SIZES = (
+_FONT_SIZES: tuple[Any, ...] = (
     "axes.labelsize",
     "axes.titlesize",
     "xtick.labelsize",

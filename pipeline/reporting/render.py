@@ -14,7 +14,9 @@ from argand.datasets.result_table import Table
 
 PLAIN_WIDTH = 200  # characters in a line, where there is no terminal to set it
 _MOST_OPEN_ROWS = 30  # a longer table of the report is folded
-_NUMBER = re.compile(r"[-+]?[0-9.]+(e[-+][0-9]+)?( ± .*| \(fixed\))?|–|nan( ± .*)?|fixed|unknown|blinded|")
+_NUMBER = re.compile(
+    r"[-+]?[0-9.]+(e[-+][0-9]+)?( ± .*| \(fixed\))?|–|nan( ± .*)?|fixed|unknown|blinded|"
+)
 
 
 def print_tables(console: Console, tables: Sequence[Table]) -> None:
