@@ -64,8 +64,7 @@ _HEADINGS = {
     "chi2": "χ²",
     "channel_chi2": "χ²",
     "-ln L": "−ln L",
-    "delta": "Δ",
-    "delta_ndf": "Δ ndf",
+    "delta_ndf": "delta ndf",
     "threshold_95": "95 % threshold",
     "p_value": "p-value",
 }
@@ -97,9 +96,10 @@ def _latex_character(character: str) -> str:
         return " "
     if character in _READABLE or (character.isascii() and character.isprintable()):
         return character
-    letter, *accents = unicodedata.normalize("NFD", character)
-    if letter.isascii() and letter.isalpha() and len(accents) == 1 and accents[0] in _ACCENTS:
-        return f"\\{_ACCENTS[accents[0]]}{{{letter}}}"
+    decomposed = unicodedata.normalize("NFD", character)
+    letter, accent = decomposed[0], decomposed[1:]
+    if letter.isascii() and letter.isalpha() and accent in _ACCENTS:
+        return f"\\{_ACCENTS[accent]}{{{letter}}}"
     return f"{{[}}U+{ord(character):04X}{{]}}"
 
 
