@@ -185,7 +185,7 @@ CHAPTERS: dict[str, list[Section]] = {
         Section(dalitz.DalitzStage2, "Dalitz: `[stage2]`", manual="dalitz.md#stage2"),
         Section(dalitz.DalitzResonance, "Dalitz: `[stage2.resonances.NAME]`", "resonance"),
         Section(dalitz_cp.Cp, "Dalitz: `[cp]`", manual="dalitz-cp.md"),
-        Section(dalitz_cp.Differences, "Dalitz: `[cp.differences.NAME]`", "differences"),
+        Section(dalitz_cp.Differences, "Dalitz: `[cp.differences.NAME]`"),
         Section(dalitz.Coherence, "Dalitz: `[coherence]`", manual="dalitz-studies.md#coherence"),
         Section(dalitz.LegendreMoments, "Dalitz: `[moments]`", manual="dalitz-studies.md#moments"),
         Section(

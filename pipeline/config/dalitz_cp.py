@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from argand.config.common import Number, Table, Written, one_message
 
-Asymmetry = Annotated[float, Field(gt=-1, lt=1)]
+Asymmetry = Annotated[float, Field(gt=-1, lt=1), Written("number between −1 and 1")]
 Blinded = Annotated[
     bool | list[str],
     one_message("give true, or a list of components"),
