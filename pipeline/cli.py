@@ -290,7 +290,10 @@ def refit(config: Path, /, *, options: Computing = COMPUTING) -> int:
     with options.executor(analysis) as client:
         result = argand.refit(analysis, client=client)
     _remind_of_export(analysis)
-    return _print_group("refit", result, simulated_truth(analysis))
+    code = _print_group("refit", result, simulated_truth(analysis))
+    if code == DONE:  # elsewhere, stage 2 is printed too, and has this as a warning
+        _print_lines(*result.attrs["verdict"])
+    return code
 
 
 @app.command

@@ -27,8 +27,7 @@ def shown(refit: xr.Dataset, truth: Truth) -> list[Table]:
         for header, name in (("stage 2", "stage2_value"), ("its error", "stage2_error"))
     ]
     table = fit_table(refit, truth, "refit")
-    notes = [*table.notes, *(refit.attrs["verdict"] if refit["status"] == "ok" else [])]
-    table = replace(table, columns=[*table.columns, *beside], notes=notes)
+    table = replace(table, columns=[*table.columns, *beside])
     return [table, *prediction_tables(refit), *pole_tables(refit)]
 
 

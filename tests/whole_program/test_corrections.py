@@ -114,7 +114,10 @@ def test_a_half_finished_store_is_completed_with_no_cell_refitted(released, comm
     assert [path for path, stamp in stamps.items() if path.stat().st_mtime_ns != stamp] == []
     assert after[list(before)].isel(mass=0).equals(before.isel(mass=0))
     at_once = argand.fit_waves(argand.load(config, {"output": "at_once.zarr"}))
-    distance = abs(after["moment_value"] - at_once["moment_value"])
+    # The first release took these Ψ to have a mean square of 1, where now it is measured.
+    s, p = np.sqrt(before["normalisation"].values[0, 0])
+    factors = [[s * s, s * p, s * p, p * p], [1, 1, 1, 1]]
+    distance = abs(after["moment_value"] * factors - at_once["moment_value"])
     assert (distance <= 0.01 * at_once["moment_error"] + 1e-9).all()
 
 
