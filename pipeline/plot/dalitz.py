@@ -113,6 +113,10 @@ def dalitz_plot(result: xr.Dataset, *, sample: str | None = None, ax: AxesGrid =
     data_ax.set(**labels, title=name or "Data")
     _draw_map(pull_ax, x, y, pulls, "Pull", cmap="RdBu_r", norm=Normalize(-PULL_RANGE, PULL_RANGE))
     pull_ax.set(**labels, title=_chi2_label(result))
+    filled = x[np.isfinite(pulls).any(axis=1)]
+    if len(filled):  # a folded plot ends early
+        for own in (data_ax, pull_ax):
+            own.set_xlim(right=filled[-1] + (x[1] - x[0]) / 2)
 
     square = result["square_data"].values
     m_prime, theta_prime = result["m_prime"].values, result["theta_prime"].values

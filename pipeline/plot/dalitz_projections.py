@@ -32,6 +32,7 @@ _PANEL = 5.6, 4.4  # inches, of a histogram with its pulls
 _LEGEND_ROW = 0.25  # inches
 _LEGEND_ENTRIES = 4  # in a row, for each panel of the figure's width
 _VISIBLE = 2e-3  # of a panel's highest bin, below which a component is not drawn
+_SHOWN_ERRORS = 90  # the percentile of an asymmetry's errors up to which its axis makes room
 _CHARGE_COLOURS = {-1: "#1f5fbf", 1: "#d62728"}
 _CHARGE_LABELS = {-1: "negative", 1: "positive"}
 
@@ -149,7 +150,8 @@ def _draw_charges(top: Axes, bottom: Axes, histogram: xr.Dataset, *, log: bool) 
     bottom.axhline(0, color="0.7", linewidth=0.6)
     bottom.errorbar(centres, seen, error, **DATA)
     bottom.stairs(fitted, edges, color="0.3", baseline=None, linewidth=MODEL["linewidth"])
-    limit = np.clip(1.2 * np.nanpercentile([0.1, *(np.abs(seen) + error)], 80), 0.1, 1)
+    reach = (np.abs(seen) + error)[error <= np.nanpercentile([0, *error], _SHOWN_ERRORS)]
+    limit = min(1.1 * reach.max(initial=0.05), 1)
     bottom.set(ylabel=r"$A_\mathrm{raw}$", ylim=(-limit, limit))
     _set_scales(top, bottom, histogram, log=log)
     return lines
