@@ -62,7 +62,8 @@ def _pull_columns(statistics: xr.Dataset | dict[str, np.ndarray]) -> list[Number
 
     def column(header: str, name: str, factor: float = 1.0) -> Numbers:
         values, errors = np.asarray(statistics[name]), np.asarray(statistics[f"{name}_error"])
-        return Numbers(header, factor * values, factor * errors)
+        # A few toys may all agree, which does not make their mean a fixed number.
+        return Numbers(header, factor * values, factor * np.where(errors == 0, np.nan, errors))
 
     return [
         column("pull mean", "pull_mean"),

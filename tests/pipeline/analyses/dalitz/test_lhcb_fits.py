@@ -4,6 +4,7 @@ import tomllib
 
 import numpy as np
 import pytest
+from particle import Particle
 from support.commands import SERIAL
 from support.examples import example
 from support.results import pulls
@@ -17,12 +18,35 @@ from argand.examples.catalogue import write_example
 from argand.execution.toy_files import simulated_truth
 
 
-@pytest.mark.slow
-def test_the_measured_lhcb_events_go_from_their_files_to_a_report(outside, tmp_path, client):
+@pytest.fixture
+def measured(outside, tmp_path):
     for polarity in "up", "down":
         name = f"lhcb_b2kkk_{polarity}.root"
         (tmp_path / name).symlink_to(outside(name))
-    path = write_example("lhcb-b2kkk", tmp_path)
+    return write_example("lhcb-b2kkk", tmp_path)
+
+
+@pytest.mark.slow
+def test_the_measured_lhcb_events_have_their_raw_asymmetry_and_the_known_widths(measured):
+    settings = {
+        "cp": {"charge": "Bcharge", "components": ["phi(1020)", "f2'(1525)", "chi_c0", "NR P", "S"]},
+        "resolution": {"phi(1020)": {"start": 0.001}, "chi_c0": {"start": 0.005}},
+        "components.chi_c0.magnitude": {"start": 0.5},
+        "background.by_charge": True,
+        "stage1.starts": 1,
+    }
+    waves = argand.fit_waves(argand.load(measured, settings))
+    assert waves["status"] == "ok"
+    assert waves["overall_cp_asymmetry"] == pytest.approx(-0.047, abs=0.01)
+    widths = waves.sel(parameter=["phi(1020).width", "chi_c0.width"])
+    known = [Particle.from_name(name).width / 1000 for name in ("phi(1020)", "chi(c0)(1P)")]
+    assert (np.abs(widths["value"] - known) < 3 * widths["error"]).all()
+    assert {"phi(1020)", "chi_c0"} <= set(waves["peak"].values)
+
+
+@pytest.mark.slow
+def test_the_measured_lhcb_events_go_from_their_files_to_a_report(measured, outside, client):
+    path = measured
     analysis = argand.load(path, {"stage1.starts": 1})
     waves = argand.fit_waves(analysis)
     assert waves["status"] == "ok" and waves["data_events"] == 14_908
