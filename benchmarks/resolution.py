@@ -52,7 +52,6 @@ if __name__ == "__main__":
     for way in WAYS:
         pulls, errors, good, seconds = map(np.array, zip(*(own[way] for own in toys), strict=True))
         print(f"{way}: {good.sum()} of {count} are ok, in {seconds.sum() / sharp:.2f} of the time.")
-        print(
-            f"  The width's error is {errors.mean():.2f} MeV, its largest pull {abs(pulls[:, 1]).max():.1f}."
-        )
+        largest = np.abs(pulls[:, 1]).max()
+        print(f"  The width's error is {errors.mean():.2f} MeV, its largest pull {largest:.1f}.")
         report(list(TRUTH), pulls)

@@ -66,6 +66,8 @@ _HEADINGS = {
     "-ln L": "−ln L",
     "delta_ndf": "delta ndf",
     "threshold_95": "95 % threshold",
+    "cp_asymmetry": "CP asymmetry",
+    "cp_asymmetry_error": "error",
     "p_value": "p-value",
 }
 _EXPONENT = re.compile(r"(?<=[0-9])e\+?(-?)0*([0-9]+)")

@@ -14,7 +14,13 @@ from argand.physics.lineshapes.registry import Shape
 from argand.stage1_massindep.dalitz.differences import make_difference
 from argand.stage1_massindep.dalitz.fractions import Fractions
 from argand.stage1_massindep.dalitz.model import DalitzModel
-from argand.stage1_massindep.dalitz.terms import BinnedTerm, IsobarTerm, Term, is_reference
+from argand.stage1_massindep.dalitz.terms import (
+    BinnedTerm,
+    IsobarTerm,
+    Term,
+    is_reference,
+    turning_part,
+)
 from argand.stage2_resfit.model import Model
 
 
@@ -114,10 +120,17 @@ def _with_reference(amplitude: DalitzModel) -> DalitzModel:
         return amplitude
     start = np.array([p.start for p in amplitude.parameters])
     fractions = Fractions(amplitude).of_terms(start)
-    isobars = {i: term for i, term in enumerate(terms) if isinstance(term, IsobarTerm)}
+    isobars = {
+        i: term for i, term in enumerate(terms) if isinstance(term, IsobarTerm) and term.coherent
+    }
     strongest = max(isobars, key=lambda i: fractions[i])
     first, second = (replace(p, free=False) for p in isobars[strongest].coupling)
-    terms[strongest] = replace(isobars[strongest], coupling=(first, second))
+    reference = replace(isobars[strongest], coupling=(first, second))
+    if reference.difference and all(term.difference for term in terms if term.coherent):
+        parts = list(reference.difference.parameters)  # nothing else ties the charges' phases
+        parts[turning_part(reference)] = replace(parts[turning_part(reference)], free=False)
+        reference = replace(reference, difference=replace(reference.difference, parameters=parts))
+    terms[strongest] = reference
     return replace(amplitude, terms=terms)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from argand.arrays import Floats, Ints
+from argand.arrays import Bools, Floats, Ints
 from argand.datasets.samples import labelled
 from argand.datasets.spin_density import OK
 from argand.fitting.verdict import RIVAL
@@ -91,6 +91,12 @@ def named_asymmetries(result: xr.Dataset) -> dict[str, tuple[float, float]]:
     return dict(zip(names, zip(*columns, strict=True), strict=True))
 
 
+def blinded_asymmetries(result: xr.Dataset) -> Bools:
+    """Whether each of the `named_asymmetries` has a hidden offset."""
+    own = result["cp_blinded"].values[result["cp_differs"].values]
+    return np.append(own, result["overall_cp_blinded"].values)
+
+
 def is_blinded(result: xr.Dataset) -> bool:
     """Whether any CP asymmetry of a Dalitz fit has a hidden offset."""
-    return "cp_blinded" in result and bool(result["cp_blinded"].any())
+    return "overall_cp_blinded" in result and bool(result["overall_cp_blinded"].any())

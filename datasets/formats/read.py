@@ -55,7 +55,11 @@ class _OtherColumns:
 
 def _find_other_columns(file: EventFile, particles: Particles, table: Table) -> _OtherColumns:
     """The expressions of the file's keys for extras, the parent's mass and the event id."""
-    extras = {name: compile_expression(name, "the reaction", table) for name in file.extra_columns}
+    charge = (file.extra or {}).get("charge") if particles.dalitz else None
+    extras = {
+        name: compile_expression(name, "cp.charge" if name == charge else "the reaction", table)
+        for name in file.extra_columns
+    }
     parent_mass = None
     if text := file.column("parent_mass"):
         parent_mass = compile_expression(text, file.full_key("columns.parent_mass"), table)

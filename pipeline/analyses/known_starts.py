@@ -22,6 +22,9 @@ def start_from(analysis: Analysis, group: str, parameters: Parameters) -> dict[s
         raise analysis.error(key, "is this analysis's own store, which the fit changes. Copy it.")
     result = open_group(store, group)
     stored = values_by_name(result) if "value" in result else {}
+    if "blinded" in result:  # these are on a scale of their own
+        hidden = result["parameter"].values[result["blinded"].values]
+        stored = {name: value for name, value in stored.items() if name not in hidden}
     values = {p.name: stored[p.name] for p in parameters.members if p.free and p.name in stored}
     if not values:
         raise analysis.error(key, f"the {group} of {store} has none of this fit's parameters.")

@@ -1,6 +1,6 @@
 """Tables of a Dalitz analysis. Their docstrings are the text of docs/config.md."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
@@ -218,6 +218,7 @@ Component = Annotated[
 Axis = Literal["m12_sq", "m13_sq", "m23_sq"]
 HistogramRow = Annotated[list[float], Field(min_length=1)]
 CHARGE_KEYS = {"asymmetry", "by_charge", "negative"}
+_OF_BOTH_CHARGES = "shape", "axes", "interpolate", "vetoed"
 _KEYS_OF_MAP_SHAPE = {
     "polynomial": {"shape", "sample"},
     "monte_carlo": {"shape"},
@@ -265,7 +266,16 @@ class Map(Shaped):
     column `cp.charge`. Their sizes are in the ratio of those events' summed weights."""
     negative: "Map | None" = None
     """With `[cp]`, for a histogram or a given polynomial: the map of the negative charge. This one
-    is then that of the positive charge, and the two keep their relative size."""
+    is then that of the positive charge, and the two keep their relative size. It takes over
+    `shape`, `axes`, `interpolate` and `vetoed`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _negative_is_read_alike(cls, table: Any) -> Any:
+        if not (isinstance(table, dict) and isinstance(table.get("negative"), dict)):
+            return table
+        shared = {key: table[key] for key in _OF_BOTH_CHARGES if key in table}
+        return table | {"negative": shared | table["negative"]}
 
     @model_validator(mode="after")
     def _keys_suit_the_shape(self) -> Self:

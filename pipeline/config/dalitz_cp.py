@@ -51,6 +51,6 @@ class Cp(Table):
     def _can_blind(self) -> Self:
         if self.blind and self.blinding_key is None:
             raise ValueError('blind needs a blinding_key, such as "any words of yours"')
-        if self.blind and not self.components:
-            raise ValueError("blind has nothing to hide. List the components that may differ")
+        if self.blinding_key and "blind" not in self.model_fields_set:
+            raise ValueError("a blinding_key hides nothing by itself. Set blind to true or false")
         return self

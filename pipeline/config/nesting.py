@@ -28,6 +28,7 @@ _BY_NAME = {
 }
 _COUPLING_KEYS = {"magnitude", "phase", "re", "im"}  # they float unless they are given
 _ANY_VALUE = {"start": 0.0}
+_ZERO = {"start": 0.0, "fixed": True}
 
 
 def _is_parameter(value: Any) -> bool:
@@ -71,6 +72,25 @@ def _are_special_cases(simple: Mapping[str, Any], larger: Mapping[str, Any]) -> 
     return all(_is_removable(larger[name]) for name in larger.keys() - simple.keys())
 
 
+def _has_fewer_differences(simple: Mapping[str, Any], larger: Mapping[str, Any]) -> bool:
+    """`is_special_case` for two tables ``[cp]``, of which either may be empty."""
+
+    def by_component(table: Mapping[str, Any]) -> dict[str, Any]:
+        given = table.get("differences", {})
+        return dict.fromkeys(table.get("components", []), {}) | given
+
+    if simple and larger and simple["charge"] != larger["charge"]:
+        return False
+    if simple.get("production_asymmetry") != larger.get("production_asymmetry"):
+        return False
+    own, other = by_component(simple), by_component(larger)
+    shared = {"re": _ZERO, "im": _ZERO}
+    return all(
+        is_special_case(own.get(name, shared), other.get(name, shared))
+        for name in own.keys() | other.keys()
+    )
+
+
 def is_special_case(simple: Any, larger: Any) -> bool:
     """Whether removing terms and fixing numbers makes the `simple` settings of the `larger`."""
     if _is_parameter(simple) and _is_parameter(larger):
@@ -87,6 +107,11 @@ def is_special_case(simple: Any, larger: Any) -> bool:
             holds = _has_fewer_waves(own, other)
         elif key in _BY_NAME and all(isinstance(x or {}, Mapping) for x in (own, other)):
             holds = _are_special_cases(own or {}, other or {})
+        elif key == "cp":
+            holds = _has_fewer_differences(own or {}, other or {})
+        elif key == "resolution" and "components" in simple:  # it goes with its component
+            kept = {name: x for name, x in (other or {}).items() if name in simple["components"]}
+            holds = is_special_case(own or {}, kept)
         elif key == "branching":  # tied couplings are a special case of free ones
             holds = own is None or other is False
         elif own is None:

@@ -16,6 +16,7 @@ Place = tuple[str, ...]  # the parts of a key
 
 _OPTIONS = "cut", "select", "friend"  # the keys of a source that one might give an array
 
+
 def plain_value(value: Any, place: Place = ()) -> Any:
     """A copy of the value at this `place` of the config, in plain dicts, lists and numbers."""
     if _are_events(value, place):

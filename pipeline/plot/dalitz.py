@@ -92,7 +92,8 @@ def _draw_map(
 def _chi2_label(result: xr.Dataset) -> str:
     if result["ndf"] <= 0:
         return r"too few events for a $\chi^2$"
-    return rf"$\chi^2$/ndf = {float(result['chi2']):.0f}/{int(result['ndf'])}"
+    label = rf"$\chi^2$/ndf = {float(result['chi2']):.0f}/{int(result['ndf'])}"
+    return f"Both charges; apart, {label}" if "cp_differs" in result else label
 
 
 def dalitz_plot(result: xr.Dataset, *, sample: str | None = None, ax: AxesGrid = None) -> Figure:

@@ -13,6 +13,7 @@ from argand.datasets.store import as_dataset
 from argand.errors import ArgandError
 from argand.physics.dalitz.charges import asymmetry
 from argand.plot.dalitz import one_sample, variable_label
+from argand.plot.panels import mark_scale
 from argand.plot.style import (
     COLOURS,
     DATA,
@@ -29,10 +30,11 @@ from argand.plot.style import (
 )
 
 _PANEL = 5.6, 4.4  # inches, of a histogram with its pulls
+_MOST_COLUMNS = 2
 _LEGEND_ROW = 0.25  # inches
 _LEGEND_ENTRIES = 4  # in a row, for each panel of the figure's width
 _VISIBLE = 2e-3  # of a panel's highest bin, below which a component is not drawn
-_SHOWN_ERRORS = 90  # the percentile of an asymmetry's errors up to which its axis makes room
+_SHOWN_ERRORS = 50  # the percentile of an asymmetry's errors up to which its axis makes room
 _CHARGE_COLOURS = {-1: "#1f5fbf", 1: "#d62728"}
 _CHARGE_LABELS = {-1: "negative", 1: "positive"}
 
@@ -46,7 +48,7 @@ def _panels(count: int, entries: int, ax: AxesGrid) -> list[tuple[Axes, Axes]]:
         if grid.shape[1] < count:
             raise ArgandError(f"ax needs two rows and {count} columns.")
         return [(axes_for(top), axes_for(bottom)) for top, bottom in grid.T[:count]]
-    rows, columns = grid_shape(count, most_columns=3)
+    rows, columns = grid_shape(count, most_columns=_MOST_COLUMNS)
     legend_rows = np.ceil(entries / (_LEGEND_ENTRIES * columns))
     width, height = _PANEL
     figure = new_figure(width * columns, height * rows + _LEGEND_ROW * legend_rows)
@@ -68,7 +70,7 @@ def _add_legend(panels: Sequence[tuple[Axes, Axes]], lines: Lines, *, is_own: bo
     owner: Axes | FigureBase = top
     options: dict[str, Any] = {"ncols": 2}
     if is_own:
-        _, columns = grid_shape(len(panels), most_columns=3)
+        _, columns = grid_shape(len(panels), most_columns=_MOST_COLUMNS)
         owner = figure
         options = {"loc": "outside upper center", "ncols": _LEGEND_ENTRIES * columns}
     owner.legend(list(lines.values()), list(lines), fontsize="small", frameon=False, **options)
@@ -121,7 +123,7 @@ def _draw_fit(top: Axes, bottom: Axes, histogram: xr.Dataset, *, log: bool) -> L
             label = typeset(names[i].removeprefix(f"{modes[i]}/"))
             while label in lines:  # a component may be called "fit"
                 label += " "
-            lines[label] = top.stairs(values, edges, baseline=None, **look)
+            lines[label] = top.stairs(values, edges, baseline=None, linewidth=mark_scale(), **look)
     _set_scales(top, bottom, histogram, log=log)
     return lines
 
@@ -150,8 +152,8 @@ def _draw_charges(top: Axes, bottom: Axes, histogram: xr.Dataset, *, log: bool) 
     bottom.axhline(0, color="0.7", linewidth=0.6)
     bottom.errorbar(centres, seen, error, **DATA)
     bottom.stairs(fitted, edges, color="0.3", baseline=None, linewidth=MODEL["linewidth"])
-    reach = (np.abs(seen) + error)[error <= np.nanpercentile([0, *error], _SHOWN_ERRORS)]
-    limit = min(1.1 * reach.max(initial=0.05), 1)
+    reach = np.abs(seen) + np.minimum(error, np.nanpercentile([0, *error], _SHOWN_ERRORS))
+    limit = min(1.1 * np.nanmax(reach, initial=0.05), 1)
     bottom.set(ylabel=r"$A_\mathrm{raw}$", ylim=(-limit, limit))
     _set_scales(top, bottom, histogram, log=log)
     return lines

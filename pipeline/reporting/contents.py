@@ -43,6 +43,8 @@ def _with_steps(warnings: Iterable[str]) -> list[str]:
             steps.setdefault(rest, []).append(STEPS[group])
         else:
             steps.setdefault(warning, [])
+    # A study may repeat a warning of the nominal fit after the name of a variant.
+    steps = {line: own for line, own in steps.items() if line.partition(": ")[2] not in steps}
     return [f"{', '.join(own)}: {line}" if own else line for line, own in steps.items()]
 
 

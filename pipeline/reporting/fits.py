@@ -9,10 +9,11 @@ import xarray as xr
 from argand.arrays import Floats
 from argand.datasets.exports import error_name
 from argand.datasets.result_table import Labels, Numbers, Table
-from argand.datasets.roles import is_headline, roles_of
+from argand.datasets.roles import is_headline
 from argand.fitting.spread import pulls
 from argand.reporting.variables import PER_CENT, exported, listed
 from argand.stage1_massindep.summaries import (
+    blinded_asymmetries,
     is_blinded,
     mode_sums,
     named_asymmetries,
@@ -39,7 +40,7 @@ def fit_table(fit: xr.Dataset, truth: Truth, group: str) -> Table:
     """The table of the main parameters, beside the truth if the data are simulated."""
     headline = is_headline(fit)
     if is_blinded(fit):  # beside a known truth, a value would show its hidden offset
-        differences = fit["parameter"].values[roles_of(fit) == "difference"]
+        differences = fit["parameter"].values[fit["blinded"].values]
         truth = {name: value for name, value in truth.items() if name not in differences}
     names = fit["parameter"].values[headline]
     values = fit["value"].values[headline]
@@ -130,9 +131,7 @@ def asymmetry_table(result: xr.Dataset, factor: float = 1.0) -> Table:
         Numbers("cp_asymmetry", values, errors if has_errors else None),
     ]
     if is_blinded(result):
-        blinded = result["cp_blinded"].values
-        of_modes = [blinded[result["mode"].values == mode].any() for mode in modes]
-        hidden = [*blinded[differs], *of_modes]
+        hidden = blinded_asymmetries(result)
         columns.append(
             Labels("remark", ["blinded by a hidden offset" if x else "" for x in hidden])
         )

@@ -33,7 +33,8 @@ a {color: #1f5fbf; text-decoration: none} p, ul {margin: .35em 0} sub, sup {line
 .doubtful {background: #fff6e0; border-color: #e69f00} .warnings {border-color: #e69f00}
 .scroll, label {display: block; overflow-x: auto}
 table {border-collapse: collapse; font-variant-numeric: tabular-nums; border-block: 2px solid #444}
-th, td {padding: .2em .8em; text-align: left; white-space: pre} th {border-bottom: 1px solid #444}
+th, td {padding: .2em .8em; text-align: left; white-space: pre}
+th {border-bottom: 1px solid #444; white-space: normal; vertical-align: bottom}
 tbody tr:nth-child(even) {background: #f5f5f5} .number {text-align: right}
 figure {margin: .6em 0 1.2em} img {max-width: 100%} label {cursor: zoom-in} input {display: none}
 input:checked + img {max-width: none; max-height: none; cursor: zoom-out}

@@ -125,7 +125,7 @@ def _shape_columns(fit: xr.Dataset, names: Sequence[str], truth: Truth) -> list[
     others = []
     for shape in shapes:
         floating = [key for key in shape if key not in ("mass", "width") and shape[key][1] != 0]
-        others.append(", ".join(f"{key} = {_with_error(*shape[key])}" for key in floating))
+        others.append("\n".join(f"{key} = {_with_error(*shape[key])}" for key in floating))
     return [*columns, Labels("other parameters", others)]
 
 
@@ -158,7 +158,7 @@ def _overall_asymmetries(fit: xr.Dataset) -> list[str]:
     for mode in dict.fromkeys(fit["mode"].values.tolist()):
         own = fit.sel(cp_mode=mode) if mode else fit
         value, error = (PER_CENT * float(own[f"overall_cp_asymmetry{x}"]) for x in ("", "_error"))
-        is_blinded = fit["cp_blinded"].values[fit["mode"].values == mode].any()
+        is_blinded = bool(own["overall_cp_blinded"])
         shown = "blinded" if is_blinded else _with_error(value, error).replace("-", "−")
         sentences.append(f"Overall CP asymmetry{f' of {mode}' if mode else ''} [%]: {shown}.")
     return sentences

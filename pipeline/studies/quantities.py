@@ -9,7 +9,7 @@ import xarray as xr
 
 from argand.datasets.roles import angles_of, roles_of
 from argand.stage1_massindep.dalitz.coherence import ANGLES as COHERENCE_ANGLES
-from argand.stage1_massindep.summaries import named_asymmetries
+from argand.stage1_massindep.summaries import blinded_asymmetries, named_asymmetries
 from argand.stage2_resfit.spectra import ratio_label
 
 
@@ -24,6 +24,7 @@ class Quantity(NamedTuple):
     role: str
     angle: bool = False
     scope: tuple[float, ...] = ()
+    blinded: bool = False
 
 
 def _fitted(result: xr.Dataset) -> dict[str, Quantity]:
@@ -36,6 +37,9 @@ def _fitted(result: xr.Dataset) -> dict[str, Quantity]:
     found = {}
     for name, value, error, role, angle in zip(names, values, errors, roles, angles, strict=True):
         found[str(name)] = Quantity(float(value), float(error), str(role), bool(angle))
+    if "blinded" in result:
+        for name in names[result["blinded"].values].tolist():
+            found[name] = found[name]._replace(blinded=True)
     if "knot_s" in result.coords:
         knots = [name for name, quantity in found.items() if quantity.role == "knot"]
         for name, s in zip(knots, _knot_positions(result), strict=True):
@@ -75,9 +79,9 @@ def _of_dalitz_fit(waves: xr.Dataset, taken: Collection[str]) -> dict[str, Quant
         for name, quantity in _derived(waves, "coherence", "coherence").items():
             found[f"coherence.{name}"] = quantity._replace(angle=name in COHERENCE_ANGLES)
     if "cp_asymmetry" in waves:
-        found |= {
-            name: Quantity(*x, "cp_asymmetry") for name, x in named_asymmetries(waves).items()
-        }
+        pairs = zip(named_asymmetries(waves).items(), blinded_asymmetries(waves), strict=True)
+        for (name, (value, error)), blinded in pairs:
+            found[name] = Quantity(value, error, "cp_asymmetry", blinded=bool(blinded))
     return found
 
 

@@ -92,7 +92,9 @@ def _vary(
     for name, quantity in quantities(*results, shapes_only=True, nominal_fit=nominal.fit).items():
         if name not in compared:
             continue
-        if _comparable(compared[name], quantity):
+        if compared[name].blinded != quantity.blinded:
+            roles_left_out.add("blinded")
+        elif _comparable(compared[name], quantity):
             values[name] = quantity.value
         else:
             roles_left_out.add(quantity.role)
@@ -101,7 +103,9 @@ def _vary(
     warnings += [line for line in results.warnings if line not in nominal.warnings]
     if "knot" in roles_left_out:
         warnings.append("Knots that have moved are not compared.")
-    if roles_left_out - {"knot"}:
+    if "blinded" in roles_left_out:
+        warnings.append("What is blinded in only one of the two fits is not compared.")
+    if roles_left_out - {"knot", "blinded"}:
         warnings.append("Slopes and ratios over another mass range are not compared.")
     failure = "" if values else "It has none of the parameters."
     return _VariantResult(values, warnings, failure, quality)

@@ -13,14 +13,26 @@ from argand.stage1_massindep.dalitz.model import DalitzModel
 
 def _hidden(model: DalitzModel) -> Floats:
     """The hidden offset of each term's asymmetry, and then that of each mode's."""
-    keys = [term.difference.key if term.difference else None for term in model.terms]
     hidden = np.zeros(len(model.terms) + len(model.modes))
-    for j, (term, key) in enumerate(zip(model.terms, keys, strict=True)):
-        if key is not None:
-            hidden[j] = hidden_offset(key, f"{term.name}.cp_asymmetry")
-            overall = hidden_offset(key, f"overall asymmetry of {model.modes[term.mode]}")
-            hidden[len(keys) + term.mode] = overall
+    for j, term in enumerate(model.terms):
+        if term.difference is None:
+            continue
+        if term.difference.key:
+            hidden[j] = hidden_offset(term.difference.key, f"{term.name}.cp_asymmetry")
+        if model.blinding_key and any(p.free for p in term.difference.parameters):
+            name = f"overall asymmetry of {model.modes[term.mode]}"
+            hidden[len(model.terms) + term.mode] = hidden_offset(model.blinding_key, name)
     return hidden
+
+
+def offset_parameters(model: DalitzModel) -> list[str]:
+    """The names of the parameters that have a hidden offset."""
+    names = []
+    for term in model.terms:
+        if term.difference:
+            pairs = zip(term.difference.parameters, term.difference.offsets, strict=True)
+            names += [parameter.name for parameter, offset in pairs if offset]
+    return names
 
 
 class Asymmetries:
@@ -51,13 +63,19 @@ def cp_asymmetries(model: DalitzModel, x: Floats, covariance: Floats) -> xr.Data
     count = len(model.terms)
     is_shared = np.array([term.difference is None for term in model.terms])
     result = xr.Dataset(coords={"component": [term.name for term in model.terms]})
-    for suffix, numbers in (("", values), ("_error", errors)):
-        result[f"cp_asymmetry{suffix}"] = "component", np.where(is_shared, 0.0, numbers[:count])
-        if model.modes[0]:
-            result[f"overall_cp_asymmetry{suffix}"] = "cp_mode", numbers[count:]
-        else:
-            result[f"overall_cp_asymmetry{suffix}"] = numbers[count]
     if model.modes[0]:
         result = result.assign_coords(cp_mode=list(model.modes))
-    is_blinded = [term.name in model.blinded for term in model.terms]
-    return result.assign(cp_differs=("component", ~is_shared), cp_blinded=("component", is_blinded))
+    result["cp_differs"] = "component", ~is_shared
+    values[:count][is_shared] = 0.0
+    errors[:count][is_shared] = 0.0
+    is_hidden = _hidden(model) != 0
+    for name, entries in (
+        ("cp_asymmetry", values),
+        ("cp_asymmetry_error", errors),
+        ("cp_blinded", is_hidden),
+    ):
+        result[name] = "component", entries[:count]
+        result[f"overall_{name}"] = (
+            ("cp_mode", entries[count:]) if model.modes[0] else entries[count]
+        )
+    return result

@@ -97,7 +97,7 @@ def _of_sample(likelihood: DalitzLikelihood, x: Floats, k: int) -> xr.Dataset:
     if model.charged:
         apart = _compare_charges(model.decay, data, parts)
         out = out.assign(chi2=apart["chi2"].sum(), ndf=apart["ndf"].sum())
-        if not model.blinded:
+        if not model.blinding_key:
             out = out.assign(
                 {
                     f"charge_{name}": apart[f"projection_{name}"]

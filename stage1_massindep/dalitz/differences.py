@@ -68,7 +68,7 @@ def _shifted(parameter: Parameter, offset: float) -> Parameter:
 
 def make_difference(parameters: Sequence[Parameter], key: str | None) -> Difference:
     """The difference of these parameters. With a blinding `key`, all that float get an offset."""
-    if key is None:
+    if key is None or not any(p.free for p in parameters):  # a known value would show its offset
         return Difference(parameters, np.zeros(len(parameters)))
     offsets = np.array([hidden_offset(key, p.name) if p.free else 0.0 for p in parameters])
     shifted = [_shifted(p, offset) for p, offset in zip(parameters, offsets, strict=True)]

@@ -15,7 +15,7 @@ from argand.fitting.parameters import Parameters
 from argand.fitting.weights import effective_events
 from argand.physics.dalitz.decay import Pair
 from argand.stage1_massindep.dalitz import results
-from argand.stage1_massindep.dalitz.asymmetries import cp_asymmetries
+from argand.stage1_massindep.dalitz.asymmetries import cp_asymmetries, offset_parameters
 from argand.stage1_massindep.dalitz.comparison import comparison
 from argand.stage1_massindep.dalitz.integration import integration_flags
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
@@ -178,5 +178,7 @@ def _finish(shared: tuple[DalitzFit, bool], attempts: Sequence[Attempt]) -> Conc
     statistics = statistics.assign(
         nll=found.nll, edm=found.edm, intensity_floor=max(likelihood.cushions)
     )
+    if model.charged:
+        statistics["blinded"] = "parameter", np.isin(fit.parameters.names, offset_parameters(model))
     flags = judge(likelihood, found.x, found.nll, converged=found.edm < LARGEST_EDM).flags
     return Conclusion(attempts, found.x, covariance, statistics, warnings=warnings, flags=flags)

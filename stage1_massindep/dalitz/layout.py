@@ -18,6 +18,9 @@ _MESH_NODES = 2000  # across the plot, at the default order
 _PEAK_NODES = 1500  # around each narrow peak
 _PEAK_REACH = 5  # those nodes reach sinh(5) = 74 times mΓ to either side, in s
 _NARROW = 10  # a peak is narrow if so many times its mΓ fit into its pair's range of s
+_TAIL_REACH = 0.01  # of a pair's range of s, up to which a peak's tail has nodes of its own
+_TAIL_STEP = 1.01  # the ratio of their distances from the peak
+LEAST_WIDTH = 1e-4  # of its resolution, that a state must have
 _END_ANGLE = 1e-4  # keeps the mesh off the ends of that range, where momenta vanish
 _BESIDE_BREAK = 1e-9  # GeV², from a break of a binned wave to the nodes on its two sides
 _RESOLVED_SHIFT = 0.25  # of its width, by which a peak may move on one grid
@@ -59,6 +62,15 @@ def peaks(term: Term) -> list[Peak]:
     if natural is None or observed is None:
         return []
     return [natural, observed] if observed[1] > _SMEARED_OUT * natural[1] else [natural]
+
+
+def is_too_narrow(term: Term) -> bool:
+    """Whether a state is so narrow beside its resolution that its integrals are not exact."""
+    peak = natural_peak(term)
+    if term.resolution is None or peak is None:
+        return False
+    _, width = peak
+    return width < LEAST_WIDTH * term.resolution.start
 
 
 def overlap_warnings(terms: Sequence[Term]) -> list[str]:
@@ -111,6 +123,12 @@ def panel_edges(decay: Decay, terms: Sequence[Term]) -> list[Floats]:
     return [np.unique(x) for x in edges]
 
 
+def _tail(first: float, last: float) -> Floats:
+    """Distances in s from a very narrow peak, which lead from its own nodes to the plain ones."""
+    count = np.log(last / first) / np.log(_TAIL_STEP)
+    return first * _TAIL_STEP ** np.arange(1, count) if np.isfinite(count) else np.empty(0)
+
+
 def mesh_of(decay: Decay, pair: Pair, terms: Sequence[Term], order: int) -> Floats:
     """Nodes in a pair's s: crowded at the ends and at the peaks, and beside every break."""
     fineness = max(order / DEFAULT_ORDER, 1)
@@ -127,5 +145,7 @@ def mesh_of(decay: Decay, pair: Pair, terms: Sequence[Term], order: int) -> Floa
         for mass, width in peaks(term):
             if mass * width < (last - first) / _NARROW:
                 nodes.append(mass**2 + mass * width * offsets)
+            tail = _tail(mass * width * offsets[-1], _TAIL_REACH * (last - first))
+            nodes += [mass**2 - tail, mass**2 + tail]
     mesh = np.unique(np.concatenate(nodes))
     return mesh[(mesh >= across[0]) & (mesh <= across[-1])]

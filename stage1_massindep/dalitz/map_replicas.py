@@ -46,7 +46,11 @@ def redrawn_histogram(
     """
     errors = np.zeros(bins.max() + 1)
     errors[bins] = relative_errors
-    content = int(np.bitwise_xor.reduce(row_keys(errors[:, None], errors)))
+    # Only one and the same histogram may get the same factors.
+    cells = np.column_stack(
+        [np.arange(bins.size), histogram.values.ravel(), relative_errors.ravel()]
+    )
+    content = int(np.bitwise_xor.reduce(row_keys(cells, cells[:, 0])))
     rng = np.random.default_rng([*seed, content])
     varies = errors > 0
     factors = np.ones(len(errors))

@@ -105,7 +105,8 @@ class DalitzModel:
     `order` is that of the quadrature. The grid and the meshes follow the peaks and knots of the
     terms in `layout`, by default its own. Models with one order and layout share their integration.
     A `charged` model describes both charges. At points that have none, it takes the couplings'
-    mean. One that is not `smeared` ignores its terms' resolutions.
+    mean. One that is not `smeared` ignores its terms' resolutions. With a `blinding_key`, nothing
+    may be shown of a single charge, and the overall asymmetry is hidden.
     """
 
     decay: Decay
@@ -116,6 +117,7 @@ class DalitzModel:
     layout: Sequence[Term] | None = None
     charged: bool = False
     smeared: bool = True
+    blinding_key: str | None = None
     _shapes: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property

@@ -10,6 +10,7 @@ from argand.fitting.bounded import Finished, descend, finish
 from argand.fitting.fit import SAME_MINIMUM, Attempt
 from argand.fitting.parameters import AT_A_LIMIT, Parameters
 from argand.stage1_massindep.dalitz.fractions import Fractions
+from argand.stage1_massindep.dalitz.layout import is_too_narrow
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
 from argand.stage1_massindep.dalitz.model import DalitzModel
 from argand.stage1_massindep.dalitz.starts import (
@@ -124,6 +125,10 @@ def judge(likelihood: DalitzLikelihood, x: Floats, nll: float, *, converged: boo
         if fractions.max() > _RUNAWAY or reference < _SWITCHED_OFF:
             flags.append(f"runaway of {model.terms[int(fractions.argmax())].name}")
         flags += [f"runaway of the phase of {name}" for name in _wound_up(model, x)]
+        narrow = [term.name for term in model.terms_at(x) if is_too_narrow(term)]
+        flags += [
+            f"the width of {name} vanishes beside its resolution, so fix it" for name in narrow
+        ]
         negative = likelihood.weights < 0
         if negative.any():
             density = np.concatenate([d / np.median(d) for d in likelihood.densities(x)])

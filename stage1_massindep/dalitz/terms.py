@@ -122,6 +122,13 @@ def couplings(term: Term) -> tuple[int, bool]:
     return len(term.knots.s), term.knots.polar
 
 
+def turning_part(term: IsobarTerm) -> int:
+    """Whether Re Δ (0) or Im Δ (1) does more to turn the term's coupling, as that starts."""
+    first, second = (np.array(p.start) for p in term.coupling)
+    coupling, *_ = complex_number(first, second, polar=term.polar)
+    return int(abs(coupling.real) >= abs(coupling.imag))
+
+
 def is_reference(term: Term) -> bool:
     """Whether a term fixes the size and the phase of its amplitude, by a fixed coupling or knot."""
     size, _ = couplings(term)

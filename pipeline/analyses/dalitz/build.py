@@ -24,7 +24,7 @@ from argand.physics.dalitz.decay import PAIRS, Decay, Pair
 from argand.physics.dalitz.isobar import Radial
 from argand.physics.dalitz.knots import Knots
 from argand.physics.lineshapes.registry import ANGLE_KEYS
-from argand.stage1_massindep.dalitz.layout import natural_peak
+from argand.stage1_massindep.dalitz.layout import LEAST_WIDTH, is_too_narrow, natural_peak
 from argand.stage1_massindep.dalitz.model import DalitzModel
 from argand.stage1_massindep.dalitz.region import Region, Veto
 from argand.stage1_massindep.dalitz.results import CoherenceRequest
@@ -294,7 +294,14 @@ def _with_resolution(
         raise analysis.error(key, "this shape has a resolution of its own. Remove one of the two.")
     if parameter.limits[0] <= 0:
         parameter = replace(parameter, limits=(_LEAST_RESOLUTION, parameter.limits[1]))
-    return replace(term, resolution=replace(parameter, scatter=None))
+    term = replace(term, resolution=replace(parameter, scatter=None))
+    if is_too_narrow(term):
+        raise analysis.error(
+            key,
+            f"needs a natural width above {LEAST_WIDTH:g} of it. Give the state one of "
+            f"{10 * LEAST_WIDTH * number.start:.1g} GeV, which looks the same.",
+        )
+    return term
 
 
 def _with_signs(terms: Sequence[Term]) -> list[Term]:
@@ -348,6 +355,7 @@ def make_model(analysis: Dalitz) -> tuple[DalitzModel, Floats]:
         config.stage1.integration_order,
         list(config.modes) or [""],
         charged=config.cp is not None,
+        blinding_key=config.cp.blinding_key if config.cp and config.cp.blind else None,
     )
     return model, np.array([p.start for p in model.parameters])
 

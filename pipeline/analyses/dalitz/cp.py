@@ -21,8 +21,8 @@ from argand.stage1_massindep.dalitz.terms import (
     BinnedTerm,
     IsobarTerm,
     Term,
-    complex_number,
     is_reference,
+    turning_part,
 )
 
 CHARGE = "charge"  # the name of the further column that is read from the events
@@ -44,16 +44,9 @@ def _named(
     return found
 
 
-def _held_part(term: IsobarTerm) -> str:
-    """Which part of Δ turns the phase of this coupling, rather than changing its size."""
-    first, second = (np.array(p.start) for p in term.coupling)
-    coupling, *_ = complex_number(first, second, polar=term.polar)
-    return "im" if abs(coupling.real) >= abs(coupling.imag) else "re"
-
-
 def _of_isobar(term: IsobarTerm, table: Differences, *, has_no_phase: bool) -> list[Parameter]:
     """Δx and Δy. Where the phase between the charges cannot be seen, one is fixed by default."""
-    held = _held_part(term) if has_no_phase else None
+    held = ("re", "im")[turning_part(term)] if has_no_phase else None
     parameters = []
     for part in ("re", "im"):
         number = getattr(table, part) or Floating(start=0.0, fixed=part == held)
@@ -91,7 +84,8 @@ def with_differences(analysis: Analysis[DalitzConfig], terms: Sequence[Term]) ->
     blind = differing
     if table.blind is not True:
         blind = _named(analysis, terms, table.blind or [], "cp.blind")
-    for key, names in (("cp.differences", given), ("cp.blind", blind)):
+    is_varied = analysis.nominal is not None  # a variant may drop a component that is blinded
+    for key, names in (("cp.differences", given), ("cp.blind", {} if is_varied else blind)):
         for name in names.keys() - differing.keys():
             raise analysis.error(key, f'"{name}" has one coupling. Add it to cp.components.')
     references = _phase_references(terms, differing)
@@ -122,8 +116,10 @@ def without_blinding(analysis: Analysis[DalitzConfig]) -> Analysis[DalitzConfig]
     return replace(analysis, config=analysis.config.model_copy(update={"cp": seen}))
 
 
-def blinding_warnings(model: DalitzModel) -> list[str]:
-    """The sentence that goes with every result of a blinded model; none for any other."""
+def cp_warnings(model: DalitzModel) -> list[str]:
+    """What goes with every result of a model that is blinded, or that allows no asymmetry."""
+    if model.charged and not any(term.difference for term in model.terms):
+        return ["The charges share all couplings. To fit an asymmetry, list some in cp.components."]
     if not model.blinded:
         return []
     return [

@@ -95,7 +95,7 @@ def _require_charges(model: DalitzModel) -> None:
     """Refuse to tell the charges apart where the fit does not, or where that would unblind it."""
     if not model.charged:
         raise ArgandError("This fit does not tell the charges apart. Add [cp] to its config.")
-    if model.blinded:
+    if model.blinding_key:
         raise ArgandError("This fit is blinded, and the charges apart would show its asymmetry.")
 
 
@@ -133,7 +133,7 @@ def component_amplitudes(
     """The fitted amplitude (component, point), which is NaN outside the plot."""
     _, model = _fitted_model(analysis, result, with_events=False)
     points = _points(model, m12_sq, m13_sq, charge)
-    if model.charged and not has_charges(points) and not model.blinded:
+    if model.charged and not has_charges(points) and not model.blinding_key:
         raise ArgandError("With [cp], the amplitude depends on the charge. Give charge = 1 or -1.")
     inside = model.decay.inside(points)
     values = np.full((len(model.terms), len(inside)), np.nan, complex)

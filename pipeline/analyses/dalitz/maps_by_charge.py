@@ -59,9 +59,9 @@ def _of_both_charges(
     seen = _both(parts, region, counted, asymmetry, 0.0, None)
     is_shared = negative is positive and not asymmetry
     if is_shared:
-        remark = f"{key} is taken to be the same for both charges."
+        remark = f"Both charges are taken to have the same {key}."
     else:
-        remark = f"{key} has a charge asymmetry of {seen.asymmetry(region):+.4f} over the plot."
+        remark = f"Over the plot, the charge asymmetry of {key} is {seen.asymmetry(region):+.4f}."
     remarks = list(dict.fromkeys([*negative.remarks, *positive.remarks, remark]))
     if is_shared and not production:
         return replace(positive, remarks=remarks)

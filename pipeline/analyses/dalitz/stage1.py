@@ -15,7 +15,7 @@ from argand.analyses.dalitz.build import (
     make_region,
     require_reference,
 )
-from argand.analyses.dalitz.cp import blinding_warnings, without_blinding
+from argand.analyses.dalitz.cp import cp_warnings, without_blinding
 from argand.analyses.dalitz.samples import describe_samples, read_samples, sample_remarks
 from argand.analyses.dalitz.shared_widths import shared_width_warnings
 from argand.analyses.known_starts import start_from
@@ -32,6 +32,7 @@ from argand.execution.stored import stored
 from argand.execution.writing import writing
 from argand.fitting.starts import Starts
 from argand.physics.lineshapes.registry import SHAPES
+from argand.stage1_massindep.dalitz.asymmetries import offset_parameters
 from argand.stage1_massindep.dalitz.fit import DalitzFit
 from argand.stage1_massindep.dalitz.layout import overlap_warnings
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
@@ -145,7 +146,8 @@ def fit_plot(analysis: Dalitz, executor: Executor) -> xr.Dataset:
     likelihood, events = prepare(analysis)
     starts = plot_starts(analysis)
     if analysis.config.stage1.start_from:
-        starts = replace(starts, known=[start_from(analysis, GROUP, likelihood.parameters)])
+        known = likelihood.parameters.holding(offset_parameters(likelihood.model))
+        starts = replace(starts, known=[start_from(analysis, GROUP, known)])
     fit = multistart(make_fit(analysis, likelihood), starts, executor)
     of_maps: dict[str, tuple[float, float]] = {}
     for sample in likelihood.samples:
@@ -158,7 +160,7 @@ def fit_plot(analysis: Dalitz, executor: Executor) -> xr.Dataset:
         detector_error=("detector_parameter", errors),
     )
     fit = fit.assign_coords(detector_parameter=np.array(list(of_maps), str))
-    about_events = blinding_warnings(likelihood.model) + sample_remarks(likelihood.samples, events)
+    about_events = cp_warnings(likelihood.model) + sample_remarks(likelihood.samples, events)
     warnings = [*fit.attrs["warnings"], *about_events]
     best = dict(zip(fit["parameter"].values, fit["value"].values, strict=True))
     warnings += shared_width_warnings(likelihood.model.terms, best)

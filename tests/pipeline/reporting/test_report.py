@@ -82,6 +82,8 @@ def test_a_blinded_asymmetry_is_called_so(stores):
     fit["cp_asymmetry_error"] = "component", np.full_like(values, 0.012)
     fit["cp_blinded"] = "component", values > 1
     fit["overall_cp_asymmetry"], fit["overall_cp_asymmetry_error"] = 777.0, 0.01
+    fit["overall_cp_blinded"] = True
+    fit["blinded"] = "parameter", np.zeros(fit.sizes["parameter"], bool)
     fit["cp_differs"] = "component", np.ones(len(values), bool)
     page = page_of(analysis, results)
     assert [row["CP asymmetry [%]"] for row in summary_rows(page)][:2] == ["blinded", "−4.7 ± 1.2"]

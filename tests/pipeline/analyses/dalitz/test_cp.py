@@ -8,6 +8,7 @@ from support import charged_toy as toy
 from support.charged_toy import CP, DIFFERENCES
 
 import argand
+from argand.analyses.dalitz.detector import make_detectors
 from argand.analyses.dalitz.stage1 import prepare
 from argand.errors import ArgandError
 
@@ -126,9 +127,8 @@ def test_monte_carlo_with_no_charges_serves_both_and_counts_once(points, tmp_pat
 def test_the_gradient_is_that_of_the_likelihood(points, tmp_path):
     content = toy.config(points[:, :2000], cp=CP | {"components": ["V", "K", "S"]})
     content["reaction"] |= {"normalisation": "unit", "spin_factor": "on_shell"}
-    content["components"]["V"] = {
-        "pair": [1, 2], "spin": 1, "mass": {"start": 1.25}, "width": {"start": 0.02}, "re": 1, "im": 0
-    }  # fmt: skip
+    shape = {"mass": {"start": 1.25}, "width": {"start": 0.02}}
+    content["components"]["V"] = {"pair": [1, 2], "spin": 1, "re": 1, "im": 0, **shape}
     content["components"]["K"] |= {"coherent": False, "im": 0, "real": {"start": 0.95}}
     content["components"]["S"] = {"shape": "binned", "pair": [1, 2], "knots": [1.0, 2.0, 2.9]}
     content["resolution"] = {"V": {"start": 0.01}, "K": 0.005}
@@ -176,7 +176,9 @@ def test_a_simulation_has_the_differences_of_the_config(points, tmp_path):
             assert ((ours - theirs) ** 2 / (ours + theirs)).sum() < 30
 
 
-def test_a_binned_wave_differs_knot_by_knot_and_in_the_refit(points, tmp_path):
+@pytest.mark.quick_cases(0)
+@pytest.mark.parametrize("reference", ["isobar", "knot"])
+def test_a_binned_wave_differs_knot_by_knot_and_in_the_refit(reference, points, tmp_path):
     content = toy.config(points, cp=CP, refit={"starts": 1})
     del content["components"]["NR"]
     knots = np.linspace(0.64, 1.37, 13) ** 2
@@ -187,6 +189,10 @@ def test_a_binned_wave_differs_knot_by_knot_and_in_the_refit(points, tmp_path):
     pole = {"shape": "pole", "real": 0.95, "imag": -0.06}
     content["stage2"] = {"nonresonant": "constant", "resonances": {"K0": pole}, "starts": 1}
     content["cp"] = CP | {"differences": {"V": {"im": DIFFERENCES["V"].imag}}}
+    if reference == "knot":
+        content["cp"] = CP
+        content["components"]["K"]["fixed_knots"] = [0]
+        content["components"]["V"] |= {"re": {"start": 0.2}, "im": {"start": 0.0}}
     analysis = argand.load(content, folder=tmp_path)
     refit = argand.refit(analysis)
     waves = argand.fit_waves(analysis)
@@ -227,6 +233,36 @@ def test_blinding_hides_the_asymmetries_in_every_output(fitted, points, tmp_path
         argand.dalitz_amplitudes(analysis, result, 1.5, 1.0, charge=1)
 
 
+def test_studies_of_a_blinded_fit_show_no_asymmetry_and_still_test_it(points, tmp_path):
+    tables = {
+        "variants": {
+            "known": {"cp": {"differences": {"K": {"re": 0, "im": 0}}}},
+            "half": {"cp": {"differences": {"K": {"im": 0}}}},
+        },
+        "hypotheses": {"none": {"cp": {"components": []}}, "one": {"cp": {"components": ["V"]}}},
+    }
+    cp = CP | {"blind": ["K"], "blinding_key": "some words"}
+    analysis = argand.load(toy.config(points[:, :3000], cp=cp, **tables), folder=tmp_path)
+    shifts = argand.fit_variants(analysis)["shift"]
+    assert np.isnan(shifts.sel(variant="known", parameter="K.cp_asymmetry"))
+    assert np.isnan(shifts.sel(variant="half", parameter="K.delta_im"))
+    assert np.isfinite(shifts.sel(variant="half", parameter="K.cp_asymmetry"))
+    assert np.abs(shifts).max() < 1
+    tests = argand.compare(analysis).sel(hypothesis=["none", "one"])
+    assert (tests["method"] == "wilks").all() and tests["delta_ndf"].values.tolist() == [4, 2]
+    stores = list(tmp_path.glob("*-variants/*.zarr"))
+    assert len(stores) == 4 and not [x for x in stores if "charge_data" in argand.open(x)["stage1"]]
+
+
+def test_the_negative_map_is_read_like_the_positive_one(points, tmp_path):
+    efficiency = histogram(0.9, 0.3) | {"interpolate": True, "negative": {"values": [[0.9], [0.3]]}}
+    content = toy.config(points[:, :100], cp=CP, efficiency=efficiency)
+    (detector,) = make_detectors(argand.load(content, folder=tmp_path))
+    assert detector.efficiency(points) == pytest.approx(
+        detector.efficiency(points * [[1], [1], [-1]])
+    )
+
+
 @pytest.mark.parametrize(
     ("tables", "message"),
     [
@@ -235,7 +271,8 @@ def test_blinding_hides_the_asymmetries_in_every_output(fitted, points, tmp_path
         ({"cp": CP | {"blind": True}}, "needs a blinding_key"),
         ({"cp": CP | {"charge": "q > 0"}}, "cp.charge is 0 in"),
         ({"cp": CP | {"charge": "abs(q)"}}, "no events in which cp.charge is negative"),
-        ({"cp": CP | {"charge": "Q2"}}, "Q2"),
+        ({"cp": CP | {"charge": "Q2"}}, "Q2.* cp.charge"),
+        ({"cp": CP | {"blinding_key": "words"}}, "hides nothing by itself"),
         ({"cp": CP | {"production_asymmetry": 2}}, "production_asymmetry"),
         ({"efficiency": {"asymmetry": 0.1}}, r"efficiency.asymmetry: .* Add \[cp\]"),
         ({"cp": CP, "efficiency": {"by_charge": True}}, "for a map from events"),

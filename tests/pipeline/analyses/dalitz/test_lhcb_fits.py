@@ -29,7 +29,10 @@ def measured(outside, tmp_path):
 @pytest.mark.slow
 def test_the_measured_lhcb_events_have_their_raw_asymmetry_and_the_known_widths(measured):
     settings = {
-        "cp": {"charge": "Bcharge", "components": ["phi(1020)", "f2'(1525)", "chi_c0", "NR P", "S"]},
+        "cp": {
+            "charge": "Bcharge",
+            "components": ["phi(1020)", "f2'(1525)", "chi_c0", "NR P", "S"],
+        },
         "resolution": {"phi(1020)": {"start": 0.001}, "chi_c0": {"start": 0.005}},
         "components.chi_c0.magnitude": {"start": 0.5},
         "background.by_charge": True,

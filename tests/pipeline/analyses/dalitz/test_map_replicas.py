@@ -65,3 +65,17 @@ def test_a_histogram_with_no_errors_is_named(tmp_path):
     tables = {"bootstrap": {"replicas": 2, "maps": True}}
     result = argand.bootstrap(flat_analysis(np.random.default_rng(3), tmp_path, table, **tables))
     assert any("efficiency has no errors" in line for line in result.attrs["warnings"])
+
+
+def test_two_histograms_with_the_same_relative_errors_vary_apart(tmp_path):
+    edges = np.linspace(0, 1, 2)
+    for name, value in (("plus", 0.5), ("minus", 0.25)):
+        np.savez(
+            tmp_path / name, values=[[value]], errors=[[value / 8]], x_edges=edges, y_edges=edges
+        )
+    table = {"shape": "histogram", "file": "plus.npz", "negative": {"file": "minus.npz"}}
+    (detector,) = make_detectors(flat_analysis(np.random.default_rng(4), tmp_path, table))
+    (redraw,) = detector.noise.redraws.values()
+    both = np.array([[1.5, 1.5], [1.0, 1.0], [-1, 1]])
+    ratios = [np.divide(*redraw((1, number))(both)) for number in range(300)]
+    assert np.std(np.log(ratios)) == pytest.approx(np.sqrt(2) / 8, rel=0.15)

@@ -71,6 +71,18 @@ def test_fractions_do_not_depend_on_the_resolution(tmp_path):
     assert found[1] == pytest.approx(found[0], rel=1e-5)
 
 
+@pytest.mark.parametrize("width", [1e-6, 1e-9])
+def test_the_fraction_of_a_very_narrow_state_is_that_of_its_integral(width, tmp_path):
+    """∫ds/|m² − imΓ − s|² = π/mΓ, across the plot's extent in t."""
+    poles = {"V": ([1, 2], 0, 1.35 - 0.5j * width, np.sqrt(width) + 0j)}
+    result = argand.predict(argand.load(toy.config(POINTS, poles), folder=tmp_path))
+    s = np.linspace(toy.LOW**2, toy.HIGH**2, 20_001)[1:-1]
+    extent = toy.at(np.sqrt(s), -1)[1] - toy.at(np.sqrt(s), 1)[1]
+    expected = np.pi / 1.35 * np.interp(1.35**2, s, extent) / np.trapezoid(extent, s)
+    own, constant = result["fit_fraction"].values
+    assert own / constant * abs(toy.CONSTANT) ** 2 == pytest.approx(expected, rel=2e-3)
+
+
 def test_an_incoherent_term_interferes_with_nothing(tmp_path):
     density = partial(toy.intensity, differences={}, alone=["K"])
     content = toy.config(toy.draw(np.random.default_rng(6), 10_000, density))
@@ -106,6 +118,7 @@ def test_a_resonance_has_its_own_radii(tmp_path):
     [
         ({"resolution.v": 0.001}, r"resolution.v: is not in \[components\]"),
         ({"resolution.V": 1.2}, "Write it in GeV"),
+        ({"resolution.V": 0.004, "components.V.imag": -1e-12}, "Give the state one of 4e-06 GeV"),
         ({"resolution.NR": 0.001}, "an isobar that has a width"),
         ({"components.K.coherent": False}, "no phase that could float. Remove im"),
     ],
