@@ -27,7 +27,8 @@ _DOUBTFUL = 2  # thresholds, below which a wave's own score casts doubt on it
 _EXACT = 4  # thresholds, below which a stored q comes from a fit without the wave
 _LOWER = 0.2  # in q, by which a fit from random starts must be better
 _RECONSIDERED = 5  # waves with the best score, and as many with the largest excess
-_MOST_TURNS = 10  # in which such a fit is taken
+_SMALL_POOL = 40  # waves, up to which all of a pool are fitted together
+_MOST_TURNS = 10  # in which a fit from random starts is taken
 
 
 def threshold(candidates: int, false_waves: float) -> float:
@@ -72,7 +73,7 @@ def _with_next_wave(
     return None
 
 
-def _without_weak_waves(pool: PoolCell, fit: SetFit, least: float, *, thorough: bool) -> SetFit:
+def without_weak_waves(pool: PoolCell, fit: SetFit, least: float, *, thorough: bool) -> SetFit:
     """The fit that is left when no wave can be dropped for less than the threshold.
 
     A `thorough` look doubts every wave that may be ambiguous, however strong it seems.
@@ -84,8 +85,14 @@ def _without_weak_waves(pool: PoolCell, fit: SetFit, least: float, *, thorough: 
     for wave in dict.fromkeys([*weakest, *free[pool.real[free] & thorough]]):
         q, smaller = loss(pool, fit.choice, scores, wave)
         if smaller and q < least:
-            return _without_weak_waves(pool, smaller, least, thorough=thorough)
+            return without_weak_waves(pool, smaller, least, thorough=thorough)
     return fit
+
+
+def is_better(new: Choice, old: Choice, scores: Scores, least: float) -> bool:
+    """Whether a choice beats the `old` one of these `scores`, if each wave costs the threshold."""
+    gain = 2 * (old.nll - new.nll) / np.median(scores.inflation[old.on])
+    return bool(gain > least * (new.on.sum() - old.on.sum()) + _LOWER)
 
 
 def _reconsidered(pool: PoolCell, fit: SetFit, scores: Scores, least: float) -> SetFit | None:
@@ -99,25 +106,40 @@ def _reconsidered(pool: PoolCell, fit: SetFit, scores: Scores, least: float) -> 
     for merits in (excesses(pool, fit), scores.q * ~choice.on):
         best = np.argsort(-merits)[:_RECONSIDERED]
         wider[best[merits[best] > 0]] = True
-    inflation = np.median(scores.inflation[choice.on])
     for on in (choice.on, wider):
         if found := from_random_starts(pool, on, choice.shares):
-            found = _without_weak_waves(pool, found, least, thorough=True)
-            added = found.choice.on.sum() - choice.on.sum()
-            if 2 * (choice.nll - found.choice.nll) / inflation > least * added + _LOWER:
+            found = without_weak_waves(pool, found, least, thorough=True)
+            if is_better(found.choice, choice, scores, least):
                 return found
     return None
 
 
+def _from_whole_pool(pool: PoolCell, least: float) -> SetFit | None:
+    """What is left of a fit of all waves when the weak ones go. None if they are too many."""
+    waves = pool.allowed.sum()
+    if waves > _SMALL_POOL or pool.counts.sum() < 2 * waves * pool.ranks.max():
+        return None
+    whole = from_random_starts(pool, pool.allowed, pool.shares)
+    return without_weak_waves(pool, whole, least, thorough=False) if whole else None
+
+
 def search_waves(pool: PoolCell, least: float) -> tuple[Choice, Scores]:
     """The waves of a cell at the threshold `least`, and the scores of all at that fit."""
-    fit = _first_fit(pool)
+    choice, scores = search_from(pool, _first_fit(pool), least)
+    other = _from_whole_pool(pool, least)
+    if other and is_better(other.choice, choice, scores, least):
+        return search_from(pool, other, least)
+    return choice, scores
+
+
+def search_from(pool: PoolCell, fit: SetFit, least: float) -> tuple[Choice, Scores]:
+    """The waves at which the steps from a fit end, and the scores of all there."""
     seen: set[bytes] = set()  # the sets that an addition has led to, so that none comes twice
     turns = 0
     while True:
         scores = score_waves(pool, fit)
         if larger := _with_next_wave(pool, fit, scores, least, seen):
-            fit = _without_weak_waves(pool, larger, least, thorough=False)
+            fit = without_weak_waves(pool, larger, least, thorough=False)
         elif turns < _MOST_TURNS and (better := _reconsidered(pool, fit, scores, least)):
             fit = better
             seen.clear()

@@ -22,6 +22,7 @@ from argand.stage1_massindep.cell_events import Parts
 from argand.stage1_massindep.cell_job import CellJob
 from argand.stage1_massindep.memory import pool_bytes, too_large
 from argand.stage1_massindep.preparation import Cell, Unfittable
+from argand.stage1_massindep.selection.neighbours import try_neighbours
 from argand.stage1_massindep.selection.pool import Choice, PoolCell
 from argand.stage1_massindep.selection.pool_events import CUSHION_ROWS, pool_cell
 from argand.stage1_massindep.selection.runs import Bins, run_cost, tie
@@ -144,6 +145,7 @@ def tie_row(job: SelectionJob, paths: list[Path], memory: float) -> SelectedRow:
                 allowed[number] = file["pool_allowed"]
                 free[number] = allowed[number] & ~file["pool_kept"]
     if len(paths) > 1:
+        try_neighbours(pools, bins, job.threshold)
         tie(pools, bins, free, job.run_cost)
     for number, (own, of_waves) in bins.items():
         row.on[number] = own.on
