@@ -37,6 +37,7 @@ class CellJob:
     luminosities : of the `samples`, or None if their Monte Carlo gives them.
     known : T (cell, wave, rank) of another fit, which gives each cell one more start.
     known_isobars : those that fix the zero modes of any freed waves.
+    failed : the status and reason of each cell, by its number, in which a selection has failed.
     """
 
     reaction: Reaction
@@ -52,6 +53,7 @@ class CellJob:
     phase_space: PhaseSpace
     known: Complexes | None = None
     known_isobars: Known = field(default_factory=dict)
+    failed: dict[int, tuple[str, str]] = field(default_factory=dict)
 
     def events(self, number: int, parts: Parts) -> CellEvents:
         """Where the events of a cell come from."""
@@ -160,10 +162,12 @@ def fit_sorted_cell(job: CellJob, number: int, parts: Parts, memory: float) -> t
     """
     cell = job.empty_cell(number)
     events = job.events(number, parts)
+    if number in job.failed:
+        return cell, CellFit(*job.failed[number], {})
     if not cell.waves:
         reason = "Every wave is below its threshold. Lower one."
         if job.waves.cells is not None:
-            reason = "No wave is selected here. See the status of the selection."
+            reason = "No wave is selected here."
         return cell, CellFit("no_waves", reason, {})
     if cell.steps and (reason := missing_anchor(cell.waves, cell.sectors)):
         return cell, CellFit("no_anchor", reason, {})

@@ -38,6 +38,7 @@ class PoolCell:
     sectors, ranks : (wave,), the number of each wave's sector, and that one's rank.
     allowed, kept : (wave,), whether a wave may be on, and whether it must be.
     seed : of all random starts.
+    effective_events : how many unweighted events are as precise as the data.
     """
 
     psi: Complexes
@@ -54,6 +55,7 @@ class PoolCell:
     allowed: Bools
     kept: Bools
     seed: Ints
+    effective_events: float
 
     @cached_property
     def squares(self) -> Floats:

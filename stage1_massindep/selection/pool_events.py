@@ -81,6 +81,7 @@ def pool_cell(
     weights = np.concatenate([weights for _, weights in data])
     if not weights.sum() > 0:
         raise Unfittable("too_few_events", "The data sum to zero or less. Widen the bins.")
+    effective_events = weights.sum() ** 2 / np.concatenate(variances).sum()
 
     share = CUSHION_ROWS * len(weights) / events.count("accepted") if weights.min() < 0 else 0.0
     samples = [_accepted(events, sample, cell, share) for sample in events.samples]
@@ -125,4 +126,5 @@ def pool_cell(
         allowed=norms > 0,
         kept=kept & (norms > 0),
         seed=np.array(seed),
+        effective_events=effective_events,
     )

@@ -5,6 +5,8 @@ possible. An absent wave's q follows χ² with two degrees of freedom, so that �
 expected among n if the threshold is q* = 2 ln(n/α).
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from argand.arrays import Floats
@@ -27,7 +29,7 @@ _DOUBTFUL = 2  # thresholds, below which a wave's own score casts doubt on it
 _EXACT = 4  # thresholds, below which a stored q comes from a fit without the wave
 _LOWER = 0.2  # in q, by which a fit from random starts must be better
 _RECONSIDERED = 5  # waves with the best score, and as many with the largest excess
-_SMALL_POOL = 40  # waves, up to which all of a pool are fitted together
+_SMALL_POOL = 40  # waves, up to which a search begins with each of a pool's in turn
 _MOST_TURNS = 10  # in which a fit from random starts is taken
 
 
@@ -36,8 +38,8 @@ def threshold(candidates: int, false_waves: float) -> float:
     return 2 * np.log(max(candidates, 1) / false_waves)
 
 
-def _first_fit(pool: PoolCell) -> SetFit:
-    """The fit of the waves that must be on, with the one that the data hold most of."""
+def first_fits(pool: PoolCell) -> Iterator[SetFit]:
+    """Fits of the waves that must be on with one other, from the one that the data hold most of."""
     norms = np.diag(pool.integral(pool.shares)).real
     free = np.flatnonzero(pool.allowed & ~pool.kept)
     strengths = pool.squares[free] @ pool.weights / norms[free]
@@ -48,8 +50,7 @@ def _first_fit(pool: PoolCell) -> SetFit:
         amplitudes = np.exp(2j * np.pi * rng.random(shape)) * on[:, None]
         amplitudes *= np.sqrt(pool.counts.sum() / max(on.sum(), 1) / shape[1])
         if on.any() and (fit := fit_set(pool, Choice(on, amplitudes, pool.shares, np.inf))):
-            return fit
-    raise Unfittable("degenerate", "The waves that must be on cannot be fitted. Drop some.")
+            yield fit
 
 
 def loss(pool: PoolCell, choice: Choice, scores: Scores, wave: int) -> tuple[float, SetFit | None]:
@@ -114,21 +115,36 @@ def _reconsidered(pool: PoolCell, fit: SetFit, scores: Scores, least: float) -> 
     return None
 
 
-def _from_whole_pool(pool: PoolCell, least: float) -> SetFit | None:
-    """What is left of a fit of all waves when the weak ones go. None if they are too many."""
-    waves = pool.allowed.sum()
-    if waves > _SMALL_POOL or pool.counts.sum() < 2 * waves * pool.ranks.max():
-        return None
-    whole = from_random_starts(pool, pool.allowed, pool.shares)
-    return without_weak_waves(pool, whole, least, thorough=False) if whole else None
+def _end_of_steps(
+    pool: PoolCell, fit: SetFit, least: float, passed: set[tuple[bytes, int]]
+) -> SetFit | None:
+    """The fit that no single step improves. None if the way joins one that was `passed` before."""
+    seen: set[bytes] = set()
+    while (place := (fit.choice.on.tobytes(), round(fit.choice.nll))) not in passed:
+        passed.add(place)
+        larger = _with_next_wave(pool, fit, score_waves(pool, fit), least, seen)
+        if larger is None:
+            return fit
+        fit = without_weak_waves(pool, larger, least, thorough=False)
+    return None
 
 
 def search_waves(pool: PoolCell, least: float) -> tuple[Choice, Scores]:
-    """The waves of a cell at the threshold `least`, and the scores of all at that fit."""
-    choice, scores = search_from(pool, _first_fit(pool), least)
-    other = _from_whole_pool(pool, least)
-    if other and is_better(other.choice, choice, scores, least):
-        return search_from(pool, other, least)
+    """The waves of a cell at the threshold `least`, and the scores of all at that fit.
+
+    A false first wave can lead to a whole set of false ones. So a small pool tries each as first.
+    """
+    fits = first_fits(pool)
+    first = next(fits, None)
+    if first is None:
+        raise Unfittable("degenerate", "The waves that must be on cannot be fitted. Drop some.")
+    choice, scores = search_from(pool, first, least)
+    if pool.allowed.sum() <= _SMALL_POOL:
+        passed: set[tuple[bytes, int]] = set()
+        for fit in fits:
+            other = _end_of_steps(pool, fit, least, passed)
+            if other and is_better(other.choice, choice, scores, least):
+                choice, scores = search_from(pool, other, least)
     return choice, scores
 
 

@@ -3,7 +3,7 @@
 Between them, each cell's amplitudes, integrals and choice wait in a file.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from pathlib import Path
@@ -29,7 +29,7 @@ from argand.stage1_massindep.selection.runs import Bins, run_cost, tie
 from argand.stage1_massindep.selection.scores import Scores
 from argand.stage1_massindep.selection.stepwise import confirmed, search_waves, threshold
 
-FEWEST_EVENTS = 20  # of each kind, from which a cell is searched
+_FEWEST_EVENTS = 20  # of each kind, from which a cell is searched
 _HELD = 0.4  # of a task's memory, that the cells of a tie may take
 
 
@@ -57,12 +57,26 @@ class SelectionJob:
 
 
 class SelectedRow(NamedTuple):
-    """Of one t′ bin: where each wave is on and its q (bin, wave), and the status of each cell."""
+    """Of one t′ bin: where each wave is on and its q (bin, wave), and how each cell fared."""
 
     on: Bools
     q: Floats
+    effective_events: Floats
     status: list[str]
     message: list[str]
+
+
+def search_shortage(counts: Sequence[int], weights: Sequence[float]) -> tuple[str, str] | None:
+    """The status and reason of a cell whose events rule out a search, as `shortage` gives them."""
+    if refusal := shortage(0, counts, weights):
+        return refusal
+    data, *monte_carlo = counts
+    need = f"and a selection needs {_FEWEST_EVENTS}"
+    if data < _FEWEST_EVENTS:
+        return "too_few_events", f"{data} events, {need}. Widen the bins."
+    if (fewer := min(monte_carlo)) < _FEWEST_EVENTS:
+        return "too_little_monte_carlo", f"{fewer} Monte Carlo events, {need}. Generate more."
+    return None
 
 
 def _pool(job: SelectionJob, number: int, parts: Parts, memory: float) -> PoolCell:
@@ -71,7 +85,7 @@ def _pool(job: SelectionJob, number: int, parts: Parts, memory: float) -> PoolCe
     events = cells.events(number, parts)
     names = cells.waves.names
     counts = [events.count(role) for role in SAMPLES]
-    refusal = shortage(FEWEST_EVENTS, counts, [events.weight(role) for role in SAMPLES])
+    refusal = search_shortage(counts, [events.weight(role) for role in SAMPLES])
     if not refusal:
         decay, _ = next(events.all_data())
         rows = cells.reaction.amplitudes(decay[:1], names).shape[1]
@@ -132,7 +146,9 @@ def tie_row(job: SelectionJob, paths: list[Path], memory: float) -> SelectedRow:
             return PoolCell(*_read(file, tuple(field.name for field in fields(PoolCell)), "pool_"))
 
     shape = len(paths), len(job.kept)
-    row = SelectedRow(np.zeros(shape, bool), np.full(shape, np.nan), [], [])
+    row = SelectedRow(
+        np.zeros(shape, bool), np.full(shape, np.nan), np.full(len(paths), np.nan), [], []
+    )
     free, allowed = np.zeros((2, *shape), bool)
     bins: Bins = {}
     for number, path in enumerate(paths):
@@ -142,6 +158,7 @@ def tie_row(job: SelectionJob, paths: list[Path], memory: float) -> SelectedRow:
             if file["status"] == OK:
                 choice, scores = _read(file, Choice._fields), _read(file, Scores._fields)
                 bins[number] = Choice(*choice), Scores(*scores)
+                row.effective_events[number] = file["pool_effective_events"]
                 allowed[number] = file["pool_allowed"]
                 free[number] = allowed[number] & ~file["pool_kept"]
     if len(paths) > 1:

@@ -25,7 +25,7 @@ from argand.execution.writing import writing
 from argand.physics.trees.freed import freed_label, steps_by_wave
 from argand.stage1_massindep.cell import count_parameters, shortage
 from argand.stage1_massindep.cell_events import Sorted, cell_totals
-from argand.stage1_massindep.selection.tasks import FEWEST_EVENTS
+from argand.stage1_massindep.selection.tasks import search_shortage
 from argand.stage1_massindep.wave_set import WaveSet
 from argand.stage2_resfit.model import Component, Model
 
@@ -100,8 +100,11 @@ def check_cells(analysis: Binned, executor: Executor) -> EventCheck:
     problems = []
     for t, m in product(range(len(grid.tprime)), range(len(grid.mass))):
         _, sectors = waves.at(grid, t * len(grid.mass) + m)
-        parameters = FEWEST_EVENTS if fits_selection(analysis) else count_parameters(sectors)
-        refusal = shortage(parameters, counts[:, t, m].tolist(), weights[:, t, m].tolist())
+        events = counts[:, t, m].tolist(), weights[:, t, m].tolist()
+        if fits_selection(analysis):
+            refusal = search_shortage(*events)
+        else:
+            refusal = shortage(count_parameters(sectors), *events)
         if refusal:
             status, reason = refusal
             problems.append(f"{cell_name(grid.mass[m], grid.tprime[t])}: {status}. {reason}")

@@ -12,7 +12,7 @@ from argand.analyses.binned.build import make_wave_set
 from argand.analyses.binned.events import sort_events
 from argand.analyses.binned.file_checks import file_warnings
 from argand.analyses.binned.reactions import Binned, make_reaction
-from argand.analyses.binned.selected import GROUP, stored_selection
+from argand.analyses.binned.selected import GROUP, stored_selection, thin_cell_warnings
 from argand.analyses.binned.settings import selection_settings
 from argand.analyses.binned.stage1 import job_of
 from argand.analyses.binned.wave_sources import pool_waves
@@ -109,7 +109,7 @@ def _select(analysis: Binned, folder: Path, executor: Executor) -> xr.Dataset:
     cells = job_of(analysis, reaction, replace(pool, freed={}), with_moments=False)
     job = SelectionJob(cells, np.isin(pool.names, kept), config.false_waves)
     rows, about_events = _select_rows(analysis, job, folder, executor)
-    on, q, status, message = map(np.array, zip(*rows, strict=True))
+    on, q, effective_events, status, message = map(np.array, zip(*rows, strict=True))
     by_wave = (*CELL, "wave")
     result = xr.Dataset(
         {
@@ -121,13 +121,15 @@ def _select(analysis: Binned, folder: Path, executor: Executor) -> xr.Dataset:
             "q_threshold": job.threshold,
             "run_cost": job.run_cost,
             "false_waves": job.false_waves,
+            "effective_events": (CELL, effective_events),
             "status": (CELL, status),
             "message": (CELL, message),
         },
         {name: cells.layout[name].variable for name in (*_COORDINATES, "wave", "sector")},
     )
     attributes = cells.layout.attrs
-    return result.assign_attrs(attributes, warnings=[*attributes["warnings"], *about_events])
+    warnings = [*attributes["warnings"], *about_events, *thin_cell_warnings(result)]
+    return result.assign_attrs(attributes, warnings=warnings)
 
 
 def run_selection(analysis: Binned, executor: Executor, *, overwrite: bool = False) -> xr.Dataset:

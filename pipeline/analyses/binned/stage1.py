@@ -13,7 +13,13 @@ from argand.analyses.binned.file_checks import file_warnings
 from argand.analyses.binned.freed import known_isobars, require_fixed_modes, with_steps
 from argand.analyses.binned.monte_carlo import acceptance_attributes, phase_space_of
 from argand.analyses.binned.reactions import Binned, make_reaction
-from argand.analyses.binned.selected import chosen_waves, own_selection, stored_selection
+from argand.analyses.binned.selected import (
+    chosen_waves,
+    failed_cells,
+    own_selection,
+    stored_selection,
+    thin_cell_warnings,
+)
 from argand.analyses.binned.settings import selection_settings, stage1_settings
 from argand.analyses.binned.wave_sources import fits_selection
 from argand.analyses.stage1_starts import known_cells
@@ -47,7 +53,11 @@ def make_job(analysis: Binned) -> CellJob:
     job = job_of(analysis, reaction, with_steps(analysis, reaction, chosen))
     near = selection["near_threshold"].drop_vars("sector")
     near = near.reindex(wave=job.waves.names, fill_value=False)
-    return replace(job, layout=job.layout.assign(near_threshold=(near.dims, near.values)))
+    layout = job.layout.assign(near_threshold=(near.dims, near.values))
+    layout = layout.assign_attrs(
+        warnings=[*layout.attrs["warnings"], *thin_cell_warnings(selection)]
+    )
+    return replace(job, layout=layout, failed=failed_cells(selection))
 
 
 def job_of(

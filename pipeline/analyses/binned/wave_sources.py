@@ -58,6 +58,16 @@ def known_spelling(analysis: Binned, reaction: Reaction, name: str) -> str:
     return name
 
 
+def _refuse_misspelt_word(analysis: Binned, entry: str, key: str) -> None:
+    """Raise an error if an entry is close to the name of a built-in set, or to "selected"."""
+    words = list(WAVE_SETS)
+    if key == _KEY and entry != SELECTED:
+        words.append(SELECTED)
+    if close := get_close_matches(entry, words, n=1):
+        message = f'"{entry}" is no wave, file or built-in set. Did you mean "{close[0]}"?'
+        raise analysis.error(key, message) from None
+
+
 def _file_of(analysis: Binned, reaction: Reaction, entry: str, key: str) -> Path | None:
     """The file that an entry of a list stands for, or None if it is a wave."""
     if entry in WAVE_SETS:
@@ -72,9 +82,7 @@ def _file_of(analysis: Binned, reaction: Reaction, entry: str, key: str) -> Path
     except ConfigError as error:
         if like_a_path or (exists and not entry.endswith(".amp")):
             return _existing_file(analysis, entry, key)
-        if close := get_close_matches(entry, WAVE_SETS, n=1):
-            message = f'"{entry}" is no wave, file or built-in set. Did you mean "{close[0]}"?'
-            raise analysis.error(key, message) from None
+        _refuse_misspelt_word(analysis, entry, key)
         raise analysis.error(key, str(error)) from None
     return None
 
@@ -98,6 +106,9 @@ def _read_list(
     files: list[Path | None]
     if isinstance(given, str):
         remedy = 'Give a list of waves, a file, or "compass-88".'
+        is_word = re.fullmatch(r"[A-Za-z]+", given) is not None
+        if is_word and not analysis.resolve(given).exists():
+            _refuse_misspelt_word(analysis, given, key)
         entries = [given]
         files = [WAVE_SETS.get(given) or _existing_file(analysis, given, key, remedy)]
     else:

@@ -41,6 +41,7 @@ def test_scores_are_what_fits_gain_and_lose(rank):
         everywhere,
         ~everywhere,
         np.ones(1, int),
+        len(weights),
     )
     start = 40 * np.exp(2j * np.pi * rng.random((size, rank)))
     whole = fit_set(pool, Choice(everywhere, start, np.ones(1), np.inf))

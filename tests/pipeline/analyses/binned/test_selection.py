@@ -11,7 +11,9 @@ from support.commands import SERIAL
 from support.rewritings import Stopping
 
 import argand
+from argand.analyses.binned.check import check_cells
 from argand.config.load import from_content
+from argand.execution.executor import Executor
 
 A1, A2, PI2 = "1++ 0+ rho(770) pi S", "2++ 1+ rho(770) pi D", "2-+ 0+ f2(1270) pi S"
 UNNATURAL = "2++ 0- rho(770) pi D"
@@ -68,11 +70,41 @@ def test_tied_bins_find_a_weak_wave_and_stage1_fits_each_cells_own(four_bins):
     assert (selection["q"].sel(wave=PI2) < selection["q_threshold"]).any()
     assert selection["near_threshold"].sel(wave=PI2).sum() >= 3
     assert not list(analysis.cache.glob("selection/*/*"))
+    assert "effective events" not in " ".join(selection.attrs["warnings"])
 
     waves = argand.fit_waves(analysis)
     assert (waves["status"] == "ok").all() and waves["wave"][0] == A1
     assert waves["active"].equals(selection["selected"].sel(wave=waves["wave"]))
     assert argand.plot.wave_map(selection).axes[0].get_ylim() == (4.5, -0.5)
+
+
+def test_thin_cells_are_named_and_failed_ones_keep_their_status_in_stage1(tmp_path):
+    """The third cell has many rows, but one weight outweighs them: 440²/(400 + 40²) = 97."""
+    rng, cells = np.random.default_rng(6), list(pairwise(EDGES))
+    cell_toys.write_monte_carlo(tmp_path, [cell_toys.monte_carlo(rng, x, 5000) for x in cells])
+    sizes = 12, 60, 401, 400
+    plenty = [cell_toys.data(rng, x, {A1: 1}, 600)[0] for x in cells]
+    data = [lab.pick(x, np.arange(size)) for x, size in zip(plenty, sizes, strict=True)]
+    weight = np.ones(sum(sizes))
+    weight[100] = 40
+    np.savez(tmp_path / "data.npz", **cell_toys.joined(data), weight=weight)
+    analysis = analysis_of(tmp_path, pool=[A1, A2, "flat"])
+    selection, waves = argand.select_waves(analysis), argand.fit_waves(analysis)
+
+    assert selection["effective_events"].values[0, 1:] == pytest.approx([60, 96.8, 400])
+    for result in (selection, waves):
+        assert "in 2 of 4 cells, down to 60 at m = 1.53 GeV" in " ".join(result.attrs["warnings"])
+        assert result["status"].values[0, [0, 3]].tolist() == ["too_few_events", "ok"]
+        assert "12 events, and a selection needs 20. Widen" in result["message"].values[0, 0]
+    assert waves["intensity_error"].isel(mass=0).isnull().all()
+    (problem,) = check_cells(analysis, Executor()).problems
+    assert "12 events, and a selection needs 20" in problem
+
+
+@pytest.mark.parametrize("waves", ["select", "Selected", ["selection", A1]])
+def test_a_slip_for_selected_is_named(tmp_path, waves):
+    with pytest.raises(argand.ConfigError, match=r'stage1\.waves.*Did you mean "selected"'):
+        argand.fit_waves(analysis_of(tmp_path, waves=waves))
 
 
 @pytest.mark.slow
