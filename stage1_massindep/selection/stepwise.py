@@ -5,6 +5,8 @@ possible. An absent wave's q follows χ² with two degrees of freedom, so that �
 expected among n if the threshold is q* = 2 ln(n/α).
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from argand.arrays import Floats
@@ -27,7 +29,8 @@ _DOUBTFUL = 2  # thresholds, below which a wave's own score casts doubt on it
 _EXACT = 4  # thresholds, below which a stored q comes from a fit without the wave
 _LOWER = 0.2  # in q, by which a fit from random starts must be better
 _RECONSIDERED = 5  # waves with the best score, and as many with the largest excess
-_MOST_TURNS = 10  # in which such a fit is taken
+_SMALL_POOL = 40  # waves, up to which a search begins with each of a pool's in turn
+_MOST_TURNS = 10  # in which a fit from random starts is taken
 
 
 def threshold(candidates: int, false_waves: float) -> float:
@@ -35,8 +38,8 @@ def threshold(candidates: int, false_waves: float) -> float:
     return 2 * np.log(max(candidates, 1) / false_waves)
 
 
-def _first_fit(pool: PoolCell) -> SetFit:
-    """The fit of the waves that must be on, with the one that the data hold most of."""
+def first_fits(pool: PoolCell) -> Iterator[SetFit]:
+    """Fits of the waves that must be on with one other, from the one that the data hold most of."""
     norms = np.diag(pool.integral(pool.shares)).real
     free = np.flatnonzero(pool.allowed & ~pool.kept)
     strengths = pool.squares[free] @ pool.weights / norms[free]
@@ -47,8 +50,7 @@ def _first_fit(pool: PoolCell) -> SetFit:
         amplitudes = np.exp(2j * np.pi * rng.random(shape)) * on[:, None]
         amplitudes *= np.sqrt(pool.counts.sum() / max(on.sum(), 1) / shape[1])
         if on.any() and (fit := fit_set(pool, Choice(on, amplitudes, pool.shares, np.inf))):
-            return fit
-    raise Unfittable("degenerate", "The waves that must be on cannot be fitted. Drop some.")
+            yield fit
 
 
 def loss(pool: PoolCell, choice: Choice, scores: Scores, wave: int) -> tuple[float, SetFit | None]:
@@ -72,7 +74,7 @@ def _with_next_wave(
     return None
 
 
-def _without_weak_waves(pool: PoolCell, fit: SetFit, least: float, *, thorough: bool) -> SetFit:
+def without_weak_waves(pool: PoolCell, fit: SetFit, least: float, *, thorough: bool) -> SetFit:
     """The fit that is left when no wave can be dropped for less than the threshold.
 
     A `thorough` look doubts every wave that may be ambiguous, however strong it seems.
@@ -84,8 +86,14 @@ def _without_weak_waves(pool: PoolCell, fit: SetFit, least: float, *, thorough: 
     for wave in dict.fromkeys([*weakest, *free[pool.real[free] & thorough]]):
         q, smaller = loss(pool, fit.choice, scores, wave)
         if smaller and q < least:
-            return _without_weak_waves(pool, smaller, least, thorough=thorough)
+            return without_weak_waves(pool, smaller, least, thorough=thorough)
     return fit
+
+
+def is_better(new: Choice, old: Choice, scores: Scores, least: float) -> bool:
+    """Whether a choice beats the `old` one of these `scores`, if each wave costs the threshold."""
+    gain = 2 * (old.nll - new.nll) / np.median(scores.inflation[old.on])
+    return bool(gain > least * (new.on.sum() - old.on.sum()) + _LOWER)
 
 
 def _reconsidered(pool: PoolCell, fit: SetFit, scores: Scores, least: float) -> SetFit | None:
@@ -99,25 +107,55 @@ def _reconsidered(pool: PoolCell, fit: SetFit, scores: Scores, least: float) -> 
     for merits in (excesses(pool, fit), scores.q * ~choice.on):
         best = np.argsort(-merits)[:_RECONSIDERED]
         wider[best[merits[best] > 0]] = True
-    inflation = np.median(scores.inflation[choice.on])
     for on in (choice.on, wider):
         if found := from_random_starts(pool, on, choice.shares):
-            found = _without_weak_waves(pool, found, least, thorough=True)
-            added = found.choice.on.sum() - choice.on.sum()
-            if 2 * (choice.nll - found.choice.nll) / inflation > least * added + _LOWER:
+            found = without_weak_waves(pool, found, least, thorough=True)
+            if is_better(found.choice, choice, scores, least):
                 return found
     return None
 
 
+def _end_of_steps(
+    pool: PoolCell, fit: SetFit, least: float, passed: set[tuple[bytes, int]]
+) -> SetFit | None:
+    """The fit that no single step improves. None if the way joins one that was `passed` before."""
+    seen: set[bytes] = set()
+    while (place := (fit.choice.on.tobytes(), round(fit.choice.nll))) not in passed:
+        passed.add(place)
+        larger = _with_next_wave(pool, fit, score_waves(pool, fit), least, seen)
+        if larger is None:
+            return fit
+        fit = without_weak_waves(pool, larger, least, thorough=False)
+    return None
+
+
 def search_waves(pool: PoolCell, least: float) -> tuple[Choice, Scores]:
-    """The waves of a cell at the threshold `least`, and the scores of all at that fit."""
-    fit = _first_fit(pool)
+    """The waves of a cell at the threshold `least`, and the scores of all at that fit.
+
+    A false first wave can lead to a whole set of false ones. So a small pool tries each as first.
+    """
+    fits = first_fits(pool)
+    first = next(fits, None)
+    if first is None:
+        raise Unfittable("degenerate", "The waves that must be on cannot be fitted. Drop some.")
+    choice, scores = search_from(pool, first, least)
+    if pool.allowed.sum() <= _SMALL_POOL:
+        passed: set[tuple[bytes, int]] = set()
+        for fit in fits:
+            other = _end_of_steps(pool, fit, least, passed)
+            if other and is_better(other.choice, choice, scores, least):
+                choice, scores = search_from(pool, other, least)
+    return choice, scores
+
+
+def search_from(pool: PoolCell, fit: SetFit, least: float) -> tuple[Choice, Scores]:
+    """The waves at which the steps from a fit end, and the scores of all there."""
     seen: set[bytes] = set()  # the sets that an addition has led to, so that none comes twice
     turns = 0
     while True:
         scores = score_waves(pool, fit)
         if larger := _with_next_wave(pool, fit, scores, least, seen):
-            fit = _without_weak_waves(pool, larger, least, thorough=False)
+            fit = without_weak_waves(pool, larger, least, thorough=False)
         elif turns < _MOST_TURNS and (better := _reconsidered(pool, fit, scores, least)):
             fit = better
             seen.clear()
