@@ -1,6 +1,6 @@
 """The pulls of isobar parameters from freed waves, and what a freed cell costs.
 
-    python benchmarks/freed_isobars.py [one_cell] [three_cells] [cost]
+    python benchmarks/freed_isobars.py [one_cell] [three_cells] [wrong_anchor] [cost]
 
 The simulated ρ(770) and f0(980) differ from the defaults. A cell has 50 000 events and 400 000
 generated ones, and every toy has its own.
@@ -40,11 +40,12 @@ def toy(folder, rng, edges, truth, waves, isobars):
     }
 
 
-def study(rng, edges, truth, waves, isobars):
+def study(rng, edges, truth, waves, isobars, of_fixed_waves=None):
     pulls, errors, chi2, modes = [], [], [], set()
     for number in range(TOYS):
         with tempfile.TemporaryDirectory() as name:
             content = toy(Path(name), rng, edges, truth, waves, isobars)
+            content["reaction"]["isobars"] = of_fixed_waves or {}
             analysis = from_content(content, Path(name) / "analysis.toml")
             steps = argand.fit_waves(analysis)
             fit = argand.fit_resonances(analysis, steps)
@@ -66,13 +67,24 @@ def one_cell(rng):
     study(rng, [1.54, 1.56], FREED_TRUTH, [*FIXED_F2, *FREED, "flat"], FITTED_ISOBARS)
 
 
-def three_cells(rng):
+def with_rho_anchor(rng, of_fixed_waves):
     """Two 2-+ waves are freed too, and the a2(1320)'s wave is the anchor."""
     anchor = "2++ 1+ rho(770) pi D"
     truth = FREED_TRUTH | {anchor: 130j, "2-+ 0+ rho(770) pi P": 40 - 50j}
     freed = [*FREED, "2-+ 0+ [1--] pi P", "2-+ 0+ [2++] pi S"]
     isobars = FITTED_ISOBARS | {"f2(1270)": {}}
-    study(rng, [1.56, 1.6, 1.64, 1.68], truth, [anchor, *FIXED_F2, *freed, "flat"], isobars)
+    waves = [anchor, *FIXED_F2, *freed, "flat"]
+    study(rng, [1.56, 1.6, 1.64, 1.68], truth, waves, isobars, of_fixed_waves)
+
+
+def three_cells(rng):
+    """The anchor has the simulated ρ(770)."""
+    with_rho_anchor(rng, {"rho(770)": cell_toys.OTHER_ISOBARS["rho(770)"]})
+
+
+def wrong_anchor(rng):
+    """The same toys, but the anchor keeps the default ρ(770), which the events do not have."""
+    with_rho_anchor(rng, {})
 
 
 def cost(rng):
@@ -96,6 +108,6 @@ def cost(rng):
 
 
 if __name__ == "__main__":
-    for number, own in enumerate((cost, one_cell, three_cells)):
+    for seed, own in ((0, cost), (1, one_cell), (2, three_cells), (2, wrong_anchor)):
         if own.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            own(np.random.default_rng(number))
+            own(np.random.default_rng(seed))

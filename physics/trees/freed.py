@@ -40,6 +40,7 @@ _FINER = {
     ("pi", "pi", 1): (0.64, 0.92, 0.02),
     ("K", "pi", 1): (0.80, 1.00, 0.02),
 }
+_SLIVER = WIDTH / 2  # a smaller gap beside the given edges joins the step next to it
 _DECIMALS = 5  # of an edge
 _NODES = 16  # in a step
 _CELL_NODES = 5  # across a cell's masses
@@ -143,10 +144,10 @@ def pair_channel(model: IsobarModel, name: str) -> tuple[Channel, float]:
 def make_steps(
     model: IsobarModel, name: str, highest: float, width: float | None, edges: Sequence[float] = ()
 ) -> dict[Step, float]:
-    """The steps of a freed wave, each with the mass of X at which half of it is open.
+    """The steps of a freed wave, each with the mass of X from which it is fitted.
 
     They have the given `edges`, or else this `width`, or else the default ones. They end where X
-    has the mass `highest`.
+    has the mass `highest`. One more step fills any gap below the given edges, and one above them.
     """
     channel, bachelor = pair_channel(model, name)
     threshold = sum(channel.masses)
@@ -158,10 +159,13 @@ def make_steps(
         finer = _FINER.get((a.name, b.name, isobar.spin))
         if finer and not width:
             edges = [*edges, *np.arange(*finer)]
-    inner = np.unique(np.round(edges, _DECIMALS))[1:]
-    lowest = round(threshold, _DECIMALS)
+    lowest, limit = round(threshold, _DECIMALS), round(float(highest - bachelor), _DECIMALS)
+    rising = np.unique(np.round(edges, _DECIMALS))
+    inner = rising if rising[0] > lowest + _SLIVER else rising[1:]
     steps = [Step(name, *pair) for pair in pairwise([lowest, *inner[inner > lowest].tolist()])]
     opening = {step: (step.low + step.high) / 2 + bachelor for step in steps}
+    if steps and steps[-1].high + _SLIVER < limit:
+        opening[Step(name, steps[-1].high, limit)] = steps[-1].high + _SLIVER + bachelor
     return {x: m if i else 0.0 for i, (x, m) in enumerate(opening.items()) if m < highest or not i}
 
 

@@ -1,10 +1,12 @@
 """Tables of an analysis in (t′, mass) cells. Their docstrings are the text of docs/config.md."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     ConfigDict,
     Discriminator,
@@ -65,7 +67,14 @@ def _require_monte_carlo_choice(value: object) -> object:
     return value
 
 
+def _require_gev(masses: list[float]) -> list[float]:
+    if any(_HEAVIEST < mass < math.inf for mass in masses):
+        raise ValueError("write the masses in GeV, not MeV")
+    return masses
+
+
 StepWidth = Annotated[float, Field(ge=0.001, le=2)]
+IsobarRange = Annotated[Interval, AfterValidator(_require_gev)]
 
 
 class IsobarSteps(Table):
@@ -74,8 +83,8 @@ class IsobarSteps(Table):
     width: StepWidth | None = None
     """The width of all its steps, in GeV."""
     edges: Rising | None = None
-    """All edges in GeV. The first step reaches down to the threshold, and the last up to the
-    kinematic limit."""
+    """The edges in GeV. If they end over 0.02 GeV short of the threshold or of the kinematic limit,
+    one more step fills that gap."""
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
@@ -97,7 +106,7 @@ class Steps(Table):
 
     width: StepWidth | None = None
     """The width of all steps, in GeV. By default it is 0.04, with finer steps at the ρ(770), the
-    f0(980) and the K*(892)."""
+    f0(980) and the K*(892). A given width replaces those too."""
 
 
 class Stage1(Table):
@@ -121,7 +130,7 @@ class Stage1(Table):
     those that it does not name."""
     steps: Steps | None = None
     """The steps in the isobar's mass, of freed waves like `"0-+ 0+ [0++] pi S"`."""
-    known_isobars: dict[str, Interval] = {}
+    known_isobars: dict[str, IsobarRange] = {}
     """The isobars whose shapes fix the zero modes of freed waves, each with the range of its mass
     in GeV in which the shape holds. The default is `{"rho(770)" = [0, 1.12]}`."""
     starts: Starts = 30
@@ -207,7 +216,7 @@ class FittedIsobar(Shaped):
     """Its line shape. By default it is that of the reaction's isobar of this name."""
     waves: list[str] = []
     """The freed waves that hold it. By default they are all that can."""
-    range: Interval | None = None
+    range: IsobarRange | None = None
     """Its waves are fitted in the steps whose centres lie between these masses of the isobar, in
     GeV, or in the range of another of their isobars. By default they are fitted in all."""
 

@@ -50,10 +50,11 @@ def _cell_notes(waves: xr.Dataset) -> list[str]:
         )
     if "mode_eigenvalue" in waves:
         most = int(np.isfinite(waves["mode_eigenvalue"].values).sum(axis=-1).max())
-        notes.append(
-            f"A cell has up to {most} zero modes. They are fixed against the known isobars, so "
-            "the steps are only as right as those shapes."
-        )
+        if most:
+            notes.append(
+                f"A cell has up to {most} zero modes. They are fixed against the known isobars, "
+                "so the steps are only as right as those shapes."
+            )
     ambiguous = (solutions > 1).sum()
     if ambiguous:
         notes.append(

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import xarray as xr
 
 from argand.analyses.binned.build import MOST_WAVES, make_grid, sector_ranks
 from argand.analyses.binned.reactions import Binned
@@ -85,3 +86,10 @@ def require_fixed_modes(analysis: Binned, reaction: Reaction, waves: WaveSet) ->
         )
         if fault:
             raise analysis.error(_KEY, fault)
+
+
+def require_fixed_shapes(analysis: Binned, waves: xr.Dataset, study: str) -> None:
+    """Refuse a `study` that cannot start from a stage 1 with freed waves."""
+    if "raw_amplitude" in waves:
+        message = f'{study} cannot have freed waves. "argand bootstrap" checks their errors.'
+        raise analysis.error(_KEY, message)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from argand.analyses.binned.build import HIGHEST_MASS
 from argand.analyses.binned.reactions import Binned, make_reaction
 from argand.analyses.kind import Stage2
 from argand.analyses.resonance_settings import resonance_settings
@@ -93,6 +94,9 @@ def _component(
     keys = shape_keys(shapes[given["shape"]]) if given["shape"] in shapes else {}
     given = {key: value for key, value in constants.items() if key in keys} | given
     shape, parameters = make_shape(shapes, name, Shaped.model_validate(given))
+    for key in ("mass", "width"):
+        if key in parameters and parameters[key].start > HIGHEST_MASS:
+            raise ConfigError(f"write its {key} in GeV, not MeV.")
     return Component(name, shape, channel, parameters, [available.index(wave) for wave in waves])
 
 

@@ -15,7 +15,7 @@ from argand.analyses.binned.channels import (
 )
 from argand.analyses.binned.check import check_cells, component_table, model_table, wave_table
 from argand.analyses.binned.events import misreadings, sample_extras
-from argand.analyses.binned.freed import require_fixed_modes, with_steps
+from argand.analyses.binned.freed import require_fixed_modes, require_fixed_shapes, with_steps
 from argand.analyses.binned.isobars import fits_isobars, plan_isobar_fit, plan_isobars
 from argand.analyses.binned.monte_carlo import require_monte_carlo
 from argand.analyses.binned.reactions import make_reaction
@@ -80,11 +80,6 @@ class BinnedKind(AnalysisKind[BinnedConfig]):
     def _isobar_table(self, waves: list[str]) -> Table:
         plan = plan_isobars(self.analysis, waves)
         return component_table("Stage 2: isobars of the freed waves", plan.isobars, plan.freed)
-
-    def _require_fixed_shapes(self, waves: xr.Dataset, step: str) -> None:
-        if "raw_amplitude" in waves:
-            message = f'{step} cannot have freed waves. "argand bootstrap" checks their errors.'
-            raise self.analysis.error("stage1.waves", message)
 
     def validate(self) -> list[Table]:
         analysis = self.analysis
@@ -171,11 +166,10 @@ class BinnedKind(AnalysisKind[BinnedConfig]):
         return resample_cells(self.analysis, waves, count, folder, executor)
 
     def refit(self, waves: xr.Dataset, fit: xr.Dataset, executor: Executor) -> xr.Dataset:
-        self._require_fixed_shapes(waves, "a refit")
+        require_fixed_shapes(self.analysis, waves, "a refit")
         return refit_cells(self.analysis, waves, fit, executor)
 
     def toy_maker(self, waves: xr.Dataset, fit: xr.Dataset | None, executor: Executor) -> ToyMaker:
-        self._require_fixed_shapes(waves, "toys")
         return cell_toy_maker(self.analysis, waves, fit, executor)
 
     def misreadings(self) -> list[str]:

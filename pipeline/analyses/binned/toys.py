@@ -10,6 +10,7 @@ import xarray as xr
 
 from argand.analyses.binned.events import sort_events
 from argand.analyses.binned.fitted_truth import fitted_truth, simulated_cells
+from argand.analyses.binned.freed import require_fixed_shapes
 from argand.analyses.binned.monte_carlo import table_key
 from argand.analyses.binned.reactions import Binned, extra_sources, make_reaction
 from argand.analyses.binned.simulate import plan_toy, sample_luminosities
@@ -162,6 +163,7 @@ def cell_toy_maker(
 ) -> ToyMaker:
     """What simulates the toys of these fits. By default they follow the fits, at their size."""
     options = options or Toys()
+    require_fixed_shapes(analysis, waves, "toys")
     refuse_subtraction(analysis)
     analysis = as_fitted(analysis, waves, fit)
     scale = options.events / float(waves["data_events"].sum()) if options.events else 1.0
