@@ -107,6 +107,11 @@ def density_covariance(
     return real, imag, square.imag / 2
 
 
+def square_noise(product: Floats) -> tuple[Floats, Floats]:
+    """The mean and the variance of δᵀMδ for Gaussian noise δ, from the `product` M C or a stack."""
+    return np.einsum("...ii->...", product), 2 * np.einsum("...ij,...ji->...", product, product)
+
+
 def phase_variance(rho: Complexes, real: Floats, imag: Floats, mixed: Floats) -> Floats:
     """Variance of arg ρ in rad², from the result of `density_covariance`; NaN where ρ = 0."""
     total = rho.imag**2 * real + rho.real**2 * imag - 2 * rho.real * rho.imag * mixed

@@ -11,16 +11,36 @@ from argand.datasets.acceptance import inherit_acceptance
 from argand.datasets.spin_density import OK
 from argand.datasets.store import CELL, as_dataset
 from argand.errors import ArgandError, suggest
+from argand.fitting.propagation import real_matrix, square_noise
+from argand.physics.trees.freed import as_step
 
 # Some waves: a name, several, a test of names, or None for all.
 Selection: TypeAlias = str | Sequence[str] | Callable[[str], bool] | None
 
 
-def _require_known(result: xr.Dataset, names: Sequence[str]) -> None:
+def freed_owners(result: xr.Dataset) -> dict[str, str]:
+    """The freed wave of each step, by the step's name."""
+    if "freed_wave" not in result.coords:
+        return {}
+    pairs = zip(result["wave"].values, result["freed_wave"].values, strict=True)
+    return {str(step): str(wave) for step, wave in pairs if wave}
+
+
+def require_known(result: xr.Dataset, names: Sequence[str]) -> None:
+    """Refuse a name that is not that of one wave with one amplitude."""
     known = [str(x) for x in result["wave"].values]
     for name in names:
-        if name not in known:
-            raise ArgandError(f'There is no wave "{name}". {suggest(name, known)}')
+        if name in known:
+            continue
+        owners = freed_owners(result)
+        if steps := [step for step, wave in owners.items() if wave == name]:
+            raise ArgandError(
+                f'"{name}" is freed, so it has an amplitude in each step. Name one, like '
+                f'"{steps[len(steps) // 2]}", or draw them all with argand.plot.isobar.'
+            )
+        if not as_step(name):
+            known = list(dict.fromkeys(owners.get(x, x) for x in known))
+        raise ArgandError(f'There is no wave "{name}". {suggest(name, known)}')
 
 
 class _QuadraticForms:
@@ -28,7 +48,7 @@ class _QuadraticForms:
 
     def __init__(self, result: xr.Dataset, names: Sequence[str]) -> None:
         self.result = as_dataset(result)
-        _require_known(result, names)
+        require_known(result, names)
         self.names = list(names)
         owners = self.result["parameter_wave"].values
         rows = np.concatenate([np.flatnonzero(owners == name) for name in names])
@@ -56,19 +76,38 @@ class _QuadraticForms:
         value = (pulled * self.amplitudes.conj()).real.sum(axis=(-2, -1))
         return value, 2 * pulled.view(float)[..., self.present]
 
+    def step_noise(self, kernel: Complexes) -> Floats:
+        """The mean and the variance (2, t′, bin) that the steps' noise adds to the value for K."""
+        noise = np.zeros((2, *self.good.shape))
+        is_step = np.isin(self.names, list(freed_owners(self.result)))
+        if not is_step.any():
+            return noise
+        kernels = np.broadcast_to(kernel * self.interfere, self.good.shape + self.interfere.shape)
+        of_steps = np.broadcast_to(is_step[:, None], self.present.shape)[self.present]
+        present = self.present[is_step].ravel()
+        ranks = np.eye(self.amplitudes.shape[-1])
+        for t, m in np.argwhere(self.good):
+            form = real_matrix(np.kron(kernels[t, m][np.ix_(is_step, is_step)].T, ranks))
+            covariance = self.covariance[t, m][np.ix_(of_steps, of_steps)]
+            noise[:, t, m] = square_noise(form[np.ix_(present, present)] @ covariance)
+        return noise
+
     def element(self, a: int, b: int, factor: complex = 1) -> tuple[Floats, Floats]:
         """The value and the gradient of Re (factor × ρ_ab)."""
         kernel = np.zeros(self.interfere.shape, complex)
         kernel[a, b] = factor
         return self(kernel)
 
-    def finish(self, value: Floats, gradient: Floats, over: Sequence[str] = ()) -> xr.Dataset:
+    def finish(
+        self, value: Floats, gradient: Floats, over: Sequence[str] = (), least: Floats | float = 0.0
+    ) -> xr.Dataset:
         """The `value` and `error` in each cell, or summed `over` some dimensions.
 
-        Cells are independent, so variances add. A failed cell makes its sums NaN.
+        Cells are independent, so variances add. Each is at `least` so large. A failed cell makes
+        its sums NaN.
         """
         variance = np.einsum("tmi,tmij,tmj->tm", gradient, self.covariance, gradient)
-        pairs = {"value": value, "error": np.abs(variance)}
+        pairs = {"value": value, "error": np.maximum(np.abs(variance), least)}
         out = xr.Dataset(
             {name: (CELL, np.where(self.good, x, np.nan)) for name, x in pairs.items()},
             {name: self.result[name].variable for name in CELL},
@@ -103,7 +142,7 @@ def selected_waves(waves: xr.Dataset, select: Selection) -> list[str]:
     names = list(dict.fromkeys(names))
     if not names:
         raise ArgandError("The selection holds no wave.")
-    _require_known(waves, names)
+    require_known(waves, names)
     return names
 
 
@@ -115,6 +154,9 @@ def intensity(
     relative: bool = False,
 ) -> xr.Dataset:
     """The intensity of a wave, or of a coherent sum Σ_ab ρ_ab I_ab, as `value` and `error`.
+
+    The noise of freed steps would add up to a signal, so its mean is subtracted, and the result can
+    be negative. Only the sum of all waves, which the number of events fixes, stays as it is.
 
     Parameters
     ----------
@@ -131,15 +173,21 @@ def intensity(
     forms = _QuadraticForms(waves, needed)
     integral = forms.integral() if len(forms.names) > 1 else np.ones((1, 1))
     chosen = np.isin(forms.names, names)
-    value, gradient = forms(integral * np.outer(chosen, chosen))
+    kernel = integral * np.outer(chosen, chosen)
+    value, gradient = forms(kernel)
+    least = np.zeros(value.shape)
+    if len(names) < waves.sizes["wave"]:
+        noise, least = forms.step_noise(kernel)
+        value = value - noise
     if relative:
         axes = tuple(CELL.index(dim) for dim in over)
         total, total_gradient = forms(integral)
         total = np.where(forms.good, total, np.nan).sum(axis=axes, keepdims=True)
         value = value / total
+        least = least / total**2
         share = value.sum(axis=axes, keepdims=True)
         gradient = (gradient - share[..., None] * total_gradient) / total[..., None]
-    return forms.finish(value, gradient, over)
+    return forms.finish(value, gradient, over, least)
 
 
 def _pair(waves: xr.Dataset, a: str, b: str) -> _QuadraticForms:
@@ -196,8 +244,16 @@ def coherence(waves: xr.Dataset, a: str, b: str) -> xr.Dataset:
 
 
 def overlap(waves: xr.Dataset, a: str, b: str, *, sum_over: str | Sequence[str] = ()) -> xr.Dataset:
-    """2 Re(ρ_ab I_ab): the events that the interference of two waves adds to their coherent sum."""
-    forms = _pair(waves, a, b)
-    off_diagonal = 1 - np.eye(2)
-    value, gradient = forms(forms.integral() * off_diagonal)
-    return forms.finish(value, gradient, summed_dimensions(sum_over))
+    """2 Re(ρ_ab I_ab): the events that the interference of two waves adds to their coherent sum.
+
+    A freed wave is the sum of its steps, less their noise as in `intensity`.
+    """
+    first, second = selected_waves(waves, a), selected_waves(waves, b)
+    if shared := set(first) & set(second):
+        raise ArgandError(f'Name two different waves, not "{a if a == b else min(shared)}" twice.')
+    forms = _QuadraticForms(waves, [*first, *second])
+    is_first = np.isin(forms.names, first)
+    kernel = forms.integral() * (is_first[:, None] != is_first)
+    value, gradient = forms(kernel)
+    noise, least = forms.step_noise(kernel)
+    return forms.finish(value - noise, gradient, summed_dimensions(sum_over), least)

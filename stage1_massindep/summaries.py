@@ -1,5 +1,6 @@
 """The few numbers that the tables of a stored stage 1 need beyond what is stored."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import xarray as xr
 from argand.arrays import Floats, Ints
 from argand.datasets.spin_density import OK
 from argand.fitting.verdict import RIVAL
+from argand.stage1_massindep import observables
 
 
 class ListedWaves(NamedTuple):
@@ -26,6 +28,17 @@ class ListedWaves(NamedTuple):
     phase_error: Floats
 
 
+def intensities_in_cells(waves: xr.Dataset, names: Sequence[str]) -> Floats:
+    """The value and the error (name, 2, t′, mass) of each name's `observables.intensity`."""
+    found = np.empty((len(names), 2, *waves["status"].shape))
+    for t in range(waves.sizes["tprime"]):  # the covariance of all at once may not fit in memory
+        row = waves[["amplitude", "covariance", "integral", "status"]].isel(tprime=[t]).load()
+        for own, name in zip(found, names, strict=True):
+            result = observables.intensity(row, name)
+            own[:, t] = result["value"].values[0], result["error"].values[0]
+    return found
+
+
 def list_waves(waves: xr.Dataset) -> ListedWaves:
     """The intensities, and the phases against the strongest wave of each sector that is on."""
     rho, sectors = waves["rho"].values, waves["sector"].values
@@ -35,13 +48,19 @@ def list_waves(waves: xr.Dataset) -> ListedWaves:
     reference = np.where(good[t, m] & (sectors[wave, None] == sectors), totals, -1).argmax(axis=1)
     phase_error = np.where(wave == reference, 0, waves["phase_error"].values[t, m, wave, reference])
     phase = np.angle(rho[t, m, wave, reference], deg=True)
+    intensity, error = rho[t, m, wave, wave].real, waves["intensity_error"].values[t, m, wave]
+    if steps := list(observables.freed_owners(waves)):
+        found = intensities_in_cells(waves, steps)
+        for step, own in zip(steps, found, strict=True):
+            rows = waves["wave"].values[wave] == step
+            intensity[rows], error[rows] = own[:, t[rows], m[rows]]
     return ListedWaves(
         tprime=t,
         mass=m,
         wave=wave,
         reference=reference,
-        intensity=rho[t, m, wave, wave].real,
-        intensity_error=waves["intensity_error"].values[t, m, wave],
+        intensity=intensity,
+        intensity_error=error,
         phase=np.where(np.isfinite(phase_error), phase, np.nan),
         phase_error=phase_error,
     )

@@ -6,8 +6,8 @@ T and C are raw. Δ̄_jk is the mean of shape j over step k. The cells share the
 Each has its own couplings c and its own z for the zero modes Z, from linear least squares.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import ClassVar, Literal, NamedTuple
 
@@ -30,6 +30,8 @@ from argand.stage2_resfit.problem import LeastSquares
 from argand.stage2_resfit.search import NOT_FINITE, REPLICA_TOLERANCE, judge_components
 
 _NEGLIGIBLE = 1e-9  # of the largest singular value
+_MOST_UNRESOLVED = 0.015  # of an isobar's |Δ|², that may vary within its steps
+_FAR_APART = 3  # errors, by which a fitted shape may differ from that of the fixed waves
 
 
 class IsobarTerm(NamedTuple):
@@ -186,6 +188,19 @@ class IsobarProblem(LeastSquares):
         isobars = [isobar.with_parameters(redrawn) for isobar in self.isobars]
         return replace(self, isobars=isobars).attempt(x, tolerance=REPLICA_TOLERANCE)
 
+    def unresolved(self, x: Floats) -> Floats:
+        """For each isobar, the share of its |Δ|² that varies within steps, and is lost to them."""
+        means, squares = np.zeros((2, len(self.isobars)))
+        values = dict(zip(self.parameters.names, x, strict=True))
+        for term in (term for cell in self.cells for term in cell.terms):
+            isobar = self.isobars[term.isobar]
+            own = {key: values[p.name] for key, p in isobar.parameters.items()}
+            shape = isobar.shape(term.nodes.masses, isobar.channel, **own)
+            sizes = term.nodes.weights.sum(axis=1)
+            means[term.isobar] += (np.abs(term.nodes.mean(shape)) ** 2).sum()
+            squares[term.isobar] += sizes @ term.nodes.mean(np.abs(shape) ** 2).real
+        return 1 - means / squares
+
     def results(self, x: Floats) -> Iterator[tuple[Complexes, Complexes, Floats, float]]:
         """For each cell: the model's entries, the measured ones, their covariance, and the χ².
 
@@ -204,9 +219,13 @@ class IsobarProblem(LeastSquares):
 
 @dataclass(frozen=True)
 class IsobarFit:
-    """The `Fit` of an `IsobarProblem`."""
+    """The `Fit` of an `IsobarProblem`.
+
+    `assumed` has, by the names of parameters, the values that waves of fixed shape had in stage 1.
+    """
 
     problem: IsobarProblem
+    assumed: Mapping[str, float] = field(default_factory=dict)
     objective: ClassVar[Literal["chi2"]] = "chi2"
     degeneracy: ClassVar[str] = ""
 
@@ -229,4 +248,33 @@ class IsobarFit:
         return solution.x, solution.chi2
 
     def conclude(self, attempts: Sequence[Attempt], tasks: Tasks) -> Conclusion:
-        return with_poles(best_minimum(self.problem, attempts, ""), self.problem)
+        minimum = best_minimum(self.problem, attempts, "")
+        warnings = [*self._of_other_shapes(minimum), *self._of_wide_steps(minimum)]
+        return with_poles(replace(minimum, warnings=warnings), self.problem)
+
+    def _of_other_shapes(self, minimum: Conclusion) -> list[str]:
+        """A warning if the waves of fixed shape have an isobar that this fit contradicts."""
+        errors = np.sqrt(np.diag(minimum.covariance))
+        apart = [
+            f"{name} = {self.assumed[name]:.4g} (here {value:.4g})"
+            for name, value, error in zip(self.parameters.names, minimum.x, errors, strict=True)
+            if abs(self.assumed.get(name, value) - value) > _FAR_APART * error
+        ]
+        if not apart:
+            return []
+        return [
+            f"Stage 1's waves of fixed shape have {', '.join(apart)}. What they miss goes into "
+            "the steps, and biases all isobars. Put the values of this fit into reaction.isobars "
+            "and repeat both stages, or free those waves."
+        ]
+
+    def _of_wide_steps(self, minimum: Conclusion) -> list[str]:
+        """A warning for each isobar that its steps do not resolve."""
+        with np.errstate(all="ignore"):
+            shares = self.problem.unresolved(minimum.x)
+        return [
+            f"The steps are too wide for {isobar.name}: {share:.1%} of its intensity varies within "
+            "them. That raises χ² and biases its parameters. Narrow stage1.steps at its peak."
+            for isobar, share in zip(self.problem.isobars, shares, strict=True)
+            if share > _MOST_UNRESOLVED
+        ]

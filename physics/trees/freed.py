@@ -38,7 +38,7 @@ WIDTH = 0.04  # of a step, by default
 _FINER = {
     ("pi", "pi", 0): (0.92, 1.08, 0.01),
     ("pi", "pi", 1): (0.64, 0.92, 0.02),
-    ("K", "pi", 1): (0.80, 1.00, 0.02),
+    ("K", "pi", 1): (0.80, 1.00, 0.01),
 }
 _SLIVER = WIDTH / 2  # a smaller gap beside the given edges joins the step next to it
 _DECIMALS = 5  # of an edge

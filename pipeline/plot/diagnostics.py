@@ -150,6 +150,11 @@ def tprime_spectra(fit: xr.Dataset, wave: str, *, ax: AxesGrid = None) -> Figure
     """Draw the yields of a wave's components and their coupling phases against t′, on two axes."""
     fit = as_dataset(fit)
     require_one_channel(fit)
+    if "term_wave" not in fit.variables:
+        raise ArgandError(
+            "This is no fit of resonances. For a wave of stage 1 against t', call "
+            'argand.plot.intensity with sum_over="mass".'
+        )
     known = list(fit["wave"].values)
     if wave not in known:
         raise ArgandError(f'The fit has no wave "{wave}". {suggest(wave, known)}')

@@ -31,6 +31,7 @@ from argand.stage2_resfit.overlay import PhaseCurve, continuous_phases
 
 _ISOBAR_LABEL = r"$m_\mathrm{isobar}$ [GeV]"
 _INTENSITY_LABEL = "Intensity [events / GeV]"
+_LEAST_RANGE = 20  # typical errors, that the colours of a map span
 
 
 def isobar_map(
@@ -39,16 +40,19 @@ def isobar_map(
     """Draw a freed wave's intensity against the mass of X and that of its isobar."""
     ax = axes_for(ax)
     data = data_bin(waves, tprime, freed_steps(waves, wave))
-    boxes, values = [], []
+    boxes, values, errors = [], [], []
     for m in range(data.sizes["mass"]):
         cell = data.isel(mass=m)
         if own := spectrum(cell, wave):
             left, width = float(cell["mass_low"]), float(cell["mass_high"] - cell["mass_low"])
             steps = zip(own.edges, np.diff(own.edges), strict=False)
             boxes += [Rectangle((left, low), width, height) for low, height in steps]
-            values += list(own.intensity()[0])
+            intensity, error = own.intensity()
+            values += list(intensity)
+            errors += list(error)
     shown = PatchCollection(boxes, array=values, linewidth=0, antialiased=False)
-    shown.set_clim(0, None)
+    # The colours of an absent wave must not stretch its noise into a pattern.
+    shown.set_clim(0, max([*values, _LEAST_RANGE * np.median(errors)]) if values else None)
     ax.add_collection(shown)
     ax.margins(0)
     ax.autoscale_view()
@@ -130,7 +134,7 @@ def isobar(
         (line,) = left.plot(*curve, **MODEL)
         left.legend([line], ["fit"], frameon=False, fontsize="small")
     left.set(xlabel=_ISOBAR_LABEL, ylabel=_INTENSITY_LABEL, title=typeset(wave))
-    left.set_ylim(0, 1.2 * np.nanmax(values + errors))
+    left.set_ylim(min(0, 1.05 * np.nanmin(values - errors)), 1.2 * np.nanmax(values + errors))
     _draw_phase(middle, measured, model)
     masses = f"${float(cell['mass_low']):g} < m < {float(cell['mass_high']):g}$ GeV"
     middle.set_title(f"{masses}, {tprime_label(cell)}")

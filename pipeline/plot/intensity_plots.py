@@ -42,7 +42,7 @@ from argand.plot.wave_sums import (
     spin_groups,
     summed_intensities,
 )
-from argand.stage1_massindep.observables import Selection, selected_waves, summed_dimensions
+from argand.stage1_massindep.observables import Selection, freed_owners, selected_waves, summed_dimensions
 from argand.stage1_massindep.overview import other_minima
 
 TPRIME_LABEL = "$t'$ [GeV$^2$]"
@@ -116,7 +116,11 @@ def draw_intensity(
     layer.points(centres, value, error, None if along == "mass" else widths[shown] / 2)
 
     height = value.max(initial=_LEAST_HEIGHT)
-    top = min((value + np.nan_to_num(error)).max(initial=height), 1.5 * height)
+    reach = np.nan_to_num(error)
+    top = min((value + reach).max(initial=height), 1.5 * height)
+    if (value < -_LEAST_HEIGHT).any():  # as a freed wave is, once its noise is subtracted
+        panel.bottom = min(panel.bottom, 1.05 * (value - reach).min())
+        top = max(top, (value + reach).max(), -panel.bottom)
     if found.model is not None:
         highest = _draw_model(layer, found.model, height)
         top = np.clip(highest, top, 2.5 * top)  # components that cancel may dwarf the data
@@ -124,7 +128,7 @@ def draw_intensity(
     layer.finish()
     panel.top = max(panel.top, top)
     is_empty = panel.top <= _LEAST_HEIGHT
-    ax.set_ylim(0, 1 if is_empty else panel.top / (_FILLED - legend_share(panel)))
+    ax.set_ylim(panel.bottom, 1 if is_empty else panel.top / (_FILLED - legend_share(panel)))
     ax.update_datalim([(found.low.min(), 0), (found.high.max(), 0)])
     ax.margins(x=0.01)
     ax.set_xlabel(MASS_LABEL if along == "mass" else TPRIME_LABEL)
@@ -244,9 +248,7 @@ def draw_intensities(
 def whole_waves(waves: xr.Dataset, select: Selection = None) -> dict[str, list[str]]:
     """The selected waves by name. Each is a sum of one, but a freed wave is that of its steps."""
     names = selected_waves(waves, select)
-    owners = {}
-    if "freed_wave" in waves.coords:
-        owners = dict(zip(waves["wave"].values, waves["freed_wave"].values, strict=True))
+    owners = freed_owners(waves)
     sums: dict[str, list[str]] = {}
     for name in names:
         owner = owners.get(name)

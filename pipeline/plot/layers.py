@@ -33,7 +33,7 @@ class Panel:
     Attributes
     ----------
     width : the bin width in GeV that the vertical axis counts events in.
-    top : the height that the intensities need.
+    bottom, top : the range that the intensities need.
     phases : the masses and phases whose turn all later phases follow.
     points : the x and y of each set of points.
     legend : the handle and the text of each entry.
@@ -44,6 +44,7 @@ class Panel:
 
     results: int = 0
     width: float | None = None
+    bottom: float = 0.0
     top: float = 0.0
     phases: tuple[Floats, Floats] | None = None
     points: list[Floats] = field(default_factory=list)

@@ -40,7 +40,8 @@ def draw_phase(
     a, b = (known.index(name) for name in pair)
     errors = data["phase_error"][:, a, b].values
     rho = data["rho"][:, a, b].values
-    good = (data["status"].values == OK) & data["active"].values[:, [a, b]].all(axis=1)
+    together = data["active"].values[:, [a, b]].all(axis=1)
+    good = (data["status"].values == OK) & together
     good &= np.isfinite(errors) & np.isfinite(rho)
     mass, errors = data["mass"].values[good], capped_errors(errors[good])
     curve = None if model is None else model_phase(model, *pair)
@@ -60,9 +61,14 @@ def draw_phase(
     layer.finish(legend=legend)
     if ax.get_legend():
         make_room_for_legend(ax)
-    if not len(mass) and data["sector"].values[a] != data["sector"].values[b]:
+    reason = ""
+    if data["sector"].values[a] != data["sector"].values[b]:
+        reason = "no interference"
+    elif not together.any() and curve is None and layer.panel.phases is None:
+        reason = "never on together"
+    if reason and not len(mass):
         note = {"ha": "center", "fontsize": "small", "color": "0.35"}
-        ax.text(0.5, 0.5, "no interference", note, transform=ax.transAxes)
+        ax.text(0.5, 0.5, reason, note, transform=ax.transAxes)
         ax.set_yticks([])
 
 

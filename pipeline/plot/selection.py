@@ -8,7 +8,8 @@ import xarray as xr
 from argand.arrays import Bools
 from argand.datasets.spin_density import OK
 from argand.datasets.store import as_dataset
-from argand.errors import ArgandError, suggest
+from argand.errors import ArgandError
+from argand.stage1_massindep.observables import require_known
 
 
 def require_one_channel(result: xr.Dataset) -> None:
@@ -32,10 +33,7 @@ def tprime_bin(result: xr.Dataset, tprime: float | None) -> xr.Dataset | None:
 
 def data_bin(waves: xr.Dataset, tprime: float | None, names: Sequence[str]) -> xr.Dataset:
     """The t′ bin of a stage-1 result. Raises ArgandError if it lacks the bin or a named wave."""
-    known = list(waves["wave"].values)
-    for name in names:
-        if name not in known:
-            raise ArgandError(f'There is no wave "{name}". {suggest(name, known)}')
+    require_known(waves, names)
     data = tprime_bin(waves, tprime)
     if data is None:
         centres = ", ".join(f"{x:.3g}" for x in waves["tprime"].values)

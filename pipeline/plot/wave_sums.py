@@ -86,15 +86,17 @@ def require_sums(waves: xr.Dataset) -> None:
 def _in_cells(waves: xr.Dataset, sums: Mapping[str, Sequence[str]]) -> dict[str, Floats]:
     """The value and the error (2, t′, mass) of each sum of waves. One t′ bin is read at a time."""
     known = list(waves["wave"].values)
-    needed = ["rho", "intensity_error"] if any(len(x) == 1 for x in sums.values()) else []
-    if any(len(names) > 1 for names in sums.values()):
+    steps = observables.freed_owners(waves)
+    stored = [key for key, names in sums.items() if len(names) == 1 and names[0] not in steps]
+    needed = ["rho", "intensity_error"] if stored else []
+    if len(stored) < len(sums):
         require_sums(waves)
         needed += _OF_A_SUM
     found = {key: np.empty((2, *waves["status"].shape)) for key in sums}
     for t in range(waves.sizes["tprime"]):
         row = waves[needed].isel(tprime=[t]).load()
         for key, names in sums.items():
-            if len(names) == 1:
+            if key in stored:
                 a = known.index(names[0])
                 value = row["rho"].values[0, :, a, a].real
                 found[key][:, t] = value, row["intensity_error"].values[0, :, a]

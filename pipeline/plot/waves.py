@@ -64,13 +64,13 @@ def matrix_block(
     names = list(dict.fromkeys([*rows, *columns]))
     data = data_bin(waves, tprime, names)
     title = f"{tprime_label(data)};  phases: row $-$ column, in degrees{branch_label(data)}"
+    diagonal = {name: [name] for name in rows if name in columns}
+    intensities = summed_intensities(as_dataset(data), diagonal, fit) if diagonal else {}
     data = data[["rho", "intensity_error", "phase_error", "active", "status"]]
     data = data.sel(wave=names, wave_b=names).load()
     model = None if fit is None else tprime_bin(fit, float(data["tprime"]))
     if model is not None:
         model = model[["model_rho"]].compute()
-    diagonal = {name: [name] for name in rows if name in columns}
-    intensities = summed_intensities(as_dataset(data), diagonal, fit) if diagonal else {}
 
     places = [(i, j) for i, j in np.ndindex(len(rows), len(columns)) if j >= i or not diagonal]
     if ax is None:

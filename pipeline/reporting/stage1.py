@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import xarray as xr
 
+from argand.arrays import Ints
 from argand.datasets.acceptance import is_corrected
 from argand.datasets.binned_wave import binned_wave
 from argand.datasets.covariance_tables import amplitude_table, knot_table, moment_table
@@ -15,7 +16,8 @@ from argand.datasets.statuses import is_any_tprime
 from argand.fitting.verdict import RIVAL
 from argand.reporting.fits import Truth, exported_parameters, fit_table, prediction_tables
 from argand.reporting.variables import PER_CENT, exported, exported_moments
-from argand.stage1_massindep.summaries import contested_cells, list_waves, minimum_heights
+from argand.stage1_massindep.observables import freed_owners
+from argand.stage1_massindep.summaries import contested_cells, intensities_in_cells, list_waves, minimum_heights
 
 _SYMBOLS = {OK: "#", PENDING: ".", VETOED: "v"}  # of a cell's status; any other is an x
 _SHOWN_MINIMA = 5
@@ -109,22 +111,45 @@ def shown(result: xr.Dataset, truth: Truth) -> list[Table]:
     return tables
 
 
+def _cell_columns(waves: xr.Dataset, tprime: Ints, mass: Ints) -> Iterator[Labels]:
+    """The edges of the cells that lie in these bins."""
+    for axis, bins in (("tprime", tprime), ("mass", mass)):
+        for edge in (f"{axis}_low", f"{axis}_high"):
+            yield Labels(edge, waves[edge].values[bins])
+
+
+def _events(waves: xr.Dataset) -> str:
+    """The unit of the intensities."""
+    return "acceptance-corrected events" if is_corrected(waves) else "events"
+
+
+def _exported_freed_waves(waves: xr.Dataset) -> Table:
+    """The yield of each freed wave in each good cell that has it."""
+    names = np.array(list(dict.fromkeys(freed_owners(waves).values())))
+    has_wave = waves["active"].values @ (waves["freed_wave"].values[:, None] == names)
+    t, m, wave = np.nonzero(has_wave & (waves["status"].values == OK)[..., None])
+    value, error = intensities_in_cells(waves, names.tolist())[wave, :, t, m].T
+    columns: list[Labels | Numbers] = [
+        *_cell_columns(waves, t, m),
+        Labels("wave", names[wave]),
+        Numbers("intensity", value, error),
+    ]
+    title = f"Coherent sums of each freed wave's steps, less their noise, in {_events(waves)}."
+    return Table(title, columns, name="freed_waves")
+
+
 def _exported_waves(waves: xr.Dataset) -> Table:
     """The intensity and phase of each wave in each good cell."""
     entries = list_waves(waves)
     names = waves["wave"].values
-    columns: list[Labels | Numbers] = []
-    for axis, bins in (("tprime", entries.tprime), ("mass", entries.mass)):
-        for edge in (f"{axis}_low", f"{axis}_high"):
-            columns.append(Labels(edge, waves[edge].values[bins]))
-    columns += [
+    columns: list[Labels | Numbers] = [
+        *_cell_columns(waves, entries.tprime, entries.mass),
         Labels("wave", names[entries.wave]),
         Labels("reference", names[entries.reference]),
         Numbers("intensity", entries.intensity, entries.intensity_error),
         Numbers("phase", entries.phase, entries.phase_error),
     ]
-    events = "acceptance-corrected events" if is_corrected(waves) else "events"
-    title = f"Intensities in {events}. Other units: GeV and degrees."
+    title = f"Intensities in {_events(waves)}. Other units: GeV and degrees."
     solutions = waves["solutions"].values
     if solutions.max() > 1:
         columns.append(Numbers("solutions", solutions[entries.tprime, entries.mass]))
@@ -165,6 +190,8 @@ def to_export(result: xr.Dataset) -> Iterator[Table]:
     """The tables that ``argand export`` writes."""
     if "rho" in result:
         yield _exported_waves(result)
+        if freed_owners(result):
+            yield _exported_freed_waves(result)
         yield amplitude_table(result)
         if "moment_value" in result:
             yield exported_moments("moments", result)

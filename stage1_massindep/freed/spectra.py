@@ -8,6 +8,7 @@ import xarray as xr
 from argand.arrays import Complexes, Floats
 from argand.datasets.spin_density import OK
 from argand.errors import ArgandError, suggest
+from argand.fitting.propagation import square_noise
 from argand.physics.trees.freed import freed_spelling, steps_by_wave
 
 
@@ -27,8 +28,10 @@ class Spectrum(NamedTuple):
         return np.sqrt(np.abs(np.einsum("si,sij,sj->s", real, self.covariance, real)))
 
     def intensity(self) -> tuple[Floats, Floats]:
-        """Events per GeV, and their errors."""
-        return (np.abs(self.amplitudes) ** 2).sum(axis=1), self._error(2 * self.amplitudes)
+        """Events per GeV less the mean that noise adds to them, and their errors."""
+        noise, least = square_noise(self.covariance)
+        errors = np.maximum(self._error(2 * self.amplitudes), np.sqrt(np.abs(least)))
+        return (np.abs(self.amplitudes) ** 2).sum(axis=1) - noise, errors
 
     def phase(self) -> tuple[Floats, Floats]:
         """Degrees against the anchor, and their errors."""

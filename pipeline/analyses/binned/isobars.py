@@ -33,6 +33,7 @@ from argand.stage2_resfit.model import Component
 
 _EVERYWHERE = [0.0, np.inf]
 _EVENTS_PER_STEP = 100  # below which the errors of the steps are not Gaussian enough
+_WEAK = 0.01  # of all intensity; below it, a wrong fixed shape does little harm
 _EDGES = "tprime_low", "tprime_high", "mass_low", "mass_high"
 
 
@@ -216,6 +217,19 @@ def _fitted_steps(
     )
 
 
+def _assumed_shapes(analysis: Binned, waves: xr.Dataset) -> dict[str, float]:
+    """The constants of the isobars that stage 1 has in waves of fixed shape, unless in weak ones."""
+    model = plan_isobars(analysis, list(waves["wave"].values)).model
+    good = waves["status"].values == OK
+    yields = np.nansum(np.abs(waves["amplitude"].values[good]) ** 2, axis=(0, 2))
+    assumed = {}
+    for isobar in model.isobars:
+        has_it = [isobar.name in wave.split() for wave in waves["wave"].values]
+        if isobar.shape and yields[has_it].sum() > _WEAK * yields.sum():
+            assumed |= {f"{isobar.name}.{key}": x for key, x in isobar.shape.constants}
+    return assumed
+
+
 def _warnings(waves: xr.Dataset) -> list[str]:
     """What a reader of the fit must know of its input."""
     good = waves["status"].values == OK
@@ -236,7 +250,7 @@ def plan_isobar_fit(analysis: Binned, waves: xr.Dataset) -> Stage2:
     config = analysis.need(analysis.config.stage2, "stage2")
     problem = isobar_problem(analysis, waves)
     return Stage2(
-        fit=IsobarFit(problem),
+        fit=IsobarFit(problem, _assumed_shapes(analysis, waves)),
         starts=Starts(analysis.config.seed, stage=2, count=config.starts, first_from_config=True),
         settings=resonance_settings(analysis, problem),
         derive=partial(_fitted_steps, problem, waves.coords.to_dataset().load()),

@@ -44,3 +44,13 @@ def test_an_overlay_takes_the_turn_of_the_first_result():
     other = with_phases(np.full(30, -175))
     plot.phase(other, B, A, fit=known_fit(other), label="two", ax=ax)
     assert points(ax, 1)[1] == pytest.approx(185) and curves(ax)[0][1] == pytest.approx(185)
+
+
+def test_waves_that_are_never_on_together_say_so():
+    waves = known_waves()
+    is_low = waves["mass"].values < 1.3
+    active = waves["active"].values.copy()
+    active[..., 0], active[..., 1] = is_low, ~is_low
+    ax = plot.spin_density(waves.assign(active=(waves["active"].dims, active)), select=[A, B]).axes[1]
+    assert "never on together" in [text.get_text() for text in ax.texts]
+    assert not len(ax.get_yticks())

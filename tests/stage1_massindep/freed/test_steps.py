@@ -135,3 +135,13 @@ def test_sparse_sums_equal_dense_ones():
 def test_an_impossible_freed_wave_is_refused(wave, rule):
     with pytest.raises(ConfigError, match=rule):
         REACTION.sector(wave)
+
+
+def test_given_edges_are_kept_and_the_gaps_beside_them_get_steps():
+    wave, pion = FREED[1], 0.13957
+    steps = freed.make_steps(REACTION.model, wave, 1.5, None, [0.7, 0.75, 0.8])
+    edges = np.array([(step.low, step.high) for step in steps])
+    expected = [(2 * pion, 0.7), (0.7, 0.75), (0.75, 0.8), (0.8, 1.5 - pion)]
+    assert edges == pytest.approx(np.array(expected), abs=1e-5)
+    assert list(steps.values())[-1] == pytest.approx(0.82 + pion, abs=1e-5)
+    assert len(freed.make_steps(REACTION.model, wave, 1.5, None, [0.28, 0.75, 1.35])) == 2

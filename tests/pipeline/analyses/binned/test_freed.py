@@ -1,5 +1,7 @@
 """Freed waves from simulated files to the fit of their isobars."""
 
+import re
+
 import numpy as np
 import pytest
 from support import cell_toys
@@ -11,8 +13,10 @@ from support.examples import example
 import argand
 from argand.analyses.validation import validate
 from argand.config.load import from_content
+from argand.reporting.stage1 import cell_notes
 
 EDGES = [1.54, 1.56]
+A2 = "2++ 1+ rho(770) pi D"
 RHO = {"rho(770)": FITTED_ISOBARS["rho(770)"]}
 
 
@@ -49,9 +53,48 @@ def test_isobars_that_differ_from_the_defaults_are_found(tmp_path):
     fit = argand.fit_resonances(analysis, waves)
     assert np.abs(pulls(fit, TRUE_SHAPES)).max() < 3
     assert fit["error"].sel(parameter="rho(770).mass") < 0.0017
+    assert not [x for x in fit.attrs["warnings"] if "too wide" in x or "fixed shape" in x]
     assert len(argand.plot.isobar(waves, FREED[1], fit=fit).axes) == 4
     with pytest.raises(argand.ArgandError, match="argand.plot.isobar"):
         argand.plot.spin_density(waves, fit=fit)
+
+
+@pytest.fixture(scope="module")
+def other_rho(tmp_path_factory):
+    """A folder of events whose ρ(770) is not the default one, in an anchor and in one more wave."""
+    folder = tmp_path_factory.mktemp("other_rho")
+    truth = {A2: 100, "2-+ 0+ rho(770) pi F": 100j}
+    write_toy(folder, truth, 15_000, 6, reaction=cell_toys.OTHER_REACTION)
+    return folder
+
+
+def fitted(folder, name, isobars, **stage1):
+    top = {"output": f"{name}.zarr", "reaction": {"type": "diffractive", "isobars": isobars}}
+    analysis = analysis_of(folder, [A2, "2-+ 0+ [1--] pi F", "flat"], top=top, **stage1)
+    waves = argand.fit_waves(analysis)
+    return analysis, waves, " ".join(argand.fit_resonances(analysis, waves).attrs["warnings"])
+
+
+def test_an_anchor_whose_isobar_the_fit_contradicts_is_warned_of(other_rho):
+    *_, warnings = fitted(other_rho, "default", {})
+    assert "waves of fixed shape have rho(770).mass = 0.7685 (here 0.7" in warnings
+    *_, warnings = fitted(other_rho, "right", cell_toys.OTHER_ISOBARS)
+    assert "fixed shape" not in warnings and "too wide" not in warnings
+
+
+def test_steps_that_are_too_wide_are_warned_of(other_rho):
+    """Of a narrow Breit-Wigner, steps of the width w lose w²/(6Γ²), which is 4 % here."""
+    *_, warnings = fitted(other_rho, "wide", cell_toys.OTHER_ISOBARS, steps={"width": 0.08})
+    share = re.search(r"too wide for rho\(770\): ([\d.]+)%", warnings)
+    assert float(share[1]) == pytest.approx(100 * 0.08**2 / (6 * 0.17**2), rel=0.3)
+
+
+def test_no_modes_are_not_spoken_of_and_toys_are_refused(other_rho):
+    analysis, waves, _ = fitted(other_rho, "right", cell_toys.OTHER_ISOBARS)
+    assert waves["mode_eigenvalue"].count() == 0
+    assert "zero modes" not in " ".join(cell_notes(waves, mark=""))
+    with pytest.raises(argand.ConfigError, match="toys cannot have freed waves"):
+        argand.fit_toys(analysis)
 
 
 @pytest.mark.slow
@@ -159,6 +202,10 @@ def test_the_example_runs_with_its_studies_and_exports(tmp_path, command):
         ([FIXED_F2[0], FREED[0]], {}, "give the freed waves that hold it"),
         ([FIXED_F2[0], *FREED], {"isobars": {"rho(770)": {"waves": FREED[:1]}}}, "other quantum"),
         ([FIXED_F2[0], *FREED], {"isobars": {"rho(770)": {"mas": 0.7}}}, 'mean "mass"'),
+        ([FIXED_F2[0], *FREED], {"known_isobars": {"rho(770)": [0, 1120]}}, "not MeV"),
+        ([FIXED_F2[0], *FREED], {"isobars": {"rho(770)": {"range": [600, 900]}}}, "not MeV"),
+        ([FIXED_F2[0], *FREED], {"isobars": {"rho(770)": {"mass": {"start": 770}}}}, "not MeV"),
+        ([FIXED_F2[0], *FREED], {"isobars": {"rho(770)": {"width": 150}}}, "not MeV"),
     ],
 )
 def test_what_cannot_be_fitted_is_refused_before_any_fit(tmp_path, waves, changes, words):
