@@ -31,7 +31,8 @@ from argand.stage2_resfit.search import NOT_FINITE, REPLICA_TOLERANCE, judge_com
 
 _NEGLIGIBLE = 1e-9  # of the largest singular value
 _MOST_UNRESOLVED = 0.015  # of an isobar's |Δ|², that may vary within its steps
-_FAR_APART = 3  # errors, by which a fitted shape may differ from that of the fixed waves
+_FAR_APART = 3  # errors, by which a shape may differ from the fixed waves', and χ² from ndf
+_FEW_EVENTS = 25  # of a step, below which its error is often not Gaussian
 
 
 class IsobarTerm(NamedTuple):
@@ -249,7 +250,8 @@ class IsobarFit:
 
     def conclude(self, attempts: Sequence[Attempt], tasks: Tasks) -> Conclusion:
         minimum = best_minimum(self.problem, attempts, "")
-        warnings = [*self._of_other_shapes(minimum), *self._of_wide_steps(minimum)]
+        warnings = self._of_other_shapes(minimum) + self._of_wide_steps(minimum)
+        warnings += self._of_weak_steps(minimum)
         return with_poles(replace(minimum, warnings=warnings), self.problem)
 
     def _of_other_shapes(self, minimum: Conclusion) -> list[str]:
@@ -277,4 +279,19 @@ class IsobarFit:
             "them. That raises χ² and biases its parameters. Narrow stage1.steps at its peak."
             for isobar, share in zip(self.problem.isobars, shares, strict=True)
             if share > _MOST_UNRESOLVED
+        ]
+
+    def _of_weak_steps(self, minimum: Conclusion) -> list[str]:
+        """A warning if χ² is high, and weak steps may be the cause."""
+        chi2, ndf = (float(minimum.statistics[name]) for name in ("chi2", "ndf"))
+        if not (ndf > 0 and ndf + _FAR_APART * np.sqrt(2 * ndf) < chi2 < np.inf):
+            return []
+        weak = 0
+        for cell, (model, *_) in zip(self.problem.cells, self.problem.results(minimum.x), strict=True):
+            weak += (np.bincount(cell.entry_steps, np.abs(model) ** 2) < _FEW_EVENTS).sum()
+        if not weak:
+            return []
+        return [
+            f"χ² is high, and {weak} steps hold fewer than {_FEW_EVENTS} events. Their errors may "
+            "not be Gaussian. To tell that from a wrong model, limit each isobar's range to its peak."
         ]

@@ -89,6 +89,16 @@ def test_steps_that_are_too_wide_are_warned_of(other_rho):
     assert float(share[1]) == pytest.approx(100 * 0.08**2 / (6 * 0.17**2), rel=0.3)
 
 
+def test_a_high_chi2_names_the_weak_steps(other_rho):
+    analysis, waves, warnings = fitted(other_rho, "right", cell_toys.OTHER_ISOBARS)
+    assert "χ² is high" not in warnings
+    too_precise = waves.assign(raw_covariance=waves["raw_covariance"] / 3)
+    fit = argand.fit_resonances(analysis, too_precise, overwrite=True)
+    found = re.search(r"(\d+) steps hold fewer than 25", " ".join(fit.attrs["warnings"]))
+    assert int(found[1]) == (np.abs(fit["step_model"]) ** 2 < 25).sum()
+    argand.fit_resonances(analysis, waves, overwrite=True)
+
+
 def test_no_modes_are_not_spoken_of_and_toys_are_refused(other_rho):
     analysis, waves, _ = fitted(other_rho, "right", cell_toys.OTHER_ISOBARS)
     assert waves["mode_eigenvalue"].count() == 0
