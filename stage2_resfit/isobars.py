@@ -287,11 +287,13 @@ class IsobarFit:
         if not (ndf > 0 and ndf + _FAR_APART * np.sqrt(2 * ndf) < chi2 < np.inf):
             return []
         weak = 0
-        for cell, (model, *_) in zip(self.problem.cells, self.problem.results(minimum.x), strict=True):
+        for cell, (model, *_) in zip(
+            self.problem.cells, self.problem.results(minimum.x), strict=True
+        ):
             weak += (np.bincount(cell.entry_steps, np.abs(model) ** 2) < _FEW_EVENTS).sum()
         if not weak:
             return []
         return [
             f"χ² is high, and {weak} steps hold fewer than {_FEW_EVENTS} events. Their errors may "
-            "not be Gaussian. To tell that from a wrong model, limit each isobar's range to its peak."
+            "not be Gaussian. To tell that from a wrong model, give each isobar a narrower range."
         ]

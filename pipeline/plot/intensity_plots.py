@@ -41,7 +41,12 @@ from argand.plot.wave_sums import (
     spin_groups,
     summed_intensities,
 )
-from argand.stage1_massindep.observables import Selection, freed_owners, selected_waves, summed_dimensions
+from argand.stage1_massindep.observables import (
+    Selection,
+    freed_owners,
+    selected_waves,
+    summed_dimensions,
+)
 from argand.stage1_massindep.overview import other_minima
 
 TPRIME_LABEL = "$t'$ [GeV$^2$]"

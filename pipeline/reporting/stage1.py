@@ -17,7 +17,12 @@ from argand.fitting.verdict import RIVAL
 from argand.reporting.fits import Truth, exported_parameters, fit_table, prediction_tables
 from argand.reporting.variables import PER_CENT, exported, exported_moments
 from argand.stage1_massindep.observables import freed_owners
-from argand.stage1_massindep.summaries import contested_cells, intensities_in_cells, list_waves, minimum_heights
+from argand.stage1_massindep.summaries import (
+    contested_cells,
+    intensities_in_cells,
+    list_waves,
+    minimum_heights,
+)
 
 _SYMBOLS = {OK: "#", PENDING: ".", VETOED: "v"}  # of a cell's status; any other is an x
 _SHOWN_MINIMA = 5

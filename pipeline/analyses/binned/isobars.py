@@ -218,11 +218,11 @@ def _fitted_steps(
 
 
 def _assumed_shapes(analysis: Binned, waves: xr.Dataset) -> dict[str, float]:
-    """The constants of the isobars that stage 1 has in waves of fixed shape, unless in weak ones."""
+    """The constants of the isobars in stage 1's waves of fixed shape, unless those are weak."""
     model = plan_isobars(analysis, list(waves["wave"].values)).model
     good = waves["status"].values == OK
     yields = np.nansum(np.abs(waves["amplitude"].values[good]) ** 2, axis=(0, 2))
-    assumed = {}
+    assumed: dict[str, float] = {}
     for isobar in model.isobars:
         has_it = [isobar.name in wave.split() for wave in waves["wave"].values]
         if isobar.shape and yields[has_it].sum() > _WEAK * yields.sum():

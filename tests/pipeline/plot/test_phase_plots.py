@@ -51,6 +51,8 @@ def test_waves_that_are_never_on_together_say_so():
     is_low = waves["mass"].values < 1.3
     active = waves["active"].values.copy()
     active[..., 0], active[..., 1] = is_low, ~is_low
-    ax = plot.spin_density(waves.assign(active=(waves["active"].dims, active)), select=[A, B]).axes[1]
+    ax = plot.spin_density(waves.assign(active=(waves["active"].dims, active)), select=[A, B]).axes[
+        1
+    ]
     assert "never on together" in [text.get_text() for text in ax.texts]
     assert not len(ax.get_yticks())
