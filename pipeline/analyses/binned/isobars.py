@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from argand.analyses.binned.build import HIGHEST_MASS
 from argand.analyses.binned.reactions import Binned, make_reaction
 from argand.analyses.kind import Stage2
 from argand.analyses.resonance_settings import resonance_settings
@@ -32,6 +33,7 @@ from argand.stage2_resfit.model import Component
 
 _EVERYWHERE = [0.0, np.inf]
 _EVENTS_PER_STEP = 100  # below which the errors of the steps are not Gaussian enough
+_WEAK = 0.01  # of all intensity; below it, a wrong fixed shape does little harm
 _EDGES = "tprime_low", "tprime_high", "mass_low", "mass_high"
 
 
@@ -93,6 +95,9 @@ def _component(
     keys = shape_keys(shapes[given["shape"]]) if given["shape"] in shapes else {}
     given = {key: value for key, value in constants.items() if key in keys} | given
     shape, parameters = make_shape(shapes, name, Shaped.model_validate(given))
+    for key in ("mass", "width"):
+        if key in parameters and parameters[key].start > HIGHEST_MASS:
+            raise ConfigError(f"write its {key} in GeV, not MeV.")
     return Component(name, shape, channel, parameters, [available.index(wave) for wave in waves])
 
 
@@ -212,6 +217,19 @@ def _fitted_steps(
     )
 
 
+def _assumed_shapes(analysis: Binned, waves: xr.Dataset) -> dict[str, float]:
+    """The constants of the isobars in stage 1's waves of fixed shape, unless those are weak."""
+    model = plan_isobars(analysis, list(waves["wave"].values)).model
+    good = waves["status"].values == OK
+    yields = np.nansum(np.abs(waves["amplitude"].values[good]) ** 2, axis=(0, 2))
+    assumed: dict[str, float] = {}
+    for isobar in model.isobars:
+        has_it = [isobar.name in wave.split() for wave in waves["wave"].values]
+        if isobar.shape and yields[has_it].sum() > _WEAK * yields.sum():
+            assumed |= {f"{isobar.name}.{key}": x for key, x in isobar.shape.constants}
+    return assumed
+
+
 def _warnings(waves: xr.Dataset) -> list[str]:
     """What a reader of the fit must know of its input."""
     good = waves["status"].values == OK
@@ -232,7 +250,7 @@ def plan_isobar_fit(analysis: Binned, waves: xr.Dataset) -> Stage2:
     config = analysis.need(analysis.config.stage2, "stage2")
     problem = isobar_problem(analysis, waves)
     return Stage2(
-        fit=IsobarFit(problem),
+        fit=IsobarFit(problem, _assumed_shapes(analysis, waves)),
         starts=Starts(analysis.config.seed, stage=2, count=config.starts, first_from_config=True),
         settings=resonance_settings(analysis, problem),
         derive=partial(_fitted_steps, problem, waves.coords.to_dataset().load()),
