@@ -15,7 +15,7 @@ from argand.arrays import Complexes
 from argand.datasets.store import as_dataset
 from argand.errors import ArgandError
 from argand.plot.layers import Layer, Look, panel_of, per_width, set_shared_title
-from argand.plot.panels import branch_label, mark_scale, new_grid, set_title
+from argand.plot.panels import branch_label, new_grid, set_title
 from argand.plot.selection import data_bin, describes, good_cells, model_bin
 from argand.plot.smooth import smooth_path
 from argand.plot.style import (
@@ -23,6 +23,7 @@ from argand.plot.style import (
     MASS_LABEL,
     axes_for,
     figure_of,
+    font_scale,
     note_acceptance,
     tprime_label,
     typeset,
@@ -109,7 +110,7 @@ def _draw_diagram(
     good = good_cells(data, wave) & np.isfinite(points.values)
     values, x_error, y_error = (scale[good] * part[good] for part in points)
     ax.errorbar(values.real, values.imag, xerr=x_error, yerr=y_error, **ARGAND_ERRORS)
-    size = mark_scale()
+    size = font_scale()
     dots = ax.scatter(values.real, values.imag, s=12 * size**2, color=layer.color, zorder=4)
     if layer.is_plain:
         dots.set(array=data["mass"].values[good], clim=(low.min(), high.max()), edgecolor="face")

@@ -13,7 +13,6 @@ from argand.datasets.store import as_dataset
 from argand.errors import ArgandError
 from argand.physics.dalitz.charges import asymmetry
 from argand.plot.dalitz import one_sample, variable_label
-from argand.plot.panels import mark_scale
 from argand.plot.style import (
     COLOURS,
     DATA,
@@ -23,6 +22,7 @@ from argand.plot.style import (
     colour,
     draw_comparison,
     figure_of,
+    font_scale,
     grid_shape,
     literal,
     new_figure,
@@ -123,7 +123,7 @@ def _draw_fit(top: Axes, bottom: Axes, histogram: xr.Dataset, *, log: bool) -> L
             label = typeset(names[i].removeprefix(f"{modes[i]}/"))
             while label in lines:  # a component may be called "fit"
                 label += " "
-            lines[label] = top.stairs(values, edges, baseline=None, linewidth=mark_scale(), **look)
+            lines[label] = top.stairs(values, edges, baseline=None, linewidth=font_scale(), **look)
     _set_scales(top, bottom, histogram, log=log)
     return lines
 

@@ -16,7 +16,7 @@ from argand.datasets.store import as_dataset
 from argand.errors import ArgandError, suggest
 from argand.fitting.angles import capped_errors
 from argand.plot.intensity_plots import TPRIME_LABEL
-from argand.plot.panels import mark_scale, set_title
+from argand.plot.panels import set_title
 from argand.plot.selection import require_one_channel
 from argand.plot.style import (
     COLOURS,
@@ -27,6 +27,7 @@ from argand.plot.style import (
     colour,
     draw_comparison,
     figure_of,
+    font_scale,
     new_figure,
     note_acceptance,
     typeset,
@@ -168,8 +169,8 @@ def tprime_spectra(fit: xr.Dataset, wave: str, *, ax: AxesGrid = None) -> Figure
         name = term["term"].item().removesuffix(f"[{wave}]")
         style: dict[str, Any] = {
             "fmt": "o-",
-            "markersize": 3 * mark_scale(),
-            "linewidth": 0.8 * mark_scale(),
+            "markersize": 3 * font_scale(),
+            "linewidth": 0.8 * font_scale(),
             "color": NONRESONANT if name == "nonresonant" else colour(i),
         }
         density, density_error = yield_density(term)

@@ -10,7 +10,6 @@ from matplotlib.patches import Rectangle
 from argand.datasets.store import as_dataset
 from argand.errors import ArgandError
 from argand.fitting.angles import capped_errors
-from argand.plot.panels import mark_scale
 from argand.plot.selection import data_bin
 from argand.plot.smooth import smooth_curve, smooth_path
 from argand.plot.style import (
@@ -21,6 +20,7 @@ from argand.plot.style import (
     AxesGrid,
     axes_for,
     figure_of,
+    font_scale,
     new_figure,
     note_acceptance,
     tprime_label,
@@ -93,7 +93,7 @@ def _draw_argand(ax: Axes, measured: Spectrum, model: Spectrum | None) -> None:
     x_error, y_error = np.sqrt(np.abs(measured.covariance[:, [0, 1], [0, 1]])).T
     ax.errorbar(points.real, points.imag, xerr=x_error, yerr=y_error, **ARGAND_ERRORS)
     dots = ax.scatter(
-        points.real, points.imag, c=measured.centres, s=12 * mark_scale() ** 2, zorder=4
+        points.real, points.imag, c=measured.centres, s=12 * font_scale() ** 2, zorder=4
     )
     if model is not None:
         ax.plot(*smooth_path(model.edges[:-1], model.edges[1:], model.amplitudes[:, 0]), **MODEL)

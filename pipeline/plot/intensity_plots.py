@@ -19,7 +19,7 @@ from argand.plot.layers import (
     set_shared_heading,
     set_shared_title,
 )
-from argand.plot.panels import branch_label, given_panels, mark_scale, new_grid
+from argand.plot.panels import branch_label, given_panels, new_grid
 from argand.plot.selection import data_bin, good_cells, require_one_channel
 from argand.plot.smooth import smooth_curve
 from argand.plot.style import (
@@ -29,6 +29,7 @@ from argand.plot.style import (
     axes_for,
     colour,
     figure_of,
+    font_scale,
     note_acceptance,
     tprime_label,
     typeset,
@@ -74,7 +75,7 @@ def _draw_model(layer: Layer, model: ModelIntensity, height: float) -> float:
         if peak > _LEAST_VISIBLE * height:
             curve = smooth_curve(model.low, model.high, scale * values)
             (line,) = layer.ax.plot(
-                *curve, color=colour(i) if resonant else NONRESONANT, linewidth=mark_scale()
+                *curve, color=colour(i) if resonant else NONRESONANT, linewidth=font_scale()
             )
             layer.panel.legend.append((line, typeset(name) if resonant else "nonresonant"))
             highest = max(highest, peak)
@@ -353,7 +354,7 @@ def local_minima(
         values,
         c=minima.delta_nll,
         marker="x",
-        s=18 * mark_scale() ** 2,
+        s=18 * font_scale() ** 2,
         cmap="plasma",
         vmin=0,
         vmax=1.15 * within,

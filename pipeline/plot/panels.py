@@ -29,11 +29,6 @@ def branch_label(waves: xr.Dataset) -> str:
     return f"\nOf equal solutions, {which} is shown"
 
 
-def mark_scale() -> float:
-    """The factor on the widths of lines and markers, which grow with a style's text."""
-    return float(matplotlib.rcParams["font.size"] / matplotlib.rcParamsDefault["font.size"])
-
-
 def _prepare(ax: Axes, below: float, beside: float) -> None:
     """Give a panel few ticks, and its labels at these places, in units of its size."""
     axes_for(ax).tick_params(labelsize="small")

@@ -37,21 +37,21 @@ def label_size() -> float:
     return max(FontProperties(size=size).get_size_in_points() for size in sizes)
 
 
-def _font_scale() -> float:
+def font_scale() -> float:
     """How many times larger than Matplotlib's own the text of the current style is."""
     return rcParams["font.size"] / _PLAIN_FONT_SIZE
 
 
 def screen_resolution() -> float:
     """The dots per inch that give text the same number of pixels in every style."""
-    return _DOTS_PER_INCH / _font_scale()
+    return _DOTS_PER_INCH / font_scale()
 
 
 class _Look(UserDict[str, Any]):
     """Options of a line or of points, whose widths grow with the text."""
 
     def __getitem__(self, key: str) -> Any:
-        return self.data[key] * _font_scale() if key in _LENGTHS else self.data[key]
+        return self.data[key] * font_scale() if key in _LENGTHS else self.data[key]
 
 
 DATA = _Look(fmt="o", color="black", markersize=2, elinewidth=0.7)

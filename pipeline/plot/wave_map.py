@@ -9,12 +9,12 @@ from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
 from argand.datasets.store import as_dataset
 from argand.errors import ArgandError
-from argand.plot.panels import mark_scale
 from argand.plot.selection import data_bin
 from argand.plot.style import (
     MASS_LABEL,
     axes_for,
     figure_of,
+    font_scale,
     new_figure,
     note_acceptance,
     tprime_label,
@@ -48,7 +48,7 @@ def wave_map(
     bar.ax.yaxis.set_major_formatter(FormatStrFormatter("%g"))
     bar.ax.yaxis.set_minor_formatter(NullFormatter())
     bins, waves = np.nonzero(row["near_threshold"].values)
-    ax.plot(row["mass"].values[bins], waves, "k.", markersize=3 * mark_scale())
+    ax.plot(row["mass"].values[bins], waves, "k.", markersize=3 * font_scale())
     ax.set_yticks(range(count), [typeset(name) for name in row["wave"].values], fontsize="small")
     ax.tick_params(axis="y", length=0)
     title = f"Selected waves, {tprime_label(row)}. A dot is near the threshold."
