@@ -11,7 +11,8 @@ from argand.event_fit.cell_likelihood import CellExpansion, CellLikelihood
 from argand.event_fit.mass_mesh import MeshModel
 from argand.fitting.parameters import Parameters
 
-_RELATIVE_STEP = 1e-6  # of the difference of the model's exact slopes
+# Of the difference of the model's exact slopes. A mass must move by far less than its width.
+_RELATIVE_STEP = 2e-8
 _LEAST_SIZE = 0.01  # that a parameter near zero counts as, for that step
 
 

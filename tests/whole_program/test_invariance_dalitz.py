@@ -1,11 +1,11 @@
 """No Dalitz result may depend on how its analysis is written down. All events are simulated."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
 from hypothesis import given
-from support import rough_toy
+from support import charged_toy, rough_toy
 from support.invariance import SEEDED, Numbers, compare
 from support.rewritings import REWRITINGS
 
@@ -186,3 +186,54 @@ def mass_bin_results(how, analysis, client):
 @given(REWRITINGS)
 def test_mass_bins_of_a_dalitz_plot(how):
     compare(mass_bins, mass_bin_results, how)
+
+
+def both_charges(folder, how):
+    """Blinded CP differences, a resolution, an incoherent term, and a map for each charge."""
+    rng = np.random.default_rng(7)
+    density = partial(charged_toy.intensity, differences=charged_toy.DIFFERENCES, alone=["K"])
+    signal = charged_toy.smeared(rng, charged_toy.draw(rng, 5000, density), 0.03)
+    data = np.hstack([signal, charged_toy.uniform(rng, 1000)])
+    content = charged_toy.config(data)
+    vector, scalar, constant = content["components"].values()
+    components = vector, scalar | {"coherent": False, "im": 0}, constant
+    sideband = charged_toy.columns(charged_toy.uniform(rng, 3000))
+    return content | {
+        "events": {"data": how.source(folder, "data", charged_toy.columns(data))},
+        "components": how.table({how.name(i): x for i, x in enumerate(components)}),
+        "resolution": {how.name(0): {"start": 0.03}},
+        "cp": {
+            "charge": "q",
+            "components": how.shuffled([how.name(0), how.name(1)]),
+            "blind": [how.name(1)],
+            "blinding_key": "words",
+        },
+        "background": {
+            "x1": {"start": 0.0},
+            "sample": how.source(folder, "sideband", sideband, data=False),
+            "by_charge": True,
+            "signal_fraction": 0.88,
+        },
+        "bootstrap": {"replicas": 2, "maps": True},
+        "variants": {"a": {"cp": {"production_asymmetry": 0.05}}},
+    }
+
+
+def charge_results(how, analysis, client):
+    found, fit = Numbers(), argand.fit_waves(analysis, client=client)
+    names = [f"{how.name(0)}.delta_re", f"{how.name(0)}.resolution", f"{how.name(1)}.re"]
+    found.fit("stage 1", fit, names)
+    own = fit.sel(component=how.name(0))
+    found.measured("asymmetry", own["cp_asymmetry"], own["cp_asymmetry_error"])
+    found.add("blinded error", own["overall_cp_asymmetry_error"], 0.02)
+    found.studies(analysis, client, names)
+    histogram = argand.project(analysis, fit, "cos12", bins=5, slice={"m12": (1.2, 1.3)})
+    found.add("projection", histogram["model"] / how.scale, histogram["error"] / how.scale)
+    return found
+
+
+@pytest.mark.slow
+@SEEDED
+@given(REWRITINGS)
+def test_both_charges_with_a_resolution(how):
+    compare(both_charges, charge_results, how)
