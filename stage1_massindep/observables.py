@@ -12,7 +12,7 @@ from argand.datasets.spin_density import OK
 from argand.datasets.store import CELL, as_dataset
 from argand.errors import ArgandError, suggest
 from argand.fitting.propagation import real_matrix, square_noise
-from argand.physics.trees.freed import as_step
+from argand.physics.trees.step_names import as_step
 
 # Some waves: a name, several, a test of names, or None for all.
 Selection: TypeAlias = str | Sequence[str] | Callable[[str], bool] | None

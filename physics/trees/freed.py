@@ -26,11 +26,11 @@ from argand.physics.lineshapes.channel import Channel
 from argand.physics.sparse_amplitudes import SparseAmplitudes
 from argand.physics.trees.amplitudes import decay_amplitudes, term_amplitudes
 from argand.physics.trees.states import MULTIPLETS, IsobarModel, State, Wave, broken_rule
+from argand.physics.trees.step_names import Step, as_step
 from argand.physics.trees.terms import own_channel, symmetrised
 from argand.physics.trees.waves import parse_wave
 
 _ISOBAR = re.compile(r"\[(\d)([+-])([+-]?)\]")
-_STEP = re.compile(r"(.+) \(([\d.]+) to ([\d.]+)\)")
 _LOOSE = re.compile(r"(\d+[+-]{1,2})\s*(-?\d+[+-])\s*(\[\d[+-]{1,2}\])\s*(pi|k|eta'?)\s*([a-z])")
 WIDTH = 0.04  # of a step, by default
 # By default, steps are finer where a narrow state lies: from, to, and their width. Those of ππ
@@ -44,24 +44,6 @@ _SLIVER = WIDTH / 2  # a smaller gap beside the given edges joins the step next 
 _DECIMALS = 5  # of an edge
 _NODES = 16  # in a step
 _CELL_NODES = 5  # across a cell's masses
-
-
-class Step(NamedTuple):
-    """One step of a freed wave, between two masses of the isobar."""
-
-    wave: str
-    low: float
-    high: float
-
-    @property
-    def name(self) -> str:
-        return f"{self.wave} ({self.low:g} to {self.high:g})"
-
-
-def as_step(name: str) -> Step | None:
-    """The step that has this name, if it is one."""
-    match = _STEP.fullmatch(name)
-    return Step(match[1], float(match[2]), float(match[3])) if match else None
 
 
 def freed_label(name: str) -> str:

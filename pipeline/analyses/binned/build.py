@@ -12,8 +12,9 @@ from argand.datasets.spin_density import ANY_TPRIME
 from argand.errors import suggest
 from argand.physics.reaction import FLAT, Reaction
 from argand.physics.three_pion.wave_names import matching_name
-from argand.physics.trees.freed import as_step, fixed_shape_waves, freed_label
+from argand.physics.trees.freed import fixed_shape_waves, freed_label
 from argand.physics.trees.reaction import IsobarReaction
+from argand.physics.trees.step_names import as_step
 from argand.stage1_massindep.wave_set import WaveSet
 
 HIGHEST_MASS = 20  # GeV; a larger number is taken to be in MeV
