@@ -83,6 +83,15 @@ def test_a_fit_that_is_not_affected_resumes_in_silence(released, command, caplog
     assert "revision" not in group(config).attrs | group(config, "bootstrap").attrs
 
 
+def todays_moments(waves):
+    """The moments of two cells, of which the first release fitted the first.
+
+    It took these Ψ to have a mean square of 1, where now that is measured.
+    """
+    s, p = np.sqrt(waves["normalisation"].values[0, 0])
+    return waves["moment_value"] * [[s * s, s * p, s * p, p * p], [1, 1, 1, 1]]
+
+
 @pytest.mark.slow
 def test_misread_cells_are_not_resumed_and_their_cache_is_not_reused(released, command):
     affected, sound = released("ignored-weight"), released("weight")
@@ -96,7 +105,7 @@ def test_misread_cells_are_not_resumed_and_their_cache_is_not_reused(released, c
     assert stamps and all(x.stat().st_mtime_ns == stamp for x, stamp in stamps.items())
     # The two analyses differ only in the name of their weight column.
     assert group(affected)["moment_value"].values == pytest.approx(
-        group(sound)["moment_value"].values, abs=1e-3 * group(sound)["moment_error"].max().item()
+        todays_moments(group(sound)).values, abs=1e-3 * group(sound)["moment_error"].max().item()
     )
 
 
@@ -114,10 +123,7 @@ def test_a_half_finished_store_is_completed_with_no_cell_refitted(released, comm
     assert [path for path, stamp in stamps.items() if path.stat().st_mtime_ns != stamp] == []
     assert after[list(before)].isel(mass=0).equals(before.isel(mass=0))
     at_once = argand.fit_waves(argand.load(config, {"output": "at_once.zarr"}))
-    # The first release took these Ψ to have a mean square of 1, where now it is measured.
-    s, p = np.sqrt(before["normalisation"].values[0, 0])
-    factors = [[s * s, s * p, s * p, p * p], [1, 1, 1, 1]]
-    distance = abs(after["moment_value"] * factors - at_once["moment_value"])
+    distance = abs(todays_moments(after) - at_once["moment_value"])
     assert (distance <= 0.01 * at_once["moment_error"] + 1e-9).all()
 
 
