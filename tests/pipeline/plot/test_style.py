@@ -4,23 +4,12 @@ import matplotlib.style
 import mplhep
 import pytest
 from matplotlib import rcParams
+from support.looks import look, look_with
 
 import argand
 from argand.execution.executor import Executor
-from argand.plot.style import DATA, axes_for
+from argand.plot.style import DATA
 from argand.plot.themes import theme_of
-
-
-def look():
-    """The font size of a label, the width of the figure, and where the ticks are."""
-    ax = axes_for(None)
-    ticks = ax.xaxis.get_tick_params()
-    return ax.xaxis.label.get_fontsize(), ax.figure.get_figwidth(), ticks.get("direction")
-
-
-def look_with(theme, _):
-    with theme.applied():
-        return look()
 
 
 def test_a_figure_and_its_points_grow_with_the_labels():
