@@ -1,13 +1,14 @@
 """The events that a fitted Dalitz model expects: at any points, or on a quadrature."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from argand.arrays import Floats
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
 from argand.stage1_massindep.dalitz.region import Map
+from argand.stage1_massindep.dalitz.sparse import intensity
 
 
 class Expected(NamedTuple):
@@ -34,16 +35,22 @@ class Expectation:
         self._tables = likelihood.model.term_tables(x)
         self._scales = self.events / [*likelihood.signal_norms(x, k), *likelihood.totals[k]]
 
+    def _matrices(self, points: Floats, i: int) -> list[Any]:
+        return self.likelihood.model.matrices(points, self.detector.modes[i])
+
+    def _decays(self, matrices: Sequence[Any], i: int) -> Floats:
+        return self._scales[i] * intensity(matrices, self._tables.sum(axis=1))
+
+    def _component_decays(self, matrices: Sequence[Any]) -> Floats:
+        return self._scales[0] * intensity(matrices, self._tables).T
+
     def decays(self, points: Floats, i: int = 0) -> Floats:
         """The decays (n,) per GeV⁴ of the sample's mode i, before the efficiency."""
-        table = self._tables.sum(axis=1)
-        intensity = self.likelihood.model.intensity(table, points, self.detector.modes[i])
-        return self._scales[i] * intensity
+        return self._decays(self._matrices(points, i), i)
 
     def component_decays(self, points: Floats) -> Floats:
         """The same (term, n) for each term of the signal alone."""
-        intensity = self.likelihood.model.intensity(self._tables, points, self.detector.modes[0])
-        return self._scales[0] * intensity.T
+        return self._component_decays(self._matrices(points, 0))
 
     def backgrounds(self, points: Floats) -> Floats:
         """The events (n,) per GeV⁴ of all backgrounds."""
@@ -67,11 +74,12 @@ class Expectation:
         else:
             points, areas = nodes(detector.efficiency)
             weights = areas * detector.efficiency(points)
+        by_mode = [self._matrices(points, i) for i in range(len(detector.modes))]
         parts = [
-            Expected(points, weights * self.decays(points, i), bool(detector.accepted))
-            for i in range(len(detector.modes))
+            Expected(points, weights * self._decays(matrices, i), bool(detector.accepted))
+            for i, matrices in enumerate(by_mode)
         ]
         for scale, background in self._scaled_backgrounds():
             own, areas = nodes(background)
             parts.append(Expected(own, scale * areas * background(own)))
-        return parts, weights * self.component_decays(points)
+        return parts, weights * self._component_decays(by_mode[0])

@@ -286,7 +286,7 @@ class DalitzModel:
         return sparse.csr_matrix((values, columns, pointers), shape=(count, self.size))
 
     def intensity(self, table: Complexes, points: Floats, mode: int = 0) -> Floats:
-        """|M|² (n, …) of a mode at the points, for a table (row, …)."""
+        """|M|² (n,) of a mode at the points, where `table` holds the model at its parameters."""
         return intensity(self.matrices(points, mode), table)
 
     @cached_property

@@ -35,7 +35,10 @@ def _both(
 
     Their ratio is that of any `asymmetry`, or else of any `counted` events, or else their own.
     """
-    maps: list[Map] = [x.redraw(seed) if seed and x.redraw else x.function for x in parts]
+    # The charges may share one map, which is then drawn once.
+    redraws = {part.function: part.redraw for part in parts if part.redraw}
+    drawn = {function: redraw(seed) for function, redraw in redraws.items()} if seed else {}
+    maps: list[Map] = [drawn.get(part.function, part.function) for part in parts]
     sizes: Floats | None = None
     if asymmetry is not None:
         sizes = shares_of(asymmetry)
