@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from argand.arrays import Complexes, Floats, Ints
-from argand.fitting.propagation import as_real
 from argand.fitting.zero_modes import mode_remover, on_parameters
 from argand.stage1_massindep.integrals import Sector
+from argand.stage1_massindep.likelihood import join, split
 
 _LARGEST_EIGENVALUE = 0.03  # of a mode; the next ones lie above 0.1
 _LEAST_HOLD = 0.05  # of a mode's length, that the known steps must hold beside their shape
@@ -90,14 +90,11 @@ def remover(
 
 def without_modes(amplitudes: Complexes, sectors: Sequence[Sector], matrix: Floats) -> Complexes:
     """T (wave, rank) after the `remover`."""
-    x = matrix @ np.concatenate([as_real(amplitudes[s.waves, : s.rank]) for s in sectors])
-    fixed, at = np.zeros_like(amplitudes), 0
-    for sector in sectors:
-        size = 2 * len(sector.waves) * sector.rank
-        fixed[sector.waves, : sector.rank] = (
-            x[at : at + size].view(complex).reshape(-1, sector.rank)
-        )
-        at += size
+    parts = [amplitudes[sector.waves, : sector.rank] for sector in sectors]
+    without = split(matrix @ join(parts), [part.shape for part in parts])
+    fixed = np.zeros_like(amplitudes)
+    for sector, part in zip(sectors, without, strict=True):
+        fixed[sector.waves, : sector.rank] = part
     return fixed
 
 
