@@ -75,11 +75,6 @@ def typeset(name: str) -> str:
     return f" {text}" if text.startswith("_") else text  # a legend drops what begins with _
 
 
-def wave_label(name: str) -> str:
-    """A wave as papers print it; any other name as it is."""
-    return typeset(name)
-
-
 def tprime_label(data: xr.Dataset) -> str:
     """The range of one t′ bin, for a title."""
     low, high = float(data["tprime_low"]), float(data["tprime_high"])
