@@ -22,7 +22,7 @@ import argand
 from argand.analyses.binned.simulate import plan_toy
 from argand.analyses.binned.truth import read_truth
 from argand.execution.executor import Executor
-from argand.simulation.cells import _in_lab, _intensity, _phase_space
+from argand.simulation.cells import _in_lab, _phase_space, true_intensity
 
 
 def held_at_centre(cell):
@@ -37,7 +37,7 @@ def weighted_events(toy, cell, seed, size):
     rng = np.random.default_rng((cell.number, seed))
     events = _phase_space(toy, cell.number, size, rng)
     momenta, seen = _in_lab(toy, cell.number, *events, rng)
-    return momenta, _intensity(toy, cell, *events) * cell.rate / size, seen
+    return momenta, true_intensity(toy, cell)(*events) * cell.rate / size, seen
 
 
 def expected_waves(path, bins, seed, size, *, held):

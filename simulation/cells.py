@@ -9,15 +9,16 @@ from argand.arrays import Complexes, Floats, Ints
 from argand.datasets.cells import Grid
 from argand.datasets.spin_density import ANY_TPRIME
 from argand.fitting import streams
-from argand.jit import vector_kernel
 from argand.physics.reaction import Extra, Reaction, Reduced
+from argand.physics.three_pion.diffractive import Diffractive
 from argand.simulation.detector import ToyDetector
+from argand.simulation.envelope import LEAST_EVENTS, MassRange, draw_events, mass_ranges
+from argand.simulation.intensity import TrueIntensity
 from argand.simulation.unweighting import thin
 
 NODES = 64  # steps of the true amplitudes across a bin
 _SLOPE = 7.0  # 1/GeV²: within a bin, data and Monte Carlo fall as exp(−slope · t′)
 _UNBINNED_TPRIME = 0.0, 1.5  # GeV²: the range of an analysis that does not bin in t′
-_CHUNK = 4096  # events whose decay amplitudes are held at one time
 _PILOT_EVENTS = 2000
 
 
@@ -60,39 +61,10 @@ def _mass_edges(toy: Toy, number: int) -> Floats:
     return toy.grid.mass_edges[mass_bin : mass_bin + 2]
 
 
-@vector_kernel
-def _coherent_sum(
-    psi: Complexes, rows: Ints, columns: Ints, factors: Complexes, node: Ints
-) -> Floats:
-    """Σ_row |Σ_k factors[columns[k], node] Ψ[rows[k], row]|² of each event."""
-    total = np.zeros(psi.shape[1:], np.complex128)
-    for k in range(len(rows)):
-        own = factors[columns[k]]
-        for row in range(len(total)):
-            for e in range(len(node)):
-                total[row, e] += own[node[e]] * psi[rows[k], row, e]
-    return (total.real**2 + total.imag**2).sum(axis=0)
-
-
-def _intensity(toy: Toy, cell: ToyCell, mass: Floats, decay: Floats) -> Floats:
-    """The true intensity (n,) of events with these masses in GeV and decay variables (n, k)."""
-    low, high = _mass_edges(toy, cell.number)
-    node = np.minimum(((mass - low) / (high - low) * NODES).astype(np.uint32), NODES - 1)
-    factors = np.ascontiguousarray(cell.amplitudes.T)
-    on = np.abs(factors).max(axis=1) > 0
-    names = list(dict.fromkeys(np.array(toy.waves)[on].tolist()))
-    total = np.full(len(mass), cell.flat)
-    if not names:
-        return total
-    # Each wave's row in Ψ. That of a wave that is off is never read.
-    rows = np.array([names.index(name) if name in names else 0 for name in toy.waves])
-    for first in range(0, len(mass), _CHUNK):
-        part = slice(first, first + _CHUNK)
-        psi = toy.reaction.amplitudes(decay[part], names)
-        for sector in toy.sectors:
-            columns = sector[on[sector]]
-            total[part] += _coherent_sum(psi, rows[columns], columns, factors, node[part])
-    return total
+def true_intensity(toy: Toy, cell: ToyCell) -> TrueIntensity:
+    """The intensity of a cell's events, as a function of their masses and decays."""
+    edges = _mass_edges(toy, cell.number)
+    return TrueIntensity(toy.reaction, edges, cell.flat, toy.waves, toy.sectors, cell.amplitudes)
 
 
 def _in_lab(
@@ -122,23 +94,57 @@ def pilot(toy: Toy, cell: ToyCell) -> tuple[float, float, float]:
     """Rough means over phase space: of the intensity, the acceptance, and their product."""
     rng = np.random.default_rng((toy.seed, streams.TOY_PILOT, cell.number))
     mass, decay = _phase_space(toy, cell.number, _PILOT_EVENTS, rng)
-    intensity = _intensity(toy, cell, mass, decay)
+    intensity = true_intensity(toy, cell)(mass, decay)
     _, seen = _in_lab(toy, cell.number, mass, decay, rng)
     return intensity.mean(), seen.mean(), (intensity * seen).mean()
+
+
+def _data_from_phase_space(toy: Toy, cell: ToyCell, rng: np.random.Generator) -> Floats:
+    """Four-momenta of the data, from the reaction's own candidates.
+
+    Most of those are rejected, so the detector comes before the costly intensity.
+    """
+    intensity = true_intensity(toy, cell)
+    low, high = intensity.edges
+
+    def propose(size: int) -> tuple[Floats, Floats]:
+        mass, decay, chance = toy.reaction.propose(rng.uniform(low, high, size), rng, toy.extra)
+        momenta, seen = _in_lab(toy, cell.number, mass, decay, rng)
+        kept = rng.random(len(seen)) < seen
+        return momenta[kept], intensity(mass[kept], decay[kept]) / chance[kept]
+
+    return thin(propose, cell.rate, rng)
+
+
+def _data_from_envelope(
+    toy: Toy, cell: ToyCell, masses: MassRange, rng: np.random.Generator
+) -> Floats:
+    """Four-momenta of three-pion data in a range of masses.
+
+    Only the events that the intensity keeps are taken to the lab and the detector.
+    """
+    peak = toy.detector.peak
+    rate = peak * masses.share * cell.rate
+    mass, decay = draw_events(true_intensity(toy, cell), masses, rate, rng)
+    momenta, seen = _in_lab(toy, cell.number, mass, decay, rng)
+    return momenta[peak * rng.random(len(seen)) < seen]
+
+
+def _data(toy: Toy, cell: ToyCell, rng: np.random.Generator) -> Floats:
+    """Four-momenta of a cell's data, in no order."""
+    if not isinstance(toy.reaction, Diffractive):
+        return _data_from_phase_space(toy, cell, rng)
+    ranges = mass_ranges(true_intensity(toy, cell), toy.detector.peak * cell.rate)
+    if len(ranges) == 1 and toy.detector.peak * cell.rate * ranges[0].mean < LEAST_EVENTS:
+        return _data_from_phase_space(toy, cell, rng)
+    data = np.concatenate([_data_from_envelope(toy, cell, masses, rng) for masses in ranges])
+    return data.take(rng.permutation(len(data)), axis=0)
 
 
 def simulate_cell(toy: Toy, cell: ToyCell) -> dict[str, Floats]:
     """Four-momenta of each sample. The accepted Monte Carlo is a part of the generated one."""
     rng = np.random.default_rng((toy.seed, streams.TOY_EVENTS, cell.number, *toy.sample))
-
-    def propose(size: int) -> tuple[Floats, Floats]:
-        low, high = _mass_edges(toy, cell.number)
-        mass, decay, chance = toy.reaction.propose(rng.uniform(low, high, size), rng, toy.extra)
-        momenta, seen = _in_lab(toy, cell.number, mass, decay, rng)
-        kept = rng.random(len(seen)) < seen
-        return momenta[kept], _intensity(toy, cell, mass[kept], decay[kept]) / chance[kept]
-
-    data = thin(propose, cell.rate, rng)
+    data = _data(toy, cell, rng)
     events = _phase_space(toy, cell.number, cell.generated, rng)
     generated, seen = _in_lab(toy, cell.number, *events, rng)
     return {
@@ -158,6 +164,6 @@ def expected_events(toy: Toy, cells: Sequence[ToyCell], events: Reduced) -> Floa
     for number in np.unique(numbers[numbers < toy.grid.size]):
         cell = cells[number]
         rows = np.flatnonzero(numbers == number)
-        intensity = _intensity(toy, cell, events.mass[rows], events.decay[rows])
+        intensity = true_intensity(toy, cell)(events.mass[rows], events.decay[rows])
         expected[rows] = cell.rate * intensity
     return expected

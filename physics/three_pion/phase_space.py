@@ -12,7 +12,7 @@ _LEAST_REACH = 2.5  # GeV up to which every curve of I_aa(m) has knots
 _CEILING = 0.51  # p k stays below this part of the product of the two maxima, at any mass
 
 
-def _breakups(m: Value, m_isobar: Floats) -> tuple[Floats, Floats]:
+def breakups(m: Value, m_isobar: Floats) -> tuple[Floats, Floats]:
     """The momenta p of X → isobar π and k of isobar → ππ, each in its parent's frame."""
     return breakup(m, m_isobar, PION), breakup(m_isobar, PION, PION)
 
@@ -34,7 +34,7 @@ def draw_pair_masses(m: Floats, rng: np.random.Generator) -> Floats:
     while len(todo):
         parent = m[todo]
         trial = 2 * PION + rng.random(len(todo)) * (parent - THRESHOLD)
-        p, k = _breakups(parent, trial)
+        p, k = breakups(parent, trial)
         kept = rng.random(len(todo)) * ceiling[todo] < p * k
         m_isobar[todo[kept]] = trial[kept]
         todo = todo[~kept]
@@ -44,4 +44,4 @@ def draw_pair_masses(m: Floats, rng: np.random.Generator) -> Floats:
 def generate_decays(m: Floats, m_isobar: Floats, rng: np.random.Generator) -> Floats:
     """Momenta (n, 2, 3) of the two π⁻, with the first in a pair of this mass, at uniform angles."""
     angles = rng.uniform(-1, 1, (4, len(m))) * np.array([1, np.pi, 1, np.pi])[:, None]
-    return chain_momenta(m_isobar, *_breakups(m, m_isobar), angles, PION)
+    return chain_momenta(m_isobar, *breakups(m, m_isobar), angles, PION)

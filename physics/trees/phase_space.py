@@ -103,6 +103,11 @@ def _smooth_integral(masses: tuple[float, ...]) -> Callable[[Floats], Floats]:
     return lambda m: np.exp(spline(np.log(np.maximum(m - threshold, _EXCESSES[0]))))
 
 
+def chain_integral(m: Floats, masses: tuple[float, ...]) -> Floats:
+    """m times the volume of phase space of bodies with these masses, quickly for many m."""
+    return _smooth_integral(masses)(m)
+
+
 def volume(model: IsobarModel, m: Value) -> Floats:
     """V(m) = ∫dφ of the final state, with each narrow isobar at its mass."""
     total = _chain_integral(m, tuple(model.bodies.values())) / m
