@@ -74,15 +74,18 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def fingerprint(path: Path, cache: Path) -> str:
-    """The SHA-256 of a file, remembered in the folder `cache` until the file is touched."""
+def fingerprint(path: Path, cache: Path, *, just_computed: str | None = None) -> str:
+    """The SHA-256 of a file, remembered in the folder `cache` until the file is touched.
+
+    One that was `just_computed`, before the file got this name, is not computed again.
+    """
     stat = path.stat()
     stamp = [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
     note = cache / "fingerprints" / f"{digest(str(path.resolve()))}.json"
     known = read_json(note)
     if known.get("checksum") == digest([note.name, stamp, known.get("sha256")]):
         return str(known["sha256"])
-    found = sha256(path)
+    found = just_computed or sha256(path)
     write_json(note, {"sha256": found, "checksum": digest([note.name, stamp, found])})
     return found
 

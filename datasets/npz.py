@@ -125,4 +125,4 @@ def write_npz(path: Path, arrays: Mapping[str, tuple[tuple[int, ...], Iterable[F
                 header = {"descr": "<f8", "fortran_order": False, "shape": tuple(map(int, shape))}
                 npy.write_array_header_1_0(file, header)
                 for chunk in chunks:
-                    file.write(np.ascontiguousarray(chunk, "<f8").tobytes())
+                    file.write(np.ascontiguousarray(chunk, "<f8").reshape(-1).view(np.uint8).data)

@@ -172,6 +172,10 @@ class Reaction:
         """The decay channel of each wave, with its phase space up to the mass `highest`."""
         raise NotImplementedError
 
+    def rough_channels(self, waves: Sequence[str], highest: float) -> list[Channel]:
+        """`channels`, whose phase space may be off by some per cent, if that saves time."""
+        return self.channels(waves, highest)
+
     def production(self, m: Floats, tprime: Floats) -> Floats:
         """The real factor that all waves share in stage 2, beside √I_aa(m).
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from argand.arrays import Complexes, Floats, Ints
+from argand.arrays import Bools, Complexes, Floats, Ints
 from argand.datasets.cells import Grid
 from argand.datasets.spin_density import ANY_TPRIME
 from argand.fitting import streams
@@ -111,7 +111,8 @@ def _data_from_phase_space(toy: Toy, cell: ToyCell, rng: np.random.Generator) ->
         mass, decay, chance = toy.reaction.propose(rng.uniform(low, high, size), rng, toy.extra)
         momenta, seen = _in_lab(toy, cell.number, mass, decay, rng)
         kept = rng.random(len(seen)) < seen
-        return momenta[kept], intensity(mass[kept], decay[kept]) / chance[kept]
+        weight = intensity(mass[kept], decay.compress(kept, axis=0)) / chance[kept]
+        return momenta.compress(kept, axis=0), weight
 
     return thin(propose, cell.rate, rng)
 
@@ -127,7 +128,7 @@ def _data_from_envelope(
     rate = peak * masses.share * cell.rate
     mass, decay = draw_events(true_intensity(toy, cell), masses, rate, rng)
     momenta, seen = _in_lab(toy, cell.number, mass, decay, rng)
-    return momenta[peak * rng.random(len(seen)) < seen]
+    return momenta.compress(peak * rng.random(len(seen)) < seen, axis=0)
 
 
 def _data(toy: Toy, cell: ToyCell, rng: np.random.Generator) -> Floats:
@@ -141,17 +142,19 @@ def _data(toy: Toy, cell: ToyCell, rng: np.random.Generator) -> Floats:
     return data.take(rng.permutation(len(data)), axis=0)
 
 
-def simulate_cell(toy: Toy, cell: ToyCell) -> dict[str, Floats]:
-    """Four-momenta of each sample. The accepted Monte Carlo is a part of the generated one."""
+def cell_events(toy: Toy, cell: ToyCell) -> tuple[Floats, Floats, Bools]:
+    """Four-momenta of the data and of the generated Monte Carlo, and which of that is accepted."""
     rng = np.random.default_rng((toy.seed, streams.TOY_EVENTS, cell.number, *toy.sample))
     data = _data(toy, cell, rng)
     events = _phase_space(toy, cell.number, cell.generated, rng)
     generated, seen = _in_lab(toy, cell.number, *events, rng)
-    return {
-        "data": data,
-        "accepted": generated[rng.random(len(seen)) < seen],
-        "generated": generated,
-    }
+    return data, generated, rng.random(len(seen)) < seen
+
+
+def simulate_cell(toy: Toy, cell: ToyCell) -> dict[str, Floats]:
+    """Four-momenta of each sample. The accepted Monte Carlo is a part of the generated one."""
+    data, generated, is_accepted = cell_events(toy, cell)
+    return {"data": data, "accepted": generated[is_accepted], "generated": generated}
 
 
 def expected_events(toy: Toy, cells: Sequence[ToyCell], events: Reduced) -> Floats:

@@ -27,10 +27,10 @@ class ToyDetector:
 
         It is peak × Π_particles (1 − exp(−E/soft_energy)) (1 − forward_loss · (E/ΣE)²).
         """
-        energy = final[..., 0]
-        share = energy / energy.sum(axis=1, keepdims=True)
+        energy = np.ascontiguousarray(final[..., 0].T)  # NumPy is slow along a short last axis
+        share = energy / energy.sum(axis=0)
         seen = -np.expm1(-energy / self.soft_energy) * (1 - self.forward_loss * share**2)
-        return self.peak * seen.prod(axis=1)
+        return self.peak * seen.prod(axis=0)
 
 
 PERFECT = ToyDetector(peak=1.0, soft_energy=1e-9, forward_loss=0.0)  # it sees every event

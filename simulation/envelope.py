@@ -22,7 +22,7 @@ from argand.physics.three_pion.orientation import (
     unfolded,
 )
 from argand.physics.three_pion.phase_space import THRESHOLD
-from argand.simulation.intensity import TrueIntensity
+from argand.simulation.intensity import CHUNK, TrueIntensity
 from argand.simulation.step_function import StepFunction, highest_corners
 from argand.simulation.unweighting import thin
 
@@ -32,19 +32,19 @@ LEAST_EVENTS = 2500  # before the detector; for fewer, a table costs more than i
 _USUAL_EVENTS = 50_000
 _MOST_EVENTS = 400_000  # beyond which it grows no more
 _ALPHA_STEPS = 4
-_BETA_STEPS = 13
-_GAMMA_STEPS = 18
-_MASS_STEPS = 12  # of the pair's mass; its helicity angle has half as many
-_MASS_STEPS_PER_GEV = 14  # in addition, since a larger Dalitz plot has more bands
+_BETA_STEPS = 12
+_GAMMA_STEPS = 16
+_MASS_STEPS = 14  # of the pair's mass; its helicity angle has half as many
+_MASS_STEPS_PER_GEV = 22  # in addition, since a larger Dalitz plot has more bands
 _MOST_MASS_STEPS = 64
 
 _MARGIN = 2e-3  # off the border of the Dalitz plot, where the angles are not defined
-_FLOOR = 0.2  # of the mean intensity, which is added everywhere, for what the corners miss
+_FLOOR = 0.4  # of the mean intensity, which is added everywhere, for what the corners miss
 
 # How a bin is cut into ranges of mass that share a table.
 _SCAN_MASSES = 9
 _SCAN_DECAYS = 128
-_MOST_CHANGE = 0.2  # of √intensity, between the centre of a range and its other masses
+_MOST_CHANGE = 0.15  # of √intensity, between the centre of a range and its other masses
 _MOST_HALVINGS = 4
 
 
@@ -116,6 +116,25 @@ def _spin(intensity: TrueIntensity, wave: str) -> Spin:
     return int(spin_parity.rstrip("+-")), reaction.projection(wave)
 
 
+def _sums_by_spin(
+    intensity: TrueIntensity, spins: list[Spin], mass: float, decay: Floats
+) -> list[dict[Spin, Complexes]]:
+    """For each sector, the summed amplitude (n,) of its waves of each J and |M|, at one mass."""
+    if not intensity.waves:
+        return []
+    factors = intensity.factors[intensity.node(np.array(mass))]
+    groups = sorted({(sector, spins[wave]) for sector, wave in np.argwhere(factors)})
+    matrix = np.zeros((len(groups), len(spins)), complex)
+    for row, (sector, spin) in zip(matrix, groups, strict=True):
+        row[:] = factors[sector] * [own == spin for own in spins]
+    parts = np.array_split(decay, ceil(len(decay) / CHUNK))
+    sums = [matrix @ intensity.reaction.amplitudes(part, intensity.waves)[:, 0] for part in parts]
+    sectors: dict[int, dict[Spin, Complexes]] = defaultdict(dict)
+    for (sector, spin), amplitude in zip(groups, np.hstack(sums), strict=True):
+        sectors[sector][spin] = amplitude
+    return list(sectors.values())
+
+
 def tabulate(
     intensity: TrueIntensity, mass: float, edges: list[Floats], unit: float
 ) -> tuple[Floats, Floats]:
@@ -128,19 +147,16 @@ def tabulate(
     coordinates[[0, 3, 4]] = rotations[:, None, None]
     coordinates[1] = np.clip(x, _MARGIN, 1 - _MARGIN)[:, None, None]
     coordinates[2] = np.minimum(cos_theta, 1 - _MARGIN)[:, None]
-    masses = np.full(coordinates[0].size, mass)
-    decay, density = decays_of(masses, coordinates.reshape(5, -1))
+    decay, density = decays_of(np.full(coordinates[0].size, mass), coordinates.reshape(5, -1))
 
     table = np.full([len(own) for own in edges], intensity.flat / unit, np.float32)
-    if intensity.waves:
-        psi = intensity.reaction.amplitudes(decay, intensity.waves)
-        (node,) = intensity.node(masses[:1])
-        for places, factors in intensity.sectors:
-            by_spin: dict[Spin, Complexes] = defaultdict(complex)  # type: ignore[arg-type]
-            for place, factor in zip(places, factors[:, node] / np.sqrt(unit), strict=True):
-                by_spin[spins[place]] += factor * psi[place].reshape(-1, rotations.shape[1])
-            own = intensity_of_rotations(by_spin, highest_spin, alpha, cos_beta, gamma)
-            table += own.reshape(table.shape)
+    for by_spin in _sums_by_spin(intensity, spins, mass, decay):
+        at_probes = {
+            spin: amplitude.reshape(-1, rotations.shape[1]) / np.sqrt(unit)
+            for spin, amplitude in by_spin.items()
+        }
+        own = intensity_of_rotations(at_probes, highest_spin, alpha, cos_beta, gamma)
+        table += own.reshape(table.shape)
     return table, density.reshape(*coordinates.shape[1:], 1)[:, :, :1]
 
 

@@ -1,40 +1,24 @@
 """The true intensity of the events of one cell."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from argand.arrays import Complexes, Floats, Ints
-from argand.jit import vector_kernel
 from argand.physics.reaction import Reaction
 
-_CHUNK = 4096  # events whose decay amplitudes are held at one time
-
-
-@vector_kernel
-def _add_coherent_sum(
-    total: Floats, psi: Complexes, rows: Ints, factors: Complexes, node: Ints
-) -> None:
-    """Add Σ_row |Σ_k factors[k, node] Ψ[rows[k], row]|² of each event to the `total`."""
-    for row in range(psi.shape[1]):
-        amplitude = np.zeros(len(node), np.complex128)
-        for k in range(len(rows)):
-            own = factors[k]
-            values = psi[rows[k], row]
-            for e in range(len(node)):
-                amplitude[e] += own[node[e]] * values[e]
-        for e in range(len(node)):
-            total[e] += amplitude[e].real ** 2 + amplitude[e].imag ** 2
+CHUNK = 4096  # events whose decay amplitudes are held at one time
 
 
 class TrueIntensity:
-    """A flat part, and the coherent sums of some sectors.
+    """flat + Σ_sector Σ_row |Σ_wave factor Ψ|², with factors that change in steps of mass.
 
     Attributes
     ----------
     edges : the lower and upper mass of the cell in GeV.
     waves : those that are on anywhere in it, each once.
-    sectors : of each, the places of its `waves` and their factors (wave, node) in steps of mass.
+    factors : (node, sector, wave), which are zero outside a wave's own sectors.
     """
 
     def __init__(
@@ -50,21 +34,29 @@ class TrueIntensity:
         self.reaction = reaction
         self.edges = edges
         self.flat = flat
-        self._nodes = len(amplitudes)
         on = amplitudes.any(axis=0)
         self.waves = list(dict.fromkeys(waves[column] for column in np.flatnonzero(on)))
-        self.sectors: list[tuple[Ints, Complexes]] = []
-        for sector in sectors:
-            columns = sector[on[sector]]
-            if len(columns):
-                places = np.array([self.waves.index(waves[column]) for column in columns])
-                self.sectors.append((places, np.ascontiguousarray(amplitudes.T[columns], complex)))
+        filled = [sector[on[sector]] for sector in sectors if on[sector].any()]
+        self.factors = np.zeros((len(amplitudes), len(filled), len(self.waves)), complex)
+        for sector, columns in enumerate(filled):
+            for column in columns:
+                self.factors[:, sector, self.waves.index(waves[column])] += amplitudes[:, column]
 
     def node(self, mass: Floats) -> Ints:
         """The step in which each mass lies."""
         low, high = self.edges
-        place = (mass - low) / (high - low)
-        return np.minimum((place * self._nodes).astype(np.uint32), self._nodes - 1)
+        nodes = len(self.factors)
+        place = np.clip((mass - low) / (high - low) * nodes, 0, nodes - 1)
+        return place.astype(np.min_scalar_type(nodes))
+
+    def _of_waves(self, node: Ints, decay: Floats) -> Floats:
+        """The intensity (n,) without its flat part, of events in rising steps of mass."""
+        by_row = self.reaction.amplitudes(decay, self.waves).swapaxes(0, 1)
+        sums = np.empty((len(by_row), self.factors.shape[1], len(node)), complex)
+        changes = np.flatnonzero(np.diff(node)) + 1
+        for first, end in pairwise([0, *changes, len(node)]):
+            np.matmul(self.factors[node[first]], by_row[..., first:end], out=sums[..., first:end])
+        return (sums.real**2 + sums.imag**2).sum(axis=(0, 1))
 
     def __call__(self, mass: Floats, decay: Floats) -> Floats:
         """The intensity (n,) of events with these masses in GeV and decay variables (n, k)."""
@@ -72,9 +64,8 @@ class TrueIntensity:
         if not self.waves:
             return total
         node = self.node(mass)
-        for first in range(0, len(mass), _CHUNK):
-            part = slice(first, first + _CHUNK)
-            psi = self.reaction.amplitudes(decay[part], self.waves)
-            for places, factors in self.sectors:
-                _add_coherent_sum(total[part], psi, places, factors, node[part])
+        order = np.argsort(node, kind="stable")  # the events of a step share one matrix product
+        for first in range(0, len(mass), CHUNK):
+            rows = order[first : first + CHUNK]
+            total[rows] += self._of_waves(node[rows], decay.take(rows, axis=0))
         return total

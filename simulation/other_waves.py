@@ -34,7 +34,7 @@ def other_amplitudes(
     for name in names:
         if name != FLAT:
             columns += [(name, rank) for rank in range(waves.ranks[waves.sectors[name]])]
-    channels = reaction.channels([name for name, _ in columns], grid.mass_edges[-1])
+    channels = reaction.rough_channels([name for name, _ in columns], grid.mass_edges[-1])
     shares, phases = np.empty((2, *mass.shape, len(columns)))
     for i, ((name, rank), channel) in enumerate(zip(columns, channels, strict=True)):
         rng = np.random.default_rng([zlib.crc32(name.encode()), rank])

@@ -30,7 +30,8 @@ def thin(
         count = rng.poisson(rate * (ceiling - floor))
         for at in range(0, count, _BATCH):
             rows, weights = propose(min(_BATCH, count - at))
-            kept.append(rows[rng.uniform(floor, ceiling, len(weights)) < weights])
+            is_below = rng.uniform(floor, ceiling, len(weights)) < weights
+            kept.append(rows.compress(is_below, axis=0))
             highest = weights.max(initial=highest)
         floor = ceiling
     return np.concatenate(kept)

@@ -10,17 +10,19 @@ from argand.arrays import Complexes, Floats
 from argand.physics import frames
 from argand.physics.frames import ChainAngles
 from argand.physics.kinematics import PION
+from argand.physics.lineshapes.channel import Channel
 from argand.physics.production import POMERON_INTERCEPT, POMERON_SLOPE, regge_factor
 from argand.physics.reaction import Extra, Reduced
 from argand.physics.recoil import Recoil
 from argand.physics.three_pion.isobars import IsobarSet
-from argand.physics.three_pion.phase_space import curve_knots, draw_pair_masses, generate_decays
+from argand.physics.three_pion.phase_space import curve_knots, draw_pair_masses, generate_decays, rough_knots
 from argand.physics.trees.curves import PhaseSpaceCurve, phase_space_curves
 from argand.physics.trees.isobars import make_isobars
 from argand.physics.trees.particles import final_state
 from argand.physics.trees.phase_space import mass_quantiles
 from argand.physics.trees.reaction import IsobarReaction
 from argand.physics.trees.states import IsobarModel, State
+from argand.physics.trees.waves import parse_wave
 from argand.physics.uniformity import Coordinates
 
 _PIONS = final_state(["pi-", "pi-", "pi+"], [PION] * 3, "pi-")
@@ -159,6 +161,11 @@ class Diffractive(IsobarReaction):
     def curves(self, states: Sequence[State], highest: float) -> list[PhaseSpaceCurve]:
         return phase_space_curves(self.model, states, masses=curve_knots(highest), enough=_ENOUGH)
 
+    def rough_channels(self, waves: Sequence[str], highest: float) -> list[Channel]:
+        states = [parse_wave(self.model, name).state for name in waves]
+        curves = phase_space_curves(self.model, states, masses=rough_knots(highest), enough=_ENOUGH)
+        return self._channels(states, curves)
+
     def moments(self, waves: Sequence[str]) -> dict[str, Complexes]:
         """There are no moments, because the isobars' phases leave no exact ambiguity."""
         return {}
@@ -214,7 +221,10 @@ class Diffractive(IsobarReaction):
     ) -> tuple[Floats, Floats]:
         """The beam (n, 4) and the pions (n, 3, 4), with X at a random azimuth."""
         azimuth = rng.uniform(-np.pi, np.pi, len(events.mass))
-        pair = events.decay.reshape(-1, 2, 3)
-        momenta = np.concatenate([pair, -pair.sum(axis=1, keepdims=True)], axis=1)
+        decay = events.decay
+        momenta = np.empty((len(decay), 3, 3))
+        momenta.reshape(-1, 9)[:, :6] = decay
+        for axis in range(3):  # NumPy is slow along a short last axis
+            momenta[:, 2, axis] = -(decay[:, axis] + decay[:, 3 + axis])
         beam, final = self.in_lab(events.mass, events.tprime, momenta, -azimuth, {})
-        return beam, final[:, np.argsort(self.order)]
+        return beam, final.take(np.argsort(self.order), axis=1)

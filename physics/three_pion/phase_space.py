@@ -26,6 +26,12 @@ def curve_knots(highest: float) -> list[float]:
     return np.concatenate([near_threshold, light, near_f0_pi_threshold, heavy]).tolist()
 
 
+def rough_knots(highest: float) -> list[float]:
+    """A fifth as many masses as `curve_knots`, which give I_aa(m) to a few per cent."""
+    light = [0.43, 0.47, 0.55, 0.68, 0.8, 0.88, 0.95, 1.02, 1.08, 1.11, 1.135, 1.17, 1.24]
+    return [*light, 1.35, 1.45, 1.55, 1.65, 1.75, 1.85, *np.arange(2, max(highest, 2) + 0.25, 0.25)]
+
+
 def draw_pair_masses(m: Floats, rng: np.random.Generator) -> Floats:
     """The masses of one ππ pair, as phase space has them at the 3π masses m (n,)."""
     m_isobar = np.empty(len(m))

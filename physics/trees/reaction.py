@@ -74,8 +74,11 @@ class IsobarReaction(Production):
     def channels(self, waves: Sequence[str], highest: float) -> list[Channel]:
         """The channel of each wave. A width runs if both daughters are particles or narrow."""
         states = [parse_wave(self.model, name).state for name in waves]
+        return self._channels(states, self.curves(states, highest))
+
+    def _channels(self, states: list[State], curves: list[PhaseSpaceCurve]) -> list[Channel]:
         channels = []
-        for state, curve in zip(states, self.curves(states, highest), strict=True):
+        for state, curve in zip(states, curves, strict=True):
             a, b = symmetrised(state, self.model.particles)[0].tree.daughters
             masses = nominal_mass(a, self.model.particles), nominal_mass(b, self.model.particles)
             runs = a.state.is_stable and b.state.is_stable

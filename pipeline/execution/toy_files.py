@@ -8,7 +8,7 @@ from typing import Any
 from argand.config.common import Source
 from argand.config.load import Analysis
 from argand.config.sources import find_source, first_data, source_key
-from argand.datasets.files import digest, fingerprint, read_json, remove, remove_partial, write_json
+from argand.datasets.files import digest, fingerprint, read_json, remove, remove_partial, sha256, write_json
 from argand.datasets.formats.request import EventArrays
 from argand.errors import DataError
 
@@ -99,13 +99,11 @@ def toy_file(
     remove_partial(temporary)
     try:
         yield temporary
-        note = {
-            "sha256": fingerprint(temporary, analysis.event_cache),
-            "settings": digest(settings),
-        }
+        note = {"sha256": sha256(temporary), "settings": digest(settings)}
         _require_replaceable(analysis, path)  # a simulation can take hours
         path.unlink(missing_ok=True)
         write_json(_note(path), note | {"truth": truth})
         temporary.rename(path)
+        fingerprint(path, analysis.event_cache, just_computed=note["sha256"])
     finally:
         remove(temporary)

@@ -1,6 +1,6 @@
 """Lab-frame toy events from a resonance model, and the Monte Carlo that goes with them."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,16 +11,14 @@ from argand.analyses.binned.build import make_grid, make_wave_set
 from argand.analyses.binned.monte_carlo import phase_space_of
 from argand.analyses.binned.reactions import Binned, extra_sources, make_reaction
 from argand.analyses.binned.truth import TruthSummary, describe_truth, true_model
-from argand.arrays import Floats
 from argand.config.settings import Settings, settings_of
-from argand.datasets.files import remove
-from argand.datasets.npz import write_npz
 from argand.datasets.samples import SAMPLES, labelled
+from argand.datasets.toy_parts import join_cells, save_cell
 from argand.execution.executor import Executor
 from argand.execution.toy_files import must_simulate, toy_file, toy_paths
 from argand.execution.writing import writing
 from argand.physics.reaction import FLAT
-from argand.simulation.cells import Toy, ToyCell, simulate_cell
+from argand.simulation.cells import Toy, ToyCell, cell_events
 from argand.simulation.detector import ToyDetector
 from argand.simulation.fitted_cells import CellTruth, on_grid
 from argand.simulation.sample_sizes import luminosity_shares
@@ -34,12 +32,9 @@ from argand.simulation.toy_plan import (
 
 
 def _write_cell(shared: tuple[Toy, Path], cell: ToyCell) -> dict[str, int]:
-    """Simulate one cell, write a file for each role, and return their numbers of events."""
+    """Simulate one cell, save its events, and return the number that each role has."""
     toy, folder = shared
-    samples = simulate_cell(toy, cell)
-    for role, momenta in samples.items():
-        np.save(folder / f"{role}-{cell.number}.npy", momenta)
-    return {role: len(momenta) for role, momenta in samples.items()}
+    return save_cell(folder, cell.number, *cell_events(toy, cell))
 
 
 def require_generator(analysis: Binned, samples: Iterable[str]) -> None:
@@ -90,12 +85,6 @@ def plan_toy(analysis: Binned, executor: Executor) -> tuple[Toy, list[ToyCell]]:
     return toy, plan_cells(toy, amplitudes, size, executor)
 
 
-def _read_cells(folder: Path, role: str, cells: int, particles: int | slice) -> Iterator[Floats]:
-    """The four-momenta of these `particles`, cell after cell. The beam is particle 0."""
-    for number in range(cells):
-        yield np.load(folder / f"{role}-{number}.npy", mmap_mode="r")[:, particles]
-
-
 def _write_sample(
     executor: Executor,
     folder: Path,
@@ -109,17 +98,11 @@ def _write_sample(
     """
     folder.mkdir(exist_ok=True)
     counts = executor.map("Simulating cells", _write_cell, (toy, folder), cells)
+    by_number = dict(zip((cell.number for cell in cells), counts, strict=True))
     for role, file in files.items():
-        size = sum(count[role] for count in counts)
-        particles = len(toy.reaction.masses)
-        beam = _read_cells(folder, role, len(cells), 0)
-        final = _read_cells(folder, role, len(cells), slice(1, None))
+        sizes = [by_number[number][role] for number in range(len(cells))]
         with file as temporary:
-            write_npz(
-                temporary, {"beam": ((size, 4), beam), "final": ((size, particles, 4), final)}
-            )
-        for number in range(len(cells)):  # at full size, two copies of everything fill a disk
-            remove(folder / f"{role}-{number}.npy")
+            join_cells(folder, role, sizes, len(toy.reaction.masses), temporary)
     with suppress(OSError):  # it holds files that are not ours
         folder.rmdir()
 
