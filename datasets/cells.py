@@ -26,7 +26,7 @@ import numpy as np
 from argand.arrays import Floats, Hashes, Ints
 from argand.datasets.cut_flow import CutFlow
 from argand.datasets.event_checks import reduced_events
-from argand.datasets.events import require_finite
+from argand.datasets.events import blocks, require_finite
 from argand.datasets.files import digest, read_json, replacing, write_json
 from argand.datasets.formats.request import EventFile
 from argand.datasets.surveys import Survey, read_survey, write_survey
@@ -309,18 +309,19 @@ def _write_rows(
         for events, reduced in reduced_events(file, reaction, flow):
             cells = grid.locate(reduced.tprime, reduced.mass)
             inside = cells < grid.size
-            require_finite(
-                file.path, events.rows, {"the decay": np.where(inside[:, None], reduced.decay, 0)}
-            )
+            if not np.isfinite(reduced.decay).all():
+                decay = np.where(inside[:, None], reduced.decay, 0)
+                require_finite(file.path, events.rows, {"the decay": decay})
             survey.add(reaction, events, reduced, inside, grid.mass_edges)
             order = cell_order(cells, grid)
-            rows = np.column_stack([events.weight, reduced.decay])[order]
-            out.write(rows.tobytes())
+            for part in blocks(len(order)):
+                own = order[part]
+                out.write(np.column_stack([events.weight[own], reduced.decay.take(own, axis=0)]))
             if events.event_id is not None:
                 ids.append(events.event_id[order])
             offsets.append(written + np.searchsorted(cells[order], np.arange(grid.size + 1)))
             weights += np.bincount(cells, events.weight, grid.size + 1)
-            columns = rows.shape[1]
+            columns = 1 + reduced.decay.shape[1]
             outside += len(cells) - len(order)
             written += len(order)
     flow.count(_INSIDE, written)

@@ -7,7 +7,7 @@ Rounded numbers also coincide by chance. But then they as often miss each other 
 copies do not.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -52,7 +52,8 @@ class Sketch:
     def below(self, share: float) -> "Sketch":
         """The smaller sketch with this share."""
         kept = self.phase < share
-        return Sketch(self.phase[kept], self.keys[kept], self.ids[kept], share, self.events)
+        keys = self.keys.compress(kept, axis=0)
+        return Sketch(self.phase[kept], keys, self.ids[kept], share, self.events)
 
 
 def _further_candidates(keys: Ints, weights: Floats, rows: Ints) -> Bools:
@@ -62,8 +63,10 @@ def _further_candidates(keys: Ints, weights: Floats, rows: Ints) -> Bools:
     tagger counter has a photon in several bunches.
     """
     hashes = row_hashes(keys)
-    order = np.argsort(hashes, kind="stable")
     repeats = np.zeros(len(keys), bool)
+    if np.diff(np.sort(hashes)).all():  # the usual case, which a plain sort shows much faster
+        return repeats
+    order = np.argsort(hashes, kind="stable")
     repeats[order[1:]] = (np.diff(hashes[order]) == 0) & (np.diff(rows[order]) < _NEAR_ROWS)
     most = _MOST_SUBTRACTED if (weights < 0).any() else _MOST_CANDIDATES
     return repeats if repeats.sum() <= most * len(keys) else np.zeros(len(keys), bool)
@@ -77,19 +80,32 @@ def make_sketch(
     They are rounded to `step`, or else to single precision. Events with a weight of zero do not
     count.
     """
-    phase = (values[:, 0] / _PERIOD + _WINDOW_OFFSET) % 1
+    return sketch_of_rows(values[:, 0], lambda rows: values[rows], step, weights, ids)
+
+
+def sketch_of_rows(
+    first: Floats,
+    values_of: Callable[[Ints], Floats],
+    step: float | None,
+    weights: Floats,
+    ids: Hashes | None,
+) -> Sketch:
+    """`make_sketch` from the `first` value of every event, and all values of the rows it keeps."""
+    phase = first / _PERIOD + _WINDOW_OFFSET
+    phase -= np.floor(phase)
     share = _share(phase, 1.0)
     rows = np.flatnonzero((phase < share) & (weights != 0))
+    values = values_of(rows)
     if step is None:
         # Neighbouring floats become neighbouring integers.
-        bits = values[rows].astype(np.float32).view(np.int32)
+        bits = values.astype(np.float32).view(np.int32)
         keys = np.where(bits < 0, -(bits & _ALL_BUT_SIGN), bits).astype(np.int64)
     else:
-        keys = np.floor(values[rows] / step + _ROUNDING_OFFSET).astype(np.int64)
+        keys = np.floor(values / step + _ROUNDING_OFFSET).astype(np.int64)
     counted = ~_further_candidates(keys, weights, rows)
-    rows, keys = rows[counted], keys[counted]
+    rows, keys = rows[counted], keys.compress(counted, axis=0)
     own_ids = np.zeros(len(keys), np.uint64) if ids is None else ids[rows]
-    return Sketch(phase[rows], keys, own_ids, share, len(values))
+    return Sketch(phase[rows], keys, own_ids, share, len(first))
 
 
 def _share(phase: Floats, share: float) -> float:
@@ -112,7 +128,8 @@ def _concatenate(parts: Sequence[Sketch], share: float) -> Sketch:
 
 def join_sketches(first: Sketch, second: Sketch) -> Sketch:
     """The sketch of two parts of one file."""
-    both = _concatenate([first, second], min(first.share, second.share))
+    share = min(first.share, second.share)
+    both = _concatenate([first, second.below(share)], share)
     return both.below(_share(both.phase, both.share))
 
 

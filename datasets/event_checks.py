@@ -8,12 +8,12 @@ import numpy as np
 
 from argand.arrays import Floats
 from argand.datasets.cut_flow import CutFlow
-from argand.datasets.events import Events, read_events, require_masses, require_plausible
+from argand.datasets.events import Events, blocks, read_events, require_masses, require_plausible
 from argand.datasets.formats.request import EventFile, Particles
 from argand.errors import ConfigError, DataError
 from argand.physics.lab_frame import other_frame, rest_frame, tilt, why_target_moves
 from argand.physics.polarisation import FULL_TURN, look_like_radians
-from argand.physics.reaction import Reaction, Reduced
+from argand.physics.reaction import FixedTarget, Reaction, Reduced
 
 _LOOKED_AT = 2000  # events of a chunk, for the frame
 _FEWEST = 100  # events of a later chunk, for their medians to count
@@ -90,6 +90,17 @@ def _require_degrees(file: EventFile, angles: Floats, flow: CutFlow) -> None:
     flow.warnings.append(message)
 
 
+def _reduce(reaction: Reaction, events: Events) -> Reduced:
+    """The reduced events of a chunk. A reaction of the user's own gets it whole."""
+    if not isinstance(reaction, FixedTarget):
+        return reaction.reduce(events.beam, events.final, events.extra)
+    parts = []
+    for part in blocks(len(events.weight)):
+        extra = {name: values[part] for name, values in events.extra.items()}
+        parts.append(reaction.reduce(events.beam[part], events.final[part], extra))
+    return Reduced(*map(np.concatenate, zip(*parts, strict=True)))
+
+
 def reduced_events(
     file: EventFile, reaction: Reaction, flow: CutFlow
 ) -> Iterator[tuple[Events, Reduced]]:
@@ -105,10 +116,12 @@ def reduced_events(
             angles = _with_angles(angles, events)
         with np.errstate(invalid="ignore"):
             try:
-                reduced = reaction.reduce(events.beam, events.final, events.extra)
+                reduced = _reduce(reaction, events)
             except ConfigError as error:
                 raise file.error(str(error)) from None
-            if fault := reaction.file_fault(reduced.decay[np.isfinite(reduced.mass)]):
+            has_mass = np.isfinite(reduced.mass)
+            decay = reduced.decay if has_mass.all() else reduced.decay[has_mass]
+            if fault := reaction.file_fault(decay):
                 raise file.error(fault)
         yield events, reduced
     _require_degrees(file, angles, flow)

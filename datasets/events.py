@@ -22,9 +22,11 @@ from argand.datasets.formats.request import (
     mass_square_tolerance,
 )
 from argand.errors import DataError
+from argand.physics.recoil import momentum_size
 
 _OTHER_PARTICLE = 5e-4  # GeV²; the squared masses of π⁺ and π⁰ differ by more, and no two editions
 _LOOKED_AT = 2000  # events of a chunk, for a median
+_BLOCK = 10_000  # events
 
 # How a photon's px and py show that they are no momentum.
 _SAME_AS_ENERGY = 1e-5  # relative, for pz
@@ -34,8 +36,7 @@ _LARGEST_DEGREE = 1  # of a polarisation
 
 # What four-vectors may be, given the beam momentum of the config.
 _MEDIAN_BEAM_FACTOR = 2  # by which the median beam may be off
-_BEAM_DECADES = 2  # powers of ten by which a single beam may be off
-_NO_ZERO = 1e-9  # keeps the logarithm of a beam at rest finite
+_BEAM_FACTOR = 100  # by which a single beam may be off
 _CARRIED_FACTOR = 1.5  # the sum of the particles' momenta over the beam's
 _CARRIED_SLACK = 3  # GeV, in addition
 _ENERGY_SLACK = 2  # GeV between the beam and the final state, for the target and the recoil
@@ -160,27 +161,40 @@ def require_masses(path: Path, final: Floats, masses: Sequence[float]) -> None:
             )
 
 
+def blocks(size: int) -> list[slice]:
+    """Parts of so many rows, whose intermediate results stay in the processor's cache."""
+    return [slice(first, first + _BLOCK) for first in range(0, size, _BLOCK)]
+
+
+def _require_no_wild_row(path: Path, events: Events, part: slice, beam_momentum: float) -> None:
+    """Refuse a single event whose beam is far off, or whose particles have far more momentum."""
+    momenta = momentum_size(events.beam[part])
+    carried = np.zeros(len(momenta))
+    for particle in events.final[part].swapaxes(0, 1):
+        carried += momentum_size(particle)
+    wild_beam = (momenta > _BEAM_FACTOR * beam_momentum) | (momenta < beam_momentum / _BEAM_FACTOR)
+    wild = wild_beam | (carried > _CARRIED_FACTOR * momenta + _CARRIED_SLACK)
+    if wild.any():
+        row = int(wild.argmax())
+        raise DataError(
+            f"{path}: row {events.rows[part][row]} (counted from 0) has a beam of "
+            f"{momenta[row]:.4g} GeV and particles of {carried[row]:.4g} GeV. Remove placeholders, "
+            "and use one unit and the lab frame."
+        )
+
+
 def require_plausible(path: Path, events: Events, beam_momentum: float) -> None:
     """Refuse four-vectors whose units or columns cannot be those of a beam of this momentum."""
     beam, final = events.beam[:_LOOKED_AT], events.final[:_LOOKED_AT]
-    momentum = np.median(np.linalg.norm(beam[:, 1:], axis=1))
+    momentum = np.median(momentum_size(beam))
     if not 1 / _MEDIAN_BEAM_FACTOR < momentum / beam_momentum < _MEDIAN_BEAM_FACTOR:
         raise DataError(
             f"{path}: the beam has {momentum:.4g} GeV, but reaction.beam_momentum is "
             f"{beam_momentum:g}. The events must be in the lab frame, with the target at rest. "
             'If they are, mend that key, or the file\'s units ("GeV" or "MeV").'
         )
-    momenta = np.linalg.norm(events.beam[:, 1:], axis=1)
-    carried = np.linalg.norm(events.final[..., 1:], axis=2).sum(axis=1)
-    wild_beam = np.abs(np.log10(momenta / beam_momentum + _NO_ZERO)) > _BEAM_DECADES
-    wild = wild_beam | (carried > _CARRIED_FACTOR * momenta + _CARRIED_SLACK)
-    if wild.any():
-        row = int(wild.argmax())
-        raise DataError(
-            f"{path}: row {events.rows[row]} (counted from 0) has a beam of {momenta[row]:.4g} "
-            f"GeV and particles of {carried[row]:.4g} GeV. Remove placeholders, and use one unit "
-            "and the lab frame."
-        )
+    for part in blocks(len(events.weight)):
+        _require_no_wild_row(path, events, part, beam_momentum)
     excess = np.median(final[..., 0].sum(axis=1) - beam[:, 0])
     if abs(excess) > _ENERGY_SLACK + _RELATIVE_ENERGY_SLACK * beam_momentum:
         raise DataError(

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from argand.arrays import Bools, Floats
-from argand.datasets.duplicates import Sketch, join_sketches, make_sketch
+from argand.arrays import Bools, Floats, Ints
+from argand.datasets.duplicates import Sketch, join_sketches, sketch_of_rows
 from argand.datasets.events import Events
 from argand.physics.reaction import Reaction, Reduced
 from argand.physics.uniformity import MASS_RANGES, Histograms, add_histograms, fill_histograms
@@ -75,13 +75,17 @@ class Survey:
             return
         columns, step = _identity(events, reduced.mass)
         ids = None if events.event_id is None else events.event_id[rows]
-        values = np.array([column[rows] for column in columns]).T
-        sketch = make_sketch(values, step, events.weight[rows], ids)
+
+        def values_of(kept: Ints) -> Floats:
+            own = rows[kept]
+            return np.array([column[own] for column in columns]).T
+
+        sketch = sketch_of_rows(columns[0][rows], values_of, step, events.weight[rows], ids)
         if self.sketch is not None and self.sketch.events >= _ALL_UP_TO:
             rows = rows[::_STRIDE]
         self.sketch = sketch if self.sketch is None else join_sketches(self.sketch, sketch)
         self.derived = any(values.ndim > 1 for values in events.extra.values())
-        if coordinates := reaction.uniform_coordinates(reduced.decay[rows]):
+        if coordinates := reaction.uniform_coordinates(reduced.decay.take(rows, axis=0)):
             place = (reduced.mass[rows] - edges[0]) / (edges[-1] - edges[0])
             ranges = np.minimum((MASS_RANGES * place).astype(int), MASS_RANGES - 1)
             more = fill_histograms(coordinates, ranges, events.weight[rows])

@@ -98,9 +98,10 @@ def to_gottfried_jackson(
 ) -> tuple[Floats, Floats, Floats]:
     """The mass of X (n,), t = (p_beam − p_X)² (n,), and the momenta (n, k, 3) in its frame.
 
-    `beam` (n, 3) and `final` (n, k, 3) are lab momenta. The energies are rebuilt from the masses.
+    `beam` (n, 4) and `final` (n, particle, 4) are lab four-momenta, and X is the first k particles.
+    The energies are rebuilt from their `masses` (k,).
     """
-    n, k = final.shape[:2]
+    n, k = len(final), len(masses)
     m = np.empty(n)
     t = np.empty(n)
     momenta = np.empty((n, k, 3))
@@ -108,17 +109,20 @@ def to_gottfried_jackson(
         total = (0.0, 0.0, 0.0)
         energy = 0.0
         for j in range(k):
-            total = _add(total, 1.0, _vector(final[i, j]))
-            energy += _energy(_vector(final[i, j]), masses[j])
-        m[i] = math.sqrt(energy * energy - _dot(total, total))
-        incoming = _vector(beam[i])
+            p = final[i, j, 1], final[i, j, 2], final[i, j, 3]
+            total = _add(total, 1.0, p)
+            energy += _energy(p, masses[j])
+        mass = math.sqrt(energy * energy - _dot(total, total))
+        incoming = beam[i, 1], beam[i, 2], beam[i, 3]
         transfer = _add(incoming, -1.0, total)
+        m[i] = mass
         t[i] = (_energy(incoming, beam_mass) - energy) ** 2 - _dot(transfer, transfer)
-        axes = _axes(incoming, beam_mass, total, m[i])
+        x, y, z = _axes(incoming, beam_mass, total, mass)
         for j in range(k):
-            p = _to_rest(_vector(final[i, j]), masses[j], total, m[i])
-            for axis in range(3):
-                momenta[i, j, axis] = _dot(p, axes[axis])
+            p = _to_rest((final[i, j, 1], final[i, j, 2], final[i, j, 3]), masses[j], total, mass)
+            momenta[i, j, 0] = _dot(p, x)
+            momenta[i, j, 1] = _dot(p, y)
+            momenta[i, j, 2] = _dot(p, z)
     return m, t, momenta
 
 
@@ -133,10 +137,12 @@ def to_lab(
     n, k = momenta.shape[:2]
     final = np.empty((n, k, 4))
     for i in range(n):
-        x, y, z = _axes(_vector(beam[i]), beam_mass, _vector(total[i]), m[i])
+        system = total[i, 0], total[i, 1], total[i, 2]
+        mass = m[i]
+        x, y, z = _axes((beam[i, 0], beam[i, 1], beam[i, 2]), beam_mass, system, mass)
         for j in range(k):
             p = _add(_add(_scale(momenta[i, j, 0], x), momenta[i, j, 1], y), momenta[i, j, 2], z)
-            p = _to_rest(p, masses[j], _scale(-1.0, _vector(total[i])), m[i])
+            p = _to_rest(p, masses[j], _scale(-1.0, system), mass)
             final[i, j, 0] = _energy(p, masses[j])
             final[i, j, 1], final[i, j, 2], final[i, j, 3] = p
     return final

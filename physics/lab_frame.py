@@ -9,7 +9,7 @@ from scipy.optimize import least_squares
 
 from argand.arrays import Floats
 from argand.physics.kinematics import PROTON
-from argand.physics.recoil import invariant_square, missing_square, on_shell
+from argand.physics.recoil import invariant_square, missing_square, momentum_size, on_shell
 
 _FEWEST = 30  # events from which a spread or a slope says something
 _FEWEST_SHARP = 5  # events from which a sharp recoil mass is no accident
@@ -46,11 +46,6 @@ def _spread(values: Floats) -> float:
     return float(np.ptp(np.percentile(values, [10, 90])))
 
 
-def _size(vectors: Floats) -> Floats:
-    """The size |p| (n,) of the momentum of each four-vector."""
-    return np.linalg.norm(vectors[:, 1:], axis=1)
-
-
 def _surplus(beam: Floats, system: Floats) -> float:
     """How much more energy X has than a proton at rest allows, as a part of the beam's."""
     lacking = PROTON**2 - missing_square(beam, system)
@@ -64,7 +59,7 @@ def _recoil_gains_no_energy(beam: Floats, system: Floats) -> bool:
     """
     if len(beam) < _FEWEST:
         return False
-    across = (np.cross(beam[:, 1:], system[:, 1:]) ** 2).sum(axis=1) / _size(system) ** 2
+    across = (np.cross(beam[:, 1:], system[:, 1:]) ** 2).sum(axis=1) / momentum_size(system) ** 2
     small, large = np.array_split(np.argsort(across), 2)
     missing = missing_square(beam, system)
     fall = np.median(missing[small]) - np.median(missing[large])
@@ -116,9 +111,9 @@ def _target_momentum(beam: Floats, system: Floats) -> float:
 
 def rest_frame(beam: Floats, system: Floats) -> str:
     """The name of the frame, if the beam or X is at rest; else empty. It holds for any target."""
-    if np.median(_size(system) / system[:, 0]) < _AT_REST:
+    if np.median(momentum_size(system) / system[:, 0]) < _AT_REST:
         return "the rest frame of the resonance"
-    if np.median(_size(beam) / beam[:, 0]) < _AT_REST:
+    if np.median(momentum_size(beam) / beam[:, 0]) < _AT_REST:
         return "the rest frame of the beam"
     return ""
 
@@ -141,7 +136,7 @@ def why_target_moves(beam: Floats, system: Floats, recoil: Floats | None) -> str
     """What rules out a target at rest, even with resolution and a nominal beam; or empty."""
     if recoil is not None:
         target = system + recoil - beam
-        along = (target[:, 1:] * beam[:, 1:]).sum(axis=1) / _size(beam)
+        along = (target[:, 1:] * beam[:, 1:]).sum(axis=1) / momentum_size(beam)
         # An error of the beam's energy cancels in E − p along the beam.
         light_cone = np.median(target[:, 0] - along) / PROTON
         low, high = _LIGHT_CONE

@@ -5,6 +5,7 @@ A photon has the degree P of polarisation along e, and Φ = atan2(y·e, beam·(e
 amplitudes. An event's extras are `polarisation`, and its `angle` in degrees or in `radians`.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from argand.physics import frames
 from argand.physics.kinematics import produce
 from argand.physics.polarisation import FULL_TURN
 from argand.physics.reaction import Extra, FixedTarget
-from argand.physics.recoil import reduced_transfer
+from argand.physics.recoil import momentum_size, reduced_transfer
 
 # The Pomeron's trajectory, with the slope in 1/GeV². Both numbers are unverified.
 POMERON_INTERCEPT = 1.2
@@ -84,20 +85,23 @@ class Production(FixedTarget):
     def in_rest_frame(self, beam: Floats, final: Floats, extra: Extra) -> InRestFrame:
         """The events of the beam (n, 4) and the final state (n, k, 4), as X sees them."""
         count = self.daughters
-        incoming = np.ascontiguousarray(beam[:, 1:])
-        outgoing = np.ascontiguousarray(final[:, :count, 1:])
+        # One type of array for every caller, so that the kernel is compiled once.
+        beam, final = (np.require(x, float, "CW") for x in (beam, final))
         m, t, momenta = frames.to_gottfried_jackson(
-            incoming, outgoing, self.beam_mass, np.array(self.masses[:count])
+            beam, final, self.beam_mass, np.array(self.masses[:count])
         )
-        total = outgoing.sum(axis=1)
         recoil_mass = self.recoil_masses(beam, final)
-        momentum = np.linalg.norm(incoming, axis=1)
+        momentum = momentum_size(beam)
         tprime = reduced_transfer(t, m, momentum, self.beam_mass, recoil_mass, self.recoil.target)
+        has_azimuth = self.keeps_azimuth or not self.beam_mass
+        if self.helicity or has_azimuth:
+            incoming = np.ascontiguousarray(beam[:, 1:])
+            total = reduce(np.add, (final[:, j, 1:] for j in range(count)))
         if self.helicity:
             recoil = final[:, count, 1:] if final.shape[1] > count else incoming - total
             momenta = momenta @ self._helicity_axes(incoming, total, m, recoil, recoil_mass).mT
 
-        if self.beam_mass and not self.keeps_azimuth:
+        if not has_azimuth:
             return InRestFrame(m, tprime, momenta, 0 * m, 0 * m)
         if np.abs(extra.get("radians", 0.0)).max() > FULL_TURN:
             raise ConfigError(

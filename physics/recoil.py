@@ -31,6 +31,12 @@ def invariant_square(vectors: Floats) -> Floats:
     return vectors[..., 0] ** 2 - (vectors[..., 1:] ** 2).sum(axis=-1)
 
 
+def momentum_size(vectors: Floats) -> Floats:
+    """|p| of four-vectors (…, 4). NumPy's own norm is slow along so short an axis."""
+    px, py, pz = np.moveaxis(vectors[..., 1:], -1, 0)
+    return np.sqrt(px * px + py * py + pz * pz)
+
+
 def on_shell(vectors: Floats, masses: Floats | float) -> Floats:
     """The four-vectors (…, 4), with the energies of these masses."""
     energy = np.sqrt((vectors[..., 1:] ** 2).sum(axis=-1) + np.square(masses))

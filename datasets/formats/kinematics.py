@@ -22,7 +22,7 @@ from argand.datasets.formats.vectors import (
     component_column,
     find_particle,
     first_or_entry,
-    read_sum,
+    read_particles,
     with_orders,
 )
 from argand.errors import DataError
@@ -138,9 +138,7 @@ class Vectors:
             raise self.file.error(
                 "its events differ in their number of particles. Select one final state with a cut."
             )
-        final = np.empty((len(chunk), len(self.particles.names), 4))
-        for i, particle in enumerate(self.final or []):
-            final[:, i] = read_sum(particle, chunk).T
+        final = read_particles(self.final or [], chunk)
         if self.charges:
             order = track_order(self.charges, self.particles, chunk)
             final = np.take_along_axis(final, order[..., None], axis=1)
@@ -148,7 +146,7 @@ class Vectors:
             self.watch.check(chunk)
         arrays = {"final": self._with_energies(final, self.particles.masses)}
         if self.beam:
-            beam = np.ascontiguousarray(read_sum(self.beam, chunk).T)
+            beam = read_particles([self.beam], chunk)[:, 0]
             arrays["beam"] = self._with_energies(beam, self.particles.beam or 0.0)
         return arrays
 

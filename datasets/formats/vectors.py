@@ -158,6 +158,35 @@ def read_sum(particle: Sum, chunk: Chunk) -> Floats:
     return total
 
 
+def read_particles(particles: Sequence[Sum], chunk: Chunk) -> Floats:
+    """The four-vectors (n, k, 4) of several particles, as E, px, py, pz."""
+    stored = _as_stored(particles, chunk)
+    if stored is not None:
+        return stored
+    vectors = np.empty((len(chunk), len(particles), 4))
+    for i, particle in enumerate(particles):
+        vectors[:, i] = read_sum(particle, chunk).T
+    return vectors
+
+
+def _as_stored(particles: Sequence[Sum], chunk: Chunk) -> Floats | None:
+    """A copy of the column that holds just these particles in turn, if one does and is finite."""
+    (_, first), *_ = particles[0]
+    if not isinstance(first, Packed):
+        return None
+    values = chunk.columns[first.column]
+    if type(values) is not np.ndarray or values.dtype.kind != "f":
+        return None
+    is_single = values.ndim == 2 and len(particles) == 1
+    entries = [None] if is_single else range(len(particles))
+    in_turn = [[(1, Packed(first.column, entry))] for entry in entries]
+    shape = (4,) if is_single else (len(particles), 4)
+    if values.shape[1:] != shape or list(map(list, particles)) != in_turn:
+        return None
+    vectors = np.array(values, float, order="C").reshape(len(chunk), len(particles), 4)
+    return vectors if np.isfinite(vectors).all() else None
+
+
 def with_orders(particle: Sum, chunk: Chunk) -> Sum:
     """The particle, once these events have told the order of any arrays that it is read from."""
     parts = []

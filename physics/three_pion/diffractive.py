@@ -21,6 +21,7 @@ from argand.physics.trees.isobars import make_isobars
 from argand.physics.trees.particles import final_state
 from argand.physics.trees.phase_space import mass_quantiles
 from argand.physics.trees.reaction import IsobarReaction
+from argand.physics.trees.rest_frames import RestFrames
 from argand.physics.trees.states import IsobarModel, State
 from argand.physics.trees.waves import parse_wave
 from argand.physics.uniformity import Coordinates
@@ -51,10 +52,9 @@ def _pair_quantiles(chain: ChainAngles) -> Floats:
     return mass_quantiles(chain.m, chain.m_isobar, (PION, PION, PION))
 
 
-def _count_rho(analyser: Floats, bachelor: Floats) -> int:
-    """The number of events in which that chain's isobar has about the mass of the ρ(770)."""
-    m_isobar = _chain(analyser, bachelor).m_isobar
-    return int((np.abs(m_isobar - _RHO_MASS) < _RHO_WINDOW).sum())
+def _count_rho(m_pair: Floats) -> int:
+    """The number of pairs that have about the mass of the ρ(770)."""
+    return int((np.abs(m_pair - _RHO_MASS) < _RHO_WINDOW).sum())
 
 
 def _band_weight(m_isobar: Floats) -> Floats:
@@ -99,9 +99,9 @@ class Diffractive(IsobarReaction):
 
         The supposed π⁻π⁻ pair then has as many ρ(770) as one π⁻π⁺ pair, and more than the other.
         """
-        first, second = _negative_pions(decay[:_CHECKED_EVENTS])
-        opposite = [_count_rho(first, second), _count_rho(second, first)]
-        like = _count_rho(first, -first - second)
+        pions = RestFrames.of_decays(decay[:_CHECKED_EVENTS], self.model.masses)
+        opposite = [_count_rho(pions.mass((0, 2))), _count_rho(pions.mass((1, 2)))]
+        like = _count_rho(pions.mass((0, 1)))
         excess = like - min(opposite)
         error = np.sqrt(like + min(opposite) + 1)
         if excess < _SIGNIFICANT * error or abs(like - max(opposite)) > excess / 2:
@@ -115,7 +115,9 @@ class Diffractive(IsobarReaction):
 
     def reduce(self, beam: Floats, final: Floats, extra: Extra) -> Reduced:
         """The mass, t′ and decay of events, from the beam (n, 4) and the final state (n, k, 4)."""
-        seen = self.in_rest_frame(beam, final[:, self.order], extra)
+        if self.order != (0, 1, 2):
+            final = final.take(self.order, axis=1)
+        seen = self.in_rest_frame(beam, final, extra)
         return Reduced(seen.mass, seen.tprime, seen.momenta[:, :2].reshape(-1, 6))
 
     def uniform_coordinates(self, decay: Floats) -> Coordinates:
