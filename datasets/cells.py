@@ -107,6 +107,7 @@ class SortedFile:
 
     `offsets` (chunk, cell + 1) are row numbers, and `outside` events fell into no cell. `weights`
     (cell,) are sums, and `checksums` (2, chunk, cell) are those of the rows and of the ids.
+    Its survey `has_histograms` if it was sorted as generated Monte Carlo.
     """
 
     path: Path
@@ -118,6 +119,7 @@ class SortedFile:
     has_ids: bool
     checksums: Ints
     source: Path
+    has_histograms: bool = True
 
     @property
     def counts(self) -> Ints:
@@ -261,6 +263,7 @@ def open_sorted(file: EventFile, path: Path) -> SortedFile | None:
             has_ids=record["has_ids"],
             checksums=np.load(path.with_suffix(".crc")),
             source=file.path,
+            has_histograms=record.get("has_histograms", True),
         )
         _require_whole(found, record)
     except (OSError, ValueError):
@@ -334,14 +337,14 @@ class _AlreadyThere(Exception):
     """The rows that were just written are those that the cache holds."""
 
 
-def sort_file(file: EventFile, path: Path, reaction: Reaction, grid: Grid) -> bool:
+def sort_file(file: EventFile, path: Path, reaction: Reaction, grid: Grid, *, histograms: bool = True) -> bool:
     """Read `file` once, and write its events inside the grid to `path`.
 
     Rows that are there with no checksums stay if they prove to be right, so that a resumed fit
-    sees the same bits. Returns whether they did.
+    sees the same bits. Returns whether they did. The `histograms` are for the check of uniformity.
     """
     flow = CutFlow()
-    survey = Survey()
+    survey = Survey(needs_histograms=histograms)
     may_stay = not has_checksums(path)
     stayed = False
     try:
@@ -359,16 +362,17 @@ def sort_file(file: EventFile, path: Path, reaction: Reaction, grid: Grid) -> bo
     _save(path.with_suffix(".npy"), index.array)
     checksums = _slice_checksums(path, index.columns, index.offsets, has_ids=bool(ids))
     _save(path.with_suffix(".crc"), checksums)
-    _write_record(file, path, flow, has_ids=bool(ids))
+    _write_record(file, path, flow, has_ids=bool(ids), has_histograms=histograms)
     return stayed
 
 
-def _write_record(file: EventFile, path: Path, flow: CutFlow, *, has_ids: bool) -> None:
+def _write_record(file: EventFile, path: Path, flow: CutFlow, *, has_ids: bool, has_histograms: bool) -> None:
     """Write the record, which comes last: it says that all other files are there."""
     record = {
         # Sorted events outlive a file's name and serve all its copies, so the record has no name.
         "flow": asdict(_rename(flow, str(file.path), _ANY_FILE)),
         "has_ids": has_ids,
+        "has_histograms": has_histograms,
         "checksums": {x: _checksum(path.with_suffix(x)) for x in (".npy", ".crc", ".survey")},
     }
     write_json(path.with_suffix(".seen"), _stamps(path, record))

@@ -27,6 +27,7 @@ from argand.physics.recoil import momentum_size
 _OTHER_PARTICLE = 5e-4  # GeV²; the squared masses of π⁺ and π⁰ differ by more, and no two editions
 _LOOKED_AT = 2000  # events of a chunk, for a median
 _BLOCK = 10_000  # events
+_SPATIAL = np.array([0.0, 1, 1, 1])  # sums the squares of a four-vector to p²
 
 # How a photon's px and py show that they are no momentum.
 _SAME_AS_ENERGY = 1e-5  # relative, for pz
@@ -168,12 +169,13 @@ def blocks(size: int) -> list[slice]:
 
 def _require_no_wild_row(path: Path, events: Events, part: slice, beam_momentum: float) -> None:
     """Refuse a single event whose beam is far off, or whose particles have far more momentum."""
-    momenta = momentum_size(events.beam[part])
-    carried = np.zeros(len(momenta))
-    for particle in events.final[part].swapaxes(0, 1):
-        carried += momentum_size(particle)
-    wild_beam = (momenta > _BEAM_FACTOR * beam_momentum) | (momenta < beam_momentum / _BEAM_FACTOR)
-    wild = wild_beam | (carried > _CARRIED_FACTOR * momenta + _CARRIED_SLACK)
+    beam, final = events.beam[part], events.final[part]
+    with np.errstate(over="ignore", invalid="ignore"):  # a placeholder may be the largest float
+        momenta = np.sqrt(beam**2 @ _SPATIAL)
+        sizes = np.sqrt(final.reshape(-1, 4) ** 2 @ _SPATIAL).reshape(final.shape[:2])
+        carried = sizes @ np.ones(final.shape[1])
+    is_beam = (momenta <= _BEAM_FACTOR * beam_momentum) & (momenta >= beam_momentum / _BEAM_FACTOR)
+    wild = ~(is_beam & (carried <= _CARRIED_FACTOR * momenta + _CARRIED_SLACK))
     if wild.any():
         row = int(wild.argmax())
         raise DataError(

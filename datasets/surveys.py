@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from argand.arrays import Bools, Floats, Ints
-from argand.datasets.duplicates import Sketch, join_sketches, sketch_of_rows
+from argand.datasets.duplicates import Sketch, join_sketches, make_sketch, sketch_of_rows
 from argand.datasets.events import Events
 from argand.physics.reaction import Reaction, Reduced
 from argand.physics.uniformity import MASS_RANGES, Histograms, add_histograms, fill_histograms
@@ -21,24 +21,16 @@ _STRIDE = 10
 _PARTS = 200, 1000, 5000, 20_000  # the rows at which a saved sketch is cut
 
 
-def _identity(events: Events, mass: Floats) -> tuple[list[Floats], float | None]:
-    """Numbers (n,) that tell events apart, and the step to which `make_sketch` rounds them."""
-    has_vectors = events.final.shape[1] > 0
-    if has_vectors:
-        return _identity_from_vectors(events, mass), _MOMENTUM_STEP
-    return _identity_from_extras(events, mass), None
-
-
-def _identity_from_vectors(events: Events, mass: Floats) -> list[Floats]:
-    """px and py of the first and of the last particle, any beam's energy, and the mass.
+def _identity_from_vectors(events: Events, mass: Floats, rows: Ints) -> Floats:
+    """px and py of the first and of the last particle, any beam's energy, and the mass: (row, k).
 
     The beam is among them, because a final state may be listed with several tagged photons.
     """
-    first, last = events.final[:, 0], events.final[:, -1]
-    columns = [first[:, 1], first[:, 2], last[:, 1], last[:, 2]]
+    final = events.final.take(rows, axis=0)
+    columns = [final[:, 0, 1], final[:, 0, 2], final[:, -1, 1], final[:, -1, 2]]
     if events.beam.shape[1]:
-        columns.append(_BEAM_SCALE * np.log1p(np.abs(events.beam[:, 0])))
-    return [*columns, mass]
+        columns.append(_BEAM_SCALE * np.log1p(np.abs(events.beam[rows, 0])))
+    return np.array([*columns, mass[rows]]).T
 
 
 def _identity_from_extras(events: Events, mass: Floats) -> list[Floats]:
@@ -55,16 +47,31 @@ def _identity_from_extras(events: Events, mass: Floats) -> list[Floats]:
     return [mass, *distinct, *padding][:_MOST_COLUMNS]
 
 
+def _sketch(events: Events, mass: Floats, rows: Ints) -> Sketch:
+    """The sketch of these rows of a chunk."""
+    ids = None if events.event_id is None else events.event_id[rows]
+    weights = events.weight[rows]
+    if not events.final.shape[1]:
+        values = np.array([column[rows] for column in _identity_from_extras(events, mass)]).T
+        return make_sketch(values, None, weights, ids)
+
+    def values_of(kept: Ints) -> Floats:
+        return _identity_from_vectors(events, mass, rows[kept])
+
+    return sketch_of_rows(events.final[:, 0, 1][rows], values_of, _MOMENTUM_STEP, weights, ids)
+
+
 @dataclass
 class Survey:
     """A sketch of the events inside the cells, and their histograms in phase space.
 
-    `derived` is that of `SampleSketch`.
+    `derived` is that of `SampleSketch`. Only generated Monte Carlo `needs_histograms`.
     """
 
     sketch: Sketch | None = None
     histograms: Histograms = field(default_factory=dict)
     derived: bool = False
+    needs_histograms: bool = True
 
     def add(
         self, reaction: Reaction, events: Events, reduced: Reduced, inside: Bools, edges: Floats
@@ -73,18 +80,13 @@ class Survey:
         rows = np.flatnonzero(inside)
         if not len(rows):
             return
-        columns, step = _identity(events, reduced.mass)
-        ids = None if events.event_id is None else events.event_id[rows]
-
-        def values_of(kept: Ints) -> Floats:
-            own = rows[kept]
-            return np.array([column[own] for column in columns]).T
-
-        sketch = sketch_of_rows(columns[0][rows], values_of, step, events.weight[rows], ids)
+        sketch = _sketch(events, reduced.mass, rows)
         if self.sketch is not None and self.sketch.events >= _ALL_UP_TO:
             rows = rows[::_STRIDE]
         self.sketch = sketch if self.sketch is None else join_sketches(self.sketch, sketch)
         self.derived = any(values.ndim > 1 for values in events.extra.values())
+        if not self.needs_histograms:
+            return
         if coordinates := reaction.uniform_coordinates(reduced.decay.take(rows, axis=0)):
             place = (reduced.mass[rows] - edges[0]) / (edges[-1] - edges[0])
             ranges = np.minimum((MASS_RANGES * place).astype(int), MASS_RANGES - 1)

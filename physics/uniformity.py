@@ -63,11 +63,14 @@ def fill_histograms(coordinates: Coordinates, mass_range: Ints, weights: Floats)
     for a, b in combinations(coarse, 2):
         bins[f"{a} against {b}"] = _SIDE * coarse[a] + coarse[b]
     first = _BINS * mass_range  # the first bin of each event's mass range
-    powers = weights, weights**2
+    squares = weights**2
+    is_unweighted = (weights == 1).all()
     histograms = {}
     for name, own in bins.items():
-        sums = [np.bincount(first + own, x, MASS_RANGES * _BINS) for x in powers]
-        histograms[name] = np.reshape(sums, (2, MASS_RANGES, _BINS))
+        places = first + own
+        sums = np.bincount(places, weights, MASS_RANGES * _BINS)
+        of_squares = sums if is_unweighted else np.bincount(places, squares, len(sums))
+        histograms[name] = np.reshape([sums, of_squares], (2, MASS_RANGES, _BINS))
     return histograms
 
 

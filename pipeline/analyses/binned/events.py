@@ -36,7 +36,7 @@ from argand.datasets.files import digest
 from argand.datasets.formats.former import former_misreadings
 from argand.datasets.formats.identity import why_ids_are_no_events
 from argand.datasets.formats.request import EventFile
-from argand.datasets.samples import SAMPLES, labelled
+from argand.datasets.samples import SAMPLES, labelled, role_of
 from argand.errors import ArgandError, DataError
 from argand.execution.executor import Executor
 from argand.execution.stored import log
@@ -87,24 +87,33 @@ def _former_faults(analysis: Binned, file: EventFile, reaction: Reaction) -> lis
     return faults + former_kinematics(file, reaction, bins_tprime=bins_tprime)
 
 
-def _sort(shared: tuple[Reaction, Grid], item: tuple[EventFile, Path]) -> bool:
-    reaction, grid = shared
+def _sort(shared: tuple[Reaction, Grid, set[Path]], item: tuple[EventFile, Path]) -> bool:
+    reaction, grid, generated = shared
     file, path = item
-    return sort_file(file, path, reaction, grid)
+    return sort_file(file, path, reaction, grid, histograms=path in generated)
 
 
-def _sort_missing(analysis: Binned, executor: Executor, sources: dict[Path, EventFile]) -> None:
-    """Sort the files whose sorted events are not there and whole, and say why if some were."""
+def _sort_missing(
+    analysis: Binned, executor: Executor, sources: dict[Path, EventFile], generated: set[Path]
+) -> None:
+    """Sort the files whose sorted events are not there and whole, and say why if some were.
+
+    Those of `generated` Monte Carlo also need histograms, which they lack if they had another role.
+    """
     reaction = make_reaction(analysis)
-    missing = [(file, path) for path, file in sources.items() if not open_sorted(file, path)]
+    missing = []
+    for path, file in sources.items():
+        found = open_sorted(file, path)
+        if not found or (path in generated and not found.has_histograms):
+            missing.append((file, path))
+        if not found and has_checksums(path):
+            log.warning("%s is sorted again, because its cache %s is damaged.", file.path, path)
     missing.sort(key=lambda item: -item[0].size)
     unchecked = {path for _, path in missing if path.exists() and not has_checksums(path)}
-    for file, path in missing:
-        if has_checksums(path):
-            log.warning("%s is sorted again, because its cache %s is damaged.", file.path, path)
     if unchecked:
         log.info("The cache has no checksums yet, so it is compared with the event files once.")
-    stayed = executor.map("Sorting events", _sort, (reaction, make_grid(analysis)), missing)
+    shared = reaction, make_grid(analysis), generated
+    stayed = executor.map("Sorting events", _sort, shared, missing)
     for (file, path), was_right in zip(missing, stayed, strict=True):
         if path in unchecked and not was_right:
             reason = f"its cache {path} was damaged"
@@ -168,7 +177,8 @@ def sort_events(analysis: Binned, executor: Executor) -> Sorted:
     is_cache_shared = analysis.nominal or analysis.config.variants or analysis.config.cache
     if not is_cache_shared:
         remove_others(folder, sources)
-    _sort_missing(analysis, executor, sources)
+    generated = {path for x in paths if role_of(x) == "generated" for path in paths[x]}
+    _sort_missing(analysis, executor, sources, generated)
 
     result = {}
     for label in paths:
