@@ -198,3 +198,14 @@ def test_rounded_columns_coincide_by_chance(tmp_path, kind, digits):
     text = warnings_of(analysis_of(tmp_path, COLUMNS, files, keys))
     assert "events.data" not in text and "events.generated" not in text
     assert digits < 5 or "events.accepted: about 50 %" in text
+
+
+def test_a_file_that_was_sorted_in_another_role_is_still_tested_for_uniformity(
+    tmp_path, pions, caplog
+):
+    peaked = pick(pions, abs(pair_mass(pions, 0, 2) - 0.77) < 0.15)
+    files = {"data": peaked, "accepted": pick(pions, slice(500)), "generated": pions}
+    assert not warnings_of(analysis_of(tmp_path, THREE_PIONS, files, FILES))
+    swapped = FILES | {"events.data.path": "generated.npz", "events.generated.path": "data.npz"}
+    (warning,) = warnings_of(analysis_of(tmp_path, THREE_PIONS, {}, swapped))
+    assert NOT_UNIFORM in warning and "damaged" not in caplog.text

@@ -1,0 +1,174 @@
+"""Three-pion toys from an envelope, against weighted phase space."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import chi2
+
+from argand.datasets.cells import Grid
+from argand.physics.three_pion.diffractive import Diffractive
+from argand.physics.three_pion.isobars import ISOBAR_SETS, Isobar, IsobarSet
+from argand.physics.three_pion.orientation import decays_of
+from argand.physics.three_pion.phase_space import THRESHOLD
+from argand.simulation import envelope
+from argand.simulation.cells import NODES, Toy, ToyCell, simulate_cell, true_intensity
+from argand.simulation.detector import ToyDetector
+from argand.simulation.step_function import StepFunction
+
+COMPASS = Diffractive(190.0, ISOBAR_SETS["compass"])
+NARROW = {"f0(980)": Isobar(0, "constant_width", 0.98, 0.003)}
+WITH_NARROW_ISOBAR = Diffractive(190.0, IsobarSet(0.2, COMPASS.constants.isobars | NARROW))
+DETECTOR = ToyDetector(peak=0.8, soft_energy=15.0, forward_loss=0.5)
+WAVES = [
+    "1++ 0+ rho(770) pi S",
+    "0-+ 0+ f0(980) pi S",
+    "2++ 2+ rho(770) pi D",
+    "4++ 1+ f2(1270) pi F",
+    "1-+ 1- rho(770) pi P",
+    "1-+ 1- rho(770) pi P",
+    "2++ 0- rho(770) pi D",
+]
+SECTORS = [np.array([0, 1, 2, 3]), np.array([4]), np.array([5, 6])]
+STEPS = (np.arange(NODES) + 0.5) / NODES
+
+
+def weighted_phase_space(toy, cell, size):
+    """Masses, decays, and the events that each stands for, from sums that are written out."""
+    rng = np.random.default_rng(2)
+    low, high = toy.grid.mass_edges
+    mass = rng.uniform(low, high, size)
+    decay = toy.reaction.generate(mass, rng, {})
+    factors = cell.amplitudes[((mass - low) / (high - low) * NODES).astype(int)]
+    terms = factors.T * toy.reaction.amplitudes(decay, WAVES)[:, 0]
+    intensity = cell.flat + sum(abs(terms[sector].sum(axis=0)) ** 2 for sector in SECTORS)
+    return mass, decay, cell.rate * intensity / size
+
+
+def toy_cell(edges, events, reaction=COMPASS, spectrum=1.0):
+    """A cell of waves of about equal size, whose phases turn with the mass."""
+    toy = Toy(reaction, Grid(np.array([0.1, 0.3]), np.array(edges)), WAVES, SECTORS, DETECTOR, 1)
+    rng = np.random.default_rng(1)
+    decay = reaction.generate(np.full(5000, np.mean(edges)), rng, {})
+    sizes = np.sqrt((abs(reaction.amplitudes(decay, WAVES)[:, 0]) ** 2).mean(axis=1))
+    phases = rng.uniform(0, 6, len(WAVES)) + np.outer(STEPS, rng.normal(size=len(WAVES)))
+    amplitudes = np.exp(1j * phases) * np.reshape(spectrum, (-1, 1)) / sizes
+    cell = ToyCell(0, amplitudes, flat=0.05, rate=1.0)
+    return toy, replace(cell, rate=events / weighted_phase_space(toy, cell, 5000)[2].sum())
+
+
+def histograms(toy, mass, decay, weights):
+    """Σw and Σw² in the mass, in each coordinate of phase space, and in the narrow band."""
+    low, high = toy.grid.mass_edges
+    coordinates = toy.reaction.uniform_coordinates(decay)
+    distance = abs(toy.reaction.project(decay)[0] - 0.98).min(axis=0)
+    variables = {**coordinates.independent, **coordinates.further}
+    variables["both azimuths"] = (variables["φ_GJ"] + variables["φ_H"]) % 1
+    variables["mass"] = (mass - low) / (high - low)
+    variables["band"] = np.minimum(distance / 0.02, 1)
+    return {
+        name: [np.histogram(values, 16, (0, 1), weights=w)[0] for w in (weights, weights**2)]
+        for name, values in variables.items()
+    }
+
+
+CASES = {
+    "broad": lambda: toy_cell([1.6, 1.62], 30_000),
+    "threshold": lambda: toy_cell([THRESHOLD + 1e-4, 0.46], 30_000),
+    "narrow isobar": lambda: toy_cell([1.3, 1.32], 8000, WITH_NARROW_ISOBAR),
+    "peak in mass": lambda: toy_cell([1.2, 1.4], 30_000, spectrum=1 / (STEPS - 0.3 + 0.01j)),
+    "empty centre": lambda: toy_cell([1.2, 1.22], 8000, spectrum=STEPS > 0.8),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_data_follow_weighted_phase_space(case):
+    toy, cell = CASES[case]()
+    data = simulate_cell(toy, cell)["data"]
+    found = toy.reaction.reduce(data[:, 0], data[:, 1:], {})
+    observed = histograms(toy, found.mass, found.decay, 1 / DETECTOR.acceptance(data[:, 1:]))
+    expected = histograms(toy, *weighted_phase_space(toy, cell, 300_000))
+    for name in expected:
+        (own, own_variance), (other, other_variance) = observed[name], expected[name]
+        filled = other > 0
+        squares = (own - other)[filled] ** 2 / (own_variance + other_variance)[filled]
+        assert chi2.sf(squares.sum(), filled.sum()) > 1e-4, name
+    (own, own_variance), (other, other_variance) = np.sum([observed["mass"], expected["mass"]], 2)
+    assert abs(own - other) < 3.5 * np.sqrt(own_variance + other_variance)
+    assert abs(np.corrcoef(np.arange(len(data)), found.mass)[0, 1]) < 0.05  # they are in no order
+
+
+def test_an_envelope_that_is_far_too_low_is_made_up_for(monkeypatch):
+    toy, cell = toy_cell([1.6, 1.62], 10_000)
+    honest = envelope.highest_corners
+
+    def with_a_hole(table):
+        heights = honest(table)
+        heights[:, :, :, :3] /= 5
+        return heights
+
+    monkeypatch.setattr(envelope, "highest_corners", with_a_hole)
+    intensity = true_intensity(toy, cell)
+    masses = envelope.MassRange(1.6, 1.62, 1.0, 10_000 / cell.rate)
+    _, decay = envelope.draw_events(intensity, masses, cell.rate, np.random.default_rng(3))
+    _, reference, weights = weighted_phase_space(toy, cell, 200_000)
+
+    def is_backward(decay):
+        pair = decay[:, :3] + decay[:, 3:]
+        return pair[:, 2] < -0.5 * np.linalg.norm(pair, axis=1)
+
+    expected = weights[is_backward(reference)].sum()
+    assert is_backward(decay).sum() == pytest.approx(expected, abs=4 * np.sqrt(expected))
+
+
+def test_the_number_of_events_is_poisson():
+    toy, cell = toy_cell([1.3, 1.32], 300)
+    intensity, rng = true_intensity(toy, cell), np.random.default_rng(4)
+    masses = envelope.MassRange(1.3, 1.32, 1.0, 300 / cell.rate)
+    counts = [len(envelope.draw_events(intensity, masses, cell.rate, rng)[0]) for _ in range(80)]
+    expected = weighted_phase_space(toy, cell, 200_000)[2].sum()
+    assert np.mean(counts) == pytest.approx(expected, abs=7)
+    assert 0.55 < np.var(counts) / expected < 1.6
+
+
+def test_most_of_the_candidates_are_saved(monkeypatch):
+    toy, cell = toy_cell([1.6, 1.62], 40_000)
+    sizes = []
+    amplitudes = Diffractive.amplitudes
+
+    def counted(self, decay, waves):
+        sizes.append(len(decay))
+        return amplitudes(self, decay, waves)
+
+    monkeypatch.setattr(Diffractive, "amplitudes", counted)
+    simulate_cell(toy, cell)
+    assert sum(sizes) < 4 * 40_000
+
+
+def test_a_few_rotations_give_the_intensity_at_all_others():
+    toy, cell = toy_cell([1.6, 1.62], 1000)
+    intensity = true_intensity(toy, cell)
+    edges = [[0.3, 2.0], [0.2, 0.7], [0.1, 0.5, 0.9], [-0.99, -0.3, 0.6], [0.0, 1.0, 2.5, 5.0]]
+    table, _ = envelope.tabulate(intensity, 1.61, list(map(np.array, edges)), 1.0)
+    mass = np.full(table.size, 1.61)
+    decay, _ = decays_of(mass, np.reshape(np.meshgrid(*edges, indexing="ij"), (5, -1)))
+    np.testing.assert_allclose(table.ravel(), intensity(mass, decay), rtol=1e-4)
+
+
+def test_points_follow_a_step_function_with_uneven_boxes():
+    heights = np.array([[1.0, 0.0], [2.0, 4.0]])
+    edges = [np.array([0.0, 1, 4]), np.array([-1.0, 0, 1])]
+    function = StepFunction(edges, heights)
+    points, found = function.draw(19_000, np.random.default_rng(5))
+    assert function.mean == pytest.approx(19 / 8)
+    assert np.histogram2d(*points, edges)[0] == pytest.approx(
+        np.array([[1000, 0], [6000, 12_000]]), rel=0.08
+    )
+    assert (found == heights[(points[0] > 1) * 1, (points[1] > 0) * 1]).all()
+
+
+def test_rough_phase_space_is_right_to_a_few_per_cent():
+    mass = np.linspace(0.5, 2.5, 200)
+    channels = COMPASS.rough_channels(WAVES[:2], 2.5), COMPASS.channels(WAVES[:2], 2.5)
+    for rough, exact in zip(*channels, strict=True):
+        np.testing.assert_allclose(rough.phase_space(mass), exact.phase_space(mass), rtol=0.03)
