@@ -2,26 +2,31 @@
 
 Of candidates from phase space, about one in twenty is kept. So the intensity is first tabulated in
 all five coordinates of the decay, which is cheap, since a few rotations give all others. Candidates
-follow the highest corner of each box of that table, and about one in four is kept.
+follow the highest corner of each box of that table, and about one in three is kept.
 
 The table only saves time. Each candidate is weighed with its own, exact intensity.
 """
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import reduce
 from math import ceil
+from typing import cast
 
 import numpy as np
 
 from argand.arrays import Complexes, Floats
+from argand.physics.three_pion.diffractive import Diffractive
 from argand.physics.three_pion.orientation import (
     Spin,
+    dalitz_density,
     decays_of,
     intensity_of_rotations,
+    is_in_plot,
+    nearest_in_plot,
     probes,
-    unfolded,
 )
-from argand.physics.three_pion.phase_space import THRESHOLD
+from argand.simulation.dalitz_boxes import DalitzBoxes, PairScale, pair_edges
 from argand.simulation.intensity import CHUNK, TrueIntensity
 from argand.simulation.step_function import StepFunction, highest_corners
 from argand.simulation.unweighting import thin
@@ -31,19 +36,16 @@ LEAST_EVENTS = 2500  # before the detector; for fewer, a table costs more than i
 # The steps of a table for `_USUAL_EVENTS`. The number of its boxes follows that of the events.
 _USUAL_EVENTS = 50_000
 _MOST_EVENTS = 400_000  # beyond which it grows no more
-_ALPHA_STEPS = 4
-_BETA_STEPS = 12
-_GAMMA_STEPS = 16
-_MASS_STEPS = 14  # of the pair's mass; its helicity angle has half as many
-_MASS_STEPS_PER_GEV = 22  # in addition, since a larger Dalitz plot has more bands
-_MOST_MASS_STEPS = 64
-
-_MARGIN = 2e-3  # off the border of the Dalitz plot, where the angles are not defined
-_FLOOR = 0.4  # of the mean intensity, which is added everywhere, for what the corners miss
+_ROTATION_STEPS = 4, 14, 19  # in α, β and γ
+_FLOOR = 0.15  # of the mean intensity, which is added everywhere, for what the corners miss
+# At the border of the Dalitz plot, the angles between the pions change fast. A box there also gets
+# this part of its mean over the rotations.
+_BORDER_FLOOR = 0.3
+_WEAK_SECTOR = 0.04  # of the intensity; a weaker sector only adds its mean over the rotations
 
 # How a bin is cut into ranges of mass that share a table.
-_SCAN_MASSES = 9
-_SCAN_DECAYS = 128
+_SCAN_MASSES = 7
+_SCAN_DECAYS = 160
 _MOST_CHANGE = 0.15  # of √intensity, between the centre of a range and its other masses
 _MOST_HALVINGS = 4
 
@@ -60,16 +62,21 @@ class MassRange:
 
 def _scan(intensity: TrueIntensity, low: float, high: float) -> tuple[float, float]:
     """The mean intensity between two masses, and the largest relative change of its root."""
-    masses = low + (high - low) * (np.arange(_SCAN_MASSES) + 0.5) / _SCAN_MASSES
-    lowest, highest = np.array([[-np.pi, 0, -1, -1, -np.pi], [np.pi, 1, 1, 1, np.pi]])
-    coordinates = np.random.default_rng(0).uniform(lowest, highest, (_SCAN_DECAYS, 5)).T
-    mass = np.repeat(masses, _SCAN_DECAYS)
-    decay, density = decays_of(mass, np.tile(coordinates, _SCAN_MASSES))
-    values = (density * intensity(mass, decay)).reshape(_SCAN_MASSES, _SCAN_DECAYS)
+    scale = PairScale(low, high)
+    ends = np.array([[0, 0, -np.pi, -1, -np.pi], [1, 1, np.pi, 1, np.pi]])
+    uniform = np.random.default_rng(0).uniform(*ends, (_SCAN_DECAYS, 5)).T
+    x, rotation = np.split(np.tile(uniform, _SCAN_MASSES), [2])
+    mass = np.repeat(scale.masses(_SCAN_MASSES), _SCAN_DECAYS)
+    pairs = scale.pairs(mass, x)
+    density = is_in_plot(mass, pairs) * dalitz_density(mass, pairs) * scale.length(mass) ** 2
+    # The change is taken where the plot is at every mass.
+    is_shared = density.reshape(_SCAN_MASSES, _SCAN_DECAYS).all(axis=0)
+    values = density * intensity(mass, decays_of(mass, pairs, rotation))
+    values = values.reshape(_SCAN_MASSES, _SCAN_DECAYS)
     mean = values.mean()
     if not mean > 0:
         return 0.0, 0.0
-    roots = np.sqrt(values / mean)
+    roots = np.sqrt(values * is_shared / mean)
     squares = ((roots - roots[_SCAN_MASSES // 2]) ** 2).mean(axis=1)
     return mean, np.sqrt(squares.max())
 
@@ -93,21 +100,10 @@ def mass_ranges(intensity: TrueIntensity, rate: float) -> list[MassRange]:
     return within(low, high, 0)
 
 
-def _grid(mass: float, events: float) -> list[Floats]:
-    """The edges of a table along each coordinate. They are even in angles, not in cosines."""
-    scale = (np.clip(events, LEAST_EVENTS, _MOST_EVENTS) / _USUAL_EVENTS) ** (1 / 5)
-    mass_steps = min(_MASS_STEPS + _MASS_STEPS_PER_GEV * (mass - THRESHOLD), _MOST_MASS_STEPS)
-
-    def even(end: float, steps: float) -> Floats:
-        return np.linspace(0, end, ceil(scale * steps) + 1)
-
-    return [
-        even(np.pi, _ALPHA_STEPS),
-        even(1, mass_steps),
-        np.sin(even(np.pi / 2, mass_steps / 2)),
-        -np.cos(even(np.pi, _BETA_STEPS)),
-        even(2 * np.pi, _GAMMA_STEPS),
-    ]
+def _rotation_edges(fineness: float) -> list[Floats]:
+    """The edges of a table in α, cos β and γ. They are even in the angles."""
+    alpha, beta, gamma = (np.linspace(0, np.pi, ceil(fineness * x) + 1) for x in _ROTATION_STEPS)
+    return [alpha, -np.cos(beta), 2 * gamma]
 
 
 def _spin(intensity: TrueIntensity, wave: str) -> Spin:
@@ -136,46 +132,91 @@ def _sums_by_spin(
 
 
 def tabulate(
-    intensity: TrueIntensity, mass: float, edges: list[Floats], unit: float
-) -> tuple[Floats, Floats]:
-    """The intensity over `unit` at all corners of a grid, and the density of phase space there."""
-    alpha, x, cos_theta, cos_beta, gamma = edges
+    intensity: TrueIntensity, mass: float, pairs: Floats, edges: list[Floats], unit: float
+) -> Floats:
+    """The intensity over `unit`, (α, place, β, γ), at some `pairs` and on a grid of rotations.
+
+    A sector that is weak beside the `unit` is taken to be the same at all rotations.
+    """
     spins = [_spin(intensity, wave) for wave in intensity.waves]
     highest_spin = max((J for J, _ in spins), default=0)
     rotations = probes(highest_spin)
-    coordinates = np.empty((5, len(x), len(cos_theta), rotations.shape[1]))
-    coordinates[[0, 3, 4]] = rotations[:, None, None]
-    coordinates[1] = np.clip(x, _MARGIN, 1 - _MARGIN)[:, None, None]
-    coordinates[2] = np.minimum(cos_theta, 1 - _MARGIN)[:, None]
-    decay, density = decays_of(np.full(coordinates[0].size, mass), coordinates.reshape(5, -1))
+    places, count = pairs.shape[1], rotations.shape[1]
+    masses = np.full(places * count, mass)
+    decay = decays_of(masses, np.repeat(pairs, count, axis=1), np.tile(rotations, places))
 
-    table = np.full([len(own) for own in edges], intensity.flat / unit, np.float32)
+    alpha, cos_beta, gamma = edges
+    shape = len(alpha), places, len(cos_beta), len(gamma)
+    table = np.full(shape, intensity.flat / unit, np.float32)
     for by_spin in _sums_by_spin(intensity, spins, mass, decay):
-        at_probes = {
-            spin: amplitude.reshape(-1, rotations.shape[1]) / np.sqrt(unit)
-            for spin, amplitude in by_spin.items()
-        }
-        own = intensity_of_rotations(at_probes, highest_spin, alpha, cos_beta, gamma)
-        table += own.reshape(table.shape)
-    return table, density.reshape(*coordinates.shape[1:], 1)[:, :, :1]
+        at_probes = {spin: x.reshape(places, count) / np.sqrt(unit) for spin, x in by_spin.items()}
+        means = (np.abs(sum(at_probes.values())) ** 2).mean(axis=1)
+        if means.mean() < _WEAK_SECTOR:
+            table += means.astype(np.float32)[:, None, None]
+        else:
+            table += intensity_of_rotations(at_probes, highest_spin, alpha, cos_beta, gamma)
+    return table
+
+
+def _envelope(
+    intensity: TrueIntensity, scale: PairScale, mean: float, events: float
+) -> tuple[DalitzBoxes, StepFunction]:
+    """Boxes of the Dalitz plot, and the density of candidates in (α, box, cos β, γ)."""
+    fineness = (np.clip(events, LEAST_EVENTS, _MOST_EVENTS) / _USUAL_EVENTS) ** (1 / 5)
+    model = cast(Diffractive, intensity.reaction).model
+    boxes = DalitzBoxes(pair_edges(model, intensity.waves, scale, fineness), scale)
+    alpha, cos_beta, gamma = edges = _rotation_edges(fineness)
+    centre = scale.masses(1)
+    corners = scale.pairs(centre, boxes.corners)
+    table = tabulate(intensity, centre[0], nearest_in_plot(centre, corners), edges, mean)
+    table = highest_corners(table, axes=(0, 2, 3))
+
+    # Even a box that seems to lie outside the plot gets the floor, so that nothing rests on that.
+    heights = np.zeros((len(table), len(boxes.areas), *table.shape[2:]), np.float32)
+    by_corner = (table.take(corner, axis=1) for corner in boxes.own_corners)
+    highest = reduce(np.maximum, by_corner)
+    is_outside = ~is_in_plot(centre, corners)
+    border_floor = _BORDER_FLOOR * is_outside[boxes.own_corners].any(axis=0)
+    highest += (border_floor * highest.mean(axis=(0, 2, 3))).astype(np.float32)[:, None, None]
+    heights[:, boxes.touches] = highest
+    heights += _FLOOR
+    middles = scale.pairs(centre, boxes.lows + boxes.widths / 2)
+    heights *= (boxes.areas * middles.prod(axis=0)).astype(np.float32)[:, None, None]
+    return boxes, StepFunction([alpha, np.arange(len(boxes.areas) + 1), cos_beta, gamma], heights)
+
+
+def _unfolded(decay: Floats, rng: np.random.Generator) -> Floats:
+    """The decays, with half of them mirrored in the production plane, and the π⁻ swapped in half.
+
+    Neither changes an intensity. They lead from α > 0 and half a Dalitz plot to all decays.
+    """
+    is_mirrored, is_swapped = rng.integers(2, size=(2, len(decay)), dtype=np.uint8)
+    sign = 1.0 - 2.0 * is_mirrored
+    decay[:, 1] *= sign
+    decay[:, 4] *= sign
+    pions = np.arange(2 * len(decay)) ^ np.repeat(is_swapped, 2)
+    return decay.reshape(-1, 3).take(pions, axis=0).reshape(-1, 6)
 
 
 def draw_events(
     intensity: TrueIntensity, masses: MassRange, rate: float, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """Masses and decays of a Poisson number of events, on average `rate` times the intensity."""
-    centre = (masses.low + masses.high) / 2
-    edges = _grid(centre, rate * masses.mean)
-    table, density = tabulate(intensity, centre, edges, masses.mean or 1.0)
-    table += _FLOOR
-    table *= density.astype(np.float32)
-    envelope = StepFunction(edges, highest_corners(table))
+    scale = PairScale(masses.low, masses.high)
+    boxes, envelope = _envelope(intensity, scale, masses.mean or 1.0, rate * masses.mean)
 
     def propose(size: int) -> tuple[Floats, Floats]:
-        coordinates, height = envelope.draw(size, rng)
+        steps = envelope.draw_steps(size, rng)
         mass = rng.uniform(masses.low, masses.high, size)
-        decay, density = decays_of(mass, unfolded(coordinates, rng))
-        weight = intensity(mass, decay) * density * envelope.mean / height
+        pairs = scale.pairs(mass, boxes.draw(steps[1], rng))
+        inside = np.flatnonzero(is_in_plot(mass, pairs))
+        mass, pairs, steps = mass[inside], pairs.take(inside, axis=1), steps.take(inside, axis=1)
+        rotation = np.array([envelope.draw_within(axis, steps[axis], rng) for axis in (0, 2, 3)])
+        decay = _unfolded(decays_of(mass, pairs, rotation), rng)
+        # The candidates' own density in the pairs' masses is the box's chance over its area.
+        area = boxes.areas[steps[1]] * scale.length(mass) ** 2
+        chance = envelope.heights[*steps] / (envelope.mean * len(boxes.areas))
+        weight = intensity(mass, decay) * dalitz_density(mass, pairs) * area / chance
         return np.column_stack([mass, decay]), weight
 
     events = thin(propose, rate, rng)

@@ -5,12 +5,12 @@ from functools import reduce
 
 import numpy as np
 
-from argand.arrays import Floats
+from argand.arrays import Floats, Ints
 
 
-def highest_corners(values: Floats) -> Floats:
-    """For each box of a grid, the largest of the `values` at its corners."""
-    for axis in range(values.ndim):
+def highest_corners(values: Floats, axes: Sequence[int]) -> Floats:
+    """For each box of a grid along these `axes`, the largest of the `values` at its corners."""
+    for axis in axes:
         before = (slice(None),) * axis
         values = np.maximum(values[*before, :-1], values[*before, 1:])
     return values
@@ -26,23 +26,23 @@ class StepFunction:
 
     def __init__(self, edges: Sequence[Floats], heights: Floats) -> None:
         self._edges = edges
-        self._heights = heights
+        self.heights = heights
         shares = [np.diff(own) / np.ptp(own) for own in edges]
         contents = reduce(np.multiply.outer, shares).ravel()
         contents *= heights.ravel()
         self._cumulative = np.cumsum(contents, out=contents)
         self.mean = float(self._cumulative[-1])
 
-    def draw(self, size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """Points (axis, n) whose density follows the function, and its height (n,) at each.
+    def draw_steps(self, size: int, rng: np.random.Generator) -> Ints:
+        """The boxes (axis, n) of random points whose density follows the function.
 
-        They come in the order of their boxes, since sorted numbers are much faster to look up.
+        They come in order, since sorted numbers are much faster to look up.
         """
         contents = np.sort(rng.random(size)) * self.mean
         boxes = np.searchsorted(self._cumulative[:-1], contents, side="right")
-        points = rng.random((len(self._edges), size))
-        steps = np.unravel_index(boxes, self._heights.shape)
-        for own, edges, step in zip(points, self._edges, steps, strict=True):
-            own *= np.diff(edges)[step]
-            own += edges[step]
-        return points, self._heights.ravel()[boxes]
+        return np.array(np.unravel_index(boxes, self.heights.shape))
+
+    def draw_within(self, axis: int, steps: Ints, rng: np.random.Generator) -> Floats:
+        """A random value (n,) in each of these steps of an axis."""
+        edges = self._edges[axis]
+        return edges[steps] + rng.random(len(steps)) * np.diff(edges)[steps]

@@ -1,14 +1,14 @@
-"""A three-pion decay as a place in the Dalitz plot, and a rotation by the Euler angles α, β, γ.
+"""A three-pion decay as a place in the Dalitz plot, and a rotation by three Euler angles.
 
-The coordinates of a decay are, in this order:
+A place is given by the masses of the two π⁻π⁺ `pairs`, in GeV. A `rotation` is, in this order:
 
-    α       the azimuth of the π⁻π⁻ pair
-    x       its mass, from 0 at the lowest to 1 at the highest
-    cos θ   the helicity angle of the first π⁻ in that pair
-    cos β   the polar angle of the pair
-    γ       the azimuth of the first π⁻ around it
+    α       the azimuth of the second pair
+    cos β   its polar angle
+    γ       the azimuth of its π⁻ around it
 
-At one place (x, cos θ), a wave of spin J and projection M is a sum of the Wigner functions
+Where the second pair is the lighter one, it is never at rest, so these angles change smoothly.
+
+At one place, a wave of spin J and projection M is a sum of the Wigner functions
 D^J_mK = e^{imα} d^J_mK(β) e^{iKγ} with m = ±M. So its values at a few rotations give all others.
 """
 
@@ -17,43 +17,65 @@ from functools import cache
 
 import numpy as np
 
-from argand.arrays import Complexes, Floats
+from argand.arrays import Bools, Complexes, Floats
 from argand.physics.frames import chain_momenta
-from argand.physics.kinematics import PION
+from argand.physics.kinematics import PION, kallen
 from argand.physics.spin import wigner_d_polynomial
 from argand.physics.three_pion.phase_space import THRESHOLD, breakups
 from argand.physics.trees.phase_space import chain_integral
 
 _SPARE_PROBES = 4  # rotations beyond the number of Wigner functions, which keep their fit stable
+_MARGIN = 1e-7  # of the range of a pair's mass; at its ends a direction is not defined
 
 Spin = tuple[int, int]  # J and |M|
 
 
-def decays_of(m: Floats, coordinates: Floats) -> tuple[Floats, Floats]:
-    """The decays (n, 6) with these coordinates (5, n) at the 3π masses m, and their density (n,).
+def limits_of_other_pair(m: Floats, pair: Floats) -> tuple[Floats, Floats]:
+    """The middle and half the range of one π⁻π⁺ pair's squared mass, at the other's mass `pair`."""
+    square = pair * pair
+    product = kallen(m * m, square, PION**2) * (1 - 4 * PION**2 / square)
+    half_range = np.sqrt(np.maximum(product, 0)) / 2 * (pair < m - PION)
+    return (m * m + 3 * PION**2 - square) / 2, half_range
 
-    That is the density of phase space in the coordinates, with a mean of 1 at each mass.
+
+def is_in_plot(m: Floats, pairs: Floats) -> Bools:
+    """Whether the `pairs` (2, n) are possible at the 3π masses m."""
+    middle, half_range = limits_of_other_pair(m, pairs[1])
+    return np.abs(pairs[0] ** 2 - middle) < half_range
+
+
+def _moved_first(m: Floats, first: Floats, second: Floats) -> Floats:
+    """The possible mass of one pair that is nearest to `first`, if the other has `second`."""
+    middle, half_range = limits_of_other_pair(m, np.minimum(second, m - PION))
+    return np.sqrt(np.clip(first**2, middle - half_range, middle + half_range))
+
+
+def nearest_in_plot(m: Floats, pairs: Floats) -> Floats:
+    """The `pairs` (2, n), of which one is moved to the border if they lie outside the plot."""
+    first, second = pairs
+    moved = np.array([_moved_first(m, first, second), _moved_first(m, second, first)])
+    distances = np.abs(moved - pairs)
+    return np.where(distances == distances.min(axis=0), moved, pairs)
+
+
+def dalitz_density(m: Floats, pairs: Floats) -> Floats:
+    """The density (n,) of phase space in possible `pairs` (2, n). At each m, its integral is 1."""
+    # In squared masses, the plot has the area 8 m ∫ p k dm.
+    return pairs[0] * pairs[1] / (2 * m * chain_integral(m, (PION, PION, PION)))
+
+
+def decays_of(m: Floats, pairs: Floats, rotation: Floats) -> Floats:
+    """The decays (n, 6) at the 3π masses m, with these `pairs` (2, n) and `rotation` (3, n).
+
+    A place outside the Dalitz plot is moved to its border.
     """
-    alpha, x, cos_theta, cos_beta, gamma = coordinates
-    excess = m - THRESHOLD
-    m_pair = 2 * PION + x * excess
-    p, k = breakups(m, m_pair)
-    momenta = chain_momenta(m_pair, p, k, np.array([cos_beta, alpha, cos_theta, gamma]), PION)
-    decay = momenta.reshape(-1, 6)
-    for axis in range(3):  # the second π⁻ takes the place of the π⁺
-        decay[:, 3 + axis] = -decay[:, axis] - decay[:, 3 + axis]
-    return decay, p * k * excess / chain_integral(m, (PION, PION, PION))
-
-
-def unfolded(coordinates: Floats, rng: np.random.Generator) -> Floats:
-    """The coordinates (5, n), with half of the decays mirrored, and the π⁻ swapped in half.
-
-    Neither changes an intensity. They lead from α > 0 and cos θ > 0 to all decays.
-    """
-    alpha, x, cos_theta, cos_beta, gamma = coordinates
-    mirror, swap = 2.0 * rng.integers(2, size=(2, len(x)), dtype=np.int8) - 1
-    turned = gamma + np.pi / 2 * (1 - swap)
-    return np.array([mirror * alpha, x, swap * cos_theta, cos_beta, mirror * turned])
+    margin = _MARGIN * (m - THRESHOLD)
+    pair = np.clip(pairs[1], 2 * PION + margin, m - PION - margin)
+    middle, half_range = limits_of_other_pair(m, pair)
+    cos_theta = np.clip((pairs[0] ** 2 - middle) / half_range, -1, 1)
+    alpha, cos_beta, gamma = rotation
+    angles = np.array([cos_beta, alpha, cos_theta, gamma])
+    return chain_momenta(pair, *breakups(m, pair), angles, PION).reshape(-1, 6)
 
 
 @cache

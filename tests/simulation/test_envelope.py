@@ -7,12 +7,14 @@ import pytest
 from scipy.stats import chi2
 
 from argand.datasets.cells import Grid
+from argand.physics.kinematics import PION
 from argand.physics.three_pion.diffractive import Diffractive
 from argand.physics.three_pion.isobars import ISOBAR_SETS, Isobar, IsobarSet
 from argand.physics.three_pion.orientation import decays_of
 from argand.physics.three_pion.phase_space import THRESHOLD
 from argand.simulation import envelope
 from argand.simulation.cells import NODES, Toy, ToyCell, simulate_cell, true_intensity
+from argand.simulation.dalitz_boxes import DalitzBoxes, PairScale
 from argand.simulation.detector import ToyDetector
 from argand.simulation.step_function import StepFunction
 
@@ -102,9 +104,9 @@ def test_an_envelope_that_is_far_too_low_is_made_up_for(monkeypatch):
     toy, cell = toy_cell([1.6, 1.62], 10_000)
     honest = envelope.highest_corners
 
-    def with_a_hole(table):
-        heights = honest(table)
-        heights[:, :, :, :3] /= 5
+    def with_a_hole(table, axes):
+        heights = honest(table, axes)
+        heights[:, :, :3] /= 10
         return heights
 
     monkeypatch.setattr(envelope, "highest_corners", with_a_hole)
@@ -113,12 +115,12 @@ def test_an_envelope_that_is_far_too_low_is_made_up_for(monkeypatch):
     _, decay = envelope.draw_events(intensity, masses, cell.rate, np.random.default_rng(3))
     _, reference, weights = weighted_phase_space(toy, cell, 200_000)
 
-    def is_backward(decay):
-        pair = decay[:, :3] + decay[:, 3:]
-        return pair[:, 2] < -0.5 * np.linalg.norm(pair, axis=1)
+    def is_in_hole(decay):
+        m_pair, cos_theta, *_ = COMPASS.project(decay)
+        return np.where(m_pair[0] < m_pair[1], *cos_theta) < -0.6
 
-    expected = weights[is_backward(reference)].sum()
-    assert is_backward(decay).sum() == pytest.approx(expected, abs=4 * np.sqrt(expected))
+    expected = weights[is_in_hole(reference)].sum()
+    assert is_in_hole(decay).sum() == pytest.approx(expected, abs=4 * np.sqrt(expected))
 
 
 def test_the_number_of_events_is_poisson():
@@ -142,29 +144,47 @@ def test_most_of_the_candidates_are_saved(monkeypatch):
 
     monkeypatch.setattr(Diffractive, "amplitudes", counted)
     simulate_cell(toy, cell)
-    assert sum(sizes) < 4 * 40_000
+    assert sum(sizes) < 3.5 * 40_000
 
 
 def test_a_few_rotations_give_the_intensity_at_all_others():
     toy, cell = toy_cell([1.6, 1.62], 1000)
     intensity = true_intensity(toy, cell)
-    edges = [[0.3, 2.0], [0.2, 0.7], [0.1, 0.5, 0.9], [-0.99, -0.3, 0.6], [0.0, 1.0, 2.5, 5.0]]
-    table, _ = envelope.tabulate(intensity, 1.61, list(map(np.array, edges)), 1.0)
+    pairs = np.array([[1.2, 0.98, 0.8], [0.77, 0.5, 0.8]])
+    edges = [np.array([0.3, 2.0]), np.array([-0.99, -0.3, 0.6]), np.array([0.0, 1.0, 2.5, 5.0])]
+    table = envelope.tabulate(intensity, 1.61, pairs, edges, 1.0)
+    alpha, place, beta, gamma = np.indices(table.shape).reshape(4, -1)
     mass = np.full(table.size, 1.61)
-    decay, _ = decays_of(mass, np.reshape(np.meshgrid(*edges, indexing="ij"), (5, -1)))
+    rotation = np.array([edges[0][alpha], edges[1][beta], edges[2][gamma]])
+    decay = decays_of(mass, pairs[:, place], rotation)
     np.testing.assert_allclose(table.ravel(), intensity(mass, decay), rtol=1e-4)
+    np.testing.assert_allclose(np.sort(COMPASS.project(decay)[0], 0), np.sort(pairs[:, place], 0))
+
+
+@pytest.mark.parametrize("masses", [(THRESHOLD, 0.44), (0.6, 0.62), (1.2, 1.4), (2.4, 2.42)])
+def test_every_decay_lies_in_a_box_that_is_tabulated(masses):
+    rng = np.random.default_rng(6)
+    scale, edges = PairScale(*masses), np.linspace(0, 1, 31)
+    boxes = DalitzBoxes(edges, scale)
+    mass = rng.uniform(*masses, 50_000)
+    pairs = COMPASS.project(COMPASS.generate(mass, rng, {}))[0]
+    lighter, heavier = np.sort((30 * (pairs - 2 * PION) / scale.length(mass)).astype(int), axis=0)
+    assert boxes.touches[heavier * (heavier + 1) // 2 + lighter].all()
+    assert boxes.areas.sum() == pytest.approx(1)
 
 
 def test_points_follow_a_step_function_with_uneven_boxes():
     heights = np.array([[1.0, 0.0], [2.0, 4.0]])
     edges = [np.array([0.0, 1, 4]), np.array([-1.0, 0, 1])]
     function = StepFunction(edges, heights)
-    points, found = function.draw(19_000, np.random.default_rng(5))
+    rng = np.random.default_rng(5)
+    steps = function.draw_steps(19_000, rng)
+    points = [function.draw_within(axis, steps[axis], rng) for axis in (0, 1)]
     assert function.mean == pytest.approx(19 / 8)
     assert np.histogram2d(*points, edges)[0] == pytest.approx(
         np.array([[1000, 0], [6000, 12_000]]), rel=0.08
     )
-    assert (found == heights[(points[0] > 1) * 1, (points[1] > 0) * 1]).all()
+    assert points[0][steps[0] == 1].mean() == pytest.approx(2.5, abs=0.03)
 
 
 def test_rough_phase_space_is_right_to_a_few_per_cent():

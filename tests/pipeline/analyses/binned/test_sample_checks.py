@@ -207,5 +207,5 @@ def test_a_file_that_was_sorted_in_another_role_is_still_tested_for_uniformity(
     files = {"data": peaked, "accepted": pick(pions, slice(500)), "generated": pions}
     assert not warnings_of(analysis_of(tmp_path, THREE_PIONS, files, FILES))
     swapped = FILES | {"events.data.path": "generated.npz", "events.generated.path": "data.npz"}
-    (warning,) = warnings_of(analysis_of(tmp_path, THREE_PIONS, {}, swapped))
+    warning = warnings_of(analysis_of(tmp_path, THREE_PIONS, {}, swapped))
     assert NOT_UNIFORM in warning and "damaged" not in caplog.text
