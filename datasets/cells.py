@@ -319,7 +319,8 @@ def _write_rows(
             order = cell_order(cells, grid)
             for part in blocks(len(order)):
                 own = order[part]
-                out.write(np.column_stack([events.weight[own], reduced.decay.take(own, axis=0)]))
+                rows = np.column_stack([events.weight[own], reduced.decay.take(own, axis=0)])
+                out.write(rows.tobytes())
             if events.event_id is not None:
                 ids.append(events.event_id[order])
             offsets.append(written + np.searchsorted(cells[order], np.arange(grid.size + 1)))
@@ -337,7 +338,9 @@ class _AlreadyThere(Exception):
     """The rows that were just written are those that the cache holds."""
 
 
-def sort_file(file: EventFile, path: Path, reaction: Reaction, grid: Grid, *, histograms: bool = True) -> bool:
+def sort_file(
+    file: EventFile, path: Path, reaction: Reaction, grid: Grid, *, histograms: bool = True
+) -> bool:
     """Read `file` once, and write its events inside the grid to `path`.
 
     Rows that are there with no checksums stay if they prove to be right, so that a resumed fit
@@ -366,7 +369,9 @@ def sort_file(file: EventFile, path: Path, reaction: Reaction, grid: Grid, *, hi
     return stayed
 
 
-def _write_record(file: EventFile, path: Path, flow: CutFlow, *, has_ids: bool, has_histograms: bool) -> None:
+def _write_record(
+    file: EventFile, path: Path, flow: CutFlow, *, has_ids: bool, has_histograms: bool
+) -> None:
     """Write the record, which comes last: it says that all other files are there."""
     record = {
         # Sorted events outlive a file's name and serve all its copies, so the record has no name.

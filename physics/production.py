@@ -86,7 +86,7 @@ class Production(FixedTarget):
         """The events of the beam (n, 4) and the final state (n, k, 4), as X sees them."""
         count = self.daughters
         # One type of array for every caller, so that the kernel is compiled once.
-        beam, final = (np.require(x, float, "CW") for x in (beam, final))
+        beam, final = (np.require(x, float, ["C", "W"]) for x in (beam, final))
         m, t, momenta = frames.to_gottfried_jackson(
             beam, final, self.beam_mass, np.array(self.masses[:count])
         )

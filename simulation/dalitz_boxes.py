@@ -19,8 +19,8 @@ from argand.physics.trees.waves import parse_wave
 
 _NARROW_RANGE = 0.25  # of the height above threshold; in such a range, x means one mass throughout
 _SCAN = np.linspace(0, 1, 2001)  # the x at which line shapes are looked at
-_EVEN_STEPS = 15  # along x, beside those for the line shapes
-_STEPS_PER_TURN = 8  # for a line shape that runs through a whole circle
+_EVEN_STEPS = 12  # along x, beside those for the line shapes
+_STEPS_PER_TURN = 7  # for a line shape that runs through a whole circle
 _SAMPLES = 5  # along each side of a box and in the 3π mass, to see whether it touches the plot
 _MARGIN = 0.003  # in x, for what lies between those samples
 

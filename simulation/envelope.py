@@ -38,9 +38,6 @@ _USUAL_EVENTS = 50_000
 _MOST_EVENTS = 400_000  # beyond which it grows no more
 _ROTATION_STEPS = 4, 14, 19  # in α, β and γ
 _FLOOR = 0.15  # of the mean intensity, which is added everywhere, for what the corners miss
-# At the border of the Dalitz plot, the angles between the pions change fast. A box there also gets
-# this part of its mean over the rotations.
-_BORDER_FLOOR = 0.3
 _WEAK_SECTOR = 0.04  # of the intensity; a weaker sector only adds its mean over the rotations
 
 # How a bin is cut into ranges of mass that share a table.
@@ -63,8 +60,8 @@ class MassRange:
 def _scan(intensity: TrueIntensity, low: float, high: float) -> tuple[float, float]:
     """The mean intensity between two masses, and the largest relative change of its root."""
     scale = PairScale(low, high)
-    ends = np.array([[0, 0, -np.pi, -1, -np.pi], [1, 1, np.pi, 1, np.pi]])
-    uniform = np.random.default_rng(0).uniform(*ends, (_SCAN_DECAYS, 5)).T
+    lowest, highest = [0, 0, -np.pi, -1, -np.pi], [1, 1, np.pi, 1, np.pi]
+    uniform = np.random.default_rng(0).uniform(lowest, highest, (_SCAN_DECAYS, 5)).T
     x, rotation = np.split(np.tile(uniform, _SCAN_MASSES), [2])
     mass = np.repeat(scale.masses(_SCAN_MASSES), _SCAN_DECAYS)
     pairs = scale.pairs(mass, x)
@@ -174,11 +171,7 @@ def _envelope(
     # Even a box that seems to lie outside the plot gets the floor, so that nothing rests on that.
     heights = np.zeros((len(table), len(boxes.areas), *table.shape[2:]), np.float32)
     by_corner = (table.take(corner, axis=1) for corner in boxes.own_corners)
-    highest = reduce(np.maximum, by_corner)
-    is_outside = ~is_in_plot(centre, corners)
-    border_floor = _BORDER_FLOOR * is_outside[boxes.own_corners].any(axis=0)
-    highest += (border_floor * highest.mean(axis=(0, 2, 3))).astype(np.float32)[:, None, None]
-    heights[:, boxes.touches] = highest
+    heights[:, boxes.touches] = reduce(np.maximum, by_corner)
     heights += _FLOOR
     middles = scale.pairs(centre, boxes.lows + boxes.widths / 2)
     heights *= (boxes.areas * middles.prod(axis=0)).astype(np.float32)[:, None, None]

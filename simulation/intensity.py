@@ -34,8 +34,8 @@ class TrueIntensity:
         self.reaction = reaction
         self.edges = edges
         self.flat = flat
-        on = amplitudes.any(axis=0)
-        self.waves = list(dict.fromkeys(waves[column] for column in np.flatnonzero(on)))
+        on = np.abs(amplitudes).max(axis=0) > 0
+        self.waves = list(dict.fromkeys(waves[column] for column in np.flatnonzero(on).tolist()))
         filled = [sector[on[sector]] for sector in sectors if on[sector].any()]
         self.factors = np.zeros((len(amplitudes), len(filled), len(self.waves)), complex)
         for sector, columns in enumerate(filled):

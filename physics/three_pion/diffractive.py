@@ -15,7 +15,12 @@ from argand.physics.production import POMERON_INTERCEPT, POMERON_SLOPE, regge_fa
 from argand.physics.reaction import Extra, Reduced
 from argand.physics.recoil import Recoil
 from argand.physics.three_pion.isobars import IsobarSet
-from argand.physics.three_pion.phase_space import curve_knots, draw_pair_masses, generate_decays, rough_knots
+from argand.physics.three_pion.phase_space import (
+    curve_knots,
+    draw_pair_masses,
+    generate_decays,
+    rough_knots,
+)
 from argand.physics.trees.curves import PhaseSpaceCurve, phase_space_curves
 from argand.physics.trees.isobars import make_isobars
 from argand.physics.trees.particles import final_state

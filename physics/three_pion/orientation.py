@@ -72,7 +72,7 @@ def decays_of(m: Floats, pairs: Floats, rotation: Floats) -> Floats:
     margin = _MARGIN * (m - THRESHOLD)
     pair = np.clip(pairs[1], 2 * PION + margin, m - PION - margin)
     middle, half_range = limits_of_other_pair(m, pair)
-    cos_theta = np.clip((pairs[0] ** 2 - middle) / half_range, -1, 1)
+    cos_theta = np.clip((middle - pairs[0] ** 2) / half_range, -1, 1)
     alpha, cos_beta, gamma = rotation
     angles = np.array([cos_beta, alpha, cos_theta, gamma])
     return chain_momenta(pair, *breakups(m, pair), angles, PION).reshape(-1, 6)

@@ -8,7 +8,15 @@ from typing import Any
 from argand.config.common import Source
 from argand.config.load import Analysis
 from argand.config.sources import find_source, first_data, source_key
-from argand.datasets.files import digest, fingerprint, read_json, remove, remove_partial, sha256, write_json
+from argand.datasets.files import (
+    digest,
+    fingerprint,
+    read_json,
+    remove,
+    remove_partial,
+    sha256,
+    write_json,
+)
 from argand.datasets.formats.request import EventArrays
 from argand.errors import DataError
 
