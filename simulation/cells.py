@@ -1,6 +1,6 @@
 """The simulated events of one cell: drawn from the true amplitudes, and seen by a toy detector."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,14 +12,18 @@ from argand.fitting import streams
 from argand.physics.reaction import Extra, Reaction, Reduced
 from argand.physics.three_pion.diffractive import Diffractive
 from argand.simulation.detector import ToyDetector
-from argand.simulation.envelope import LEAST_EVENTS, MassRange, draw_events, mass_ranges
+from argand.simulation.envelope import Envelope
 from argand.simulation.intensity import TrueIntensity
+from argand.simulation.mass_ranges import LEAST_EVENTS, mass_ranges
 from argand.simulation.unweighting import thin
 
 NODES = 64  # steps of the true amplitudes across a bin
 _SLOPE = 7.0  # 1/GeV²: within a bin, data and Monte Carlo fall as exp(−slope · t′)
 _UNBINNED_TPRIME = 0.0, 1.5  # GeV²: the range of an analysis that does not bin in t′
 _PILOT_EVENTS = 2000
+
+# Makes so many candidates, and gives their masses, decays and chances as `Reaction.propose` does.
+_Candidates = Callable[[int, np.random.Generator], tuple[Floats, Floats, Floats]]
 
 
 @dataclass(frozen=True)
@@ -99,46 +103,42 @@ def pilot(toy: Toy, cell: ToyCell) -> tuple[float, float, float]:
     return intensity.mean(), seen.mean(), (intensity * seen).mean()
 
 
-def _data_from_phase_space(toy: Toy, cell: ToyCell, rng: np.random.Generator) -> Floats:
-    """Four-momenta of the data, from the reaction's own candidates.
-
-    Most of those are rejected, so the detector comes before the costly intensity.
-    """
+def _thinned(
+    toy: Toy, cell: ToyCell, candidates: _Candidates, rate: float, rng: np.random.Generator
+) -> Floats:
+    """Four-momenta of the candidates that the detector, and then the costly intensity, keep."""
     intensity = true_intensity(toy, cell)
-    low, high = intensity.edges
 
     def propose(size: int) -> tuple[Floats, Floats]:
-        mass, decay, chance = toy.reaction.propose(rng.uniform(low, high, size), rng, toy.extra)
+        mass, decay, chance = candidates(size, rng)
         momenta, seen = _in_lab(toy, cell.number, mass, decay, rng)
         kept = rng.random(len(seen)) < seen
         weight = intensity(mass[kept], decay.compress(kept, axis=0)) / chance[kept]
         return momenta.compress(kept, axis=0), weight
 
-    return thin(propose, cell.rate, rng)
-
-
-def _data_from_envelope(
-    toy: Toy, cell: ToyCell, masses: MassRange, rng: np.random.Generator
-) -> Floats:
-    """Four-momenta of three-pion data in a range of masses.
-
-    Only the events that the intensity keeps are taken to the lab and the detector.
-    """
-    peak = toy.detector.peak
-    rate = peak * masses.share * cell.rate
-    mass, decay = draw_events(true_intensity(toy, cell), masses, rate, rng)
-    momenta, seen = _in_lab(toy, cell.number, mass, decay, rng)
-    return momenta.compress(peak * rng.random(len(seen)) < seen, axis=0)
+    return thin(propose, rate, rng)
 
 
 def _data(toy: Toy, cell: ToyCell, rng: np.random.Generator) -> Floats:
     """Four-momenta of a cell's data, in no order."""
-    if not isinstance(toy.reaction, Diffractive):
-        return _data_from_phase_space(toy, cell, rng)
-    ranges = mass_ranges(true_intensity(toy, cell), toy.detector.peak * cell.rate)
-    if len(ranges) == 1 and toy.detector.peak * cell.rate * ranges[0].mean < LEAST_EVENTS:
-        return _data_from_phase_space(toy, cell, rng)
-    data = np.concatenate([_data_from_envelope(toy, cell, masses, rng) for masses in ranges])
+    reaction = toy.reaction
+    low, high = _mass_edges(toy, cell.number)
+
+    def from_phase_space(size: int, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
+        return reaction.propose(rng.uniform(low, high, size), rng, toy.extra)
+
+    if not isinstance(reaction, Diffractive):
+        return _thinned(toy, cell, from_phase_space, cell.rate, rng)
+    intensity = true_intensity(toy, cell)
+    ranges = mass_ranges(intensity, cell.rate)
+    events = [cell.rate * masses.share * masses.mean for masses in ranges]
+    if sum(events) < LEAST_EVENTS:
+        return _thinned(toy, cell, from_phase_space, cell.rate, rng)
+    parts = []
+    for masses, own in zip(ranges, events, strict=True):
+        envelope = Envelope(reaction.model, intensity, masses, own)
+        parts.append(_thinned(toy, cell, envelope.propose, cell.rate * masses.share, rng))
+    data = np.concatenate(parts)
     return data.take(rng.permutation(len(data)), axis=0)
 
 

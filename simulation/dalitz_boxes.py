@@ -88,7 +88,7 @@ class DalitzBoxes:
     areas : (box,), in x, with that of each box's mirror image.
     touches : (box,), whether it has a part in the Dalitz plot.
     corners : (2, corner), the x of all corners of the boxes that do.
-    own_corners : (4, such box), places in those.
+    own_corners : (4, box), places in those. Any other box has the place after the last one.
     """
 
     def __init__(self, edges: Floats, scale: PairScale) -> None:
@@ -100,9 +100,9 @@ class DalitzBoxes:
         numbers = [(first + i) * len(edges) + second + j for i in (0, 1) for j in (0, 1)]
         distinct, places = np.unique(numbers, return_inverse=True)
         self.corners = edges[np.array(np.divmod(distinct, len(edges)))]
-        self.own_corners: Ints = places.reshape(4, -1)
+        self.own_corners = np.full((4, len(self.areas)), len(distinct))
+        self.own_corners[:, self.touches] = places.reshape(4, -1)
 
-    def draw(self, boxes: Ints, rng: np.random.Generator) -> Floats:
-        """A random place (2, n) in each of these boxes."""
-        uniform = rng.random((2, len(boxes)))
-        return self.lows.take(boxes, axis=1) + uniform * self.widths.take(boxes, axis=1)
+    def places(self, boxes: Ints, within: Floats) -> Floats:
+        """The x (2, n) in these boxes, of points that run from 0 to 1 `within` each."""
+        return self.lows.take(boxes, axis=1) + within * self.widths.take(boxes, axis=1)

@@ -17,32 +17,25 @@ def highest_corners(values: Floats, axes: Sequence[int]) -> Floats:
 
 
 class StepFunction:
-    """The function that has these `heights` between the rising `edges` of each axis.
+    """The function that has these `heights` in boxes that have these `widths` along each axis.
 
     Attributes
     ----------
-    mean : its mean over the whole grid.
+    integral : over all boxes.
     """
 
-    def __init__(self, edges: Sequence[Floats], heights: Floats) -> None:
-        self._edges = edges
-        self.heights = heights
-        shares = [np.diff(own) / np.ptp(own) for own in edges]
-        contents = reduce(np.multiply.outer, shares).ravel()
+    def __init__(self, heights: Floats, widths: Sequence[Floats]) -> None:
+        self._shape = heights.shape
+        contents = reduce(np.multiply.outer, widths).ravel()
         contents *= heights.ravel()
         self._cumulative = np.cumsum(contents, out=contents)
-        self.mean = float(self._cumulative[-1])
+        self.integral = float(self._cumulative[-1])
 
-    def draw_steps(self, size: int, rng: np.random.Generator) -> Ints:
+    def draw(self, size: int, rng: np.random.Generator) -> Ints:
         """The boxes (axis, n) of random points whose density follows the function.
 
         They come in order, since sorted numbers are much faster to look up.
         """
-        contents = np.sort(rng.random(size)) * self.mean
+        contents = np.sort(rng.random(size)) * self.integral
         boxes = np.searchsorted(self._cumulative[:-1], contents, side="right")
-        return np.array(np.unravel_index(boxes, self.heights.shape))
-
-    def draw_within(self, axis: int, steps: Ints, rng: np.random.Generator) -> Floats:
-        """A random value (n,) in each of these steps of an axis."""
-        edges = self._edges[axis]
-        return edges[steps] + rng.random(len(steps)) * np.diff(edges)[steps]
+        return np.array(np.unravel_index(boxes, self._shape))

@@ -12,11 +12,14 @@ from argand.physics.three_pion.diffractive import Diffractive
 from argand.physics.three_pion.isobars import ISOBAR_SETS, Isobar, IsobarSet
 from argand.physics.three_pion.orientation import decays_of
 from argand.physics.three_pion.phase_space import THRESHOLD
-from argand.simulation import envelope
 from argand.simulation.cells import NODES, Toy, ToyCell, simulate_cell, true_intensity
 from argand.simulation.dalitz_boxes import DalitzBoxes, PairScale
 from argand.simulation.detector import ToyDetector
+from argand.simulation.envelope import Envelope, _interpolate
+from argand.simulation.intensity_table import tabulate
+from argand.simulation.mass_ranges import mass_ranges
 from argand.simulation.step_function import StepFunction
+from argand.simulation.unweighting import thin
 
 COMPASS = Diffractive(190.0, ISOBAR_SETS["compass"])
 NARROW = {"f0(980)": Isobar(0, "constant_width", 0.98, 0.003)}
@@ -100,34 +103,42 @@ def test_the_data_follow_weighted_phase_space(case):
     assert abs(np.corrcoef(np.arange(len(data)), found.mass)[0, 1]) < 0.05  # they are in no order
 
 
+def draw(toy, cell, rng):
+    """Decays from one envelope for the whole cell, with no detector."""
+    intensity = true_intensity(toy, cell)
+    (masses,) = mass_ranges(intensity, 1.0)
+    envelope = Envelope(COMPASS.model, intensity, masses, cell.rate * masses.mean)
+
+    def propose(size):
+        mass, decay, chance = envelope.propose(size, rng)
+        return decay, intensity(mass, decay) / chance
+
+    return thin(propose, cell.rate, rng)
+
+
 def test_an_envelope_that_is_far_too_low_is_made_up_for(monkeypatch):
     toy, cell = toy_cell([1.6, 1.62], 10_000)
-    honest = envelope.highest_corners
 
-    def with_a_hole(table, axes):
-        heights = honest(table, axes)
-        heights[:, :, :3] /= 10
-        return heights
-
-    monkeypatch.setattr(envelope, "highest_corners", with_a_hole)
-    intensity = true_intensity(toy, cell)
-    masses = envelope.MassRange(1.6, 1.62, 1.0, 10_000 / cell.rate)
-    _, decay = envelope.draw_events(intensity, masses, cell.rate, np.random.default_rng(3))
-    _, reference, weights = weighted_phase_space(toy, cell, 200_000)
+    def with_a_hole(*arguments):
+        table = tabulate(*arguments)
+        table[:, :, :4] = 0
+        return table
 
     def is_in_hole(decay):
         m_pair, cos_theta, *_ = COMPASS.project(decay)
         return np.where(m_pair[0] < m_pair[1], *cos_theta) < -0.6
 
+    monkeypatch.setattr("argand.simulation.envelope.tabulate", with_a_hole)
+    found = is_in_hole(draw(toy, cell, np.random.default_rng(3))).sum()
+    _, reference, weights = weighted_phase_space(toy, cell, 200_000)
     expected = weights[is_in_hole(reference)].sum()
-    assert is_in_hole(decay).sum() == pytest.approx(expected, abs=4 * np.sqrt(expected))
+    assert found == pytest.approx(expected, abs=4 * np.sqrt(expected))
 
 
 def test_the_number_of_events_is_poisson():
     toy, cell = toy_cell([1.3, 1.32], 300)
-    intensity, rng = true_intensity(toy, cell), np.random.default_rng(4)
-    masses = envelope.MassRange(1.3, 1.32, 1.0, 300 / cell.rate)
-    counts = [len(envelope.draw_events(intensity, masses, cell.rate, rng)[0]) for _ in range(80)]
+    rng = np.random.default_rng(4)
+    counts = [len(draw(toy, cell, rng)) for _ in range(80)]
     expected = weighted_phase_space(toy, cell, 200_000)[2].sum()
     assert np.mean(counts) == pytest.approx(expected, abs=7)
     assert 0.55 < np.var(counts) / expected < 1.6
@@ -144,7 +155,7 @@ def test_most_of_the_candidates_are_saved(monkeypatch):
 
     monkeypatch.setattr(Diffractive, "amplitudes", counted)
     simulate_cell(toy, cell)
-    assert sum(sizes) < 3.5 * 40_000
+    assert sum(sizes) < 2 * 40_000
 
 
 def test_a_few_rotations_give_the_intensity_at_all_others():
@@ -152,7 +163,7 @@ def test_a_few_rotations_give_the_intensity_at_all_others():
     intensity = true_intensity(toy, cell)
     pairs = np.array([[1.2, 0.98, 0.8], [0.77, 0.5, 0.8]])
     edges = [np.array([0.3, 2.0]), np.array([-0.99, -0.3, 0.6]), np.array([0.0, 1.0, 2.5, 5.0])]
-    table = envelope.tabulate(intensity, 1.61, pairs, edges, 1.0)
+    table = tabulate(intensity, 1.61, pairs, edges, 1.0)
     alpha, place, beta, gamma = np.indices(table.shape).reshape(4, -1)
     mass = np.full(table.size, 1.61)
     rotation = np.array([edges[0][alpha], edges[1][beta], edges[2][gamma]])
@@ -173,18 +184,27 @@ def test_every_decay_lies_in_a_box_that_is_tabulated(masses):
     assert boxes.areas.sum() == pytest.approx(1)
 
 
-def test_points_follow_a_step_function_with_uneven_boxes():
-    heights = np.array([[1.0, 0.0], [2.0, 4.0]])
-    edges = [np.array([0.0, 1, 4]), np.array([-1.0, 0, 1])]
-    function = StepFunction(edges, heights)
-    rng = np.random.default_rng(5)
-    steps = function.draw_steps(19_000, rng)
-    points = [function.draw_within(axis, steps[axis], rng) for axis in (0, 1)]
-    assert function.mean == pytest.approx(19 / 8)
-    assert np.histogram2d(*points, edges)[0] == pytest.approx(
-        np.array([[1000, 0], [6000, 12_000]]), rel=0.08
-    )
-    assert points[0][steps[0] == 1].mean() == pytest.approx(2.5, abs=0.03)
+def test_boxes_are_drawn_by_their_height_and_their_size():
+    function = StepFunction(np.array([[1.0, 0.0], [2.0, 4.0]]), [np.array([1.0, 3]), np.ones(2)])
+    first, second = function.draw(19_000, np.random.default_rng(5))
+    assert function.integral == 19
+    assert np.bincount(2 * first + second) == pytest.approx([1000, 0, 6000, 12_000], rel=0.08)
+
+
+def test_interpolation_is_exact_for_a_product_of_linear_functions():
+    boxes = DalitzBoxes(np.array([0.0, 0.2, 0.5, 1.0]), PairScale(1.3, 1.32))
+    rng = np.random.default_rng(7)
+
+    def product(alpha, x, beta, gamma):
+        return (1 + alpha) * (2 + x[0]) * (3 - x[1]) * (4 + beta) * (5 - gamma)
+
+    alpha, corner, beta, gamma = np.indices((3, boxes.corners.shape[1], 3, 3))
+    table = product(alpha, boxes.corners[:, corner], beta, gamma).astype(np.float32)
+    steps, within = rng.integers(2, size=(4, 50)), rng.random((5, 50))
+    steps[1] = rng.choice(np.flatnonzero(boxes.touches), 50)
+    alpha, beta, gamma = steps[[0, 2, 3]] + within[:3]
+    expected = product(alpha, boxes.places(steps[1], within[3:]), beta, gamma)
+    assert _interpolate(table, boxes.own_corners, steps, within) == pytest.approx(expected, 1e-6)
 
 
 def test_rough_phase_space_is_right_to_a_few_per_cent():
