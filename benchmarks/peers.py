@@ -23,7 +23,7 @@ from timing import timed
 
 from argand.datasets.wave_lists import WAVE_SETS, read_wave_list
 from argand.stage1_massindep.covariance import anchored_result
-from argand.stage1_massindep.likelihood32 import evaluate, tile
+from argand.stage1_massindep.likelihood32 import Evaluator, tile
 from argand.stage1_massindep.preparation import prepare
 from argand.stage1_massindep.search import search
 
@@ -50,7 +50,7 @@ def kernel_share(likelihood, rng):
     x = rng.normal(size=(STARTS, sum(2 * n * r for n, r in shapes)))
     ours, theirs = np.min(
         [
-            [timed(evaluate, tiles, shapes, x)[1], timed(np.dot, square, square)[1]]
+            [timed(Evaluator(tiles, shapes), x)[1], timed(np.dot, square, square)[1]]
             for _ in range(5)
         ],
         axis=0,

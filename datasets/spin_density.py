@@ -38,6 +38,7 @@ VARIABLES = {
     ),
     "weight_unit": Variable((), np.nan, "the weight that counts as one event; mostly 1"),
     "start_nll": Variable(("start",), np.nan, "NLL at which each start ended"),
+    "start_count": Variable((), 0, "starts that the cell has had"),
     "starts_at_best": Variable((), 0, "starts that found the best minimum"),
     "minimum_nll": Variable(("minimum",), np.nan, "NLL of the distinct minima, best first"),
     "minimum_starts": Variable(("minimum",), 0, "starts that found each minimum"),

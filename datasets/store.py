@@ -1,9 +1,10 @@
 """The zarr store: sibling groups that xarray opens by itself, and that prove to be whole."""
 
+import json
 import logging
 from collections.abc import AsyncIterator, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from numpy.typing import DTypeLike
 from zarr.abc.store import ByteRequest
 from zarr.codecs import Crc32cCodec, ZstdCodec
 from zarr.core.buffer import Buffer, BufferPrototype
-from zarr.storage import LocalStore
+from zarr.storage import LocalStore, StorePath
 
 from argand.datasets.files import (
     digest,
@@ -63,6 +64,7 @@ CELL = ("tprime", "mass")
 STAGES = "stage1", "stage2"
 STUDIES = tuple(group for group in GROUPS if group not in STAGES)
 _MOST_NAMED = 8  # files in one message
+_OPEN_ARRAYS = 64  # more than a group has
 _LIBRARIES = "argand", "numpy", "scipy", "numba", "zarr", "xarray", "dask", "iminuit"
 
 
@@ -336,6 +338,13 @@ def rename_group(path: Path, name: str, new_name: str) -> None:
     _install(path, path / name, new_name)
 
 
+@lru_cache(maxsize=_OPEN_ARRAYS)
+def _array_to_write(folder: Path, metadata: str) -> zarr.Array[Any]:
+    """The array in this folder. Opening it takes longer than a cell's chunk does."""
+    array = zarr.Array.from_dict(StorePath(_DirectStore(folder)), json.loads(metadata))
+    return array.with_config({"write_empty_chunks": True})
+
+
 def write_cell(path: Path, group: str, index: Index, arrays: Mapping[str, Any]) -> None:
     """Write one cell's chunk of each array. `status` goes last: it says that the rest is there."""
     folder = path / group
@@ -348,10 +357,8 @@ def write_cell(path: Path, group: str, index: Index, arrays: Mapping[str, Any]) 
     stored = per_cell_arrays(folder, attributes)  # a group of an earlier release has fewer
     status_last = sorted(arrays.keys() & stored.keys(), key=lambda name: name == "status")
     for name in status_last:
-        array = zarr.open_array(str(folder / name), mode="r+", zarr_format=3)
-        chunk = tuple(slice(i, i + 1) for i in index)
-        values = np.asarray(arrays[name])[None, None]
-        array.with_config({"write_empty_chunks": True})[chunk] = values
+        array = _array_to_write(folder / name, (folder / name / METADATA).read_text())
+        array[tuple(slice(i, i + 1) for i in index)] = np.asarray(arrays[name])[None, None]
     checksums = {
         name: chunk_checksum(folder / name / cell_chunk(index, dimensions))
         for name, dimensions in stored.items()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from argand.arrays import Bools, Floats
+from argand.arrays import Bools, Floats, Ints
 from argand.fitting.bfgs import minimise_batch
 from argand.fitting.newton import polish
 from argand.fitting.parameters import Parameters
@@ -71,7 +71,7 @@ def _bfgs_round(
     """Run BFGS over the `moving` parameters. Returns their values, the NLL and its convergence."""
     low, high = limits[:, moving]
 
-    def batch_of_one(y: Floats) -> tuple[Floats, Floats]:
+    def batch_of_one(y: Floats, _: Ints) -> tuple[Floats, Floats]:
         trial = x.copy()
         trial[moving], slope = _reflect(y[0], low, high)
         value, gradient = objective(trial)

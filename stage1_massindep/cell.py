@@ -19,10 +19,12 @@ from argand.stage1_massindep.freed.starts import search_steps
 from argand.stage1_massindep.integrals import Sector
 from argand.stage1_massindep.known_cells import known_start
 from argand.stage1_massindep.likelihood import Likelihood, join, spans
+from argand.stage1_massindep.minima import is_flat
 from argand.stage1_massindep.moments import cell_moments
 from argand.stage1_massindep.preparation import Cell, Prepared, Unfittable, cushion_events
+from argand.stage1_massindep.rounds import StartCount
 from argand.stage1_massindep.samples import Samples
-from argand.stage1_massindep.search import Search, is_flat, search
+from argand.stage1_massindep.search import Search, search
 from argand.stage1_massindep.units import as_given, in_unit
 
 FEW_EVENTS = 10  # for each parameter
@@ -32,10 +34,10 @@ _HIGHEST_ACCEPTANCE = 1.02  # that passes, before noise is allowed for
 _ACCEPTANCE_SIGMAS = 5  # the noise of separate accepted and generated samples that passes
 _LUMINOSITY_ROUNDS = 60
 _LUMINOSITY_TOLERANCE = 0.01  # in statistical errors of a sample's size
-_REPLICA_STARTS = 2  # random ones, besides the start at the nominal solution
+REPLICA_STARTS = 2  # random ones, besides the start at the nominal solution
 _LARGEST_EDM = 1e-4  # in NLL: a minimum that may lie further away has not converged
 _YIELD_TOLERANCE = 1e-3  # of expected over observed events, which is 1 at a minimum
-_EQUAL_SOLUTIONS = 0.02  # in NLL: minima this close to the best count as it in an ambiguous cell
+EQUAL_SOLUTIONS = 0.02  # in NLL: minima this close to the best count as it in an ambiguous cell
 _ROUNDING = 1e-9  # in NLL
 
 
@@ -86,7 +88,7 @@ def shortage(
 def _minimum(
     prepared: Prepared,
     seed: Sequence[int],
-    starts: int,
+    starts: StartCount,
     raised: int,
     guesses: Sequence[Floats] = (),
     *,
@@ -104,7 +106,10 @@ def _minimum(
     if prepared.cell.steps and isinstance(searched, SparseLikelihood):
         found = search_steps(searched, prepared.cell.steps, seed, starts, raised, guesses)
     else:
-        found = search(searched, seed, starts, raised, guesses, mirrors, hop=complete)
+        ambiguous = prepared.cell.moments is not None
+        found = search(
+            searched, seed, starts, raised, guesses, mirrors, hop=complete, ambiguous=ambiguous
+        )
     if found is None:
         raise Unfittable("not_converged", "No start reached a finite likelihood.")
     if searched.floor:
@@ -124,7 +129,7 @@ def _settle_luminosities(
     samples: Samples,
     given: Floats | None,
     seed: Sequence[int],
-    starts: int,
+    starts: StartCount,
     guess: Sequence[Complexes] = (),
 ) -> tuple[Floats, Sequence[Complexes]]:
     """The samples' luminosities, which sum to 1, and a guess of each sector's T to go with them.
@@ -154,7 +159,7 @@ def _settle_luminosities(
 def fit_cell(
     *cells: Cell,
     seed: Sequence[int],
-    starts: int,
+    starts: StartCount,
     raised_starts: int,
     monte_carlo_errors: bool | str = False,
     luminosities: Floats | None = None,
@@ -173,11 +178,10 @@ def fit_cell(
         shares, guess = _settle_luminosities(samples, luminosities, seed, starts)
         prepared = samples.prepared(shares)
         guesses = [prepared.point(guess)] if guess else []
-        counted = starts  # a guess from the luminosities is no start of its own
-        if known is not None and known.any():
+        has_known = known is not None and bool(known.any())
+        if known is not None and has_known:
             sums, _ = samples.counts
             guesses.insert(0, known_start(prepared, known, sums.sum(), seed))
-            counted += 1
         data, found = _minimum(prepared, seed, starts, raised_starts, guesses, complete=True)
     except Unfittable as failure:
         status, reason = failure.args
@@ -207,10 +211,11 @@ def fit_cell(
         "intensity_floor": data.floor,
         "yield_ratio": expected / observed,
         "solutions": len(found.solutions),
-        "solution_amplitude": [_stack(result[0], sectors) for result in results],
+        "solution_amplitude": [stack(result[0], sectors) for result in results],
         "solution_covariance": [result[1] for result in results],
     }
-    arrays |= _search_record(found, prepared, counted)
+    # A guess from the luminosities is no start of its own.
+    arrays |= _search_record(found, prepared, found.starts + has_known)
     arrays |= amplitudes_and_errors(parts, covariance, sectors)
     arrays |= cell_moments(prepared, parts, [covariance, from_luminosities], monte_carlo_errors)
     status, message = _verdict(best, expected / observed)
@@ -253,7 +258,7 @@ def refit_cell(
     try:
         shares, _ = _settle_luminosities(samples, luminosities, seed, 0, own)
         prepared = samples.prepared(shares)
-        _, found = _minimum(prepared, seed, _REPLICA_STARTS, 0, [prepared.point(own)])
+        _, found = _minimum(prepared, seed, REPLICA_STARTS, 0, [prepared.point(own)])
     except Unfittable:
         return nominal * np.nan, np.nan
     # Of equal solutions, take the one nearest to the nominal.
@@ -266,14 +271,14 @@ def refit_cell(
     no_errors = np.zeros((len(found.best.x), len(found.best.x)))
     arrays = cell_moments(prepared, parts, [no_errors, no_errors], monte_carlo=False)
     moments = arrays.get("free_moment", 0.0)
-    return _stack(parts, sectors) * np.sqrt(unit), moments * unit
+    return stack(parts, sectors) * np.sqrt(unit), moments * unit
 
 
 def _shapes(sectors: Sequence[Sector]) -> list[tuple[int, int]]:
     return [(len(s.waves), s.rank) for s in sectors]
 
 
-def _stack(parts: Sequence[Complexes], sectors: Sequence[Sector]) -> Complexes:
+def stack(parts: Sequence[Complexes], sectors: Sequence[Sector]) -> Complexes:
     """The T of all sectors in one array (wave, rank), padded with zeros."""
     shapes = _shapes(sectors)
     out = np.zeros((sum(n for n, _ in shapes), max(r for _, r in shapes)), complex)
@@ -286,20 +291,21 @@ def _search_record(found: Search, prepared: Prepared, starts: int) -> dict[str, 
     """What the store keeps of the starts and their minima, by its names."""
 
     def amplitudes(x: Floats) -> Complexes:
-        return _stack([anchor(part)[0] for part in prepared.amplitudes(x)], prepared.cell.sectors)
+        return stack([anchor(part)[0] for part in prepared.amplitudes(x)], prepared.cell.sectors)
 
-    counts = np.bincount(found.start_minimum[found.start_minimum >= 0])
-    margin = _EQUAL_SOLUTIONS if len(found.solutions) > 1 else 0.0
+    counts = np.bincount(found.start_minimum[found.start_minimum >= 0], minlength=len(found.minima))
+    margin = EQUAL_SOLUTIONS if len(found.solutions) > 1 else 0.0
     equal = np.flatnonzero(found.minimum_nll < found.minimum_nll[0] + margin + _ROUNDING)
     return {
         "nll": found.best.value,
         "edm": found.best.edm,
         "smallest_eigenvalue": found.best.eigenvalues[0],
         "start_nll": found.start_nll,
+        "start_count": starts,
         "starts_at_best": np.isin(found.start_minimum[:starts], equal).sum(),
         "minimum_nll": found.minimum_nll,
         "minimum_starts": counts,
-        "minimum_amplitude": np.array([amplitudes(x) for x in found.minima]),
+        "minimum_amplitude": np.array([amplitudes(x) for x in found.minima[:starts]]),
     }
 
 
@@ -320,7 +326,7 @@ def amplitudes_and_errors(
         phase_error[block] = np.degrees(np.sqrt(phase_variance(rho[block], *variances)))
     return {
         "rho": rho,
-        "amplitude": _stack(parts, sectors),
+        "amplitude": stack(parts, sectors),
         "covariance": covariance,
         "intensity_error": intensity_error,
         "phase_error": phase_error,

@@ -20,9 +20,11 @@ from argand.stage1_massindep.fit_quality import BINS, KINDS, fitted_weights, his
 from argand.stage1_massindep.freed.fit import finish, missing_anchor
 from argand.stage1_massindep.freed.steps import Known, cell_steps, step_coordinates
 from argand.stage1_massindep.integrals import Chunk
+from argand.stage1_massindep.kept_integrals import KeptIntegrals, with_integrals
 from argand.stage1_massindep.memory import COMPLEX_BYTES, cell_bytes, grouping_bytes, too_large
 from argand.stage1_massindep.perfect_detector import PhaseSpace
 from argand.stage1_massindep.preparation import Cell, EventNumbers
+from argand.stage1_massindep.rounds import StartCount, most_starts
 from argand.stage1_massindep.wave_set import WaveSet
 
 
@@ -33,11 +35,12 @@ class CellJob:
     Attributes
     ----------
     layout : the coordinates of the stored group.
-    raised_starts : how many of the `starts` begin at a higher rank.
+    raised_starts : how many of the `starts` begin at a higher rank; with "auto", of each set.
     luminosities : of the `samples`, or None if their Monte Carlo gives them.
     known : T (cell, wave, rank) of another fit, which gives each cell one more start.
     known_isobars : those that fix the zero modes of any freed waves.
     failed : the status and reason of each cell, by its number, in which a selection has failed.
+    integrals : where the sums over the Monte Carlo are kept, if they are.
     """
 
     reaction: Reaction
@@ -45,7 +48,7 @@ class CellJob:
     waves: WaveSet
     layout: xr.Dataset
     seed: int
-    starts: int
+    starts: StartCount
     raised_starts: int
     monte_carlo_errors: bool | str
     samples: Sequence[str]
@@ -54,6 +57,7 @@ class CellJob:
     known: Complexes | None = None
     known_isobars: Known = field(default_factory=dict)
     failed: dict[int, tuple[str, str]] = field(default_factory=dict)
+    integrals: KeptIntegrals | None = None
 
     def events(self, number: int, parts: Parts) -> CellEvents:
         """Where the events of a cell come from."""
@@ -78,7 +82,7 @@ def reaction_layout(
     reaction: Reaction,
     grid: Grid,
     waves: WaveSet,
-    starts: int,
+    starts: StartCount,
     samples: Sequence[str],
     *,
     with_moments: bool = True,
@@ -121,7 +125,7 @@ def _bytes(job: CellJob, cell: Cell, events: CellEvents) -> float:
     decays, _ = next(events.all_data())
     held_bytes = job.reaction.compact_amplitudes(decays[:1], cell.waves).nbytes
     rows = held_bytes / COMPLEX_BYTES / len(cell.waves)
-    fit = cell_bytes(cell.sectors, rows, held, events.count("accepted"), job.starts)
+    fit = cell_bytes(cell.sectors, rows, held, events.count("accepted"), most_starts(job.starts))
     return fit + grouping_bytes(events.grouped_rows(), decays.shape[1])
 
 
@@ -183,7 +187,11 @@ def fit_sorted_cell(job: CellJob, number: int, parts: Parts, memory: float) -> t
     cells = []
     for name, sample in zip(job.samples, samples, strict=True):
         chunks = [partial(_chunks, of_role) for of_role in sample]
-        cells.append(with_events(cell, chunks, events.event_numbers(name)))
+        own = with_events(cell, chunks, events.event_numbers(name))
+        if job.integrals and not cell.steps:
+            path = job.integrals.path(name, number, parts)
+            own = with_integrals(own, path, squares=bool(job.monte_carlo_errors))
+        cells.append(own)
     known = None
     if job.known is not None:
         known = job.known[number, np.isin(job.waves.names, cell.waves)]

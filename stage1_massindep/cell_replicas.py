@@ -1,19 +1,22 @@
 """One cell, fitted again to Poisson replicas of its data and Monte Carlo."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from argand.arrays import Complexes, Floats, Ints
 from argand.datasets.samples import SAMPLES, labelled
 from argand.fitting import streams
+from argand.fitting.fit import Seed
 from argand.fitting.resampling import content_ranks, multiplicities
 from argand.stage1_massindep.cell import refit_cell
 from argand.stage1_massindep.cell_events import CellEvents, Parts, Sorted, cell_parts, cell_totals
 from argand.stage1_massindep.cell_job import CellJob, with_events
 from argand.stage1_massindep.integrals import Chunk
-from argand.stage1_massindep.preparation import Cell, EventNumbers
+from argand.stage1_massindep.joint_replicas import Counts, refit_together
+from argand.stage1_massindep.preparation import Cell, EventNumbers, Prepared, prepare
+from argand.stage1_massindep.units import in_unit
 
 
 class _Rows(NamedTuple):
@@ -54,7 +57,7 @@ def sample_seeds(job: CellJob, samples: Sorted) -> list[tuple[int, int]]:
     return list(zip(*ranks, strict=True))
 
 
-def _resampled(cell: Cell, sample: Sequence[_Rows], seeds: Sequence[Sequence[int] | None]) -> Cell:
+def _resampled(cell: Cell, sample: Sequence[_Rows], seeds: Sequence[Seed]) -> Cell:
     """The cell with a replica of one sample. A role that has no seed stays as it is."""
     chunks_by_role, numbers_by_role = [], []
     for (chunks, keys, numbers), seed in zip(sample, seeds, strict=True):
@@ -71,6 +74,43 @@ def _resampled(cell: Cell, sample: Sequence[_Rows], seeds: Sequence[Sequence[int
     return with_events(cell, chunks_by_role, EventNumbers(*numbers_by_role))
 
 
+def _role_seeds(job: CellJob, of_sample: tuple[int, int], replica: int) -> list[Seed]:
+    """The seeds of a sample's data, accepted and generated events; None for those that stay."""
+    of_data, of_monte_carlo = of_sample
+    mc_seed = None
+    if job.monte_carlo_errors:
+        mc_seed = job.seed, streams.REPLICA_MONTE_CARLO, replica, of_monte_carlo
+    # Accepted and generated events share their seed, so that their common events agree.
+    return [(job.seed, streams.REPLICA_DATA, replica, of_data), mc_seed, mc_seed]
+
+
+def _prepared_if_plain(
+    cell: Cell, samples: Sequence[Sequence[_Rows]], unit: float
+) -> Prepared | None:
+    """The cell with its events, if its replicas can descend together.
+
+    Those with several samples, freed waves, moments, negative weights or mirror images cannot.
+    """
+    if len(samples) > 1 or cell.steps or cell.moments is not None:
+        return None
+    (sample,) = samples
+    data, _, _ = sample
+    if any(weights.min() < 0 for _, weights in data.chunks):
+        return None
+    prepared = prepare(in_unit(_resampled(cell, sample, [None, None, None]), unit))
+    return None if prepared.real_sectors else prepared
+
+
+def _counts(sample: Sequence[_Rows], seeds: Sequence[Sequence[Seed]]) -> Counts:
+    """How often each row of the sample enters the replicas, which have these `_role_seeds`."""
+    counts: list[Any] = []
+    for rows, of_role in zip(sample, zip(*seeds, strict=True), strict=True):
+        keys = np.concatenate(rows.keys)
+        drawn = [multiplicities(keys, seed).astype(np.uint8) for seed in of_role if seed]
+        counts.append(np.array(drawn) if drawn else None)
+    return Counts(*counts)
+
+
 def refit_replicas(
     shared: tuple[CellJob, list[tuple[int, int]]], item: tuple[int, Parts, Complexes, range]
 ) -> Complexes:
@@ -84,19 +124,20 @@ def refit_replicas(
     rank = max(sector.rank for sector in cell.sectors)
     amplitudes = np.zeros((len(replicas), *nominal.shape), complex)
     moments = np.zeros((len(replicas), job.layout.sizes.get("moment", 0)))
-    for i, replica in enumerate(replicas):
-        cells = []
-        for sample, (of_data, of_monte_carlo) in zip(samples, seeds_of_samples, strict=True):
-            data_seed = job.seed, streams.REPLICA_DATA, replica, of_data
-            mc_seed = None
-            if job.monte_carlo_errors:
-                mc_seed = job.seed, streams.REPLICA_MONTE_CARLO, replica, of_monte_carlo
-            # Accepted and generated events share their seed, so that their common events agree.
-            cells.append(_resampled(cell, sample, [data_seed, mc_seed, mc_seed]))
-        seed = job.seed, streams.REPLICA_STARTS, number, replica
-        amplitudes[i, active, :rank], moments[i] = refit_cell(
-            cells, nominal[active], seed, job.luminosities, source.unit
+    seeds = [(job.seed, streams.REPLICA_STARTS, number, replica) for replica in replicas]
+    if prepared := _prepared_if_plain(cell, samples, source.unit):
+        of_roles = [_role_seeds(job, seeds_of_samples[0], replica) for replica in replicas]
+        root = np.sqrt(source.unit)
+        amplitudes[:, active, :rank] = root * refit_together(
+            prepared, _counts(samples[0], of_roles), nominal[active] / root, seeds
         )
+    else:
+        for i, (replica, seed) in enumerate(zip(replicas, seeds, strict=True)):
+            pairs = zip(samples, seeds_of_samples, strict=True)
+            cells = [_resampled(cell, rows, _role_seeds(job, own, replica)) for rows, own in pairs]
+            amplitudes[i, active, :rank], moments[i] = refit_cell(
+                cells, nominal[active], seed, job.luminosities, source.unit
+            )
     return np.hstack([amplitudes.reshape(len(replicas), -1), moments])
 
 

@@ -12,7 +12,10 @@ from argand.datasets.spin_density import coordinates, parameter_indices, variabl
 from argand.datasets.store import CELL
 from argand.stage1_massindep.cell import CellFit
 from argand.stage1_massindep.preparation import Cell
-from argand.stage1_massindep.search import MOST_SOLUTIONS
+from argand.stage1_massindep.rounds import StartCount, most_starts
+from argand.stage1_massindep.solutions import MOST_SOLUTIONS
+
+_AUTO_MINIMA = 30  # the lowest ones that a cell keeps, if its starts are "auto"
 
 
 def make_layout(
@@ -20,17 +23,18 @@ def make_layout(
     sectors: Mapping[str, str],
     ranks: Mapping[str, int],
     active: Bools,
-    starts: int,
+    starts: StartCount,
     samples: Sequence[str],
     moments: Mapping[str, Complexes],
 ) -> xr.Dataset:
     """The coordinates of the group. `active` is (t′, bin, wave), and a moment (wave, wave)."""
     tprime_bins = np.column_stack([grid.tprime_edges[:-1], grid.tprime_edges[1:]])
     mass_bins = np.column_stack([grid.mass_edges[:-1], grid.mass_edges[1:]])
+    minima = _AUTO_MINIMA if starts == "auto" else starts
     layout = xr.Dataset(
         {"active": ((*CELL, "wave"), np.broadcast_to(active, (*grid.shape, len(sectors))))},
         coordinates(tprime_bins, mass_bins, sectors, ranks)
-        | {"start": np.arange(starts), "minimum": np.arange(starts)},
+        | {"start": np.arange(most_starts(starts)), "minimum": np.arange(minima)},
     )
     if any(samples):
         layout = layout.assign_coords(sample=list(samples))

@@ -15,11 +15,14 @@ from argand.fitting.newton import Minimum
 from argand.fitting.propagation import as_real
 from argand.stage1_massindep.anchor import anchor_jacobian
 from argand.stage1_massindep.freed.likelihood import SparseLikelihood
+from argand.stage1_massindep.integrals import of_sector
 from argand.stage1_massindep.likelihood import (
     Likelihood,
+    basis_jacobian,
     intensity,
     intensity_slopes,
     outer_sum,
+    slope_products,
     split,
 )
 from argand.stage1_massindep.preparation import Prepared, in_blocks, squared_amplitudes
@@ -44,7 +47,7 @@ def data_covariance(data: Likelihood, best: Minimum, events: Ints | None) -> Flo
     if events is None and np.ptp(weights) == 0:
         return weights[0] * inverse
     scatter = sum(
-        outer_sum(intensity_slopes(sums, psi), (2 * w / total) ** 2)
+        slope_products(sums, psi, (2 * w / total) ** 2)
         for psi, w, total, sums in data.terms(best.x)
     )
     if events is not None:
@@ -77,15 +80,18 @@ def largest_leverage(data: Likelihood, best: Minimum, events: Ints | None) -> fl
 def _accepted_slopes(
     prepared: Prepared, data: Likelihood, x: Floats
 ) -> Iterator[tuple[Floats, Floats, Floats]]:
-    """For each block of accepted rows: their shifts of the gradient, `Sums`' u, and the weights."""
-    for psi, weights in in_blocks(prepared.cell.accepted()):
-        whitened = prepared.whitened(psi)
-        total, sums = intensity(split(x, data.shapes), whitened)
-        slopes = intensity_slopes(sums, whitened)
-        if data.floor:
-            slopes *= (2 * total / (total + data.floor))[:, None]
-        else:
-            slopes *= 2
+    """For each block of accepted rows: their shifts of the gradient, `Sums`' u, and the weights.
+
+    The gradient is that in the factors of the unnormalised Ψ, which spares whitening every event.
+    """
+    pairs = zip(prepared.bases, split(x, data.shapes), strict=True)
+    factors = [basis @ part for basis, part in pairs]
+    for block, weights in in_blocks(prepared.cell.accepted()):
+        psi = np.ascontiguousarray(block)
+        by_sector = [of_sector(psi, sector) for sector in prepared.cell.sectors]
+        total, sums = intensity(factors, by_sector)
+        shift = 2 * total / (total + data.floor) if data.floor else 2
+        slopes = intensity_slopes([shift * a for a in sums], by_sector)
         yield slopes, squared_amplitudes(psi), weights
 
 
@@ -101,7 +107,8 @@ def _accepted_sums(
     total = np.zeros(len(x))
     for slopes, squares, weights in _accepted_slopes(prepared, data, x):
         scatter += outer_sum(slopes, weights**2)
-        mixed += slopes.T @ (squares * (weights * (common_weight or weights))[:, None])
+        squares *= (weights * (common_weight or weights))[:, None]
+        mixed += slopes.T @ squares
         total += weights @ slopes
     return scatter, mixed, total
 
@@ -122,6 +129,7 @@ def _monte_carlo_covariance(
     Where the generated weights vary, an accepted event is taken to have kept its own.
     """
     size = len(best.x)
+    response = response @ basis_jacobian(prepared.bases, data.ranks).T  # see `_accepted_slopes`
     generated = prepared.generated
     scatter, mixed, total = _accepted_sums(prepared, data, best.x)
     mean = total / generated.weight

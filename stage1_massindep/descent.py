@@ -6,15 +6,15 @@ events give that at the price of three steps.
 """
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from math import ceil
 
 import numpy as np
 
-from argand.arrays import Floats
-from argand.fitting.bfgs import Descent, minimise_batch
+from argand.arrays import Complexes, Floats, Ints
+from argand.fitting.bfgs import BatchObjective, Descent, Tolerance, minimise_batch
 from argand.stage1_massindep.likelihood import TYPICAL_CURVATURE, Shapes, spans
-from argand.stage1_massindep.likelihood32 import Tiles, evaluate, inverse_information, thinned
+from argand.stage1_massindep.likelihood32 import Evaluator, Tiles, amplitudes_of, thinned
 
 BATCH = 48  # starts that advance together
 _NOISE = 1e-5  # the rounding error of a float32 NLL, over the root of the number of events
@@ -30,7 +30,7 @@ _APPROACH_STEPS = 50
 _APPROACH_TOLERANCE = 1.0  # in NLL
 _THINNED_TOLERANCE = 3.0  # the same for an approach on a part of the events
 _SETTLE_TOLERANCE = 0.01  # in NLL
-_SETTLE_STEPS = 30, 40, 60, 100, 300  # of each round, which begins with a new curvature
+_SETTLE_STEPS = 60, 100, 100, 300  # of each round, which begins with a new curvature
 
 
 class Descender:
@@ -53,9 +53,10 @@ class Descender:
         return thinned(self.tiles, max(_SAMPLE_PER_PARAMETER * self.size, _SMALLEST_SAMPLE))
 
     @cached_property
-    def _scored(self) -> Tiles:
+    def _scored(self) -> Evaluator:
         """The events whose scores give the curvature."""
-        return thinned(self.tiles, max(_SCORES_PER_PARAMETER * self.size, _FEWEST_SCORES))
+        size = max(_SCORES_PER_PARAMETER * self.size, _FEWEST_SCORES)
+        return Evaluator(thinned(self.tiles, size), self.shapes)
 
     def random_start(self, seed: Sequence[int]) -> Floats:
         """A point of random direction that expects the observed number of events."""
@@ -64,45 +65,69 @@ class Descender:
 
     def values(self, x: Floats) -> Floats:
         """The NLL (point,) at the points x (point, parameter)."""
-        return evaluate(self.tiles, self.shapes, x)[0]
+        return Evaluator(self.tiles, self.shapes)(x)[0]
+
+    def few_amplitudes(self) -> list[Complexes]:
+        """Each sector's Ψ (wave, event and row) at a few of the events, up to a common factor."""
+        return np.split(amplitudes_of(self._scored.tiles), np.cumsum(self.shapes, axis=0)[:-1, 0])
 
     def _bfgs(
-        self, tiles: Tiles, x: Floats, inverse: Floats, tolerance: float, steps: int
+        self,
+        objective: BatchObjective,
+        x: Floats,
+        inverse: Floats,
+        tolerance: Tolerance,
+        steps: int,
     ) -> Descent:
-        objective = partial(evaluate, tiles, self.shapes)
         return minimise_batch(
             objective, x, inverse, tolerance=tolerance, noise=self.noise, iterations=steps
         )
+
+    def _objective(self, tiles: Tiles) -> BatchObjective:
+        """The likelihood of the `tiles`, which is the same for every start."""
+        evaluate = Evaluator(tiles, self.shapes)
+        return lambda points, _: evaluate(points)
 
     def approach(self, points: Sequence[Floats] | Floats) -> Floats:
         """Take each point from afar into a valley. Gives the ends (point, parameter)."""
         is_thinned = len(self.sample.psi) < len(self.tiles.psi)
         tolerance = _THINNED_TOLERANCE if is_thinned else _APPROACH_TOLERANCE
         inverse = np.eye(self.size) / TYPICAL_CURVATURE
-        ends = []
+        objective = self._objective(self.sample)
+        ends = [np.empty((0, self.size))]
         for x in _batches(points):
-            ends.append(self._bfgs(self.sample, x, inverse, tolerance, _APPROACH_STEPS).x)
+            ends.append(self._bfgs(objective, x, inverse, tolerance, _APPROACH_STEPS).x)
         return np.concatenate(ends)
 
     def settle(
-        self, points: Sequence[Floats] | Floats, tolerance: float = _SETTLE_TOLERANCE
+        self,
+        points: Sequence[Floats] | Floats,
+        tolerance: Tolerance = _SETTLE_TOLERANCE,
+        objective: BatchObjective | None = None,
     ) -> tuple[Floats, Floats]:
-        """Take each point to the bottom of its valley, on all events. Gives ends and their NLL."""
+        """Take each point to the bottom of its valley, on all events. Gives ends and their NLL.
+
+        An `objective` replaces the likelihood by one of like curvature, such as that of replicas.
+        """
+        objective = objective or self._objective(self.tiles)
         x = np.array(points)
         values = np.empty(len(points))
         running = np.arange(len(x))
         for steps in _SETTLE_STEPS:
             stopped = []
             for rows in _batches(running):
-                inverse = np.array(
-                    [inverse_information(self._scored, self.shapes, y) for y in x[rows]]
-                )
-                end = self._bfgs(self.tiles, x[rows], inverse, tolerance, steps)
+                inverse = np.array([self._scored.inverse_information(y) for y in x[rows]])
+                end = self._bfgs(_of_rows(objective, rows), x[rows], inverse, tolerance, steps)
                 x[rows] = end.x
                 values[rows] = end.value
                 stopped += list(end.converged | ~np.isfinite(end.value))
             running = running[~np.array(stopped, bool)]
         return x, values
+
+
+def _of_rows(objective: BatchObjective, rows: Ints) -> BatchObjective:
+    """The objective of a batch that has these rows of all points."""
+    return lambda points, starts: objective(points, rows[starts])
 
 
 def _batches(points: Sequence[Floats] | Floats) -> list[Floats]:

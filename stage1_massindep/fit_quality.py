@@ -30,10 +30,11 @@ def fitted_weights(
     `normalisation` (wave,) is what each |Ψ|² is to be divided by.
     """
     scaled = amplitude / np.sqrt(normalisation)[:, None]
+    factors = np.hstack([scaled * np.isin(range(len(scaled)), s)[:, None] for s in sectors])
+    factors = factors[:, factors.any(axis=0)]
     if isinstance(psi, SparseAmplitudes):
-        factors = np.hstack([scaled * np.isin(range(len(scaled)), s)[:, None] for s in sectors])
         return (np.abs(psi.combined(factors)) ** 2).sum(axis=(0, 1))
-    return intensity([scaled[s] for s in sectors], [psi[s] for s in sectors])[0]
+    return intensity([factors], [psi])[0]
 
 
 def _bins(reaction: Reaction, ranges: Floats, decay: Floats) -> Ints:

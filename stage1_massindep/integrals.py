@@ -35,17 +35,31 @@ def is_real(integral: Complexes) -> bool:
     return bool(np.abs(integral.imag).max() < _REAL)
 
 
+def of_sector(psi: Complexes, sector: Sector) -> Complexes:
+    """The Ψ of a sector's waves. They are not copied if they follow each other."""
+    first = sector.waves[0]
+    if (sector.waves == np.arange(first, first + len(sector.waves))).all():
+        return psi[first : first + len(sector.waves)]
+    return psi[sector.waves]
+
+
+def _upper_products(psi: Complexes, factor: float) -> Complexes:
+    """The upper triangle of the sums of Ψ_a* Ψ_b times the factor, and zeros below it."""
+    return zherk(factor, psi.reshape(len(psi), -1).T, trans=2)
+
+
 def weighted_products(psi: Complexes, weights: Floats) -> Complexes:
     """The sums Σ_event Σ_row w Ψ_a Ψ_b*, shape (wave, wave). Weights may have either sign."""
-    total = np.zeros((len(psi), len(psi)), complex)
-    for sign in (1, -1):
-        chosen = sign * weights > 0
-        if chosen.any():
-            part = psi if chosen.all() else psi[..., chosen]
-            part = (part * np.sqrt(sign * weights[chosen])).reshape(len(psi), -1)
-            total += zherk(sign, part.T, trans=2)
-    # BLAS has filled the upper triangle, with the sums of Ψ_a* Ψ_b.
-    return np.triu(total).conj() + np.triu(total, 1).T
+    upper = np.zeros((len(psi), len(psi)), complex)
+    if len(weights) and np.ptp(weights) == 0:
+        upper += _upper_products(psi, weights[0])
+    else:
+        for sign in (1, -1):
+            chosen = sign * weights > 0
+            if chosen.any():
+                part = psi if chosen.all() else psi[..., chosen]
+                upper += _upper_products(part * np.sqrt(sign * weights[chosen]), sign)
+    return upper.conj() + upper.T - np.diag(np.diag(upper))
 
 
 def whiten(accepted: Complexes) -> Complexes:

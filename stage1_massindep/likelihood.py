@@ -11,10 +11,10 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 from scipy.linalg import block_diag
-from scipy.linalg.blas import dsyrk
 
 from argand.arrays import Complexes, Floats
 from argand.fitting.propagation import as_complex, as_real, physical_directions, real_matrix
+from argand.jit import vector_kernel
 from argand.stage1_massindep.integrals import weighted_products
 
 Shapes = Sequence[tuple[int, int]]  # (waves, rank) of each sector
@@ -35,6 +35,12 @@ def split(x: Floats, shapes: Shapes) -> list[Complexes]:
     ]
 
 
+def basis_jacobian(bases: Sequence[Complexes], ranks: Sequence[int]) -> Floats:
+    """∂as_real(T)/∂x, if each sector's T is its one of the `bases` times its x."""
+    pairs = zip(bases, ranks, strict=True)
+    return block_diag(*(real_matrix(np.kron(basis, np.eye(rank))) for basis, rank in pairs))
+
+
 def join(parts: Sequence[Complexes]) -> Floats:
     """The inverse of `split`, for one point."""
     return np.concatenate([as_real(part) for part in parts])
@@ -42,26 +48,58 @@ def join(parts: Sequence[Complexes]) -> Floats:
 
 def intensity(parts: Sequence[Complexes], psi: Sequence[Complexes]) -> tuple[Floats, list]:
     """The intensity I (event,), and the summed amplitude (rank, row, event) of each sector."""
-    sums = [np.tensordot(x.T, p, 1) for x, p in zip(parts, psi, strict=True)]
+    sums = [combined(x, p) for x, p in zip(parts, psi, strict=True)]
     return np.sum([(a.real**2 + a.imag**2).sum(axis=(0, 1)) for a in sums], axis=0), sums
 
 
+def combined(factors: Complexes, psi: Complexes) -> Complexes:
+    """Σ_wave factors[wave, k] Ψ[wave], shape (k, row, event). A slice of events is not copied."""
+    return (factors.T @ psi.swapaxes(0, 1)).swapaxes(0, 1)
+
+
+@vector_kernel
+def _add_slopes(sums: Complexes, psi: Complexes, out: Floats) -> None:
+    """Add Re and Im of Σ_row Ψ* times the `sums` to `out` (wave × rank × 2, event)."""
+    ranks, rows, events = sums.shape
+    for k in range(len(psi)):
+        for r in range(ranks):
+            re, im = out[2 * (k * ranks + r)], out[2 * (k * ranks + r) + 1]
+            for row in range(rows):
+                for e in range(events):
+                    slope = psi[k, row, e].conjugate() * sums[r, row, e]
+                    re[e] += slope.real
+                    im[e] += slope.imag
+
+
 def intensity_slopes(sums: Sequence[Complexes], psi: Sequence[Complexes]) -> Floats:
-    """Half of ∂I/∂x for each event, shape (event, parameter)."""
-    slopes = [
-        np.einsum("kie,rie->ekr", p.conj(), a, order="C").reshape(p.shape[-1], -1)
-        for a, p in zip(sums, psi, strict=True)
-    ]
-    return np.concatenate(slopes, axis=1).view(float)
+    """Half of ∂I/∂x for each event, shape (event, parameter). It is linear in the `sums`."""
+    places = spans([(len(p), len(a)) for a, p in zip(sums, psi, strict=True)])
+    slopes = np.zeros((places[-1].stop, psi[0].shape[-1]))
+    for a, p, span in zip(sums, psi, places, strict=True):
+        _add_slopes(
+            np.ascontiguousarray(a, complex), np.ascontiguousarray(p, complex), slopes[span]
+        )
+    return slopes.T
+
+
+def slope_products(sums: Sequence[Complexes], psi: Sequence[Complexes], weights: Floats) -> Floats:
+    """The `outer_sum` of the `intensity_slopes`."""
+    if weights.min(initial=0) < 0:
+        return outer_sum(intensity_slopes(sums, psi), weights)
+    slopes = intensity_slopes([a * np.sqrt(weights) for a in sums], psi)
+    return slopes.T @ slopes
 
 
 def outer_sum(rows: Floats, weights: Floats) -> Floats:
     """The sum Σ_event w v vᵀ of rows v (event, parameter), for weights of either sign."""
+    if len(weights) and np.ptp(weights) == 0:
+        return weights[0] * (rows.T @ rows)
     scaled = rows * np.sqrt(np.abs(weights))[:, None]
-    upper = dsyrk(1.0, scaled.T)
+    total = scaled.T @ scaled
     if (weights < 0).any():  # these rows were added with |w|, so take them off twice
-        upper -= dsyrk(2.0, scaled[weights < 0].T)
-    return upper + np.triu(upper, 1).T
+        negative = scaled[weights < 0]
+        total -= 2 * (negative.T @ negative)
+    return total
 
 
 @dataclass(frozen=True)
@@ -110,7 +148,7 @@ class Likelihood:
         hessian = 2 * np.eye(len(x))
         products = [np.zeros((n, n), complex) for n, _ in self.shapes]
         for psi, weights, total, sums in self.terms(x):
-            hessian += outer_sum(intensity_slopes(sums, psi), 4 * weights / total**2)
+            hessian += slope_products(sums, psi, 4 * weights / total**2)
             for product, p in zip(products, psi, strict=True):
                 product += weighted_products(p, weights / total)
         for product, span, (_, rank) in zip(products, spans(self.shapes), self.shapes, strict=True):

@@ -1,22 +1,25 @@
 """The likelihood of `likelihood.py` for many points at once, in float32, for the search.
 
-One point is a matrix-vector product, bound by memory. Many are a matrix product. Each block of
-events goes through a product, a pass for I and ln I, and the transposed product while it is in
-the cache. The sums over blocks are in float64.
+One point alone is bound by memory. So each block of events serves all points while it is in the
+cache, two points at a time: their summed amplitudes, I and ln I, and the gradient. A matrix product
+of BLAS would copy the block for each of those, which costs more than a few points do. The sums over
+blocks are in float64.
 """
 
 from dataclasses import dataclass, replace
-from math import ceil
+from math import ceil, prod
 
 import numpy as np
 from scipy.linalg.blas import ssyrk
-from scipy.linalg.lapack import dpotrf, dpotri
+from scipy.linalg.lapack import spotrf, strtri
 
-from argand.arrays import Floats, Ints
+from argand.arrays import Complexes, Floats, Ints
 from argand.jit import vector_kernel
+from argand.stage1_massindep.lanes import WIDTH, add_up, load, prefetch, spread, store
 from argand.stage1_massindep.likelihood import TYPICAL_CURVATURE, Likelihood, Shapes
 
 BLOCK = 512  # events
+_CACHE_LINE = 16  # float32 numbers
 _LEAST_FLOOR = 1e-30  # keeps ln I finite where I is zero, as in the padding
 _DAMPING = 0.1  # for the free phases, and for what few events miss; typical eigenvalues are 4
 _F = np.float32
@@ -30,8 +33,12 @@ _LN_2 = 0.6931471805599453
 class Tiles:
     """Events laid out for the kernel, in blocks of `BLOCK` that are padded with weight zero.
 
-    `psi` has the shape (block, 2 × waves, row × event): sector by sector, Re and Im of each wave.
-    It is divided by `scale`, which brings I close to 1, where float32 logarithms are best.
+    Attributes
+    ----------
+    psi : (block, strip, wave, Re and Im, event). A strip is `WIDTH` events of one row of Ψ, and the
+        rows follow each other. It is divided by `scale`, which brings I close to 1, where float32
+        logarithms are best.
+    weights : (replica, block, event). The data as they are have but one replica.
     """
 
     psi: Floats
@@ -40,28 +47,159 @@ class Tiles:
     floor: float
 
 
+def _zeros(*shape: int) -> Floats:
+    """An array of float32 that begins with a line of the cache. Any other takes two reads."""
+    size = prod(shape)
+    room = np.zeros(size + _CACHE_LINE, _F)
+    first = -room.ctypes.data // room.itemsize % _CACHE_LINE
+    return room[first : first + size].reshape(shape)
+
+
+@vector_kernel
+def _lay_out(psi: Complexes, factor: float, blocks: Floats, first_wave: int) -> None:
+    """Copy Ψ (wave, row, event) times the `factor` into `blocks` of tiles, from a wave on."""
+    waves, rows, events = psi.shape
+    for k in range(waves):
+        for row in range(rows):
+            for at in range(0, events, WIDTH):
+                strip = (row * BLOCK + at % BLOCK) // WIDTH
+                for e in range(min(WIDTH, events - at)):
+                    value = psi[k, row, at + e]
+                    blocks[at // BLOCK, strip, first_wave + k, 0, e] = factor * value.real
+                    blocks[at // BLOCK, strip, first_wave + k, 1, e] = factor * value.imag
+
+
+def in_tiles(likelihood: Likelihood, weights: Floats) -> Floats:
+    """Weights (replica, event) of the likelihood's events, as its `Tiles` have them."""
+    ends = np.cumsum([len(own) for _, own in likelihood.blocks])
+    parts = np.split(weights.astype(_F), ends[:-1], axis=1)
+    padded = []
+    for part in parts:
+        padded += [part, np.zeros((len(part), -part.shape[1] % BLOCK), _F)]
+    return np.concatenate(padded, axis=1).reshape(len(weights), -1, BLOCK)
+
+
 def tile(likelihood: Likelihood) -> Tiles:
     """Copy the events of a likelihood into the layout of the kernel."""
-    weights = likelihood.weights
-    scale = np.sqrt(weights.sum())
+    weights = in_tiles(likelihood, likelihood.weights[None])
+    scale = np.sqrt(likelihood.weights.sum())
     first_sectors, _ = likelihood.blocks[0]
-    rows = first_sectors[0].shape[1]
-    count = sum(ceil(len(w) / BLOCK) for _, w in likelihood.blocks)
-    psi = np.zeros((count, sum(n for n, _ in likelihood.shapes), 2, rows, BLOCK), _F)
-    padded = np.zeros((count, BLOCK), _F)
-    at = 0
-    for sectors, weights in likelihood.blocks:
-        joined = np.concatenate(sectors)
-        for first in range(0, len(weights), BLOCK):
-            part = joined[..., first : first + BLOCK]
-            size = part.shape[-1]
-            psi[at, :, 0, :, :size] = part.real
-            psi[at, :, 1, :, :size] = part.imag
-            padded[at, :size] = weights[first : first + BLOCK]
-            at += 1
-    psi /= _F(scale)
-    floor = max(likelihood.floor / scale**2, _LEAST_FLOOR)
-    return Tiles(psi.reshape(count, -1, rows * BLOCK), padded, scale, floor)
+    strips = first_sectors[0].shape[1] * BLOCK // WIDTH
+    psi = _zeros(weights.shape[1], strips, sum(n for n, _ in likelihood.shapes), 2, WIDTH)
+    block = 0
+    for sectors, own in likelihood.blocks:
+        wave = 0
+        for of_sector in sectors:
+            _lay_out(np.ascontiguousarray(of_sector, complex), 1 / scale, psi[block:], wave)
+            wave += len(of_sector)
+        block += ceil(len(own) / BLOCK)
+    return Tiles(psi, weights, scale, max(likelihood.floor / scale**2, _LEAST_FLOOR))
+
+
+def amplitudes_of(tiles: Tiles) -> Complexes:
+    """The Ψ (wave, event and row) that the tiles hold."""
+    psi = tiles.psi[..., 0, :] + 1j * tiles.psi[..., 1, :]
+    return np.moveaxis(psi, 2, 0).reshape(psi.shape[2], -1).astype(complex)
+
+
+def _columns(shapes: Shapes) -> Ints:
+    """A row for each rank of each sector, with its waves and its numbers in a point.
+
+    Those are the first wave, the number of waves, the place of the first Re x, and the step from
+    there to that of the next wave.
+    """
+    columns = []
+    wave = place = 0
+    for waves, rank in shapes:
+        columns += [(wave, waves, place + 2 * r, 2 * rank) for r in range(rank)]
+        wave += waves
+        place += 2 * waves * rank
+    return np.array(columns)
+
+
+@vector_kernel
+def _sum_amplitudes(pair: Floats, columns: Ints, psi: Floats, sums: Floats) -> None:
+    """Σ_wave x Ψ in one block, for a `pair` of points (2, parameter).
+
+    They go into `sums`, of the shape (column, point, Re and Im, row × event).
+    """
+    strips, all_waves = psi.shape[:2]
+    size = strips * WIDTH
+    for strip in range(strips):
+        for c in range(len(columns)):
+            wave, waves, place, step = columns[c, 0], columns[c, 1], columns[c, 2], columns[c, 3]
+            a_re = a_im = b_re = b_im = spread(0)
+            for k in range(waves):
+                at = 2 * WIDTH * (strip * all_waves + wave + k)
+                re, im = load(psi, at), load(psi, at + WIDTH)
+                i = np.uintp(place + k * step)
+                j = np.uintp(i + 1)
+                x_re, x_im = spread(pair[0, i]), spread(pair[0, j])
+                a_re = a_re + x_re * re - x_im * im
+                a_im = a_im + x_re * im + x_im * re
+                x_re, x_im = spread(pair[1, i]), spread(pair[1, j])
+                b_re = b_re + x_re * re - x_im * im
+                b_im = b_im + x_re * im + x_im * re
+            at = 4 * c * size + strip * WIDTH
+            store(sums, at, a_re)
+            store(sums, at + size, a_im)
+            store(sums, at + 2 * size, b_re)
+            store(sums, at + 3 * size, b_im)
+
+
+@vector_kernel
+def _intensities(sums: Floats, point: int, floor: float, total: Floats) -> None:
+    """Put I (event,) of one point of a pair into `total`."""
+    size = sums.shape[3]
+    for e in range(0, BLOCK, WIDTH):
+        intensity = spread(floor)
+        for c in range(len(sums)):
+            first = (4 * c + 2 * point) * size
+            for at in range(first + e, first + 2 * size, BLOCK):
+                part = load(sums, at)
+                intensity = intensity + part * part
+        store(total, e, intensity)
+
+
+@vector_kernel
+def _weigh(sums: Floats, point: int, factors: Floats) -> None:
+    """Multiply the summed amplitudes of one point of a pair by the `factors` (event,)."""
+    size = sums.shape[3]
+    for c in range(len(sums)):
+        first = (4 * c + 2 * point) * size
+        for at in range(0, 2 * size, WIDTH):
+            store(sums, first + at, load(sums, first + at) * load(factors, at % BLOCK))
+
+
+@vector_kernel
+def _add_gradients(pair: Floats, columns: Ints, psi: Floats, sums: Floats, ahead: Floats) -> None:
+    """Add Σ_event Ψ* times the weighted `sums` of one block to a `pair` of gradients.
+
+    Meanwhile, the block `ahead` is brought into the cache.
+    """
+    strips, all_waves = psi.shape[:2]
+    size = strips * WIDTH
+    for c in range(len(columns)):
+        wave, waves, place, step = columns[c, 0], columns[c, 1], columns[c, 2], columns[c, 3]
+        for k in range(waves):
+            a_re = a_im = b_re = b_im = spread(0)
+            for strip in range(strips):
+                for at in range(0, 2 * WIDTH, _CACHE_LINE):
+                    prefetch(ahead, 2 * WIDTH * ((wave + k) * strips + strip) + at)
+                at = 2 * WIDTH * (strip * all_waves + wave + k)
+                re, im = load(psi, at), load(psi, at + WIDTH)
+                at = 4 * c * size + strip * WIDTH
+                s_re, s_im = load(sums, at), load(sums, at + size)
+                a_re = a_re + s_re * re + s_im * im
+                a_im = a_im + s_im * re - s_re * im
+                s_re, s_im = load(sums, at + 2 * size), load(sums, at + 3 * size)
+                b_re = b_re + s_re * re + s_im * im
+                b_im = b_im + s_im * re - s_re * im
+            i = place + k * step
+            pair[0, i] += add_up(a_re)
+            pair[0, i + 1] += add_up(a_im)
+            pair[1, i] += add_up(b_re)
+            pair[1, i + 1] += add_up(b_im)
 
 
 @vector_kernel
@@ -86,124 +224,115 @@ def _log_sum(total: Floats, weights: Floats) -> float:
 
 
 @vector_kernel
-def _matrix(x: Floats, at: int, waves: int, rank: int) -> Floats:
-    """One sector as a real matrix (point × rank × 2, wave × 2) that multiplies the tiles."""
-    out = np.empty((len(x) * rank * 2, waves * 2), _F)
-    for point in range(len(x)):
-        for r in range(rank):
-            row = 2 * (point * rank + r)
-            for k in range(waves):
-                re, im = x[point, at + 2 * (k * rank + r)], x[point, at + 2 * (k * rank + r) + 1]
-                out[row, 2 * k], out[row, 2 * k + 1] = re, -im
-                out[row + 1, 2 * k], out[row + 1, 2 * k + 1] = im, re
-    return out
+def _event_sums(
+    pairs: Floats,
+    replicas: Ints,
+    columns: Ints,
+    events: tuple[Floats, Floats, float],
+    room: tuple[Floats, Floats],
+    out: tuple[Floats, Floats],
+) -> None:
+    """Add Σ w ln I (point,) and half its gradient (pair, 2, parameter) to `out`.
+
+    Each point takes the weights of its one of the `replicas`. A last pair may lack its second.
+    """
+    psi, weights, floor = events
+    sums, total = room
+    logs, gradients = out
+    for block in range(len(psi)):
+        for pair in range(len(pairs)):
+            _sum_amplitudes(pairs[pair], columns, psi[block], sums)
+            for point in range(2 * pair, min(2 * pair + 2, len(replicas))):
+                _intensities(sums, point % 2, floor, total)
+                logs[point] += _log_sum(total, weights[replicas[point], block])
+                _weigh(sums, point % 2, total)
+            ahead = min(block + 1, len(psi) - 1) if pair == len(pairs) - 1 else block
+            _add_gradients(gradients[pair], columns, psi[block], sums, psi[ahead])
 
 
 @vector_kernel
-def _event_sums(
-    x: Floats, shapes: Ints, psi: Floats, weights: Floats, floor: float
-) -> tuple[Floats, Floats]:
-    """The sum Σ w ln I (point,), and half its gradient (point, parameter)."""
-    points = len(x)
-    width = psi.shape[2]
-    waves, ranks = shapes[:, 0], shapes[:, 1]
-    first_row = 2 * (np.cumsum(waves) - waves)  # where each sector begins in a block of psi
-    first = 2 * (np.cumsum(waves * ranks) - waves * ranks)  # and where in a point
-    sectors = range(len(shapes))
-    matrices = [_matrix(x, first[s], waves[s], ranks[s]) for s in sectors]
-    sums = [np.empty((len(matrices[s]), width), _F) for s in sectors]
-    products = [np.empty_like(matrices[s]) for s in sectors]
-    logs = np.zeros(points)
-    gradient = np.zeros(x.shape)
-    total = np.empty(BLOCK, _F)
+def _scores(
+    pair: Floats,
+    columns: Ints,
+    events: tuple[Floats, Floats, float],
+    room: tuple[Floats, Floats],
+    out: Floats,
+) -> None:
+    """Add the scores √|w| ∂ ln I/∂x at a pair's first point to `out` (block, parameter, event)."""
+    psi, weights, floor = events
+    sums, total = room
+    _, strips, all_waves = psi.shape[:3]
+    size = strips * WIDTH
     for block in range(len(psi)):
-        # The summed amplitudes of all points.
-        for s in sectors:
-            np.dot(matrices[s], psi[block, first_row[s] : first_row[s] + 2 * waves[s]], sums[s])
-        # Each point's I and ln I. Its summed amplitudes are then weighted with w/I.
-        for point in range(points):
-            total[:] = floor
-            for s in sectors:
-                rows = sums[s].reshape(points, -1, BLOCK)[point]
-                for row in range(len(rows)):
-                    for e in range(BLOCK):
-                        total[e] += rows[row, e] * rows[row, e]
-            logs[point] += _log_sum(total, weights[block])
-            for s in sectors:
-                rows = sums[s].reshape(points, -1, BLOCK)[point]
-                for row in range(len(rows)):
-                    for e in range(BLOCK):
-                        rows[row, e] *= total[e]
-        # The product of those with Ψ gives the gradient.
-        for s in sectors:
-            product, rank = products[s], ranks[s]
-            np.dot(sums[s], psi[block, first_row[s] : first_row[s] + 2 * waves[s]].T, product)
-            for point in range(points):
-                for r in range(rank):
-                    row = 2 * (point * rank + r)
-                    for k in range(waves[s]):
-                        at = first[s] + 2 * (k * rank + r)
-                        gradient[point, at] += product[row, 2 * k] + product[row + 1, 2 * k + 1]
-                        gradient[point, at + 1] += product[row + 1, 2 * k] - product[row, 2 * k + 1]
-    return logs, gradient
+        own, scores = psi[block], out[block]
+        _sum_amplitudes(pair, columns, own, sums)
+        _intensities(sums, np.intp(0), floor, total)
+        for e in range(BLOCK):
+            total[e] = 2 * np.sqrt(abs(weights[0, block, e])) / total[e]
+        _weigh(sums, np.intp(0), total)
+        for c in range(len(columns)):
+            wave, waves, place, step = columns[c, 0], columns[c, 1], columns[c, 2], columns[c, 3]
+            for k in range(waves):
+                for strip in range(strips):
+                    at = 2 * WIDTH * (strip * all_waves + wave + k)
+                    re, im = load(own, at), load(own, at + WIDTH)
+                    at = 4 * c * size + strip * WIDTH
+                    s_re, s_im = load(sums, at), load(sums, at + size)
+                    at = (place + k * step) * BLOCK + strip * WIDTH % BLOCK
+                    store(scores, at, load(scores, at) + s_re * re + s_im * im)
+                    store(scores, at + BLOCK, load(scores, at + BLOCK) + s_im * re - s_re * im)
 
 
 def thinned(tiles: Tiles, size: int) -> Tiles:
     """About `size` of the events, in evenly spaced blocks, with weights that keep their sum."""
-    sums = np.abs(tiles.weights).sum(axis=1)
+    sums = np.abs(tiles.weights[0]).sum(axis=1)
     step = max(len(tiles.psi) * BLOCK // size, 1)
     blocks = np.flatnonzero(sums > sums.mean() / 2)  # not those that are mostly padding or zeros
     if step == 1:
         return tiles
     blocks = blocks[min(step // 2, len(blocks) - 1) :: step]
-    weights = tiles.weights[blocks] * (sums.sum() / sums[blocks].sum())
-    return replace(tiles, psi=tiles.psi[blocks], weights=weights)
+    weights = tiles.weights.take(blocks, axis=1) * (sums.sum() / sums[blocks].sum())
+    psi = _zeros(len(blocks), *tiles.psi.shape[1:])
+    psi[:] = tiles.psi[blocks]
+    return replace(tiles, psi=psi, weights=weights)
 
 
-@vector_kernel
-def _scores(x: Floats, shapes: Ints, psi: Floats, weights: Floats, floor: float) -> Floats:
-    """The scores √|w| ∂ ln I/∂x of every event at one point, shape (parameter, event)."""
-    rows = psi.shape[2] // BLOCK
-    out = np.zeros((x.shape[1], len(psi), BLOCK), _F)
-    waves, ranks = shapes[:, 0], shapes[:, 1]
-    first_row = 2 * (np.cumsum(waves) - waves)  # where each sector begins in a block of psi
-    first = 2 * (np.cumsum(waves * ranks) - waves * ranks)  # and where in a point
-    matrices = [_matrix(x, first[s], waves[s], ranks[s]) for s in range(len(shapes))]
-    for block in range(len(psi)):
-        own = [psi[block, first_row[s] : first_row[s] + 2 * waves[s]] for s in range(len(shapes))]
-        sums = [matrices[s] @ own[s] for s in range(len(shapes))]
-        total = np.full(BLOCK, floor, _F)
-        for s in range(len(shapes)):
-            total += (sums[s] * sums[s]).reshape(-1, BLOCK).sum(axis=0)
-        factor = _F(2) * np.sqrt(np.abs(weights[block])) / total
-        for s in range(len(shapes)):
-            values = own[s].reshape(waves[s], 2, rows, BLOCK)
-            pulls = sums[s].reshape(ranks[s], 2, rows, BLOCK) * factor
-            for k in range(waves[s]):
-                for r in range(ranks[s]):
-                    at = first[s] + 2 * (k * ranks[s] + r)
-                    for i in range(rows):
-                        for e in range(BLOCK):
-                            re, im = values[k, 0, i, e], values[k, 1, i, e]
-                            out[at, block, e] += pulls[r, 0, i, e] * re + pulls[r, 1, i, e] * im
-                            out[at + 1, block, e] += pulls[r, 1, i, e] * re - pulls[r, 0, i, e] * im
-    return out.reshape(len(out), -1)
+class Evaluator:
+    """The likelihood of `tiles`, for points of amplitudes of these `shapes`."""
 
+    def __init__(self, tiles: Tiles, shapes: Shapes) -> None:
+        self.tiles = tiles
+        self._columns = _columns(shapes)
+        self._events = tiles.psi, tiles.weights, tiles.floor
+        self._room = _zeros(len(self._columns), 2, 2, tiles.psi.shape[1] * WIDTH), _zeros(BLOCK)
+        self._offset = 2 * np.log(tiles.scale) * tiles.scale**2  # undoes the division by the scale
 
-def inverse_information(tiles: Tiles, shapes: Shapes, x: Floats) -> Floats:
-    """A guess of the inverse Hessian at the point x, from the events' scores. It is positive."""
-    scores = _scores(x[None], np.array(shapes), tiles.psi, tiles.weights, tiles.floor)
-    information = ssyrk(1.0, scores.T, trans=1).astype(float) + _DAMPING * np.eye(len(x))
-    factor, failed = dpotrf(information)
-    if failed:
-        return np.eye(len(x)) / TYPICAL_CURVATURE
-    upper = dpotri(factor)[0]
-    return upper + np.triu(upper, 1).T
+    def __call__(self, x: Floats, replicas: Ints | None = None) -> tuple[Floats, Floats]:
+        """The NLL (point,) and its gradient at the points x (point, parameter).
 
+        Each point takes the weights of its one of the `replicas`, or else of the first.
+        """
+        count, size = x.shape
+        if replicas is None:
+            replicas = np.zeros(count, int)
+        pairs = np.zeros((ceil(count / 2), 2, size), _F)
+        rounded = pairs.reshape(-1, size)[:count]
+        rounded[:] = x
+        logs, gradients = np.zeros(count), np.zeros(pairs.shape)
+        _event_sums(pairs, replicas, self._columns, self._events, self._room, (logs, gradients))
+        x = rounded.astype(float)  # both terms must see the same rounded point
+        values = np.einsum("ij,ij->i", x, x) - logs - self._offset
+        return values, 2 * (x - gradients.reshape(-1, size)[:count])
 
-def evaluate(tiles: Tiles, shapes: Shapes, x: Floats) -> tuple[Floats, Floats]:
-    """The NLL (point,) and its gradient at the points x (point, parameter)."""
-    x = x.astype(_F).astype(float)  # both terms must see the same rounded point
-    logs, gradient = _event_sums(x, np.array(shapes), tiles.psi, tiles.weights, tiles.floor)
-    offset = 2 * np.log(tiles.scale) * tiles.scale**2  # undoes the division of Ψ by the scale
-    return (x * x).sum(axis=1) - logs - offset, 2 * (x - gradient)
+    def inverse_information(self, x: Floats) -> Floats:
+        """A guess of the inverse Hessian at the point x, from the scores. It is positive."""
+        scores = _zeros(len(self.tiles.psi), len(x), BLOCK)
+        _scores(np.array([x, x], _F), self._columns, self._events, self._room, scores)
+        information = _F(_DAMPING) * np.eye(len(x), dtype=_F, order="F")
+        for block in scores:
+            information = ssyrk(1.0, block.T, 1.0, information, trans=1, overwrite_c=True)
+        factor, failed = spotrf(information, overwrite_a=True)
+        if failed:
+            return np.eye(len(x)) / TYPICAL_CURVATURE
+        root, _ = strtri(factor, overwrite_c=True)
+        return root @ root.T

@@ -40,8 +40,9 @@ def strongest_waves(waves: xr.Dataset, count: int) -> list[str]:
 
 def share_at_best(waves: xr.Dataset) -> Floats:
     """The share (t′, mass) of the starts that found the best minimum; NaN if a cell is not ok."""
-    share = waves["starts_at_best"].values / waves.sizes["start"]
-    share = np.minimum(share, 1)  # stage1.start_from adds a start
+    starts = np.asarray(waves.get("start_count", waves.sizes["start"]))
+    share = waves["starts_at_best"].values / np.maximum(starts, 1)
+    share = np.minimum(share, 1)  # an earlier release did not count the start of start_from
     return np.where(waves["status"].values == OK, share, np.nan)
 
 

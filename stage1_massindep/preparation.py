@@ -2,19 +2,28 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from argand.arrays import Complexes, Floats, Ints
 from argand.fitting.clusters import pair_products
+from argand.jit import vector_kernel
 from argand.physics.sparse_amplitudes import SparseAmplitudes
 from argand.stage1_massindep.freed.likelihood import SparseLikelihood
 from argand.stage1_massindep.freed.sparse_rows import amplitude_products, square_rows
 from argand.stage1_massindep.freed.sparse_rows import products as row_products
 from argand.stage1_massindep.freed.steps import CellSteps
-from argand.stage1_massindep.integrals import Chunk, Sector, is_real, weighted_products, whiten
-from argand.stage1_massindep.likelihood import Likelihood, join, outer_sum, split
+from argand.stage1_massindep.integrals import (
+    Chunk,
+    Sector,
+    is_real,
+    of_sector,
+    weighted_products,
+    whiten,
+)
+from argand.stage1_massindep.likelihood import Likelihood, combined, join, outer_sum, split
 
 _BLOCK = 1024  # events
 _SMALLEST_CUSHION = 0.05  # of the sum of the weights
@@ -37,7 +46,7 @@ class Cell:
 
     `moments` (moment, wave, wave) gives those of the reaction as Re Σ_ab C_ab ρ_ab. If it
     `has_unit_amplitudes`, they are those of its own Ψ, whose mean square is exactly 1. If it has
-    `steps`, its Ψ are `SparseAmplitudes`.
+    `steps`, its Ψ are `SparseAmplitudes`. `sums` are those of `integrate`, if they are known.
     """
 
     waves: Sequence[str]
@@ -49,6 +58,7 @@ class Cell:
     has_unit_amplitudes: bool = field(default=True, kw_only=True)
     steps: CellSteps | None = field(default=None, kw_only=True)
     event_numbers: EventNumbers = field(default=EventNumbers(), kw_only=True)
+    sums: "tuple[Sums, Sums] | None" = field(default=None, kw_only=True)
 
 
 class Unfittable(Exception):
@@ -68,10 +78,23 @@ class Sums:
     common_weight: float | None
 
 
+@vector_kernel
+def _add_squares(psi: Complexes, out: Floats) -> None:
+    """Add Σ_row |Ψ|² to `out` (wave, event)."""
+    waves, rows, events = psi.shape
+    for k in range(waves):
+        for row in range(rows):
+            for e in range(events):
+                out[k, e] += psi[k, row, e].real ** 2 + psi[k, row, e].imag ** 2
+
+
 def squared_amplitudes(psi: Complexes) -> Floats:
     """The u of `Sums`, shape (event, 1 + wave)."""
-    psi = np.asarray(psi)
-    return np.vstack([np.ones(psi.shape[-1]), (psi.real**2 + psi.imag**2).sum(axis=1)]).T
+    psi = np.ascontiguousarray(psi, complex)
+    squares = np.zeros((1 + len(psi), psi.shape[-1]))
+    squares[0] = 1
+    _add_squares(psi, squares[1:])
+    return squares.T
 
 
 def _add_up(chunks: Iterable[Chunk], cell: Cell, *, squares: bool) -> Sums:
@@ -95,7 +118,7 @@ def _add_up(chunks: Iterable[Chunk], cell: Cell, *, squares: bool) -> Sums:
                 second += row_products(rows, rows, weights**2)
             continue
         for sector, block in zip(cell.sectors, blocks, strict=True):
-            products[block] += weighted_products(psi[sector.waves], weights)
+            products[block] += weighted_products(of_sector(psi, sector), weights)
         if squares:
             second += outer_sum(squared_amplitudes(psi), weights**2)
     common_weight = extremes.pop() if len(extremes) == 1 else None
@@ -127,7 +150,7 @@ class Prepared:
             / np.sqrt(np.outer(self.normalisation, self.normalisation))
         )
 
-    @property
+    @cached_property
     def bases(self) -> list[Complexes]:
         """For each sector, the matrix from x to the factors of the unnormalised Ψ."""
         pairs = zip(self.cell.sectors, self.whitening, strict=True)
@@ -137,7 +160,7 @@ class Prepared:
         """Each sector's Ψ (k, row, event), normalised and in the basis that x multiplies."""
         whole = np.asarray(psi)
         pairs = zip(self.cell.sectors, self.bases, strict=True)
-        return [np.tensordot(basis.T, whole[sector.waves], 1) for sector, basis in pairs]
+        return [np.ascontiguousarray(combined(basis, of_sector(whole, s))) for s, basis in pairs]
 
     def amplitudes(self, x: Floats) -> list[Complexes]:
         """T of each sector at the point x."""
@@ -150,16 +173,21 @@ class Prepared:
             [np.linalg.solve(*pair) for pair in zip(self.whitening, amplitudes, strict=True)]
         )
 
+    @cached_property
+    def real_sectors(self) -> list[int]:
+        """The numbers of the sectors whose Ψ are real, so that the data cannot tell ρ from ρ*."""
+        integral = self.integral(self.accepted)
+        blocks = [integral[np.ix_(sector.waves, sector.waves)] for sector in self.cell.sectors]
+        return [i for i, block in enumerate(blocks) if len(block) > 1 and is_real(block)]
+
     def mirrors(self, x: Floats) -> list[Floats]:
         """The points that the data cannot tell from x: it with one sector of real Ψ conjugated."""
         parts = self.amplitudes(x)
-        integral = self.integral(self.accepted)
         points = []
-        for i, sector in enumerate(self.cell.sectors):
-            if len(sector.waves) > 1 and is_real(integral[np.ix_(sector.waves, sector.waves)]):
-                mirrored = list(parts)
-                mirrored[i] = parts[i].conj()
-                points.append(self.point(mirrored))
+        for i in self.real_sectors:
+            mirrored = list(parts)
+            mirrored[i] = parts[i].conj()
+            points.append(self.point(mirrored))
         return points
 
     def _blocks(self, chunks: Iterable[Chunk], scale: float = 1.0) -> list[tuple[Any, Floats]]:
@@ -207,6 +235,8 @@ def in_blocks(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
 
 def integrate(cell: Cell, *, squares: bool = False) -> tuple[Sums, Sums]:
     """The sums over the accepted and the generated events. Their errors need the `squares`."""
+    if cell.sums:
+        return cell.sums
     accepted = _add_up(cell.accepted(), cell, squares=False)
     generated = _add_up(cell.generated(), cell, squares=squares)
     if squares and cell.event_numbers.generated is not None:

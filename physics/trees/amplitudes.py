@@ -34,7 +34,7 @@ from argand.physics.trees.states import IsobarModel, LineShape, Particle, Places
 from argand.physics.trees.terms import Branch, Term, own_channel, symmetrised
 from argand.physics.trees.waves import parse_wave
 
-_CHUNK = 4096  # events whose inputs are held at one time
+_CHUNK = 8192  # events whose inputs are held at one time
 
 
 @dataclass(frozen=True)

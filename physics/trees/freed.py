@@ -46,6 +46,7 @@ _NODES = 16  # in a step
 _CELL_NODES = 5  # across a cell's masses
 
 
+@lru_cache(maxsize=4096)
 def freed_label(name: str) -> str:
     """The isobar of a freed wave or of its step, like "[1--]"; empty for any other wave."""
     words = name.split()

@@ -9,6 +9,7 @@ import numpy as np
 from argand.config.common import Refit
 from argand.config.load import Analysis
 from argand.datasets.samples import labelled
+from argand.stage1_massindep.rounds import most_starts
 
 Content = dict[str, Any]  # a parsed TOML file
 
@@ -109,7 +110,9 @@ def shorten_search(analysis: Analysis, content: Content) -> None:
     config = analysis.config
     if config.fits_events:
         is_one_fit = config.reaction.type == "dalitz" and not config.stage1.bins
-        starts = _PLOT_STARTS if is_one_fit else min(_CELL_STARTS, config.stage1.starts)
+        starts = (
+            _PLOT_STARTS if is_one_fit else min(_CELL_STARTS, most_starts(config.stage1.starts))
+        )
         content.setdefault("stage1", {})["starts"] = starts
         if config.refit or (is_one_fit and config.stage2):
             starts = min(_REFIT_STARTS, (config.refit or Refit()).starts)

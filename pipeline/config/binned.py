@@ -31,6 +31,7 @@ from argand.config.common import (
     SampleName,
     Shaped,
     Starts,
+    StartsOrAuto,
     Table,
     Written,
     shorthand,
@@ -133,14 +134,14 @@ class Stage1(Table):
     known_isobars: dict[str, IsobarRange] = {}
     """The isobars whose shapes fix the zero modes of freed waves, each with the range of its mass
     in GeV in which the shape holds. The default is `{"rho(770)" = [0, 1.12]}`."""
-    starts: Starts = 30
+    starts: StartsOrAuto = 30
     """How many times each cell is fitted, each from other random amplitudes. The best fit is
-    kept."""
+    kept. With `"auto"`, a cell gets from 6 to 144, [as it needs](methods.md#how-many-starts)."""
     start_from: str | None = None
     """A store whose stage 1 gives each cell one more start. Waves are taken by their names."""
     raised_fraction: Fraction = 1 / 6
     """The share of the starts that first fit at a rank raised by one, which has fewer false
-    minima."""
+    minima. With `"auto"`, it is the share of the first 24."""
     monte_carlo_errors: Annotated[
         bool | Literal["independent"],
         BeforeValidator(_require_monte_carlo_choice),

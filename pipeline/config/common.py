@@ -96,6 +96,11 @@ Polar = Annotated[Pair, Written("`[magnitude, degrees]`")]
 Positive = Annotated[float, Field(gt=0)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Starts = Annotated[int, Field(ge=1, le=10_000)]
+StartsOrAuto = Annotated[
+    Starts | Literal["auto"],
+    one_message('give a whole number from 1 to 10000, or "auto"'),
+    Written('integer from 1 to 10000, or `"auto"`'),
+]
 Rank = Annotated[int, Field(ge=1, le=20)]
 
 

@@ -22,6 +22,7 @@ from argand.config.common import (
     SampleName,
     Shaped,
     Starts,
+    StartsOrAuto,
     Table,
     Written,
     one_message,
@@ -417,13 +418,17 @@ class LegendreMoments(MassBins):
     """The highest L. A resonance of spin J contributes up to L = 2J."""
 
 
+_PLOT_STARTS = 8
+
+
 class DalitzStage1(Table):
     """The fit of the components to the events."""
 
-    starts: Starts = 8
+    starts: StartsOrAuto = _PLOT_STARTS
     """How many times the fit is run: first from the config's values, and then from random ones. A
-    number that you give is exact. Without one, 8 more follow while only one has found the best
-    minimum, up to 40."""
+    number that you give is exact. Without one, or with `"auto"`, 8 more follow while only one has
+    found the best minimum, up to 40. With `bins`, `"auto"` follows the
+    [rule for cells](methods.md#how-many-starts)."""
     start_from: str | None = None
     """A store whose stage 1 gives one more start. Parameters are taken by their names."""
     monte_carlo_errors: bool = True
@@ -436,6 +441,11 @@ class DalitzStage1(Table):
     of the plot. 1 keeps all."""
     bins: DalitzBins | None = None
     """Fits independent mass bins in place of `[components]`."""
+
+    @property
+    def first_starts(self) -> int:
+        """The number of starts with which a fit of the whole plot begins."""
+        return _PLOT_STARTS if self.starts == "auto" else self.starts
 
 
 class Region(Table):

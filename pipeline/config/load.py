@@ -99,6 +99,11 @@ class Analysis(Generic[Config]):
         shared = getattr(self.config, "cache", None)
         return self.resolve(shared) if shared else self.cache
 
+    @property
+    def shares_cache(self) -> bool:
+        """Whether other configs or variants may need what this one does not in `event_cache`."""
+        return bool(self.nominal or self.config.variants or getattr(self.config, "cache", None))
+
     def resolve(self, path: str) -> Path:
         """Where a path from the config leads: it is relative to the config's own folder."""
         try:

@@ -112,7 +112,7 @@ def _scan(analysis: Dalitz, component: str, executor: Executor) -> xr.Dataset:
     likelihood, _ = prepare(analysis)
     _require_unweighted(analysis, likelihood)
     models = _spin_hypotheses(analysis, likelihood.model, component)
-    seeds = _seeds(analysis, analysis.config.stage1.starts)
+    seeds = _seeds(analysis, analysis.config.stage1.first_starts)
     return compare_spins(likelihood, models, seeds, executor).assign_coords(component=component)
 
 

@@ -16,6 +16,7 @@ from argand.stage1_massindep.dalitz.integration import exact_slices, integration
 from argand.stage1_massindep.dalitz.slices import Slices, legendre_matrix, legendre_waves
 from argand.stage1_massindep.integrals import Sector
 from argand.stage1_massindep.preparation import Cell, EventNumbers
+from argand.stage1_massindep.rounds import StartCount
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ def exact_bins(slices: Slices, spins: list[int]) -> PlotBins:
 
 
 def fit_bin(
-    seed: int, starts: int, number: int, own: MassBin, known: Complexes | None = None
+    seed: int, starts: StartCount, number: int, own: MassBin, known: Complexes | None = None
 ) -> tuple[Cell, CellFit]:
     """The waves of the bin with this number, and their fit.
 

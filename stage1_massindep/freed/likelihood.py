@@ -22,7 +22,7 @@ from argand.stage1_massindep.freed.sparse_rows import (
     weighted_sum,
 )
 from argand.stage1_massindep.integrals import Sector
-from argand.stage1_massindep.likelihood import Likelihood, Shapes, spans, split
+from argand.stage1_massindep.likelihood import Likelihood, Shapes, basis_jacobian, spans, split
 
 SparseChunk = tuple[SparseAmplitudes, Floats]
 
@@ -42,8 +42,7 @@ class SparseLikelihood(Likelihood):
     @cached_property
     def _jacobian(self) -> Floats:
         """∂as_real(T)/∂x."""
-        pairs = zip(self.bases, self.ranks, strict=True)
-        return block_diag(*(real_matrix(np.kron(basis, np.eye(rank))) for basis, rank in pairs))
+        return basis_jacobian(self.bases, self.ranks)
 
     @cached_property
     def _places(self) -> Ints:
@@ -141,5 +140,4 @@ class SparseLikelihood(Likelihood):
             scatter += products(slopes, slopes, shifts**2)
             mixed += products(slopes, square_rows(psi), shifts * (common_weight or weights))
             total_slopes += weighted_sum(slopes, shifts)
-        jacobian = self._jacobian
-        return jacobian.T @ scatter @ jacobian, jacobian.T @ mixed, total_slopes @ jacobian
+        return scatter, mixed, total_slopes

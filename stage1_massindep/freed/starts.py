@@ -13,6 +13,7 @@ from argand.fitting.newton import polish
 from argand.stage1_massindep.freed.likelihood import SparseLikelihood
 from argand.stage1_massindep.freed.steps import CellSteps
 from argand.stage1_massindep.likelihood import join, split
+from argand.stage1_massindep.rounds import StartCount, most_starts
 from argand.stage1_massindep.search import Search, search
 
 _INDEPENDENT = 1e-3  # the least singular value of shapes with a length of 1
@@ -35,13 +36,13 @@ def search_steps(
     likelihood: SparseLikelihood,
     steps: CellSteps,
     seed: Sequence[int],
-    starts: int,
+    starts: StartCount,
     raised: int,
     guesses: Sequence[Floats],
 ) -> Search | None:
     """Follow the lowest minima of fixed shapes, and the `guesses`, to those of the free steps."""
     points: list[Floats] = []
-    point_of_start = np.full(starts, -1)
+    point_of_start = np.full(most_starts(starts), -1)
     directions = _directions(likelihood, steps)
     fixed = likelihood.dense(directions)
     if starts and (found := search(fixed, seed, starts, raised, hop=True)):
@@ -51,6 +52,7 @@ def search_steps(
             parts = [np.pad(d @ own, [(0, 0), (0, rank - own.shape[1])]) for d, own, rank in pairs]
             points.append(join(parts))
         point_of_start = np.where(found.start_minimum < len(points), found.start_minimum, -1)
+    count = len(point_of_start)
     point_of_start = np.append(point_of_start, len(points) + np.arange(len(guesses)))
 
     ends = [
@@ -68,4 +70,6 @@ def search_steps(
         return None
     minima = np.array([ends[i].x for i in leaders])
     best = [ends[leaders[0]]]
-    return Search(best, minima, values[leaders], values[point_of_start], labels[point_of_start])
+    return Search(
+        best, minima, values[leaders], values[point_of_start], labels[point_of_start], count
+    )

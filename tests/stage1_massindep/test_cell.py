@@ -12,7 +12,7 @@ from argand.stage1_massindep.cell import fit_cell
 from argand.stage1_massindep.descent import Descender
 from argand.stage1_massindep.integrals import Sector
 from argand.stage1_massindep.likelihood import Likelihood
-from argand.stage1_massindep.likelihood32 import evaluate, tile
+from argand.stage1_massindep.likelihood32 import Evaluator, tile
 from argand.stage1_massindep.preparation import Cell, prepare
 
 
@@ -45,7 +45,7 @@ def test_the_float32_kernel_matches_float64(two_rows):
     likelihood, x = two_rows
     points = np.array([x, x[::-1], 30 * x])
     for point, value, gradient in zip(
-        points, *evaluate(tile(likelihood), likelihood.shapes, points), strict=True
+        points, *Evaluator(tile(likelihood), likelihood.shapes)(points), strict=True
     ):
         assert value == pytest.approx(likelihood(point)[0], rel=1e-6)
         assert gradient == pytest.approx(likelihood(point)[1], abs=1e-3)

@@ -165,8 +165,7 @@ def sort_events(analysis: Binned, executor: Executor) -> Sorted:
     sources: dict[Path, EventFile] = {}
     for label in paths:
         sources.update(zip(paths[label], files[label], strict=True))
-    is_cache_shared = analysis.nominal or analysis.config.variants or analysis.config.cache
-    if not is_cache_shared:
+    if not analysis.shares_cache:
         remove_others(folder, sources)
     _sort_missing(analysis, executor, sources)
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from math import ceil
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -23,13 +24,18 @@ from argand.analyses.binned.selected import (
 from argand.analyses.binned.settings import selection_settings, stage1_settings
 from argand.analyses.binned.wave_sources import fits_selection
 from argand.analyses.stage1_starts import known_cells
+from argand.config.plugins import plugin_settings
+from argand.config.settings import settings_of
+from argand.datasets.files import digest
 from argand.execution.cells import CellPlan, CellRun
 from argand.execution.executor import Executor, task_memory
 from argand.physics.reaction import Reaction
 from argand.stage1_massindep.cell import CellFit
 from argand.stage1_massindep.cell_events import Parts, cell_parts, cell_totals
 from argand.stage1_massindep.cell_job import CellJob, fit_sorted_cell, reaction_layout
+from argand.stage1_massindep.kept_integrals import KeptIntegrals
 from argand.stage1_massindep.preparation import Cell
+from argand.stage1_massindep.rounds import SET
 from argand.stage1_massindep.wave_set import WaveSet
 
 _ROUNDING = 1e-9  # so that a sixth of 30 starts is 5, and not 6
@@ -74,7 +80,8 @@ def job_of(
     layout = reaction_layout(reaction, grid, waves, config.starts, names, with_moments=with_moments)
     layout.attrs |= {"warnings": []} | acceptance_attributes(analysis)
     layout.attrs["warnings"] += waves.warnings
-    raised_starts = ceil(config.raised_fraction * config.starts - _ROUNDING)
+    count = SET if config.starts == "auto" else config.starts
+    raised_starts = ceil(config.raised_fraction * count - _ROUNDING)
     return CellJob(
         reaction=reaction,
         grid=grid,
@@ -82,7 +89,7 @@ def job_of(
         layout=layout,
         seed=analysis.config.seed,
         starts=config.starts,
-        raised_starts=min(raised_starts, config.starts),
+        raised_starts=min(raised_starts, count),
         monte_carlo_errors=config.monte_carlo_errors,
         samples=names,
         luminosities=np.array(luminosities) if luminosities else None,
@@ -91,9 +98,23 @@ def job_of(
     )
 
 
+def _kept_integrals(analysis: Binned, job: CellJob) -> KeptIntegrals:
+    """Where the cells' integrals are kept, beside the sorted events."""
+    settings: list[Any] = [
+        settings_of(analysis.config.reaction),
+        plugin_settings(analysis, shapes=False),
+    ]
+    if job.phase_space.samples:
+        settings += [job.seed, job.phase_space.factor]
+    folder = analysis.event_cache / "integrals"
+    return KeptIntegrals(folder, digest(settings), job.phase_space.samples)
+
+
 def _plan(analysis: Binned, job: CellJob, executor: Executor) -> CellPlan[Parts]:
     """Sort the events. Each cell's task then gets only where its own lie, and reads them itself."""
     samples = sort_events(analysis, executor)
+    if job.integrals and not analysis.shares_cache:
+        job.integrals.remove_others(job.samples, samples)
     about_events = file_warnings(samples)
     layout = job.layout.assign_attrs(
         event_warnings=about_events, warnings=[*job.layout.attrs["warnings"], *about_events]
@@ -111,7 +132,9 @@ def cell_run(analysis: Binned, executor: Executor) -> CellRun[Parts]:
     """Stage 1 over all cells of the analysis."""
     job = make_job(analysis)
     require_fixed_modes(analysis, job.reaction, job.waves)
-    job = replace(job, known=known_cells(analysis, job.layout))
+    job = replace(
+        job, known=known_cells(analysis, job.layout), integrals=_kept_integrals(analysis, job)
+    )
     return CellRun(
         layout=job.layout,
         settings=partial(stage1_settings, analysis),

@@ -130,13 +130,14 @@ def make_fit(analysis: Dalitz, likelihood: DalitzLikelihood) -> DalitzFit:
 
 
 def _gives_starts(analysis: Dalitz) -> bool:
-    """Whether the config sets ``stage1.starts`` itself."""
-    return "starts" in analysis.config.stage1.model_fields_set
+    """Whether the config sets ``stage1.starts`` to a number."""
+    table = analysis.config.stage1
+    return "starts" in table.model_fields_set and table.starts != "auto"
 
 
 def plot_starts(analysis: Dalitz) -> Starts:
     """The config's number of starts. If it gives none, more follow until two find the best."""
-    count = analysis.config.stage1.starts
+    count = analysis.config.stage1.first_starts
     most = count if _gives_starts(analysis) else MOST_STARTS
     return Starts(analysis.config.seed, stage=1, count=count, first_from_config=True, most=most)
 
