@@ -1,8 +1,8 @@
-"""Does the default search find the best minimum?
+"""Does the search with starts = "auto" find the best minimum?
 
     python benchmarks/search_quality.py [hard] [grid]
 
-grid: 50 cells of the full-size example compass-88, against the best of 200 plain starts.
+grid: 100 cells of the full-size example compass-88, one at each mass, against the best of 200 plain starts.
 hard: five toys of 88 Wigner D functions at rank 1, against a fit from the truth.
 """
 
@@ -26,8 +26,8 @@ from argand.stage1_massindep.preparation import Cell, prepare
 from argand.stage1_massindep.search import search
 
 
-def default_search(likelihood, seed):
-    return search(likelihood, seed, 30, 5, hop=True).best.value
+def auto_search(likelihood, seed):
+    return search(likelihood, seed, "auto", 1, hop=True)
 
 
 def as_cell(names, sectors, samples):
@@ -43,22 +43,23 @@ def grid_cell(shared, cell):
     likelihood = prepare(
         as_cell(names, sectors, (toy.reaction.amplitudes(x, names) for x in decays))
     ).likelihood()
-    return (
-        default_search(likelihood, (1, 1, cell.number))
-        - search(likelihood, (2, cell.number), 200, 0).best.value
-    )
+    found = auto_search(likelihood, (1, 1, cell.number))
+    plain = search(likelihood, (2, cell.number), 200, 0)
+    return found.best.value - plain.best.value, found.starts
 
 
 def grid(executor):
     with tempfile.TemporaryDirectory() as folder:
         analysis = argand.load(write_example("compass-88", Path(folder)), {"simulate.scale": 1})
         (toy, cells), waves = plan_toy(analysis, executor), make_job(analysis).waves
-    chosen = [cells[100 * (4 * i % 11) + 2 * i] for i in range(50)]
-    gaps = np.array(executor.map("Cells", grid_cell, (toy, waves), chosen))
-    print(f"Within 0.5 of 200 plain starts, or better: {(gaps < 0.5).sum()} of 50.")
+    chosen = [cells[100 * ((7 * i + 2) % 11) + i] for i in range(100)]
+    gaps, starts = np.array(executor.map("Cells", grid_cell, (toy, waves), chosen)).T
+    print(f"Within 0.5 of 200 plain starts, or better: {(gaps < 0.5).sum()} of {len(gaps)}.")
     for cell, gap in zip(chosen, gaps, strict=True):
-        print(f"  Cell {cell.number} is worse by {gap:.2f}.\n" * bool(gap >= 0.5), end="")
+        if gap >= 0.5:
+            print(f"  Cell {cell.number} is worse by {gap:.2f}.")
     print(f"Better by more than 0.5: {(gaps < -0.5).sum()}. The worst gap: {gaps.max():.2f}.")
+    print("Starts, by mass:", *starts.astype(int))
 
 
 def wigner_waves(size, rng):
@@ -98,12 +99,12 @@ def hard_toy(_, seed):
     likelihood, start = prepared.likelihood(), prepared.point(truth)
     start *= np.sqrt(42_000 / (start @ start))
     from_truth = polish(likelihood, likelihood.hessian, start, directions=likelihood.directions)
-    return default_search(likelihood, [seed]) - from_truth.value
+    return auto_search(likelihood, [seed]).best.value - from_truth.value
 
 
 def hard(executor):
     gaps = executor.map("Hard toys", hard_toy, None, range(1, 6))
-    print("The default search minus the fit from the truth:", np.round(gaps, 3))
+    print("The search minus the fit from the truth:", np.round(gaps, 3))
 
 
 if __name__ == "__main__":

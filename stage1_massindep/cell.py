@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from argand.arrays import Complexes, Floats
+from argand.arrays import Complexes, Floats, Ints
 from argand.datasets.spin_density import FLAT_DIRECTION
 from argand.fitting.newton import Minimum, polish
 from argand.fitting.propagation import alignment, density_covariance, phase_variance
@@ -43,11 +43,15 @@ _ROUNDING = 1e-9  # in NLL
 
 @dataclass(frozen=True)
 class CellFit:
-    """A status, its reason, and the arrays that were reached, by their names in the store."""
+    """A status, its reason, and the arrays that were reached, by their names in the store.
+
+    `flat_sector` is the number of the sector in which most of a flat direction lies, if any.
+    """
 
     status: str
     message: str
     arrays: dict[str, Any]
+    flat_sector: int | None = None
 
 
 def count_parameters(sectors: Sequence[Sector]) -> int:
@@ -209,6 +213,7 @@ def fit_cell(
         "luminosity": shares,
         "monte_carlo_scale": samples.scales(shares),
         "intensity_floor": data.floor,
+        "fitted_rank": _ranks_by_wave(sectors),
         "yield_ratio": expected / observed,
         "solutions": len(found.solutions),
         "solution_amplitude": [stack(result[0], sectors) for result in results],
@@ -226,7 +231,18 @@ def fit_cell(
             f" Too few events are the likely cause: the data are worth {events:.0f}, for "
             f"{parameters} parameters. Widen the bins."
         )
-    return CellFit(status, message, as_given(arrays, unit, _weight_sums(data)))
+    flat_sector = None
+    if is_flat(best):
+        shares = [np.linalg.norm(best.eigenvectors[span, 0]) for span in spans(data.shapes)]
+        flat_sector = int(np.argmax(shares))
+    return CellFit(status, message, as_given(arrays, unit, _weight_sums(data)), flat_sector)
+
+
+def _ranks_by_wave(sectors: Sequence[Sector]) -> Ints:
+    ranks = np.zeros(sum(len(sector.waves) for sector in sectors), int)
+    for sector in sectors:
+        ranks[sector.waves] = sector.rank
+    return ranks
 
 
 def _weight_sums(data: Likelihood) -> dict[str, float]:

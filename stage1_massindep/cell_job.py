@@ -19,8 +19,9 @@ from argand.stage1_massindep.cell_results import make_layout
 from argand.stage1_massindep.fit_quality import BINS, KINDS, fitted_weights, histograms
 from argand.stage1_massindep.freed.fit import finish, missing_anchor
 from argand.stage1_massindep.freed.steps import Known, cell_steps, step_coordinates
-from argand.stage1_massindep.integrals import Chunk
+from argand.stage1_massindep.integrals import Chunk, Sector
 from argand.stage1_massindep.kept_integrals import KeptIntegrals, with_integrals
+from argand.stage1_massindep.lower_rank import with_fixable_ranks
 from argand.stage1_massindep.memory import COMPLEX_BYTES, cell_bytes, grouping_bytes, too_large
 from argand.stage1_massindep.perfect_detector import PhaseSpace
 from argand.stage1_massindep.preparation import Cell, EventNumbers
@@ -195,16 +196,23 @@ def fit_sorted_cell(job: CellJob, number: int, parts: Parts, memory: float) -> t
     known = None
     if job.known is not None:
         known = job.known[number, np.isin(job.waves.names, cell.waves)]
-    fit = fit_cell(
-        *cells,
-        seed=(job.seed, streams.STAGE1_STARTS, number),
-        starts=job.starts,
-        raised_starts=job.raised_starts,
-        monte_carlo_errors=job.monte_carlo_errors,
-        luminosities=job.luminosities,
-        unit=events.unit,
-        known=known,
-    )
+
+    def fit_at(sectors: Sequence[Sector], start: Complexes | None) -> CellFit:
+        return fit_cell(
+            *(replace(own, sectors=sectors) for own in cells),
+            seed=(job.seed, streams.STAGE1_STARTS, number),
+            starts=job.starts,
+            raised_starts=job.raised_starts,
+            monte_carlo_errors=job.monte_carlo_errors,
+            luminosities=job.luminosities,
+            unit=events.unit,
+            known=start,
+        )
+
+    fit = fit_at(cell.sectors, known)
+    if cell.moments is None and not cell.steps:  # moments are fixed even where ρ is not
+        sectors, fit = with_fixable_ranks(cell.sectors, fit, fit_at)
+        cell = replace(cell, sectors=sectors)
     if fit.arrays and "variable" in job.layout.dims:
         fit.arrays["histogram"] = _histograms(job, cells, fit, samples)
     return cell, finish(cell, fit, job.layout.sizes.get("zero_mode", 0))

@@ -1,6 +1,7 @@
 """One cell, fitted again to Poisson replicas of its data and Monte Carlo."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from argand.stage1_massindep.cell_events import CellEvents, Parts, Sorted, cell_
 from argand.stage1_massindep.cell_job import CellJob, with_events
 from argand.stage1_massindep.integrals import Chunk
 from argand.stage1_massindep.joint_replicas import Counts, refit_together
+from argand.stage1_massindep.lower_rank import ranks_of
 from argand.stage1_massindep.preparation import Cell, EventNumbers, Prepared, prepare
 from argand.stage1_massindep.units import in_unit
 
@@ -121,6 +123,7 @@ def refit_replicas(
     source = job.events(number, parts)
     samples = [_load_rows(source, sample, cell.waves, number) for sample in job.samples]
     active = np.isin(job.waves.names, cell.waves)
+    cell = replace(cell, sectors=ranks_of(cell.sectors, nominal[active]))
     rank = max(sector.rank for sector in cell.sectors)
     amplitudes = np.zeros((len(replicas), *nominal.shape), complex)
     moments = np.zeros((len(replicas), job.layout.sizes.get("moment", 0)))

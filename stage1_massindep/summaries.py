@@ -119,3 +119,15 @@ def blinded_asymmetries(result: xr.Dataset) -> Bools:
 def is_blinded(result: xr.Dataset) -> bool:
     """Whether any CP asymmetry of a Dalitz fit has a hidden offset."""
     return "overall_cp_blinded" in result and bool(result["overall_cp_blinded"].any())
+
+
+def lowered_cells(waves: xr.Dataset) -> int:
+    """How many good cells were fitted at a lower rank than their sectors and waves allow."""
+    if "fitted_rank" not in waves:
+        return 0
+    sectors = waves["sector"].values
+    asked = (waves["parameter_wave"].values == waves["wave"].values[:, None]).sum(axis=1) // 2
+    active = waves["active"].values
+    allowed = np.minimum(asked, active.astype(int) @ (sectors[:, None] == sectors))
+    is_lower = (active & (waves["fitted_rank"].values < allowed)).any(axis=-1)
+    return int((is_lower & (waves["status"].values == OK)).sum())

@@ -27,6 +27,7 @@ from argand.stage1_massindep.summaries import (
     contested_cells,
     intensities_in_cells,
     list_waves,
+    lowered_cells,
     minimum_heights,
 )
 
@@ -39,10 +40,18 @@ def cell_notes(waves: xr.Dataset, *, mark: str) -> list[str]:
     status = waves["status"].values
     solutions = waves["solutions"].values
     notes = []
-    unconfirmed = ((waves["starts_at_best"].values == 1) & (status == OK)).sum()
-    if unconfirmed:
+    unconfirmed = (waves["starts_at_best"].values == 1) & (status == OK)
+    if unconfirmed.any():
+        remedy = "Raise stage1.starts."
+        if waves.attrs.get("settings", {}).get("stage1", {}).get("starts") == "auto":
+            remedy = "More starts and hops found nothing lower. Fewer waves give fewer minima."
         notes.append(
-            f"In {unconfirmed} cells only one start found the best minimum. Raise stage1.starts."
+            f"In {unconfirmed.sum()} cells only one start found the best minimum. {remedy}"
+        )
+    if lowered := lowered_cells(waves):
+        notes.append(
+            f"In {lowered} cells the events cannot fix the whole rank, so it is lowered there; see "
+            "fitted_rank."
         )
     contested = contested_cells(waves)
     if contested:

@@ -12,7 +12,7 @@ from argand.stage1_massindep.cell import fit_cell
 from argand.stage1_massindep.descent import Descender
 from argand.stage1_massindep.integrals import Sector
 from argand.stage1_massindep.likelihood import Likelihood
-from argand.stage1_massindep.likelihood32 import Evaluator, tile
+from argand.stage1_massindep.likelihood32 import Evaluator, in_tiles, tile
 from argand.stage1_massindep.preparation import Cell, prepare
 
 
@@ -49,6 +49,25 @@ def test_the_float32_kernel_matches_float64(two_rows):
     ):
         assert value == pytest.approx(likelihood(point)[0], rel=1e-6)
         assert gradient == pytest.approx(likelihood(point)[1], abs=1e-3)
+
+
+def test_each_point_of_the_float32_kernel_takes_the_weights_of_its_replica(two_rows):
+    likelihood, x = two_rows
+    ((psi, weights),) = likelihood.blocks
+    replicas = weights * np.random.default_rng(1).poisson(1, (2, len(weights)))
+    tiles = replace(tile(likelihood), weights=in_tiles(likelihood, replicas))
+    chosen = np.array([1, 0, 1])
+    _, gradients = Evaluator(tiles, likelihood.shapes)(np.array([x, x, x]), chosen)
+    for i, gradient in zip(chosen, gradients, strict=True):
+        assert gradient == pytest.approx(Likelihood([(psi, replicas[i])], [1, 2])(x)[1], abs=1e-3)
+
+
+def test_the_guess_of_the_curvature_is_that_of_the_scores(two_rows):
+    likelihood, x = two_rows
+    scores = slopes(lambda y: np.log(next(likelihood.terms(y))[2]), x)
+    information = (scores * likelihood.weights) @ scores.T + 0.1 * np.eye(len(x))
+    guess = Evaluator(tile(likelihood), likelihood.shapes).inverse_information(x)
+    assert guess @ information == pytest.approx(np.eye(len(x)), abs=1e-3)
 
 
 def test_rho_and_errors_match_a_plain_numpy_fit(cell, fit):

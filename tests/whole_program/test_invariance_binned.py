@@ -65,7 +65,7 @@ def three_pions(folder, how):
         "stage1": {
             "mass": {"range": [1.2, 1.44], "bins": 6},
             "waves": how.shuffled(PIONS),
-            "starts": 8,
+            "starts": "auto",
         },
         "stage2": {
             "starts": 3,

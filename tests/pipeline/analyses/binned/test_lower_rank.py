@@ -1,0 +1,58 @@
+"""A cell whose events cannot fix its rank. They are simulated here, with real amplitudes."""
+
+import numpy as np
+import pytest
+
+import argand
+from argand.physics.precomputed import Precomputed
+
+WAVES = ["a", "b", "c", "d"]
+
+
+@pytest.fixture(autouse=True)
+def no_moments(monkeypatch):
+    """As for three pions. A reaction that has moments keeps its rank."""
+    monkeypatch.setattr(Precomputed, "moments", lambda self, waves: {})
+
+
+def analysis_of(folder, truth, rank):
+    rng = np.random.default_rng(1)
+    for role in ("data", "generated"):
+        psi = rng.uniform(-1, 1, (60_000, 4)) + 0j
+        if role == "data":
+            intensity = (np.abs(psi @ truth) ** 2).sum(axis=1)
+            psi = psi[rng.uniform(0, intensity.max(), len(psi)) < intensity]
+        np.savez(folder / f"{role}.npz", mass=np.full(len(psi), 1.05), amplitudes=psi)
+    files = {role: folder / f"{role}.npz" for role in ("data", "generated")}
+    return argand.load(
+        {
+            "output": folder / f"rank-{rank}.zarr",
+            "reaction": {"type": "precomputed", "waves": [{"name": name} for name in WAVES]},
+            "events": files | {"accepted": files["generated"]},
+            "stage1": {"mass": {"edges": [1.0, 1.1]}, "waves": WAVES, "rank": rank, "starts": 6},
+            "bootstrap": {"replicas": 3},
+        }
+    )
+
+
+def test_a_rank_that_the_events_cannot_fix_is_lowered(tmp_path):
+    truth = np.array([[1, 0.6j, 0.5 - 0.4j, -0.3 + 0.5j]]).T
+    analysis = analysis_of(tmp_path, truth, rank=3)
+    lowered = argand.fit_waves(analysis)
+    asked = argand.fit_waves(analysis_of(tmp_path, truth, rank=1))
+    assert lowered["status"] == "ok"
+    assert (lowered["fitted_rank"] == 1).all()
+    assert not lowered["amplitude"].values[..., 1:].any()
+    assert lowered["rho"].values.real == pytest.approx(asked["rho"].values.real, rel=1e-3)
+    assert lowered["intensity_error"].values == pytest.approx(asked["intensity_error"], rel=1e-3)
+    assert "In 1 cells the events cannot fix the whole rank" in str(argand.describe(lowered))
+    assert "whole rank" not in str(argand.describe(asked))
+    replicas = argand.bootstrap(analysis)["replica_amplitude"].values
+    assert replicas[..., 0].all() and not replicas[..., 1:].any()
+
+
+def test_a_rank_that_the_events_need_is_not_lowered(tmp_path):
+    waves = argand.fit_waves(analysis_of(tmp_path, np.diag([1, 0.8, 0.7, 0.6]), rank=2))
+    assert waves["status"] == "flat_direction"
+    assert (waves["fitted_rank"] == 2).all()
+    assert "a lower rank is worse" in waves["message"].item()

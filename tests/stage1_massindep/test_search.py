@@ -1,0 +1,57 @@
+"""The number of starts that "auto" takes, and the minimum that it finds. Events are simulated."""
+
+import numpy as np
+import pytest
+from support.toy_cells import WAVES, toy_cell
+
+from argand.datasets.wave_lists import WAVE_SETS, read_wave_list
+from argand.stage1_massindep.cell import fit_cell
+from argand.stage1_massindep.preparation import prepare
+from argand.stage1_massindep.rounds import MOST_STARTS
+from argand.stage1_massindep.search import search
+
+
+@pytest.fixture(scope="module")
+def threshold_cell():
+    """Fifty waves with almost real amplitudes, for 800 events."""
+    waves = [name for name, threshold in read_wave_list(WAVE_SETS["compass-88"]) if not threshold]
+    waves = [*waves[:49], "flat"]
+    return toy_cell(waves, 0.56, 800, np.random.default_rng(2), weakest=0.05)
+
+
+@pytest.fixture(scope="module")
+def threshold_fit(threshold_cell):
+    return fit_cell(threshold_cell, seed=[1], starts="auto", raised_starts=1)
+
+
+def test_an_easy_cell_takes_six_starts_and_ends_where_thirty_do():
+    cell = toy_cell(WAVES[:2] + WAVES[3:5], 1.55, 8000, np.random.default_rng(5), weakest=0.2)
+    auto = fit_cell(cell, seed=[1], starts="auto", raised_starts=1).arrays
+    many = fit_cell(cell, seed=[2], starts=30, raised_starts=5).arrays
+    assert auto["start_count"] == auto["starts_at_best"] == 6
+    assert many["start_count"] == 30
+    assert auto["nll"] == pytest.approx(many["nll"], abs=1e-6)
+    assert auto["intensity_error"] == pytest.approx(many["intensity_error"], rel=1e-4)
+
+
+def test_a_cell_at_threshold_takes_many_starts_and_matches_200_plain_ones(
+    threshold_cell, threshold_fit
+):
+    plain = search(prepare(threshold_cell).likelihood(), [7], 200, 0)
+    assert (plain.start_nll < plain.best.value + 0.5).mean() < 0.1
+    assert 30 < threshold_fit.arrays["start_count"] <= MOST_STARTS
+    assert threshold_fit.arrays["nll"] < plain.best.value + 0.5
+
+
+def test_the_record_of_a_search_with_hops_adds_up(threshold_fit):
+    found = threshold_fit.arrays
+    assert found["minimum_starts"].sum() == found["start_count"] == len(found["start_nll"])
+    assert found["minimum_starts"][0] == found["starts_at_best"] >= 1
+    assert found["start_nll"].min() == found["minimum_nll"][0] == found["nll"]
+    assert (np.diff(found["minimum_nll"]) >= 0).all()
+
+
+def test_the_same_events_and_seed_give_the_same_search(threshold_cell, threshold_fit):
+    again = fit_cell(threshold_cell, seed=[1], starts="auto", raised_starts=1)
+    np.testing.assert_array_equal(again.arrays["start_nll"], threshold_fit.arrays["start_nll"])
+    np.testing.assert_array_equal(again.arrays["rho"], threshold_fit.arrays["rho"])
