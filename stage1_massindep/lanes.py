@@ -9,17 +9,21 @@ numba does not notice an edit here, so delete its cache after one.
 import operator
 from typing import Any
 
-from llvmlite import binding, ir
-from numba import types
+from llvmlite import ir
+from numba import config, types
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 
 def _register_width() -> int:
-    """How many float32 numbers one vector register of this processor holds."""
-    features = binding.get_host_cpu_features()
-    if features.get("avx512f"):
+    """How many float32 numbers one vector register holds, on the processor that numba compiles for.
+
+    Its cache is by those same features, so a kernel never meets another width than its own.
+    """
+    features = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+    if "+avx512f" in features:
         return 16
-    return 8 if features.get("avx") else 4
+    return 8 if "+avx" in features else 4
 
 
 WIDTH = 2 * _register_width()

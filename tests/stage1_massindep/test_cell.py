@@ -1,5 +1,9 @@
 """The likelihood, the search and the result of one cell, against plain NumPy."""
 
+import os
+import platform
+import subprocess
+import sys
 from dataclasses import replace
 from functools import partial
 
@@ -149,3 +153,14 @@ def test_events_of_no_weight_do_not_disturb_the_search():
         fit_cell(rest, seed=[1], starts=10, raised_starts=2).arrays["nll"], abs=1e-5
     )
     assert fit.arrays["starts_at_best"] >= 5
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="names the features of an x86 processor")
+@pytest.mark.parametrize("features", ["", "+avx,+avx2,+fma"])
+def test_the_float32_kernel_holds_with_narrower_registers(features, tmp_path):
+    target = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features}
+    command = [sys.executable, "-m", "pytest", __file__, "-k", "matches_float64 or of_the_scores"]
+    environment = os.environ | target | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert "2 passed" in done.stdout, done.stdout

@@ -13,10 +13,10 @@ from argand.stage1_massindep.search import search
 
 @pytest.fixture(scope="module")
 def threshold_cell():
-    """Fifty waves with almost real amplitudes, for 800 events."""
+    """Sixty waves with almost real amplitudes, for 1000 events."""
     waves = [name for name, threshold in read_wave_list(WAVE_SETS["compass-88"]) if not threshold]
-    waves = [*waves[:49], "flat"]
-    return toy_cell(waves, 0.56, 800, np.random.default_rng(2), weakest=0.05)
+    waves = [*waves[:59], "flat"]
+    return toy_cell(waves, 0.54, 1000, np.random.default_rng(3), weakest=0.3)
 
 
 @pytest.fixture(scope="module")
