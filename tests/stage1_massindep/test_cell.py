@@ -1,5 +1,9 @@
 """The likelihood, the search and the result of one cell, against plain NumPy."""
 
+import os
+import platform
+import subprocess
+import sys
 from dataclasses import replace
 from functools import partial
 
@@ -12,7 +16,7 @@ from argand.stage1_massindep.cell import fit_cell
 from argand.stage1_massindep.descent import Descender
 from argand.stage1_massindep.integrals import Sector
 from argand.stage1_massindep.likelihood import Likelihood
-from argand.stage1_massindep.likelihood32 import Evaluator, tile
+from argand.stage1_massindep.likelihood32 import Evaluator, in_tiles, tile
 from argand.stage1_massindep.preparation import Cell, prepare
 
 
@@ -49,6 +53,25 @@ def test_the_float32_kernel_matches_float64(two_rows):
     ):
         assert value == pytest.approx(likelihood(point)[0], rel=1e-6)
         assert gradient == pytest.approx(likelihood(point)[1], abs=1e-3)
+
+
+def test_each_point_of_the_float32_kernel_takes_the_weights_of_its_replica(two_rows):
+    likelihood, x = two_rows
+    ((psi, weights),) = likelihood.blocks
+    replicas = weights * np.random.default_rng(1).poisson(1, (2, len(weights)))
+    tiles = replace(tile(likelihood), weights=in_tiles(likelihood, replicas))
+    chosen = np.array([1, 0, 1])
+    _, gradients = Evaluator(tiles, likelihood.shapes)(np.array([x, x, x]), chosen)
+    for i, gradient in zip(chosen, gradients, strict=True):
+        assert gradient == pytest.approx(Likelihood([(psi, replicas[i])], [1, 2])(x)[1], abs=1e-3)
+
+
+def test_the_guess_of_the_curvature_is_that_of_the_scores(two_rows):
+    likelihood, x = two_rows
+    scores = slopes(lambda y: np.log(next(likelihood.terms(y))[2]), x)
+    information = (scores * likelihood.weights) @ scores.T + 0.1 * np.eye(len(x))
+    guess = Evaluator(tile(likelihood), likelihood.shapes).inverse_information(x)
+    assert guess @ information == pytest.approx(np.eye(len(x)), abs=1e-3)
 
 
 def test_rho_and_errors_match_a_plain_numpy_fit(cell, fit):
@@ -130,3 +153,14 @@ def test_events_of_no_weight_do_not_disturb_the_search():
         fit_cell(rest, seed=[1], starts=10, raised_starts=2).arrays["nll"], abs=1e-5
     )
     assert fit.arrays["starts_at_best"] >= 5
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="names the features of an x86 processor")
+@pytest.mark.parametrize("features", ["", "+avx,+avx2,+fma"])
+def test_the_float32_kernel_holds_with_narrower_registers(features, tmp_path):
+    target = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features}
+    command = [sys.executable, "-m", "pytest", __file__, "-k", "matches_float64 or of_the_scores"]
+    environment = os.environ | target | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert "2 passed" in done.stdout, done.stdout
