@@ -15,12 +15,13 @@ from argand.simulation.detector import ToyDetector
 from argand.simulation.envelope import Envelope
 from argand.simulation.intensity import TrueIntensity
 from argand.simulation.mass_ranges import LEAST_EVENTS, mass_ranges
-from argand.simulation.unweighting import thin
+from argand.simulation.unweighting import PILOT, thin
 
 NODES = 64  # steps of the true amplitudes across a bin
 _SLOPE = 7.0  # 1/GeV²: within a bin, data and Monte Carlo fall as exp(−slope · t′)
 _UNBINNED_TPRIME = 0.0, 1.5  # GeV²: the range of an analysis that does not bin in t′
 _PILOT_EVENTS = 2000
+_ENVELOPE_PILOT = 1000  # candidates; their weights have no long tail
 
 # Makes so many candidates, and gives their masses, decays and chances as `Reaction.propose` does.
 _Candidates = Callable[[int, np.random.Generator], tuple[Floats, Floats, Floats]]
@@ -104,7 +105,7 @@ def pilot(toy: Toy, cell: ToyCell) -> tuple[float, float, float]:
 
 
 def _thinned(
-    toy: Toy, cell: ToyCell, candidates: _Candidates, rate: float, rng: np.random.Generator
+    toy: Toy, cell: ToyCell, candidates: _Candidates, rate: float, rng: np.random.Generator, *, pilot: int = PILOT
 ) -> Floats:
     """Four-momenta of the candidates that the detector, and then the costly intensity, keep."""
     intensity = true_intensity(toy, cell)
@@ -116,7 +117,7 @@ def _thinned(
         weight = intensity(mass[kept], decay.compress(kept, axis=0)) / chance[kept]
         return momenta.compress(kept, axis=0), weight
 
-    return thin(propose, rate, rng)
+    return thin(propose, rate, rng, pilot=pilot)
 
 
 def _data(toy: Toy, cell: ToyCell, rng: np.random.Generator) -> Floats:
@@ -137,7 +138,8 @@ def _data(toy: Toy, cell: ToyCell, rng: np.random.Generator) -> Floats:
     parts = []
     for masses, own in zip(ranges, events, strict=True):
         envelope = Envelope(reaction.model, intensity, masses, own)
-        parts.append(_thinned(toy, cell, envelope.propose, cell.rate * masses.share, rng))
+        rate = cell.rate * masses.share
+        parts.append(_thinned(toy, cell, envelope.propose, rate, rng, pilot=_ENVELOPE_PILOT))
     data = np.concatenate(parts)
     return data.take(rng.permutation(len(data)), axis=0)
 

@@ -42,16 +42,16 @@ def _rotation_edges(fineness: float) -> list[Floats]:
 
 
 @kernel
-def _interpolate(table: Floats, corners: Ints, steps: Ints, within: Floats) -> Floats:
-    """The `table` (α, corner, β, γ), linear between the 32 corners of each point's box.
+def _interpolate(table: Floats, corners: Ints, steps: Ints, within: Floats) -> tuple[Floats, Floats]:
+    """The `table` (α, corner, β, γ) between the 32 corners of each point's box, and their highest.
 
     `steps` (4, n) are those in α, box, β and γ, and `corners` (4, box) those of `DalitzBoxes`.
     `within` (5, n) runs from 0 to 1 across the steps in α, β and γ, and across the box.
     """
-    values = np.empty(steps.shape[1])
+    values, highest = np.empty(steps.shape[1]), np.empty(steps.shape[1])
     for e in range(len(values)):
         alpha, box, beta, gamma = steps[0, e], steps[1, e], steps[2, e], steps[3, e]
-        total = 0.0
+        total = top = 0.0
         for corner in range(4):
             place = corners[corner, box]
             share = within[3, e] if corner >= 2 else 1 - within[3, e]
@@ -63,8 +63,9 @@ def _interpolate(table: Floats, corners: Ints, steps: Ints, within: Floats) -> F
                     low = table[alpha + a, place, beta + b, gamma]
                     high = table[alpha + a, place, beta + b, gamma + 1]
                     total += share * of_alpha * of_beta * (low + within[2, e] * (high - low))
-        values[e] = total
-    return values
+                    top = max(top, low, high)
+        values[e], highest[e] = total, top
+    return values, highest
 
 
 def _unfolded(decay: Floats, rng: np.random.Generator) -> Floats:
@@ -97,13 +98,13 @@ class Envelope:
         self._table = np.pad(table, [(0, 0), (0, 1), (0, 0), (0, 0)])
         self._table += _FLOOR
         highest = highest_corners(self._table, axes=(0, 2, 3))
-        self._highest = reduce(np.maximum, (highest.take(x, axis=1) for x in boxes.own_corners))
+        highest = reduce(np.maximum, (highest.take(x, axis=1) for x in boxes.own_corners))
 
         # Phase space is proportional to the product of the pairs' masses.
         self._densities = scale.pairs(centre, boxes.lows + boxes.widths / 2).prod(axis=0)
         alpha, cos_beta, gamma = (np.diff(own) / np.ptp(own) for own in self._edges)
         volumes = [alpha, boxes.areas * self._densities, cos_beta, gamma]
-        self._steps = StepFunction(self._highest, volumes)
+        self._steps = StepFunction(highest, volumes)
 
     def propose(self, size: int, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
         """The masses and decays that are left of so many candidates, as in `Reaction.propose`.
@@ -114,8 +115,8 @@ class Envelope:
         within = rng.random((5, size))
         mass = rng.uniform(self._scale.low, self._scale.high, size)
         pairs = self._scale.pairs(mass, self._boxes.places(steps[1], within[3:]))
-        value = _interpolate(self._table, self._boxes.own_corners, steps, within)
-        is_below = rng.random(size) * self._highest[*steps] < value
+        value, highest = _interpolate(self._table, self._boxes.own_corners, steps, within)
+        is_below = rng.random(size) * highest < value
         kept = np.flatnonzero(is_below & is_in_plot(mass, pairs))
 
         mass, value = mass[kept], value[kept]

@@ -12,16 +12,16 @@ from argand.simulation.intensity import CHUNK, TrueIntensity
 _WEAK_SECTOR = 0.04  # of the intensity; a weaker sector only adds its mean over the rotations
 
 
-def _spin(intensity: TrueIntensity, wave: str) -> Spin:
-    reaction = intensity.reaction
-    spin_parity, _ = reaction.quantum_numbers(wave)
-    return int(spin_parity.rstrip("+-")), reaction.projection(wave)
+def _spin(wave: str) -> Spin:
+    """The quantum numbers that a name like "2++ 1+ rho(770) pi D" begins with."""
+    spin_parity, projection = wave.split()[:2]
+    return int(spin_parity[:-2]), abs(int(projection[:-1])), 1 if projection[-1] == "+" else -1
 
 
 def _sums_by_spin(
     intensity: TrueIntensity, spins: list[Spin], mass: float, decay: Floats
 ) -> list[dict[Spin, Complexes]]:
-    """For each sector, the summed amplitude (n,) of its waves of each J and |M|, at one mass."""
+    """For each sector, the summed amplitude (n,) of its waves of each `Spin`, at one mass."""
     if not intensity.waves:
         return []
     factors = intensity.factors[intensity.node(np.array(mass))]
@@ -44,8 +44,8 @@ def tabulate(
 
     A sector that is weak beside the `unit` is taken to be the same at all rotations.
     """
-    spins = [_spin(intensity, wave) for wave in intensity.waves]
-    highest_spin = max((J for J, _ in spins), default=0)
+    spins = [_spin(wave) for wave in intensity.waves]
+    highest_spin = max((J for J, _, _ in spins), default=0)
     rotations = probes(highest_spin)
     places, count = pairs.shape[1], rotations.shape[1]
     masses = np.full(places * count, mass)

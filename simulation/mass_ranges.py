@@ -38,7 +38,10 @@ def _scan(intensity: TrueIntensity, low: float, high: float) -> tuple[float, flo
     density = is_in_plot(mass, pairs) * dalitz_density(mass, pairs) * scale.length(mass) ** 2
     # The change is taken where the plot is at every mass.
     is_shared = density.reshape(_SCAN_MASSES, _SCAN_DECAYS).all(axis=0)
-    values = density * intensity(mass, decays_of(mass, pairs, rotation))
+    inside = np.flatnonzero(density)
+    values = np.zeros(len(mass))
+    decay = decays_of(mass[inside], pairs[:, inside], rotation[:, inside])
+    values[inside] = density[inside] * intensity(mass[inside], decay)
     values = values.reshape(_SCAN_MASSES, _SCAN_DECAYS)
     mean = values.mean()
     if not mean > 0:

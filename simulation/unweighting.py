@@ -7,21 +7,21 @@ import numpy as np
 from argand.arrays import Floats
 
 _BATCH = 65_536  # candidates
-_PILOT = 3000  # candidates, which give the first ceiling
+PILOT = 3000  # candidates, which give the first ceiling
 _HEADROOM = 1.05  # a ceiling over the highest weight so far
 
 
 def thin(
-    propose: Callable[[int], tuple[Floats, Floats]], rate: float, rng: np.random.Generator
+    propose: Callable[[int], tuple[Floats, Floats]], rate: float, rng: np.random.Generator, *, pilot: int = PILOT
 ) -> Floats:
     """Draw a Poisson number of unweighted events, on average `rate` times the mean weight.
 
     `propose(n)` makes n candidates, and gives some of them (…, k) with their weights. The others
     count as weight 0. Candidates fill the space below a ceiling evenly, and those below their
     weight are kept. If a weight exceeds the ceiling, a further layer is filled, so no peak is cut
-    off.
+    off. The first ceiling comes from a `pilot` of so many candidates.
     """
-    rows, weights = propose(_PILOT)
+    rows, weights = propose(pilot)
     kept = [rows[:0]]  # no rows yet, but their shape
     floor = 0.0
     highest = weights.max(initial=0)

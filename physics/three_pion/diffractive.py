@@ -234,4 +234,6 @@ class Diffractive(IsobarReaction):
         for axis in range(3):  # NumPy is slow along a short last axis
             momenta[:, 2, axis] = -(decay[:, axis] + decay[:, 3 + axis])
         beam, final = self.in_lab(events.mass, events.tprime, momenta, -azimuth, {})
-        return beam, final.take(np.argsort(self.order), axis=1)
+        if self.order != (0, 1, 2):
+            final = final.take(np.argsort(self.order), axis=1)
+        return beam, final

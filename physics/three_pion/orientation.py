@@ -24,10 +24,10 @@ from argand.physics.spin import wigner_d_polynomial
 from argand.physics.three_pion.phase_space import THRESHOLD, breakups
 from argand.physics.trees.phase_space import chain_integral
 
-_SPARE_PROBES = 4  # rotations beyond the number of Wigner functions, which keep their fit stable
+_SPARE_PROBES = 2  # rotations beyond the number of Wigner functions, which keep their fit stable
 _MARGIN = 1e-7  # of the range of a pair's mass; at its ends a direction is not defined
 
-Spin = tuple[int, int]  # J and |M|
+Spin = tuple[int, int, int]  # J, |M| and the reflectivity
 
 
 def limits_of_other_pair(m: Floats, pair: Floats) -> tuple[Floats, Floats]:
@@ -80,8 +80,8 @@ def decays_of(m: Floats, pairs: Floats, rotation: Floats) -> Floats:
 
 @cache
 def probes(highest_spin: int) -> Floats:
-    """α, cos β and γ (3, probe) of rotations that are enough to fix waves up to this spin."""
-    count = 2 * (2 * highest_spin + 1) + _SPARE_PROBES
+    """α, cos β and γ (3, probe) of rotations that, with their mirror images, fix such waves."""
+    count = 2 * highest_spin + 1 + _SPARE_PROBES
     uniform = np.random.default_rng(0).uniform(-1, 1, (3, count))
     return uniform * np.array([np.pi, 1, np.pi])[:, None]
 
@@ -104,14 +104,19 @@ def _phases(highest: int, angles: Floats) -> Complexes:
 
 
 @cache
-def _wigner_fit(J: int, M: int, highest_spin: int) -> dict[int, Complexes]:
-    """By m, the matrix (probe, K) that leads from values at the `probes` to factors of D^J_mK."""
-    alpha, cos_beta, gamma = probes(highest_spin)
+def _wigner_fit(J: int, M: int, reflectivity: int, highest_spin: int) -> dict[int, Complexes]:
+    """By m, the matrix (probe, K) that leads from values at the `probes` to factors of D^J_mK.
+
+    The mirror image of a decay in the production plane has the `reflectivity` times its amplitude.
+    """
+    rotations = probes(highest_spin)
+    alpha, cos_beta, gamma = np.hstack([rotations, rotations * [[-1], [1], [-1]]])
     projections = sorted({-M, M})
     functions = [
         np.exp(1j * m * alpha) * _wigner_d(J, m, cos_beta) * _phases(J, gamma) for m in projections
     ]
-    inverse = np.linalg.pinv(np.concatenate(functions))
+    own, mirrored = np.split(np.linalg.pinv(np.concatenate(functions)), 2)
+    inverse = own + reflectivity * mirrored
     return dict(zip(projections, np.split(inverse, len(projections), axis=1), strict=True))
 
 
@@ -124,16 +129,16 @@ def intensity_of_rotations(
 ) -> Floats:
     """|Σ amplitudes|² (α, place, β, γ) on a grid of rotations, in single precision.
 
-    `at_probes` has for each J and |M| an amplitude (place, probe) at `probes(highest_spin)`.
+    `at_probes` has for each `Spin` an amplitude (place, probe) at `probes(highest_spin)`.
     """
     places = len(next(iter(at_probes.values())))
-    top_J, top_M = np.max(list(at_probes), axis=0)
-    spins = sorted({J for J, _ in at_probes})
+    top_J, top_M, _ = np.max(list(at_probes), axis=0)
+    spins = sorted({J for J, _, _ in at_probes})
     factors = np.zeros((2 * top_M + 1, 2 * top_J + 1, places, len(spins)), np.complex64)
     d = np.zeros((2 * top_M + 1, 2 * top_J + 1, len(spins), len(cos_beta)), np.complex64)
-    for (J, M), amplitude in at_probes.items():
+    for (J, M, reflectivity), amplitude in at_probes.items():
         own_K = slice(top_J - J, top_J + J + 1)
-        for m, fit in _wigner_fit(J, M, highest_spin).items():
+        for m, fit in _wigner_fit(J, M, reflectivity, highest_spin).items():
             factors[top_M + m, own_K, :, spins.index(J)] = (amplitude @ fit).T
             d[top_M + m, own_K, spins.index(J)] = _wigner_d(J, m, cos_beta)
     # The sums over J, K and m, one after the other.

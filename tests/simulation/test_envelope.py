@@ -204,7 +204,8 @@ def test_interpolation_is_exact_for_a_product_of_linear_functions():
     steps[1] = rng.choice(np.flatnonzero(boxes.touches), 50)
     alpha, beta, gamma = steps[[0, 2, 3]] + within[:3]
     expected = product(alpha, boxes.places(steps[1], within[3:]), beta, gamma)
-    assert _interpolate(table, boxes.own_corners, steps, within) == pytest.approx(expected, 1e-6)
+    found, highest = _interpolate(table, boxes.own_corners, steps, within)
+    assert found == pytest.approx(expected, 1e-6) and (found < highest).all()
 
 
 def test_rough_phase_space_is_right_to_a_few_per_cent():
