@@ -15,6 +15,8 @@ import numba
 import portalocker
 from numba.core.compiler_lock import global_compiler_lock
 
+from argand.collector import collector_paused
+
 # Lets sums vectorise, and keeps the meaning of NaN and infinity.
 _REORDER = {"reassoc", "contract", "arcp", "nsz"}
 # A kernel releases the GIL, divides by zero as NumPy does, and is never called from C.
@@ -54,7 +56,7 @@ def _take_turns(dispatcher: Any) -> None:
 
     def compile_in_turn(signature: Any) -> Any:
         # Numba's lock of the threads comes first, as it does when one kernel calls another.
-        with global_compiler_lock:
+        with global_compiler_lock, collector_paused():
             dispatcher.targetctx.refresh()  # slow the first time, and no reason for others to wait
             with _turn(lock):
                 return load_or_compile(signature)

@@ -98,9 +98,9 @@ def made(once):
 def draw_only(monkeypatch, names):
     """Leave the other figures out of a report. Drawing takes most of the time of a small run."""
 
-    def with_fewer_figures(folder, report, figures, theme, executor):
+    def with_fewer_figures(folder, report, figures, *others):
         kept = {name: figures[name] for name in names}
-        write_page(folder, report, kept, theme, executor)
+        write_page(folder, report, kept, *others)
 
     monkeypatch.setattr("argand.reporting.results.write_page", with_fewer_figures)
 

@@ -9,7 +9,9 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from argand.errors import ArgandError
-from argand.plot.style import AxesGrid, axes_for, figure_of, grid_shape, new_figure
+from argand.plot.style import AxesGrid, axes_for, figure_of, grid_shape, new_figure, own_ticks
+
+PAGE_PANEL = "<panel of a page>"  # the label of axes whose own labels have fixed places
 
 # All lengths are in inches in Matplotlib's own style, and grow with a style's labels.
 _LINE = 0.2  # the height of a line of a title
@@ -31,9 +33,11 @@ def branch_label(waves: xr.Dataset) -> str:
 
 def _prepare(ax: Axes, below: float, beside: float) -> None:
     """Give a panel few ticks, and its labels at these places, in units of its size."""
-    axes_for(ax).tick_params(labelsize="small")
+    ax.set_label(PAGE_PANEL)
+    ticks = own_ticks() | {"labelsize": "small"}
     if not matplotlib.rcParams["xtick.top"]:  # half as many ticks are quicker to draw
-        ax.tick_params(top=False, right=False)
+        ticks |= {"top": False, "right": False}
+    ax.tick_params(**ticks)
     ax.locator_params(nbins=5, steps=[1, 2, 5, 10], min_n_ticks=3)
     ax.xaxis.set_label_coords(0.5, below)
     ax.yaxis.set_label_coords(beside, 0.5)

@@ -28,7 +28,7 @@ PULL_RANGE = 4  # standard deviations that a scale of pulls covers to either sid
 _PLAIN_FONT_SIZE = 10  # points, for which the sizes of figures, lines and markers are given
 _DOTS_PER_INCH = 90
 _LENGTHS = "markersize", "linewidth", "elinewidth"
-_TICK_KEYS = [key for key in rcParamsDefault if key.startswith(("xtick.", "ytick."))]
+_PLAIN_TICKS = dict(rcParamsDefault.find_all(r"^[xy]tick\."))
 
 
 def label_size() -> float:
@@ -121,11 +121,18 @@ def new_figure(
     return figure
 
 
+def own_ticks() -> dict[str, Any]:
+    """The options of ticks that point inwards from all sides; none if the style sets its own."""
+    if any(rcParams[key] != value for key, value in _PLAIN_TICKS.items()):
+        return {}
+    return {"direction": "in", "top": True, "right": True}
+
+
 def axes_for(ax: Axes | None) -> Axes:
     """The given axes, or those of a new figure. Ticks point inwards unless a style sets them."""
     ax = ax or new_figure(4.8, 3.8).subplots()
-    if all(rcParams[key] == rcParamsDefault[key] for key in _TICK_KEYS):
-        ax.tick_params(direction="in", top=True, right=True)
+    if ticks := own_ticks():
+        ax.tick_params(**ticks)
     return ax
 
 

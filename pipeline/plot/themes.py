@@ -10,7 +10,7 @@ from typing import Any
 
 import matplotlib
 import matplotlib.style
-from matplotlib.font_manager import FontProperties
+from matplotlib.font_manager import FontProperties, fontManager
 
 from argand.config.load import Analysis
 from argand.errors import suggest
@@ -35,6 +35,11 @@ class Theme:
 
     settings: dict[Any, Any]
     needs_mplhep: bool
+
+    def description(self) -> str:
+        """All of the style that can change a picture, with the fonts that it can choose from."""
+        fonts = sorted({font.fname for font in fontManager.ttflist})
+        return repr([sorted(self.settings.items()), self.needs_mplhep, fonts])
 
     @contextmanager
     def applied(self) -> Iterator[None]:

@@ -3,13 +3,14 @@
 import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from argand.analyses.kind import Figures
+from argand.collector import collector_paused
 from argand.execution.executor import Executor
 from argand.reporting.layout import Report, page_html
+from argand.reporting.redrawing import EarlierFigures, Files, figure_keys
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -17,21 +18,13 @@ if TYPE_CHECKING:
     from argand.plot.themes import Theme
 
 
-def _draw(theme: "Theme", draw: Callable[[], "Figure"]) -> dict[str, bytes]:
-    """The content of a figure's files, by their type.
+def _draw(theme: "Theme", draw: Callable[[], "Figure"]) -> Files:
+    """Draw a figure, and return the content of its files."""
+    with collector_paused():
+        from argand.plot.saving import figure_files
 
-    It is drawn in memory, because Matplotlib does not survive a failed write.
-    """
-    from argand.plot.style import screen_resolution
-
-    files = {}
-    with theme.applied():
-        figure = draw()
-        for kind, metadata in (("png", None), ("pdf", {"CreationDate": None})):
-            buffer = BytesIO()
-            figure.savefig(buffer, format=kind, dpi=screen_resolution(), metadata=metadata)
-            files[kind] = buffer.getvalue()
-    return files
+        with theme.applied():
+            return figure_files(draw())
 
 
 def superseded_figures(folder: Path, _: Mapping[str, str]) -> list[str]:
@@ -45,13 +38,22 @@ def superseded_figures(folder: Path, _: Mapping[str, str]) -> list[str]:
 
 
 def write_page(
-    folder: Path, report: Report, figures: Figures, theme: "Theme", executor: Executor
+    folder: Path,
+    report: Report,
+    figures: Figures,
+    theme: "Theme",
+    executor: Executor,
+    earlier: EarlierFigures,
 ) -> None:
-    """Draw each figure on a worker, and write them and ``index.html`` into an empty folder."""
-    drawn = executor.map("Drawing", _draw, theme, list(figures.values()))
-    pictures = {}
-    for name, files in zip(figures, drawn, strict=True):
-        pictures[name] = files["png"]
+    """Write the figures and ``index.html`` into an empty folder. Workers draw what has changed."""
+    keys = figure_keys(figures, theme.description())
+    drawn = earlier.unchanged(keys)
+    changed = [name for name in figures if name not in drawn]
+    fresh = executor.map("Drawing", _draw, theme, [figures[name] for name in changed])
+    drawn.update(zip(changed, fresh, strict=True))
+    for name, files in drawn.items():
         for kind, content in files.items():
             (folder / f"{name}.{kind}").write_bytes(content)
+    pictures = {name: drawn[name]["png"] for name in figures}
     (folder / "index.html").write_text(page_html(report, pictures), encoding="utf-8")
+    earlier.remember(keys, drawn)

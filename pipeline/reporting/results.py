@@ -31,6 +31,7 @@ from argand.execution.toy_files import simulated_truth
 from argand.reporting.contents import report_of
 from argand.reporting.groups import exported_tables
 from argand.reporting.page import superseded_figures, write_page
+from argand.reporting.redrawing import EarlierFigures
 
 _MOST_WARNINGS = 20  # in the comment of a HEPData submission
 
@@ -134,13 +135,14 @@ def run_report(analysis: Analysis, executor: Executor) -> Path:
 
     theme = theme_of(analysis)
     folder = analysis.beside("report")
+    earlier = EarlierFigures(folder, analysis.cache / "figures.json")
     state = stored_state(analysis.output)
     with reading(analysis.output):
         results, warnings = stored_results(analysis)
         report = report_of(analysis, results, warnings, simulated_truth(analysis))
         figures = _figures(analysis, results)
         with updating(folder, analysis.output, state, superseded_figures) as new:
-            write_page(new, report, figures, theme, executor)
+            write_page(new, report, figures, theme, executor, earlier)
     return folder
 
 
