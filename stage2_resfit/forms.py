@@ -1,15 +1,16 @@
 """The χ² of measured amplitudes T against the model's V: in ρ's elements, or in T itself."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from argand.arrays import Complexes, Floats, Ints
-from argand.fitting.propagation import alignment, density_covariance, whitener
+from argand.fitting.propagation import density_covariance, whitener
 from argand.stage2_resfit.measurement import Measurement, used_cells
 from argand.stage2_resfit.model import Model, Points
 from argand.stage2_resfit.observation import Observation, content
-from argand.stage2_resfit.reduction import reduce_rank
+from argand.stage2_resfit.reduction import as_slice, reduce_rank
 from argand.stage2_resfit.seeding import linear_couplings
 
 _NEGLIGIBLE = 1e-12  # of the largest singular value
@@ -109,6 +110,15 @@ def element_form(measurement: Measurement, *, correlated: bool) -> ElementForm:
     return ElementForm(measurement, whitener(covariance * used[..., None, None]), first, second)
 
 
+def _overlap_parts(model: Complexes, target: Complexes) -> tuple[Complexes, Floats, Complexes]:
+    """The singular value decomposition of V†T in each bin. At rank 1, that is a phase and a size."""
+    overlap = model.conj().mT @ target
+    overlap[~np.isfinite(overlap)] = 0
+    if overlap.shape[-1] > 1:
+        return np.linalg.svd(overlap)
+    return np.exp(1j * np.angle(overlap)), np.abs(overlap[..., 0]), np.ones_like(overlap)
+
+
 @dataclass(frozen=True)
 class AmplitudeForm(CellForm):
     """The χ² of V U − T with the full covariance. A unitary U aligns each sector's free phases.
@@ -117,13 +127,20 @@ class AmplitudeForm(CellForm):
     (t′, bin, residual, 2 × wave × rank).
     """
 
+    @cached_property
+    def _sectors(self) -> list[tuple[Ints | slice, int]]:
+        """The waves and the rank of each sector."""
+        waves = map(as_slice, self.measurement.sectors)
+        return list(zip(waves, self.measurement.ranks, strict=True))
+
     def residuals(self, t: int, model: Complexes) -> Floats:
         data = self.measurement.amplitudes[t]
         delta = np.zeros(data.shape, complex)
-        for waves, rank in zip(self.measurement.sectors, self.measurement.ranks, strict=True):
+        for waves, rank in self._sectors:
             v = model[:, waves, :rank]
             target = data[:, waves, :rank]
-            delta[:, waves, :rank] = v @ alignment(v, target) - target
+            left, _, right = _overlap_parts(v, target)
+            delta[:, waves, :rank] = v @ (left @ right) - target
         real_delta = delta.reshape(len(delta), -1).view(float)
         return (self.weights[t] @ real_delta[..., None])[..., 0]
 
@@ -137,12 +154,11 @@ class AmplitudeForm(CellForm):
         data = self.measurement.amplitudes[t]
         weights = self.weights[t].view(complex).reshape(*self.weights[t].shape[:2], *data.shape[1:])
         out = np.zeros_like(weights)
-        for waves, rank in zip(self.measurement.sectors, self.measurement.ranks, strict=True):
+        for waves, rank in self._sectors:
             v = model[:, waves, :rank]
             target = data[:, waves, :rank]
             w = weights[:, :, waves, :rank]
-            overlap = np.nan_to_num(v.conj().mT @ target, posinf=0, neginf=0)
-            left, singular, right = np.linalg.svd(overlap)
+            left, singular, right = _overlap_parts(v, target)
             sums = singular[:, :, None] + singular[:, None]
             sums[sums <= _NEGLIGIBLE * singular[:, :1, None]] = np.inf
             # The indices are m: mass bin, k: residual, w: wave, and r, s: rank.

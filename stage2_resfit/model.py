@@ -22,6 +22,7 @@ from argand.fitting.parameters import Parameter, Parameters
 from argand.fitting.propagation import as_complex
 from argand.physics.lineshapes.channel import Channel
 from argand.physics.lineshapes.registry import Shape
+from argand.stage2_resfit.known_phase_space import KnownPhaseSpace
 
 _NO_BRANCHING = -1  # as an index, it picks the 1 that `Model.unpack` appends to the B
 
@@ -72,6 +73,20 @@ class Points:
     mass: Floats
     factor: Floats
 
+    @cached_property
+    def _channels(self) -> dict[int, tuple[Channel, Channel]]:
+        """By its identity, each channel that `channel_here` was given, and what it returned."""
+        return {}
+
+    def channel_here(self, channel: Channel) -> Channel:
+        """The channel with the t′ of these points, and a phase space that is quick at them."""
+        given, here = self._channels.get(id(channel), (None, channel))
+        if given is not channel:
+            space = channel.phase_space and KnownPhaseSpace(channel.phase_space, self.mass)
+            here = replace(channel, tprime=self.tprime[:, None, None], phase_space=space)
+            self._channels[id(channel)] = channel, here
+        return here
+
 
 # For each component: D, and {index of a parameter: ∂D}, all of shape (t′, bin, node).
 LineShapes = list[tuple[Complexes, dict[int, Complexes]]]
@@ -117,6 +132,11 @@ class Model:
                     couplings[key] = len(couplings)
                     terms.append(Term(j, wave, couplings[key], _NO_BRANCHING))
         return terms
+
+    @cached_property
+    def _term_indices(self) -> Ints:
+        """The four indices of all terms, shape (4, term)."""
+        return np.array(self.terms, int).reshape(-1, 4).T
 
     @cached_property
     def leading_terms(self) -> list[Term]:
@@ -198,11 +218,11 @@ class Model:
         """The D of each component at the points, with any `derivatives` by its free parameters."""
         shapes = []
         at = 0
-        full = partial(np.broadcast_to, shape=(len(points.tprime), *points.mass.shape))
+        full = partial(np.full, (len(points.tprime), *points.mass.shape))
         for component in self.components:
             index = {key: at + i for i, key in enumerate(component.parameters)}
             free = [key for key, p in component.parameters.items() if p.free and derivatives]
-            channel = replace(component.channel, tprime=points.tprime[:, None, None])
+            channel = points.channel_here(component.channel)
             function = partial(component.shape, points.mass, channel)
             value, slopes = differentiate(function, {key: x[i] for key, i in index.items()}, free)
             by_parameter = {index[key]: full(d) for key, d in zip(free, slopes, strict=True)}
@@ -213,13 +233,11 @@ class Model:
     def term_amplitudes(self, x: Floats, shapes: LineShapes, points: Points) -> Complexes:
         """The amplitude F C D of every term, shape (term, t′, bin, node, rank)."""
         branching, couplings = self.unpack(x)
-        amplitudes = []
-        for term in self.terms:
-            shape, _ = shapes[term.component]
-            base = points.factor[:, :, term.wave] * shape
-            coupling = branching[term.branching] * couplings[:, None, None, :, term.coupling]
-            amplitudes.append(base[..., None] * coupling)
-        return np.array(amplitudes)
+        components, waves, own_couplings, own_branchings = self._term_indices
+        shape = np.array([value for value, _ in shapes])[components]
+        base = np.moveaxis(points.factor, 2, 0)[waves] * shape
+        coupling = (branching[own_branchings] * couplings[..., own_couplings]).transpose(2, 0, 1)
+        return base[..., None] * coupling[:, :, None, None]
 
     def amplitudes(self, x: Floats, shapes: LineShapes, points: Points) -> Complexes:
         """The amplitudes T (t′, bin, wave, node × rank). The bin's mean ρ is T T†."""

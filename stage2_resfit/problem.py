@@ -51,6 +51,20 @@ class LeastSquares(Protocol):
             )
 
 
+def _normal_matrix(inner: Floats, outer: Floats) -> Floats:
+    """JᵀJ, from the factors (cell, residual, amplitude) and (parameter, cell, amplitude) of J."""
+    cells, residuals, amplitudes = inner.shape
+    by_cell = outer.swapaxes(0, 1)
+    if residuals <= amplitudes:  # J is no larger than its factor, and a square takes half the work
+        jacobian = np.empty((len(outer), cells, residuals))
+        np.matmul(by_cell, inner.mT, out=jacobian.swapaxes(0, 1))
+        counted = jacobian.reshape(len(outer), -1)
+        return counted @ counted.T
+    pulled = np.empty_like(outer)
+    np.matmul(by_cell, inner.mT @ inner, out=pulled.swapaxes(0, 1))
+    return pulled.reshape(len(outer), -1) @ outer.reshape(len(outer), -1).T
+
+
 @dataclass(frozen=True)
 class Problem(LeastSquares):
     """A model, and the observation that it is fitted to.
@@ -125,12 +139,9 @@ class Problem(LeastSquares):
             # By the chain rule, J is ∂residuals/∂T (inner) times ∂T/∂x (outer).
             inner = self.observation.jacobian(t, model)
             outer = visible_slopes.reshape(len(local), len(inner), -1).view(float)
-            pulled = np.empty_like(outer)
-            np.matmul(outer.swapaxes(0, 1), inner.mT @ inner, out=pulled.swapaxes(0, 1))
-            flat = outer.reshape(len(local), -1)
-            normal[np.ix_(local, local)] += pulled.reshape(flat.shape) @ flat.T
+            normal[np.ix_(local, local)] += _normal_matrix(inner, outer)
             residuals.append(self._residuals(t, model))
-            chains.append((local, flat, inner))
+            chains.append((local, outer.reshape(len(local), -1), inner))
 
         def project(y: Floats, known: Sequence[Floats] = ()) -> Floats:
             """Jᵀ r for the residuals r at y, which are computed unless they are `known`."""

@@ -74,17 +74,24 @@ def derived_quantities(
     upper, lower = np.array(ratios, int).reshape(-1, 2).T
     exponents = np.array([powers[term.wave] for term in terms], float)
 
+    known: dict[bytes, Floats] = {}  # both propagations take the same steps
+
+    def yields_at(y: Floats) -> Floats:
+        if y.tobytes() not in known:
+            known[y.tobytes()] = yields(model, y, points)
+        return known[y.tobytes()]
+
     def couplings(y: Floats) -> Floats:
         branching, leading = model.unpack(y)
         return np.array([branching[t.branching] * leading[:, 0, t.coupling] for t in terms])
 
     with np.errstate(all="ignore"):
-        counts, errors = propagate(lambda y: yields(model, y, points), x, covariance)
+        counts, errors = propagate(yields_at, x, covariance)
         nominal = couplings(x)
         weights = np.where(errors > 0, errors, np.inf) ** -2.0
 
         def slopes_phases_and_ratios(y: Floats) -> Floats:
-            found = np.maximum(yields(model, y, points), _TINY)
+            found = np.maximum(yields_at(y), _TINY)
             if count > 1:
                 slopes = fit_slopes(found, weights, bins, exponents)
             else:
