@@ -40,19 +40,21 @@ _LONGEST = 200  # characters of a name that may be typeset
 
 
 @cache
-def _pdg_symbols() -> dict[str, str]:
-    """The LaTeX of each hadron that `particle` knows, by name."""
+def _pdg_symbol(name: str) -> str | None:
+    """The LaTeX of a hadron that `particle` knows by this name; None if it knows none."""
     from particle import Particle
 
-    symbols = {}
+    found = None
     for particle in Particle.all():
-        name, symbol = particle.name, particle.latex_name
+        if not (len(name) > 1 and name.startswith(particle.pdg_name) and particle.name == name):
+            continue
+        symbol = particle.latex_name
         is_hadron = particle.pdgid.is_meson or particle.pdgid.is_baryon
         # A few symbols are another state's, or another name of the state: N(1535)0, chi(c2)(3930).
         same_numbers = re.sub(r"\D", "", name) == re.sub(r"\D", "", symbol)
-        if is_hadron and same_numbers and len(name) > 1:
-            symbols[name] = symbol.replace(r"^\prime", r"^{\prime}")
-    return symbols
+        if is_hadron and same_numbers:
+            found = symbol.replace(r"^\prime", r"^{\prime}")
+    return found
 
 
 def _stem(letters: str) -> str:
@@ -100,7 +102,7 @@ def _particle(name: str) -> str | None:
         return f"{opening}{_stem(first)} {_stem(second)}{closing}_{{{orbital}}}"
     if freed := _FREED_ISOBAR.fullmatch(name):
         return f"[{freed[1]}^{{{freed[2]}}}]"
-    return _pdg_symbols().get(name) or _spelled_particle(name)
+    return _pdg_symbol(name) or _spelled_particle(name)
 
 
 def _daughter(name: str) -> str | None:

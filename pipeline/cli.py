@@ -14,6 +14,7 @@ from cyclopts import App, CycloptsError, Parameter
 from rich.console import Console
 
 import argand
+from argand.collector import collect_rarely
 from argand.errors import ArgandError
 from argand.examples.catalogue import list_examples, write_example
 
@@ -476,6 +477,8 @@ def run(config: Path, /, *, options: Writing = WRITING) -> int:
         _print_tables(*result_tables(argand.predict(analysis)))
         return DONE
     with options.executor(analysis) as client:
+        if not analysis.output.exists():  # so there is work for certain
+            client.prepare(type(kind(analysis)).__module__)
         if analysis.config.fits_events and analysis.config.simulate:
             argand.simulate(analysis, client=client, overwrite=options.overwrite)
         code = _run_fits(analysis, client, overwrite=options.overwrite)
@@ -549,6 +552,7 @@ def execute(arguments: Sequence[str]) -> int:
 
 def main() -> None:
     """Run the program ``argand``, with its log on the terminal."""
+    collect_rarely()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     log = logging.getLogger("argand")

@@ -1,8 +1,15 @@
-"""Pausing Python's garbage collector, for work that makes many small objects and frees few."""
+"""Fewer runs of Python's garbage collector, each of which may visit a million objects of imports."""
 
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+_NEW_OBJECTS = 20_000  # between two runs; Python's own number is 700 or 2000
+
+
+def collect_rarely() -> None:
+    """Make the collector run less often in this process, which must be argand's own."""
+    gc.set_threshold(_NEW_OBJECTS)
 
 
 @contextmanager

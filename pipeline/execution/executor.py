@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import cache
+from importlib import import_module
 from typing import Any, Protocol, Self
 
 from rich.console import Console
@@ -87,6 +88,10 @@ def _attempt(task: Task, shared: Sequence[Any], item: Any) -> Any:
             return task(shared[0], item)
     except Exception as error:
         return error
+
+
+def _import(module: str) -> None:
+    import_module(module)
 
 
 class Executor:
@@ -173,9 +178,21 @@ class Executor:
             memory_limit=0,
             silence_logs=logging.CRITICAL,
             env={"NUMBA_NUM_THREADS": "1"},
+            preload=["argand.execution.worker_setup"],
         )
         self._owned.enter_context(cluster)
         return self._owned.enter_context(Client(cluster, set_as_default=False))
+
+    def prepare(self, module: str) -> None:
+        """Start any local workers now, and let them import a module while this process goes on."""
+        if self._client is not None or self._scheduler or self._batch or not self._workers:
+            return
+        from distributed import fire_and_forget
+
+        self._client = self._connect()
+        for worker in self._client.nthreads():
+            place = {"workers": [worker], "allow_other_workers": True}
+            fire_and_forget(self._client.submit(_import, module, pure=False, **place))
 
     def _results(self, task: Task, shared: Any, items: Sequence[Any]) -> Iterator[tuple[int, Any]]:
         """Run the tasks, and yield (index, result or exception) as each ends."""

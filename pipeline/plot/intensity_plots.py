@@ -239,9 +239,9 @@ def draw_intensities(
     if ax is not None:
         panels = given_panels(ax, len(found))
     elif len(found) <= _MOST_LARGE_PANELS:
-        panels = new_grid(len(found), title, most_columns=3, size=(4.4, 3.2))
+        panels = new_grid(len(found), title, most_columns=3, size=(4.4, 3.2), simple=True)
     else:
-        panels = new_grid(len(found), title)
+        panels = new_grid(len(found), title, simple=True)
     for panel, (name, own) in zip(panels, found.items(), strict=True):
         draw_intensity(panel, own, look)
         set_shared_title(panel, [name])

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable
 from math import ceil
+from typing import Any, cast
 
 import matplotlib
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from argand.errors import ArgandError
+from argand.plot.sketch import Sketch, is_sketching
 from argand.plot.style import AxesGrid, axes_for, figure_of, grid_shape, new_figure, own_ticks
 
 PAGE_PANEL = "<panel of a page>"  # the label of axes whose own labels have fixed places
@@ -20,6 +23,7 @@ _TICK_GAPS = 0.45, 0.28  # between panels that have only the numbers of their ti
 _X_LABEL, _Y_LABEL = 0.26, 0.6  # from the frame
 _UPPER_PART, _LOWER_PART = 0.61, 0.36  # of the height of a panel that is split
 _LEAST_WIDTH = 7.5  # of a page, so that its title fits
+_FEW_TICKS: dict[str, Any] = {"nbins": 5, "steps": [1, 2, 5, 10], "min_n_ticks": 3}
 _BRANCH_PHRASES = {"continuous": "the smoothest", "nearest": "that nearest to the fit"}
 
 
@@ -38,7 +42,7 @@ def _prepare(ax: Axes, below: float, beside: float) -> None:
     if not matplotlib.rcParams["xtick.top"]:  # half as many ticks are quicker to draw
         ticks |= {"top": False, "right": False}
     ax.tick_params(**ticks)
-    ax.locator_params(nbins=5, steps=[1, 2, 5, 10], min_n_ticks=3)
+    ax.locator_params(**_FEW_TICKS)
     ax.xaxis.set_label_coords(0.5, below)
     ax.yaxis.set_label_coords(beside, 0.5)
     for axis in (ax.xaxis, ax.yaxis):
@@ -54,12 +58,13 @@ def new_page(
     title_lines: int = 1,
     beside: float = 0.0,
     inner_labels: bool = True,
+    simple: bool = False,
 ) -> list[Axes]:
     """The axes at some (row, column) of a new figure, which has room for a `title`.
 
     `size` is the width and height of each panel with its labels, and `title_lines` the lines of
     text above it. `beside` is a further margin on the right. Without `inner_labels`, there is room
-    for labels and titles only around the page.
+    for labels and titles only around the page. `simple` panels need no more than a `Sketch` has.
     """
     places = list(places)
     rows, columns = np.max(places, axis=0) + 1
@@ -74,13 +79,18 @@ def new_page(
     figure = new_figure(width, height, layout=None)
     figure.set_layout_engine("none")  # whatever the style asks for
     figure.suptitle(title, y=1 - _LINE / 2 / height, fontsize="large")
+    label_places = -_X_LABEL / frame_y, -_Y_LABEL / frame_x
+    locator = MaxNLocator(**_FEW_TICKS)
     panels = []
     for row, column in places:
         left = (width - needed) / 2 + _LEFT + column * step_x
         bottom = _BELOW + (rows - 1 - row) * step_y
-        ax = figure.add_axes((left / width, bottom / height, frame_x / width, frame_y / height))
-        _prepare(ax, -_X_LABEL / frame_y, -_Y_LABEL / frame_x)
-        panels.append(ax)
+        place = left / width, bottom / height, frame_x / width, frame_y / height
+        if simple and is_sketching():
+            panels.append(cast(Axes, Sketch(figure, place, label_places, locator)))
+        else:
+            panels.append(figure.add_axes(place))
+            _prepare(panels[-1], *label_places)
     return panels
 
 
@@ -92,12 +102,13 @@ def new_grid(
     size: tuple[float, float] = (3.3, 2.7),
     title_lines: int = 1,
     beside: float = 0.0,
+    simple: bool = False,
 ) -> list[Axes]:
     """So many axes in the rows of a `new_page`."""
     rows, _ = grid_shape(count, most_columns=most_columns)
     columns = ceil(count / rows)
     places = [divmod(i, columns) for i in range(count)]
-    return new_page(places, title, size=size, title_lines=title_lines, beside=beside)
+    return new_page(places, title, size=size, title_lines=title_lines, beside=beside, simple=simple)
 
 
 def split_off_below(ax: Axes) -> Axes:

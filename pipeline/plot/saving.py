@@ -17,14 +17,14 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.mathtext import MathTextParser
-from matplotlib.path import Path
 from matplotlib.ticker import Formatter
 
 from argand.arrays import Floats
 from argand.plot.panels import PAGE_PANEL
+from argand.plot.sketch import separate_lines, sketching
+from argand.plot.sketch_frame import in_view
 from argand.plot.style import screen_resolution
 
-_ON_THE_EDGE = 1e-10  # of an axis's length, by which a tick may lie outside it
 _MOST_FORMULAS = 5000  # that are remembered
 _FONT_SETTINGS = "font.", "mathtext.", "text."
 _formulas: dict[str, dict[tuple[Any, ...], Any]] = {}  # by the settings of the fonts
@@ -62,9 +62,7 @@ def _in_view(axis: Axis, places: Floats, formatter: Formatter) -> list[tuple[flo
     labels = formatter.format_ticks(list(places))
     scale = axis.get_transform()
     low, high = np.sort(scale.transform(np.array(axis.get_view_interval())))
-    slack = _ON_THE_EDGE * (high - low)
-    scaled = scale.transform(np.asarray(places, float))
-    inside = np.flatnonzero((low - slack <= scaled) & (scaled <= high + slack))
+    inside = np.flatnonzero(in_view(scale.transform(np.asarray(places, float)), low, high))
     return [(places[i], labels[i]) for i in inside]
 
 
@@ -99,11 +97,8 @@ def _join_lines(lines: LineCollection) -> None:
     is_plain = lines.get_array() is None and all(len(look) == 1 for look in looks)
     if not (is_plain and paths and all(np.shape(path.vertices) == (2, 2) for path in paths)):
         return
-    ends = np.array([path.vertices for path in paths])
-    ends = ends[np.isfinite(ends).all(axis=(1, 2))]
-    codes = np.tile([Path.MOVETO, Path.LINETO], len(ends))
     lines.set_snap(True)  # as each line alone would be
-    paths[:] = [Path(ends.reshape(-1, 2), codes)]  # type: ignore[index]
+    paths[:] = [separate_lines(np.array([path.vertices for path in paths]))]  # type: ignore[index]
 
 
 def _simplify(figure: Figure) -> None:
@@ -125,11 +120,14 @@ def _keep_layout(figure: Figure) -> None:
         figure.set_layout_engine(None)
 
 
-def figure_files(figure: Figure) -> dict[str, bytes]:
-    """The content of a figure's files, by their type. The caller must have applied a `Theme`.
+def figure_files(draw: Callable[[], Figure]) -> dict[str, bytes]:
+    """The content of the files of the figure that `draw` gives, by their type.
 
-    It is drawn in memory, because Matplotlib does not survive a failed write.
+    It is drawn in memory, because Matplotlib does not survive a failed write. The caller must have
+    applied a `Theme`, which keeps other threads from drawing meanwhile.
     """
+    with sketching():
+        figure = draw()
     png, pdf = BytesIO(), BytesIO()
     _simplify(figure)
     with _formulas_remembered():

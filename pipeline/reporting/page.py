@@ -24,7 +24,7 @@ def _draw(theme: "Theme", draw: Callable[[], "Figure"]) -> Files:
         from argand.plot.saving import figure_files
 
         with theme.applied():
-            return figure_files(draw())
+            return figure_files(draw)
 
 
 def superseded_figures(folder: Path, _: Mapping[str, str]) -> list[str]:
