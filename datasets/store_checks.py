@@ -184,7 +184,7 @@ def _implied_missing(cells: _Cells, index: Index, found: Mapping[str, str]) -> s
 def _cell_faults(cells: _Cells, index: Index, record: Mapping[str, Any] | None) -> Faults:
     """The faults of one cell's files. `record` is None if the cell has none."""
     chunks = {name: f"{name}/{cell_chunk(index, x)}" for name, x in cells.arrays.items()}
-    found = {name: chunk_checksum(cells.folder / chunk) for name, chunk in chunks.items()}
+    found = {name: chunk_checksum(f"{cells.folder}/{chunk}") for name, chunk in chunks.items()}
     record_name = record_path(Path(), index).as_posix()
     wrong = {name for name in chunks if found[name] == BROKEN}
     if record == WRITING:

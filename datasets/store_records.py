@@ -4,6 +4,7 @@ The root lists the groups. A group's attribute `checksums` covers its other attr
 files that were made with it. Each cell has a record of the checksums of its own chunks.
 """
 
+import os
 import re
 import time
 from collections.abc import Iterable, Mapping
@@ -58,10 +59,10 @@ def _remembered_checksum(path: str, *stamp: int) -> str:
     return _read_checksum(path)
 
 
-def chunk_checksum(path: Path) -> str:
+def chunk_checksum(path: Path | str) -> str:
     """The CRC-32C at the end of a chunk, if its content has it; else `MISSING` or `BROKEN`."""
     try:
-        stat = path.stat()
+        stat = os.stat(path)  # noqa: PTH116  (a Path takes longer to make than this)
         if time.time() - max(stat.st_mtime, stat.st_ctime) < _SETTLED:
             return _read_checksum(str(path))
         stamp = stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns

@@ -25,9 +25,21 @@ from argand.plot.sketch import separate_lines, sketching
 from argand.plot.sketch_frame import in_view
 from argand.plot.style import screen_resolution
 
+_PDF_DPI = 72
 _MOST_FORMULAS = 5000  # that are remembered
 _FONT_SETTINGS = "font.", "mathtext.", "text."
 _formulas: dict[str, dict[tuple[Any, ...], Any]] = {}  # by the settings of the fonts
+
+
+def _scaled(formula: Any, factor: float) -> Any:
+    """A typeset formula at a higher resolution. The last two numbers of a glyph are its place."""
+    return formula._replace(
+        width=factor * formula.width,
+        height=factor * formula.height,
+        depth=factor * formula.depth,
+        glyphs=[(*glyph, factor * x, factor * y) for *glyph, x, y in formula.glyphs],
+        rects=[tuple(factor * length for length in rect) for rect in formula.rects],
+    )
 
 
 @contextmanager
@@ -43,10 +55,12 @@ def _formulas_remembered() -> Iterator[None]:
     def remembered(
         parser: Any, s: str, dpi: float = 72, prop: FontProperties | None = None, **options: Any
     ) -> Any:
-        key = repr(vars(parser)), s, dpi, prop and prop.copy()
+        outlines = vars(parser).get("_output_type") == "vector"  # which can be scaled
+        own_dpi = _PDF_DPI if outlines else dpi
+        key = repr(vars(parser)), s, own_dpi, prop and prop.copy()
         if key not in known:
-            known[key] = parse(parser, s, dpi, prop, **options)
-        return known[key]
+            known[key] = parse(parser, s, own_dpi, prop, **options)
+        return known[key] if dpi == own_dpi else _scaled(known[key], dpi / own_dpi)
 
     MathTextParser.parse = remembered  # type: ignore[method-assign,assignment]
     try:

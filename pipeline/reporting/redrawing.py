@@ -55,29 +55,23 @@ def _members(thing: Any) -> list[Any]:
     raise _UnknownContentError
 
 
-def _content(thing: Any) -> Iterator[bytes]:
-    """Bytes that differ for any two objects which could be drawn differently."""
+def _checksum(thing: Any, datasets: dict[int, tuple[xr.Dataset, bytes]]) -> bytes:
+    """Bytes that differ for any two objects which could be drawn differently.
+
+    `datasets` has those that are known already by their identity, since figures share them.
+    """
     if thing is None or isinstance(thing, str | int | float | complex | np.generic):
-        yield f"{thing!r};".encode()
-    elif isinstance(thing, bytes):
-        yield f"{len(thing)} bytes;".encode()
-        yield thing
-    else:
-        members = _members(thing)
-        yield f"{type(thing).__qualname__} of {len(members)};".encode()
-        for member in members:
-            yield from _content(member)
-
-
-def content_key(thing: Any) -> str | None:
-    """The SHA-256 of an object's content; None if any part of it cannot be compared."""
-    key = hashlib.sha256()
-    try:
-        for piece in _content(thing):
-            key.update(piece)
-    except _UnknownContentError:
-        return None
-    return key.hexdigest()
+        return hashlib.sha256(f"value {thing!r}".encode()).digest()
+    if isinstance(thing, bytes):
+        return hashlib.sha256(b"bytes " + thing).digest()
+    if id(thing) in datasets:
+        return datasets[id(thing)][1]
+    checksum = hashlib.sha256(f"{type(thing).__qualname__} of ".encode())
+    for member in _members(thing):
+        checksum.update(_checksum(member, datasets))
+    if isinstance(thing, xr.Dataset):
+        datasets[id(thing)] = thing, checksum.digest()
+    return checksum.digest()
 
 
 def _sources(package: Path) -> Iterator[Path]:
@@ -99,11 +93,16 @@ def _software() -> list[Any]:
 
 def figure_keys(figures: Mapping[str, Any], style: str) -> dict[str, str | None]:
     """The key of each figure by name, in a `style`. One whose key is None is always drawn."""
-    common = content_key([_software(), style])
-    return {name: content_key([common, draw]) for name, draw in figures.items()}
+    datasets: dict[int, tuple[xr.Dataset, bytes]] = {}
+    common = _checksum([_software(), style], datasets)
+    keys: dict[str, str | None] = dict.fromkeys(figures)
+    for name, draw in figures.items():
+        with suppress(_UnknownContentError):
+            keys[name] = _checksum([common, draw], datasets).hex()
+    return keys
 
 
-def _checksums(files: Files) -> dict[str, str]:
+def _file_checksums(files: Files) -> dict[str, str]:
     return {kind: hashlib.sha256(content).hexdigest() for kind, content in files.items()}
 
 
@@ -125,11 +124,11 @@ class EarlierFigures:
                 continue
             with suppress(OSError):
                 files = {kind: (self.folder / f"{name}.{kind}").read_bytes() for kind in _KINDS}
-                if _checksums(files) == recorded[key]:
+                if _file_checksums(files) == recorded[key]:
                     found[name] = files
         return found
 
     def remember(self, keys: Mapping[str, str | None], drawn: Mapping[str, Files]) -> None:
         """Record these figures for the next report, if that is possible."""
         with suppress(OSError):
-            write_json(self.record, {key: _checksums(drawn[x]) for x, key in keys.items() if key})
+            write_json(self.record, {key: _file_checksums(drawn[x]) for x, key in keys.items() if key})
