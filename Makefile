@@ -8,6 +8,8 @@ FILES := $(sort $(shell find $(SOURCE) -type f -not -path '*/__pycache__/*'))
 LINKED := .venv/linked-$(firstword $(shell echo $(FILES) | cksum))
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check \
 	--config-settings editable_mode=strict
+# pip does this for a wheel, but not for an editable install.
+BYTECODE := $(BIN)/python -c 'import argand, compileall; compileall.compile_dir(argand.__path__[0], quiet=1)'
 
 .PHONY: demo test test-full lint install
 
@@ -33,6 +35,7 @@ install: $(LINKED)
 	@$(PYTHON) -c 'import sys; sys.exit("argand needs Python 3.11 or later: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(INSTALL) --editable '.[dev]'
+	$(BYTECODE)
 	rm -f .venv/linked-*
 	touch $@ $(LINKED)
 

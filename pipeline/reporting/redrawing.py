@@ -1,7 +1,7 @@
 """Which figures of an earlier report are still right, judged by all that goes into them.
 
-A figure's key is the SHA-256 of its function and arguments, the style, argand's source, and the
-libraries and fonts. A record has the SHA-256 of the files that were drawn for each key.
+A figure's key is the SHA-256 of its name, function and arguments, the style, argand's source, and
+the libraries and fonts. A record has the SHA-256 of the files that were drawn for each key.
 """
 
 import hashlib
@@ -98,7 +98,7 @@ def figure_keys(figures: Mapping[str, Any], style: str) -> dict[str, str | None]
     keys: dict[str, str | None] = dict.fromkeys(figures)
     for name, draw in figures.items():
         with suppress(_UnknownContentError):
-            keys[name] = _checksum([common, draw], datasets).hex()
+            keys[name] = _checksum([common, name, draw], datasets).hex()
     return keys
 
 

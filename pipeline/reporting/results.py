@@ -135,7 +135,7 @@ def run_report(analysis: Analysis, executor: Executor) -> Path:
 
     theme = theme_of(analysis)
     folder = analysis.beside("report")
-    earlier = EarlierFigures(folder, analysis.cache / "figures.json")
+    earlier = EarlierFigures(folder, analysis.cache / f"{folder.name}.json")
     state = stored_state(analysis.output)
     with reading(analysis.output):
         results, warnings = stored_results(analysis)
