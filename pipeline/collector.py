@@ -1,4 +1,4 @@
-"""Fewer runs of Python's garbage collector, each of which may visit a million objects of imports."""
+"""Fewer runs of Python's garbage collector, each of which may visit all that is imported."""
 
 import gc
 from collections.abc import Iterator

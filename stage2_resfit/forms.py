@@ -111,7 +111,7 @@ def element_form(measurement: Measurement, *, correlated: bool) -> ElementForm:
 
 
 def _overlap_parts(model: Complexes, target: Complexes) -> tuple[Complexes, Floats, Complexes]:
-    """The singular value decomposition of V†T in each bin. At rank 1, that is a phase and a size."""
+    """The singular value decomposition of V†T in each bin. At rank 1, a phase and a size."""
     overlap = model.conj().mT @ target
     overlap[~np.isfinite(overlap)] = 0
     if overlap.shape[-1] > 1:

@@ -38,7 +38,7 @@ def branch_label(waves: xr.Dataset) -> str:
 def _prepare(ax: Axes, below: float, beside: float) -> None:
     """Give a panel few ticks, and its labels at these places, in units of its size."""
     ax.set_label(PAGE_PANEL)
-    ticks = own_ticks() | {"labelsize": "small"}
+    ticks: dict[str, Any] = own_ticks() | {"labelsize": "small"}
     if not matplotlib.rcParams["xtick.top"]:  # half as many ticks are quicker to draw
         ticks |= {"top": False, "right": False}
     ax.tick_params(**ticks)

@@ -101,7 +101,8 @@ class Sketch(Artist):
         return artist
 
     def _new_text(self, x: float, y: float, text: str, **style: Any) -> Text:
-        made = Text(x, y, text, **({"transform": self.transAxes} | style))
+        style.setdefault("transform", self.transAxes)
+        made = Text(x, y, text, **style)
         made.set_figure(self._page)
         return made
 
@@ -151,7 +152,9 @@ class Sketch(Artist):
         ends = np.array([[x, y - yerr], [x, y + yerr]]).transpose(2, 0, 1)
         self.update_datalim(ends.reshape(-1, 2))
         look: dict[str, Any] = {"color": color, "linewidth": elinewidth, "zorder": _BAR_ZORDER}
-        self._add(PathPatch(separate_lines(ends), fill=False, snap=True, **look), self._data_to_page)
+        self._add(
+            PathPatch(separate_lines(ends), fill=False, snap=True, **look), self._data_to_page
+        )
         look = {"color": color, "markersize": markersize, "zorder": _MARKER_ZORDER}
         (dots,) = self.plot(x, y, marker=fmt, linestyle="none", **look)
         return dots

@@ -76,7 +76,9 @@ class Frame(Artist):
             )
         return self._widths[key]
 
-    def _write(self, renderer: Any, pen: GraphicsContextBase, x: float, y: float, text: str) -> None:
+    def _write(
+        self, renderer: Any, pen: GraphicsContextBase, x: float, y: float, text: str
+    ) -> None:
         if renderer.flipy():
             y = renderer.get_canvas_width_height()[1] - y
         renderer.draw_text(pen, x, y, text, self._font, 0)

@@ -76,7 +76,9 @@ def matrix_block(
     if ax is None:
         width = float(np.clip(_PAGE_WIDTH / len(columns), *_PANEL_WIDTHS))
         size = width, _PANEL_SHAPE * width
-        panels = new_page(places, title, size=size, beside=_ROW_NAMES, inner_labels=False, simple=True)
+        panels = new_page(
+            places, title, size=size, beside=_ROW_NAMES, inner_labels=False, simple=True
+        )
     else:
         panels = _given_triangle(ax, places, len(rows))
     low, high = data["mass_low"].values[0], data["mass_high"].values[-1]

@@ -131,4 +131,6 @@ class EarlierFigures:
     def remember(self, keys: Mapping[str, str | None], drawn: Mapping[str, Files]) -> None:
         """Record these figures for the next report, if that is possible."""
         with suppress(OSError):
-            write_json(self.record, {key: _file_checksums(drawn[x]) for x, key in keys.items() if key})
+            write_json(
+                self.record, {key: _file_checksums(drawn[x]) for x, key in keys.items() if key}
+            )

@@ -53,7 +53,9 @@ def test_a_second_report_draws_nothing_and_has_the_same_files(kind, stores, repo
     assert files == {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
-def test_a_lost_or_damaged_picture_and_a_new_style_or_library_are_drawn(stores, report, monkeypatch):
+def test_a_lost_or_damaged_picture_and_a_new_style_or_library_are_drawn(
+    stores, report, monkeypatch
+):
     config, folder = stores / "dalitz" / "analysis.toml", stores / "dalitz" / "results-report"
     everything = report(config)
     (folder / "projections.pdf").unlink()
