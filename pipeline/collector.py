@@ -1,5 +1,6 @@
 """Fewer runs of Python's garbage collector, each of which may visit all that is imported."""
 
+import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ _NEW_OBJECTS = 20_000  # between two runs; Python's own number is 700 or 2000
 def collect_rarely() -> None:
     """Make the collector run less often in this process, which must be argand's own."""
     gc.set_threshold(_NEW_OBJECTS)
+    atexit.register(gc.freeze)  # the system frees the rest at once, where Python takes a second
 
 
 @contextmanager
