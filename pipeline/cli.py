@@ -471,14 +471,15 @@ def run(config: Path, /, *, options: Writing = WRITING) -> int:
     from argand.reporting.groups import result_tables
 
     analysis = options.load(config)
-    validate(analysis)
-    _print_problems("These fits will be undetermined", kind(analysis).degeneracies())
-    if not (analysis.config.fits_events or analysis.config.stage2):
-        _print_tables(*result_tables(argand.predict(analysis)))
-        return DONE
+    has_fits = analysis.config.fits_events or analysis.config.stage2
     with options.executor(analysis) as client:
-        if not analysis.output.exists():  # so there is work for certain
+        if has_fits and not analysis.output.exists():  # so there is work for the workers
             client.prepare(type(kind(analysis)).__module__)
+        validate(analysis)
+        _print_problems("These fits will be undetermined", kind(analysis).degeneracies())
+        if not has_fits:
+            _print_tables(*result_tables(argand.predict(analysis)))
+            return DONE
         if analysis.config.fits_events and analysis.config.simulate:
             argand.simulate(analysis, client=client, overwrite=options.overwrite)
         code = _run_fits(analysis, client, overwrite=options.overwrite)

@@ -48,7 +48,8 @@ def write_page(
     """Write the figures and ``index.html`` into an empty folder. Workers draw what has changed."""
     keys = figure_keys(figures, theme.description())
     drawn = earlier.unchanged(keys)
-    changed = [name for name in figures if name not in drawn]
+    # The slowest figures are listed last, and should start first.
+    changed = [name for name in reversed(figures) if name not in drawn]
     fresh = executor.map("Drawing", _draw, theme, [figures[name] for name in changed])
     drawn.update(zip(changed, fresh, strict=True))
     for name, files in drawn.items():
