@@ -14,6 +14,7 @@ from cyclopts import App, CycloptsError, Parameter
 from rich.console import Console
 
 import argand
+from argand.collector import collect_rarely
 from argand.errors import ArgandError
 from argand.examples.catalogue import list_examples, write_example
 
@@ -470,12 +471,15 @@ def run(config: Path, /, *, options: Writing = WRITING) -> int:
     from argand.reporting.groups import result_tables
 
     analysis = options.load(config)
-    validate(analysis)
-    _print_problems("These fits will be undetermined", kind(analysis).degeneracies())
-    if not (analysis.config.fits_events or analysis.config.stage2):
-        _print_tables(*result_tables(argand.predict(analysis)))
-        return DONE
+    has_fits = analysis.config.fits_events or analysis.config.stage2
     with options.executor(analysis) as client:
+        if has_fits and not analysis.output.exists():  # so there is work for the workers
+            client.prepare(type(kind(analysis)).__module__)
+        validate(analysis)
+        _print_problems("These fits will be undetermined", kind(analysis).degeneracies())
+        if not has_fits:
+            _print_tables(*result_tables(argand.predict(analysis)))
+            return DONE
         if analysis.config.fits_events and analysis.config.simulate:
             argand.simulate(analysis, client=client, overwrite=options.overwrite)
         code = _run_fits(analysis, client, overwrite=options.overwrite)
@@ -549,6 +553,7 @@ def execute(arguments: Sequence[str]) -> int:
 
 def main() -> None:
     """Run the program ``argand``, with its log on the terminal."""
+    collect_rarely()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     log = logging.getLogger("argand")
