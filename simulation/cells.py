@@ -105,7 +105,13 @@ def pilot(toy: Toy, cell: ToyCell) -> tuple[float, float, float]:
 
 
 def _thinned(
-    toy: Toy, cell: ToyCell, candidates: _Candidates, rate: float, rng: np.random.Generator, *, pilot: int = PILOT
+    toy: Toy,
+    cell: ToyCell,
+    candidates: _Candidates,
+    rate: float,
+    rng: np.random.Generator,
+    *,
+    pilot: int = PILOT,
 ) -> Floats:
     """Four-momenta of the candidates that the detector, and then the costly intensity, keep."""
     intensity = true_intensity(toy, cell)

@@ -42,7 +42,9 @@ def _rotation_edges(fineness: float) -> list[Floats]:
 
 
 @kernel
-def _interpolate(table: Floats, corners: Ints, steps: Ints, within: Floats) -> tuple[Floats, Floats]:
+def _interpolate(
+    table: Floats, corners: Ints, steps: Ints, within: Floats
+) -> tuple[Floats, Floats]:
     """The `table` (α, corner, β, γ) between the 32 corners of each point's box, and their highest.
 
     `steps` (4, n) are those in α, box, β and γ, and `corners` (4, box) those of `DalitzBoxes`.
@@ -89,7 +91,9 @@ class Envelope:
     ) -> None:
         fineness = (np.clip(events, LEAST_EVENTS, _MOST_EVENTS) / _USUAL_EVENTS) ** (1 / 5)
         self._scale = scale = PairScale(masses.low, masses.high)
-        self._boxes = boxes = DalitzBoxes(pair_edges(model, intensity.waves, scale, fineness), scale)
+        self._boxes = boxes = DalitzBoxes(
+            pair_edges(model, intensity.waves, scale, fineness), scale
+        )
         self._edges = _rotation_edges(fineness)
         centre = scale.masses(1)
         corners = nearest_in_plot(centre, scale.pairs(centre, boxes.corners))

@@ -12,7 +12,11 @@ _HEADROOM = 1.05  # a ceiling over the highest weight so far
 
 
 def thin(
-    propose: Callable[[int], tuple[Floats, Floats]], rate: float, rng: np.random.Generator, *, pilot: int = PILOT
+    propose: Callable[[int], tuple[Floats, Floats]],
+    rate: float,
+    rng: np.random.Generator,
+    *,
+    pilot: int = PILOT,
 ) -> Floats:
     """Draw a Poisson number of unweighted events, on average `rate` times the mean weight.
 
