@@ -39,10 +39,9 @@ def _scan(intensity: TrueIntensity, low: float, high: float) -> tuple[float, flo
     # The change is taken where the plot is at every mass.
     is_shared = density.reshape(_SCAN_MASSES, _SCAN_DECAYS).all(axis=0)
     inside = np.flatnonzero(density)
-    values = np.zeros(len(mass))
+    values = np.zeros((_SCAN_MASSES, _SCAN_DECAYS))
     decay = decays_of(mass[inside], pairs[:, inside], rotation[:, inside])
-    values[inside] = density[inside] * intensity(mass[inside], decay)
-    values = values.reshape(_SCAN_MASSES, _SCAN_DECAYS)
+    values.flat[inside] = density[inside] * intensity(mass[inside], decay)
     mean = values.mean()
     if not mean > 0:
         return 0.0, 0.0
