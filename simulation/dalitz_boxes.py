@@ -11,6 +11,7 @@ import numpy as np
 
 from argand.arrays import Bools, Floats, Ints
 from argand.physics.kinematics import PION
+from argand.physics.reaction import FLAT
 from argand.physics.three_pion.orientation import limits_of_other_pair
 from argand.physics.three_pion.phase_space import THRESHOLD
 from argand.physics.trees.states import IsobarModel
@@ -55,7 +56,7 @@ def pair_edges(
 ) -> Floats:
     """Edges in x, between which the line shapes of these waves' isobars change about equally."""
     mass = scale.pairs(scale.masses(1), (_SCAN[1:] + _SCAN[:-1]) / 2)
-    states = {parse_wave(model, name).state for name in waves}
+    states = {parse_wave(model, name).state for name in waves if name != FLAT}
     turns = np.zeros(len(mass))
     for state in {state.daughters: state for state in states}.values():
         (isobar,) = symmetrised(state, model.particles)[0].tree.isobars()

@@ -97,7 +97,7 @@ class Envelope:
         self._edges = _rotation_edges(fineness)
         centre = scale.masses(1)
         corners = nearest_in_plot(centre, scale.pairs(centre, boxes.corners))
-        table = tabulate(intensity, centre[0], corners, self._edges, masses.mean or 1.0)
+        table = tabulate(model, intensity, centre[0], corners, self._edges, masses.mean or 1.0)
         # Even a box that seems to lie outside the plot gets the floor, so nothing rests on that.
         self._table = np.pad(table, [(0, 0), (0, 1), (0, 0), (0, 0)])
         self._table += _FLOOR

@@ -6,16 +6,21 @@ from math import ceil
 import numpy as np
 
 from argand.arrays import Complexes, Floats
+from argand.physics.reaction import FLAT
 from argand.physics.three_pion.orientation import Spin, decays_of, intensity_of_rotations, probes
+from argand.physics.trees.states import IsobarModel
+from argand.physics.trees.waves import parse_wave
 from argand.simulation.intensity import CHUNK, TrueIntensity
 
 _WEAK_SECTOR = 0.04  # of the intensity; a weaker sector only adds its mean over the rotations
 
 
-def _spin(wave: str) -> Spin:
-    """The quantum numbers that a name like "2++ 1+ rho(770) pi D" begins with."""
-    spin_parity, projection = wave.split()[:2]
-    return int(spin_parity[:-2]), abs(int(projection[:-1])), 1 if projection[-1] == "+" else -1
+def _spin(model: IsobarModel, name: str) -> Spin:
+    """The quantum numbers of a wave. The flat one, which a stored fit lists, is a scalar."""
+    if name == FLAT:
+        return 0, 0, 1
+    wave = parse_wave(model, name)
+    return wave.state.spin, abs(wave.M), wave.reflectivity
 
 
 def _sums_by_spin(
@@ -38,13 +43,18 @@ def _sums_by_spin(
 
 
 def tabulate(
-    intensity: TrueIntensity, mass: float, pairs: Floats, edges: list[Floats], unit: float
+    model: IsobarModel,
+    intensity: TrueIntensity,
+    mass: float,
+    pairs: Floats,
+    edges: list[Floats],
+    unit: float,
 ) -> Floats:
     """The intensity over `unit`, (α, place, β, γ), at some `pairs` and on a grid of rotations.
 
     A sector that is weak beside the `unit` is taken to be the same at all rotations.
     """
-    spins = [_spin(wave) for wave in intensity.waves]
+    spins = [_spin(model, wave) for wave in intensity.waves]
     highest_spin = max((J for J, _, _ in spins), default=0)
     rotations = probes(highest_spin)
     places, count = pairs.shape[1], rotations.shape[1]

@@ -33,8 +33,9 @@ WAVES = [
     "1-+ 1- rho(770) pi P",
     "1-+ 1- rho(770) pi P",
     "2++ 0- rho(770) pi D",
+    "flat",
 ]
-SECTORS = [np.array([0, 1, 2, 3]), np.array([4]), np.array([5, 6])]
+SECTORS = [np.array([0, 1, 2, 3]), np.array([4]), np.array([5, 6]), np.array([7])]
 STEPS = (np.arange(NODES) + 0.5) / NODES
 
 
@@ -83,6 +84,7 @@ CASES = {
     "narrow isobar": lambda: toy_cell([1.3, 1.32], 8000, WITH_NARROW_ISOBAR),
     "peak in mass": lambda: toy_cell([1.2, 1.4], 30_000, spectrum=1 / (STEPS - 0.3 + 0.01j)),
     "empty centre": lambda: toy_cell([1.2, 1.22], 8000, spectrum=STEPS > 0.8),
+    "no waves": lambda: toy_cell([1.2, 1.22], 8000, spectrum=0.0),
 }
 
 
@@ -163,7 +165,7 @@ def test_a_few_rotations_give_the_intensity_at_all_others():
     intensity = true_intensity(toy, cell)
     pairs = np.array([[1.2, 0.98, 0.8], [0.77, 0.5, 0.8]])
     edges = [np.array([0.3, 2.0]), np.array([-0.99, -0.3, 0.6]), np.array([0.0, 1.0, 2.5, 5.0])]
-    table = tabulate(intensity, 1.61, pairs, edges, 1.0)
+    table = tabulate(COMPASS.model, intensity, 1.61, pairs, edges, 1.0)
     alpha, place, beta, gamma = np.indices(table.shape).reshape(4, -1)
     mass = np.full(table.size, 1.61)
     rotation = np.array([edges[0][alpha], edges[1][beta], edges[2][gamma]])
