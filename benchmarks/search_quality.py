@@ -2,7 +2,7 @@
 
     python benchmarks/search_quality.py [hard] [grid]
 
-grid: 100 cells of the full-size example compass-88, one at each mass, against the best of 200 plain starts.
+grid: a cell at each mass of the full-size example compass-88, against the best of 200 plain starts.
 hard: five toys of 88 Wigner D functions at rank 1, against a fit from the truth.
 """
 

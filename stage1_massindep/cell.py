@@ -18,7 +18,7 @@ from argand.stage1_massindep.freed.likelihood import SparseLikelihood
 from argand.stage1_massindep.freed.starts import search_steps
 from argand.stage1_massindep.integrals import Sector
 from argand.stage1_massindep.known_cells import known_start
-from argand.stage1_massindep.likelihood import Likelihood, join, spans
+from argand.stage1_massindep.likelihood import Likelihood, Shapes, join, spans
 from argand.stage1_massindep.minima import is_flat
 from argand.stage1_massindep.moments import cell_moments
 from argand.stage1_massindep.preparation import Cell, Prepared, Unfittable, cushion_events
@@ -231,11 +231,14 @@ def fit_cell(
             f" Too few events are the likely cause: the data are worth {events:.0f}, for "
             f"{parameters} parameters. Widen the bins."
         )
-    flat_sector = None
-    if is_flat(best):
-        shares = [np.linalg.norm(best.eigenvectors[span, 0]) for span in spans(data.shapes)]
-        flat_sector = int(np.argmax(shares))
-    return CellFit(status, message, as_given(arrays, unit, _weight_sums(data)), flat_sector)
+    arrays = as_given(arrays, unit, _weight_sums(data))
+    return CellFit(status, message, arrays, _flat_sector(best, data.shapes))
+
+
+def _flat_sector(best: Minimum, shapes: Shapes) -> int | None:
+    if not is_flat(best):
+        return None
+    return int(np.argmax([np.linalg.norm(best.eigenvectors[span, 0]) for span in spans(shapes)]))
 
 
 def _ranks_by_wave(sectors: Sequence[Sector]) -> Ints:

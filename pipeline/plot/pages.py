@@ -206,7 +206,8 @@ def binned_figures(waves: xr.Dataset, fit: xr.Dataset | None) -> Figures:
         elif "amplitude" in waves and "moment" not in waves.dims:
             figures[f"argand_t{t + 1}"] = partial(argand_page, row, names, curves)
     if "starts_at_best" in waves:
-        starts = waves[["status", "starts_at_best", "start"]].load()
+        of_starts = [x for x in ("status", "starts_at_best", "start", "start_count") if x in waves]
+        starts = waves[of_starts].load()
         figures["cell_status"] = partial(cell_status, starts)
     if "histogram" in waves:
         figures["fit_quality"] = partial(fit_quality, waves[["status", "histogram"]].load())
