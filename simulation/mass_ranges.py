@@ -14,6 +14,8 @@ _SCAN_MASSES = 7
 _SCAN_DECAYS = 160
 _MOST_CHANGE = 0.12  # of √intensity, between the centre of a range and its other masses
 _WIDEST = 0.035  # GeV; in a wider range, the border of the Dalitz plot moves too far
+_WIDEST_IF_CROWDED = 0.025  # GeV; the same for so many events that a further table costs little
+_CROWDED = 40_000
 _MOST_HALVINGS = 4
 
 
@@ -59,8 +61,10 @@ def mass_ranges(intensity: TrueIntensity, rate: float) -> list[MassRange]:
     def within(low: float, high: float, halvings: int) -> list[MassRange]:
         share = 0.5**halvings
         mean, change = _scan(intensity, low, high)
-        is_full = rate * share * mean > 4 * LEAST_EVENTS
-        is_even = change < _MOST_CHANGE and high - low < _WIDEST
+        events = rate * share * mean
+        widest = _WIDEST_IF_CROWDED if events > _CROWDED else _WIDEST
+        is_full = events > 4 * LEAST_EVENTS
+        is_even = change < _MOST_CHANGE and high - low < widest
         if is_even or not is_full or halvings == _MOST_HALVINGS:
             return [MassRange(low, high, share, mean)]
         middle = (low + high) / 2
