@@ -45,7 +45,7 @@ _FITTED = (
     "mode_vector",
     "mode_eigenvalue",
 )
-_BATCH = 25  # replicas that share one evaluation of a cell's decay amplitudes
+_BATCH = 20  # replicas that share one evaluation of a cell's decay amplitudes
 
 
 class _Replica(NamedTuple):

@@ -35,7 +35,7 @@ def test_bad_events_are_named(toy, command, change, message):
     ("setting", "message"),
     [
         ("stage1.strats=3", 'stage1.strats: unknown key. Did you mean "starts"?'),
-        ("stage1.starts=many", "stage1.starts: should be a valid integer"),
+        ("stage1.starts=many", 'stage1.starts: give a whole number from 1 to 10000, or "auto"'),
         ("stage1.mass.bins=0", "stage1.mass.bins"),
         ('stage1.waves=["2++ 1+ rho(770) pi S"]', "is impossible"),
         ("events.accepted=nowhere.npz", "nowhere.npz does not exist"),
