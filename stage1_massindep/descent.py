@@ -25,6 +25,13 @@ _SAMPLE_PER_PARAMETER = 25
 _SMALLEST_SAMPLE = 2500
 _SCORES_PER_PARAMETER = 10
 _FEWEST_SCORES = 500
+_SCORED_SHARE = 0.06  # of all events, if that is more: their steps cost more too
+
+# What is added to the scores' curvature, whose eigenvalues are about 4, for the free phases and for
+# the terms that scores miss. Near a minimum those are noise, which falls as 1/√events.
+_DAMPING = 0.1
+_LEAST_DAMPING = 0.02
+_DAMPING_OF_ONE_EVENT = 7.0
 
 _APPROACH_STEPS = 50
 _APPROACH_TOLERANCE = 1.0  # in NLL
@@ -47,15 +54,21 @@ class Descender:
 
     @cached_property
     def sample(self) -> Tiles:
-        """The events of the first steps. Negative weights need all the others to balance them."""
+        """The events of the first steps."""
+        return self.other_sample(0)
+
+    def other_sample(self, number: int) -> Tiles:
+        """As many events as the `sample` has. Negative weights need all others to balance them."""
         if self.tiles.weights.min() < 0:
             return self.tiles
-        return thinned(self.tiles, max(_SAMPLE_PER_PARAMETER * self.size, _SMALLEST_SAMPLE))
+        size = max(_SAMPLE_PER_PARAMETER * self.size, _SMALLEST_SAMPLE)
+        return thinned(self.tiles, size, shift=number)
 
     @cached_property
     def _scored(self) -> Evaluator:
         """The events whose scores give the curvature."""
         size = max(_SCORES_PER_PARAMETER * self.size, _FEWEST_SCORES)
+        size = max(size, round(_SCORED_SHARE * self.tiles.weights[0].size))
         return Evaluator(thinned(self.tiles, size), self.shapes)
 
     def random_start(self, seed: Sequence[int]) -> Floats:
@@ -88,10 +101,11 @@ class Descender:
         evaluate = Evaluator(tiles, self.shapes)
         return lambda points, _: evaluate(points)
 
-    def approach(self, points: Sequence[Floats] | Floats) -> Floats:
+    def approach(self, points: Sequence[Floats] | Floats, tolerance: float | None = None) -> Floats:
         """Take each point from afar into a valley. Gives the ends (point, parameter)."""
-        is_thinned = len(self.sample.psi) < len(self.tiles.psi)
-        tolerance = _THINNED_TOLERANCE if is_thinned else _APPROACH_TOLERANCE
+        if tolerance is None:
+            is_thinned = len(self.sample.psi) < len(self.tiles.psi)
+            tolerance = _THINNED_TOLERANCE if is_thinned else _APPROACH_TOLERANCE
         inverse = np.eye(self.size) / TYPICAL_CURVATURE
         objective = self._objective(self.sample)
         ends = [np.empty((0, self.size))]
@@ -104,11 +118,18 @@ class Descender:
         points: Sequence[Floats] | Floats,
         tolerance: Tolerance = _SETTLE_TOLERANCE,
         objective: BatchObjective | None = None,
+        *,
+        near: bool = False,
     ) -> tuple[Floats, Floats]:
         """Take each point to the bottom of its valley, on all events. Gives ends and their NLL.
 
         An `objective` replaces the likelihood by one of like curvature, such as that of replicas.
+        Points that are `near` their minima are quicker if that is said.
         """
+        damping = _DAMPING
+        if near:
+            noise = _DAMPING_OF_ONE_EVENT / np.sqrt(np.count_nonzero(self.tiles.weights[0]))
+            damping = np.clip(noise, _LEAST_DAMPING, _DAMPING)
         objective = objective or self._objective(self.tiles)
         x = np.array(points)
         values = np.empty(len(points))
@@ -116,7 +137,7 @@ class Descender:
         for steps in _SETTLE_STEPS:
             stopped = []
             for rows in _batches(running):
-                inverse = np.array([self._scored.inverse_information(y) for y in x[rows]])
+                inverse = np.array([self._scored.inverse_information(y, damping) for y in x[rows]])
                 end = self._bfgs(_of_rows(objective, rows), x[rows], inverse, tolerance, steps)
                 x[rows] = end.x
                 values[rows] = end.value

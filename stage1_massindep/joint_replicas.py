@@ -93,7 +93,8 @@ def refit_together(
     ends, values = descender.settle(points, objective=objective)
     values[:count] -= EQUAL_SOLUTIONS  # of equal minima, take the one next to the nominal
     best = np.nan_to_num(values, nan=np.inf).reshape(-1, count).argmin(axis=0)
-    ends, _ = descender.settle(ends[best * count + np.arange(count)], _TOLERANCE, objective)
+    chosen = ends[best * count + np.arange(count)]
+    ends, _ = descender.settle(chosen, _TOLERANCE, objective, near=True)
 
     amplitudes = np.full((count, *stack(own, sectors).shape), np.nan, complex)
     for i, (x, observed) in enumerate(zip(ends, weights.sum(axis=1), strict=True)):

@@ -21,7 +21,6 @@ from argand.stage1_massindep.likelihood import TYPICAL_CURVATURE, Likelihood, Sh
 BLOCK = 512  # events
 _CACHE_LINE = 16  # float32 numbers
 _LEAST_FLOOR = 1e-30  # keeps ln I finite where I is zero, as in the padding
-_DAMPING = 0.1  # for the free phases, and for what few events miss; typical eigenvalues are 4
 _F = np.float32
 _ROOT_HALF = _F(np.sqrt(0.5)).view(np.int32)  # mantissas are brought between √½ and √2
 _MANTISSA_BITS = 23  # of a float32
@@ -283,14 +282,17 @@ def _scores(
                     store(scores, at + BLOCK, load(scores, at + BLOCK) + s_im * re - s_re * im)
 
 
-def thinned(tiles: Tiles, size: int) -> Tiles:
-    """About `size` of the events, in evenly spaced blocks, with weights that keep their sum."""
+def thinned(tiles: Tiles, size: int, shift: int = 0) -> Tiles:
+    """About `size` of the events, in evenly spaced blocks, with weights that keep their sum.
+
+    A `shift` takes the blocks that lie so many further on.
+    """
     sums = np.abs(tiles.weights[0]).sum(axis=1)
     step = max(len(tiles.psi) * BLOCK // size, 1)
     blocks = np.flatnonzero(sums > sums.mean() / 2)  # not those that are mostly padding or zeros
     if step == 1:
         return tiles
-    blocks = blocks[min(step // 2, len(blocks) - 1) :: step]
+    blocks = blocks[min((step // 2 + shift) % step, len(blocks) - 1) :: step]
     weights = tiles.weights.take(blocks, axis=1) * (sums.sum() / sums[blocks].sum())
     psi = _zeros(len(blocks), *tiles.psi.shape[1:])
     psi[:] = tiles.psi[blocks]
@@ -324,11 +326,11 @@ class Evaluator:
         values = np.einsum("ij,ij->i", x, x) - logs - self._offset
         return values, 2 * (x - gradients.reshape(-1, size)[:count])
 
-    def inverse_information(self, x: Floats) -> Floats:
-        """A guess of the inverse Hessian at the point x, from the scores. It is positive."""
+    def inverse_information(self, x: Floats, damping: float) -> Floats:
+        """A guess of the inverse Hessian at the point x, from the scores and the `damping`."""
         scores = _zeros(len(self.tiles.psi), len(x), BLOCK)
         _scores(np.array([x, x], _F), self._columns, self._events, self._room, scores)
-        information = _F(_DAMPING) * np.eye(len(x), dtype=_F, order="F")
+        information = _F(damping) * np.eye(len(x), dtype=_F, order="F")
         for block in scores:
             information = ssyrk(1.0, block.T, 1.0, information, trans=1, overwrite_c=True)
         factor, failed = spotrf(information, overwrite_a=True)

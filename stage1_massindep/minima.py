@@ -70,7 +70,7 @@ def follow(
     All starts that found such a minimum move along: `x` and `values` are changed in place.
     """
     leaders, labels = group(descender, x, values, within)
-    ends, end_values = descender.settle(x[leaders], tolerance)
+    ends, end_values = descender.settle(x[leaders], tolerance, near=True)
     for i, end, value in zip(leaders, ends, end_values, strict=True):
         members = labels == labels[i]
         x[members] = end

@@ -1,8 +1,6 @@
 """The rounds of random starts and of hops in one cell, and the rule by which they end.
 
-The likelihood is concave in ρ, so only the limit on the rank makes local minima. Some starts are
-therefore fitted at a rank raised by one first, and then cut back. Plain starts do better in other
-cells, so the two kinds are mixed.
+Raised starts do better in some cells and plain ones in others, so the two kinds are mixed.
 """
 
 from collections.abc import Sequence
@@ -15,7 +13,7 @@ from argand.fitting.fit import SAME_MINIMUM
 from argand.fitting.weights import effective_events
 from argand.stage1_massindep.descent import Descender
 from argand.stage1_massindep.hops import Hopper
-from argand.stage1_massindep.likelihood import Shapes, join, split
+from argand.stage1_massindep.raised_starts import raised_starts, without_stranded
 
 StartCount = int | Literal["auto"]
 
@@ -31,40 +29,13 @@ _PATIENCE = 320
 _MOST_IDLE_ROUNDS = 12
 
 # Tolerances of a descent, in NLL.
-_RAISED_TOLERANCE = 0.05  # at the raised rank, if it runs on all events
 _CLOSE_TOLERANCE = 5e-4  # among hops, for a descent that is level with the best minimum
 _TOLERANCE_PER_HEIGHT = 3e-3  # and what each unit of NLL above that adds
-
-_SMALLEST_COLUMN = 1e-3  # of the norm of a point whose rank is cut back
 
 
 def most_starts(starts: StartCount) -> int:
     """How many starts a cell may get."""
     return MOST_STARTS if starts == "auto" else starts
-
-
-def _lower_rank(x: Floats, raised: Shapes, shapes: Shapes) -> Floats:
-    """The point x of the `raised` shapes, with only the strongest columns that `shapes` allow."""
-    parts = []
-    for part, (_, rank) in zip(split(x, raised), shapes, strict=True):
-        left, singular, _ = np.linalg.svd(part, full_matrices=False)
-        # A column at zero is a stationary point that no gradient would leave.
-        parts.append(
-            left[:, :rank] * np.maximum(singular[:rank], _SMALLEST_COLUMN * np.linalg.norm(x))
-        )
-    return join(parts)
-
-
-def _raised_starts(descender: Descender, seeds: Sequence[Sequence[int]]) -> list[Floats]:
-    """Minima of the sample at a rank raised by one, cut back to the true rank."""
-    if not seeds:
-        return []
-    shapes = descender.shapes
-    wider = Descender(descender.sample, [(n, min(rank + 1, n)) for n, rank in shapes])
-    points = wider.approach([wider.random_start(seed) for seed in seeds])
-    tolerance = _RAISED_TOLERANCE * len(descender.tiles.psi) / len(descender.sample.psi)
-    minima, _ = wider.settle(points, tolerance)
-    return [_lower_rank(x, wider.shapes, shapes) for x in minima]
 
 
 class Rounds:
@@ -74,15 +45,19 @@ class Rounds:
     hop's `origins` entry is the row from which its line of parents began, and any other's its own.
     """
 
-    def __init__(self, descender: Descender, seed: Sequence[int], raised: int, period: int) -> None:
+    def __init__(
+        self, descender: Descender, seed: Sequence[int], raised: int, period: int, *, lift: bool
+    ) -> None:
         """Start i draws from the seed (*seed, i).
 
-        Until the hops begin, the first `raised` of each `period` of starts are raised.
+        Until the hops begin, the first `raised` of each `period` of starts are raised. With `lift`,
+        a start that strands far above the others goes on as `without_stranded` says.
         """
         self._descender = descender
         self._seed = seed
         self._raised = raised
         self._period = period
+        self._lift = lift
         self._hopper = Hopper(descender, seed)
         self.x = np.empty((0, descender.size))
         self.values = np.empty(0)
@@ -105,7 +80,7 @@ class Rounds:
         numbers = range(len(self.starts), len(self.starts) + count)
         raised = [i for i in numbers if i % self._period < self._raised and not self.has_hopped]
         seeds = [(*self._seed, i) for i in raised]
-        points = dict(zip(raised, _raised_starts(self._descender, seeds), strict=True))
+        points = dict(zip(raised, raised_starts(self._descender, seeds), strict=True))
         for i in set(numbers) - set(raised):
             points[i] = self._descender.random_start((*self._seed, i))
         return [points[i] for i in numbers]
@@ -121,7 +96,11 @@ class Rounds:
         """Run one round: so many further starts, the `hops` with their parents, and `guesses`."""
         first = len(self.values)
         far = [*self._new_starts(starts), *(point for _, point in hops)]
-        points = [*self._descender.approach(far), *guesses]
+        near = self._descender.approach(far)
+        if self._lift:
+            number = len(self.starts)
+            near[:starts] = without_stranded(self._descender, near[:starts], self._seed, number)
+        points = [*near, *guesses]
         if self.has_hopped:
             x, values = self._descender.settle(points, self._close_tolerance)
         else:
@@ -175,12 +154,12 @@ def run_rounds(
     that may be `ambiguous` does not stop early, since few starts could miss its other solutions.
     """
     if starts != "auto":
-        rounds = Rounds(descender, seed, raised, period=max(starts, 1))
+        rounds = Rounds(descender, seed, raised, period=max(starts, 1), lift=False)
         rounds.descend(starts, guesses=guesses)
         if hop and rounds.needs_hops():
             rounds.hop(_IDLE_ROUNDS)
         return rounds
-    rounds = Rounds(descender, seed, raised, period=SET)
+    rounds = Rounds(descender, seed, raised, period=SET, lift=raised > 0)
     for total in _BEFORE_HOPS[-1:] if ambiguous else _BEFORE_HOPS:
         rounds.descend(total - len(rounds.starts), rounds.mirror_best(), guesses)
         guesses = []

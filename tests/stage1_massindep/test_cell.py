@@ -70,7 +70,7 @@ def test_the_guess_of_the_curvature_is_that_of_the_scores(two_rows):
     likelihood, x = two_rows
     scores = slopes(lambda y: np.log(next(likelihood.terms(y))[2]), x)
     information = (scores * likelihood.weights) @ scores.T + 0.1 * np.eye(len(x))
-    guess = Evaluator(tile(likelihood), likelihood.shapes).inverse_information(x)
+    guess = Evaluator(tile(likelihood), likelihood.shapes).inverse_information(x, damping=0.1)
     assert guess @ information == pytest.approx(np.eye(len(x)), abs=1e-3)
 
 
