@@ -8,11 +8,12 @@ import zlib
 
 import numpy as np
 
-from argand.datasets.cells import Grid, SortedFile, cell_order
+from argand.datasets.cells import SortedFile, cell_order
 from argand.datasets.cut_flow import CutFlow
 from argand.datasets.event_checks import reduced_events
 from argand.datasets.files import replacing
 from argand.datasets.formats.request import EventFile
+from argand.datasets.grid import Grid
 from argand.errors import DataError
 from argand.physics.reaction import Reaction
 

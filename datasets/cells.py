@@ -29,6 +29,7 @@ from argand.datasets.event_checks import reduced_events
 from argand.datasets.events import blocks, require_finite
 from argand.datasets.files import digest, read_json, replacing, write_json
 from argand.datasets.formats.request import EventFile
+from argand.datasets.grid import Grid
 from argand.datasets.surveys import Survey, read_survey, write_survey
 from argand.errors import DataError
 from argand.physics.reaction import Reaction
@@ -41,46 +42,6 @@ _BLOCK = 2**24  # bytes that are compared at a time
 _VALUE_BYTES = 8  # of a float64, and of an event id
 _RELATIVE_ROUNDING = 1e-11  # by which two processors may differ in a decay variable
 _ABSOLUTE_ROUNDING = 1e-13
-_CENTRE_DECIMALS = 10  # so that a bin's centre is 1.1, and not 1.1000000000000001
-
-
-@dataclass(frozen=True)
-class Grid:
-    """The cells, given by their bin edges in GeV² and GeV.
-
-    Bins are [low, high). Cells are numbered through the masses first.
-    """
-
-    tprime_edges: Floats
-    mass_edges: Floats
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        """The numbers of t′ bins and of mass bins."""
-        return len(self.tprime_edges) - 1, len(self.mass_edges) - 1
-
-    @property
-    def size(self) -> int:
-        """The number of cells."""
-        return self.shape[0] * self.shape[1]
-
-    @property
-    def tprime(self) -> Floats:
-        """The centres of the t′ bins in GeV²."""
-        return np.round((self.tprime_edges[1:] + self.tprime_edges[:-1]) / 2, _CENTRE_DECIMALS)
-
-    @property
-    def mass(self) -> Floats:
-        """The centres of the mass bins in GeV."""
-        return np.round((self.mass_edges[1:] + self.mass_edges[:-1]) / 2, _CENTRE_DECIMALS)
-
-    def locate(self, tprime: Floats, mass: Floats) -> Ints:
-        """The cell of each event, or `size` for one outside the grid."""
-        t = np.searchsorted(self.tprime_edges, tprime, side="right") - 1
-        m = np.searchsorted(self.mass_edges, mass, side="right") - 1
-        tprime_bins, mass_bins = self.shape
-        inside = (t >= 0) & (t < tprime_bins) & (m >= 0) & (m < mass_bins)
-        return np.where(inside, t * mass_bins + m, self.size)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from argand.arrays import Floats
-from argand.datasets.spin_density import ANY_TPRIME
+from argand.datasets.grid import ANY_TPRIME
 from argand.datasets.tables import TextTable
 from argand.errors import DataError
 

@@ -13,7 +13,6 @@ PENDING = "pending"
 OK = "ok"
 FLAT_DIRECTION = "flat_direction"
 VETOED = "vetoed"  # a bin that the user has cut out, which is no failure
-ANY_TPRIME = -100.0, 100.0  # GeV²: the one bin of an analysis that does not bin in t′
 _NAN = complex(np.nan, np.nan)
 _PAIR = ("wave", "wave_b")
 _CENTRE_DECIMALS = 10  # to which a bin's centre is rounded, so that a user can select by it

@@ -3,7 +3,8 @@
 import numpy as np
 import xarray as xr
 
-from argand.datasets.spin_density import ANY_TPRIME, FLAT_DIRECTION, OK, PENDING, VETOED
+from argand.datasets.grid import ANY_TPRIME
+from argand.datasets.spin_density import FLAT_DIRECTION, OK, PENDING, VETOED
 
 CRASHED, TOO_LARGE = "crashed", "too_large"
 _UNFINISHED = PENDING, CRASHED, TOO_LARGE  # a rerun tries these again

@@ -12,7 +12,7 @@ from argand.event_fit.cell_noise import FittedCell, data_scatter, monte_carlo_sc
 from argand.event_fit.cell_source import NormalisedSource, PreparedCell
 from argand.event_fit.joint_likelihood import JointLikelihood, in_cell, slopes_in_cell
 from argand.fitting.clusters import sum_by_event
-from argand.fitting.fit import Tasks
+from argand.fitting.tasks import Tasks
 
 
 class Errors(NamedTuple):

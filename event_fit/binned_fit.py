@@ -17,9 +17,10 @@ from argand.event_fit.free_waves import can_have_several_minima, from_stage1, se
 from argand.event_fit.joint_likelihood import JointLikelihood, in_cell
 from argand.event_fit.mass_mesh import MeshModel
 from argand.fitting import streams
-from argand.fitting.fit import SAME_MINIMUM, Attempt, Conclusion, Seed, Tasks, choose
+from argand.fitting.fit import SAME_MINIMUM, Attempt, Conclusion, Seed, choose
 from argand.fitting.levenberg import Solution
 from argand.fitting.parameters import Parameters
+from argand.fitting.tasks import Tasks
 from argand.fitting.weights import weight_unit
 from argand.stage2_resfit.redundancy import model_degeneracy
 from argand.stage2_resfit.search import judge

@@ -1,34 +1,18 @@
 """What every fit from many starts offers, be it of a χ² or of a likelihood."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeVar
+from typing import Literal, Protocol
 
 import numpy as np
 import xarray as xr
 
 from argand.arrays import Floats
 from argand.fitting.parameters import Parameters
+from argand.fitting.tasks import Tasks
 
 Seed = Sequence[int] | None  # of a random start; None is the start at the config's values
 SAME_MINIMUM = 0.1  # in χ² or NLL: two starts that end this close have found one minimum
-
-Shared = TypeVar("Shared")
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-
-class Tasks(Protocol):
-    """Something that runs independent tasks, in this process or on a cluster."""
-
-    def map(
-        self,
-        label: str,
-        task: Callable[[Shared, Item], Result],
-        shared: Shared,
-        items: Sequence[Item],
-    ) -> list[Result]:
-        """`task(shared, item)` for each item, in their order. `label` names the progress bar."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from itertools import product
 from typing import Protocol, TypeVar
 
 from argand.fitting import streams
-from argand.fitting.fit import Attempt, Fit, Seed, Tasks, starts_at_best
+from argand.fitting.fit import Attempt, Fit, Seed, starts_at_best
+from argand.fitting.tasks import Tasks
 
 AnyAttempt = TypeVar("AnyAttempt", bound=Attempt, covariant=True)
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
 from argand.arrays import Bools, Complexes, Floats, Ints
-from argand.datasets.cells import Grid
-from argand.datasets.spin_density import ANY_TPRIME
+from argand.datasets.grid import ANY_TPRIME, Grid
+from argand.datasets.toy_parts import save_cell
 from argand.fitting import streams
 from argand.physics.reaction import Extra, Reaction, Reduced
 from argand.physics.three_pion.diffractive import Diffractive
@@ -157,6 +158,12 @@ def cell_events(toy: Toy, cell: ToyCell) -> tuple[Floats, Floats, Bools]:
     events = _phase_space(toy, cell.number, cell.generated, rng)
     generated, seen = _in_lab(toy, cell.number, *events, rng)
     return data, generated, rng.random(len(seen)) < seen
+
+
+def write_cell(shared: tuple[Toy, Path], cell: ToyCell) -> dict[str, int]:
+    """Simulate one cell, save its events in a folder, and return the number that each role has."""
+    toy, folder = shared
+    return save_cell(folder, cell.number, *cell_events(toy, cell))
 
 
 def simulate_cell(toy: Toy, cell: ToyCell) -> dict[str, Floats]:

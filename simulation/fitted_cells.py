@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from argand.arrays import Bools, Complexes, Floats, Ints
-from argand.datasets.cells import Grid
+from argand.datasets.grid import Grid
 from argand.datasets.statuses import usable_statuses
 from argand.fitting.propagation import alignment
 from argand.simulation.cells import NODES

@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 
 from argand.arrays import Complexes, Floats
-from argand.datasets.cells import Grid
+from argand.datasets.grid import Grid
 from argand.physics.reaction import FLAT, Reaction
 from argand.stage1_massindep.wave_set import MASS_ROUNDING, WaveSet
 

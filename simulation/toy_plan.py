@@ -7,8 +7,8 @@ from math import ceil
 import numpy as np
 
 from argand.arrays import Complexes, Floats
-from argand.datasets.cells import Grid
-from argand.fitting.fit import Tasks
+from argand.datasets.grid import Grid
+from argand.fitting.tasks import Tasks
 from argand.simulation.cells import NODES, Toy, ToyCell, pilot
 from argand.simulation.other_waves import other_amplitudes
 from argand.simulation.truth import node_masses, true_amplitudes

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.interpolate import make_interp_spline
 
 from argand.arrays import Complexes, Floats
-from argand.datasets.cells import Grid
+from argand.datasets.grid import Grid
 from argand.stage1_massindep.wave_set import WaveSet
 from argand.stage2_resfit.binned_model import BinnedModel
 

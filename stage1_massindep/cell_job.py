@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from argand.arrays import Complexes, Floats
-from argand.datasets.cells import Grid
+from argand.datasets.grid import Grid
 from argand.datasets.samples import SAMPLES
 from argand.fitting import streams
 from argand.physics.reaction import Reaction

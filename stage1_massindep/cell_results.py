@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from argand.arrays import Bools, Complexes
-from argand.datasets.cells import Grid
+from argand.datasets.grid import Grid
 from argand.datasets.spin_density import coordinates, parameter_indices, variables_of
 from argand.datasets.store import CELL
 from argand.stage1_massindep.cell import CellFit

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from argand.arrays import Complexes, Floats, Ints
-from argand.datasets.cells import Grid
+from argand.datasets.grid import Grid
 from argand.datasets.spin_density import OK
 from argand.datasets.store import CELL
 from argand.errors import DataError

@@ -18,7 +18,7 @@ from argand.jit import vector_kernel
 from argand.stage1_massindep.lanes import WIDTH, add_up, load, prefetch, spread, store
 from argand.stage1_massindep.likelihood import TYPICAL_CURVATURE, Likelihood, Shapes
 
-BLOCK = 512  # events
+BLOCK = max(16 * WIDTH, 256)  # events; wide registers need many, for the sums over their lanes
 _CACHE_LINE = 16  # float32 numbers
 _LEAST_FLOOR = 1e-30  # keeps ln I finite where I is zero, as in the padding
 _F = np.float32
@@ -118,10 +118,12 @@ def _columns(shapes: Shapes) -> Ints:
 
 @vector_kernel
 def _sum_amplitudes(pair: Floats, columns: Ints, psi: Floats, sums: Floats) -> None:
-    """Σ_wave x Ψ in one block, for a `pair` of points (2, parameter).
+    """Σ_wave x Ψ in one block, for a `pair` of points (2, parameter), or for one (1, parameter).
 
-    They go into `sums`, of the shape (column, point, Re and Im, row × event).
+    They go into `sums`, of the shape (column, point, Re and Im, row × event). One point spreads its
+    terms over the registers of both, so that no sum waits for the last.
     """
+    is_alone = len(pair) == 1
     strips, all_waves = psi.shape[:2]
     size = strips * WIDTH
     for strip in range(strips):
@@ -134,11 +136,17 @@ def _sum_amplitudes(pair: Floats, columns: Ints, psi: Floats, sums: Floats) -> N
                 i = np.uintp(place + k * step)
                 j = np.uintp(i + 1)
                 x_re, x_im = spread(pair[0, i]), spread(pair[0, j])
+                if is_alone:
+                    a_re, a_im = a_re + x_re * re, a_im + x_re * im
+                    b_re, b_im = b_re - x_im * im, b_im + x_im * re
+                    continue
                 a_re = a_re + x_re * re - x_im * im
                 a_im = a_im + x_re * im + x_im * re
                 x_re, x_im = spread(pair[1, i]), spread(pair[1, j])
                 b_re = b_re + x_re * re - x_im * im
                 b_im = b_im + x_re * im + x_im * re
+            if is_alone:
+                a_re, a_im = a_re + b_re, a_im + b_im
             at = 4 * c * size + strip * WIDTH
             store(sums, at, a_re)
             store(sums, at + size, a_im)
@@ -172,10 +180,11 @@ def _weigh(sums: Floats, point: int, factors: Floats) -> None:
 
 @vector_kernel
 def _add_gradients(pair: Floats, columns: Ints, psi: Floats, sums: Floats, ahead: Floats) -> None:
-    """Add Σ_event Ψ* times the weighted `sums` of one block to a `pair` of gradients.
+    """Add Σ_event Ψ* times the weighted `sums` of one block to a `pair` of gradients, or to one.
 
     Meanwhile, the block `ahead` is brought into the cache.
     """
+    is_alone = len(pair) == 1
     strips, all_waves = psi.shape[:2]
     size = strips * WIDTH
     for c in range(len(columns)):
@@ -189,16 +198,21 @@ def _add_gradients(pair: Floats, columns: Ints, psi: Floats, sums: Floats, ahead
                 re, im = load(psi, at), load(psi, at + WIDTH)
                 at = 4 * c * size + strip * WIDTH
                 s_re, s_im = load(sums, at), load(sums, at + size)
+                if is_alone:
+                    a_re, a_im = a_re + s_re * re, a_im + s_im * re
+                    b_re, b_im = b_re + s_im * im, b_im - s_re * im
+                    continue
                 a_re = a_re + s_re * re + s_im * im
                 a_im = a_im + s_im * re - s_re * im
                 s_re, s_im = load(sums, at + 2 * size), load(sums, at + 3 * size)
                 b_re = b_re + s_re * re + s_im * im
                 b_im = b_im + s_im * re - s_re * im
             i = place + k * step
+            second = len(pair) - 1
             pair[0, i] += add_up(a_re)
             pair[0, i + 1] += add_up(a_im)
-            pair[1, i] += add_up(b_re)
-            pair[1, i + 1] += add_up(b_im)
+            pair[second, i] += add_up(b_re)
+            pair[second, i + 1] += add_up(b_im)
 
 
 @vector_kernel
@@ -224,47 +238,48 @@ def _log_sum(total: Floats, weights: Floats) -> float:
 
 @vector_kernel
 def _event_sums(
-    pairs: Floats,
+    points: Floats,
     replicas: Ints,
     columns: Ints,
     events: tuple[Floats, Floats, float],
     room: tuple[Floats, Floats],
     out: tuple[Floats, Floats],
 ) -> None:
-    """Add Σ w ln I (point,) and half its gradient (pair, 2, parameter) to `out`.
+    """Add Σ w ln I (point,) and half its gradient (point, parameter) to `out`.
 
-    Each point takes the weights of its one of the `replicas`. A last pair may lack its second.
+    Each point takes the weights of its one of the `replicas`.
     """
     psi, weights, floor = events
     sums, total = room
     logs, gradients = out
     for block in range(len(psi)):
-        for pair in range(len(pairs)):
-            _sum_amplitudes(pairs[pair], columns, psi[block], sums)
-            for point in range(2 * pair, min(2 * pair + 2, len(replicas))):
-                _intensities(sums, point % 2, floor, total)
+        for first in range(0, len(points), 2):
+            end = min(first + 2, len(points))
+            _sum_amplitudes(points[first:end], columns, psi[block], sums)
+            for point in range(first, end):
+                _intensities(sums, point - first, floor, total)
                 logs[point] += _log_sum(total, weights[replicas[point], block])
-                _weigh(sums, point % 2, total)
-            ahead = min(block + 1, len(psi) - 1) if pair == len(pairs) - 1 else block
-            _add_gradients(gradients[pair], columns, psi[block], sums, psi[ahead])
+                _weigh(sums, point - first, total)
+            ahead = min(block + 1, len(psi) - 1) if end == len(points) else block
+            _add_gradients(gradients[first:end], columns, psi[block], sums, psi[ahead])
 
 
 @vector_kernel
 def _scores(
-    pair: Floats,
+    x: Floats,
     columns: Ints,
     events: tuple[Floats, Floats, float],
     room: tuple[Floats, Floats],
     out: Floats,
 ) -> None:
-    """Add the scores √|w| ∂ ln I/∂x at a pair's first point to `out` (block, parameter, event)."""
+    """Add the scores √|w| ∂ ln I/∂x at x (1, parameter) to `out` (block, parameter, event)."""
     psi, weights, floor = events
     sums, total = room
     _, strips, all_waves = psi.shape[:3]
     size = strips * WIDTH
     for block in range(len(psi)):
         own, scores = psi[block], out[block]
-        _sum_amplitudes(pair, columns, own, sums)
+        _sum_amplitudes(x, columns, own, sums)
         _intensities(sums, np.intp(0), floor, total)
         for e in range(BLOCK):
             total[e] = 2 * np.sqrt(abs(weights[0, block, e])) / total[e]
@@ -314,22 +329,19 @@ class Evaluator:
 
         Each point takes the weights of its one of the `replicas`, or else of the first.
         """
-        count, size = x.shape
         if replicas is None:
-            replicas = np.zeros(count, int)
-        pairs = np.zeros((ceil(count / 2), 2, size), _F)
-        rounded = pairs.reshape(-1, size)[:count]
-        rounded[:] = x
-        logs, gradients = np.zeros(count), np.zeros(pairs.shape)
-        _event_sums(pairs, replicas, self._columns, self._events, self._room, (logs, gradients))
+            replicas = np.zeros(len(x), int)
+        rounded = np.array(x, _F, order="C")
+        logs, gradients = np.zeros(len(x)), np.zeros(x.shape)
+        _event_sums(rounded, replicas, self._columns, self._events, self._room, (logs, gradients))
         x = rounded.astype(float)  # both terms must see the same rounded point
         values = np.einsum("ij,ij->i", x, x) - logs - self._offset
-        return values, 2 * (x - gradients.reshape(-1, size)[:count])
+        return values, 2 * (x - gradients)
 
     def inverse_information(self, x: Floats, damping: float) -> Floats:
         """A guess of the inverse Hessian at the point x, from the scores and the `damping`."""
         scores = _zeros(len(self.tiles.psi), len(x), BLOCK)
-        _scores(np.array([x, x], _F), self._columns, self._events, self._room, scores)
+        _scores(np.array([x], _F), self._columns, self._events, self._room, scores)
         information = _F(damping) * np.eye(len(x), dtype=_F, order="F")
         for block in scores:
             information = ssyrk(1.0, block.T, 1.0, information, trans=1, overwrite_c=True)

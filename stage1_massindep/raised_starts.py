@@ -76,6 +76,6 @@ def without_stranded(descender: Descender, x: Floats, seed: Sequence[int], first
         return x
     values = Descender(descender.sample, descender.shapes).values(x)
     x = x.copy()
-    for i in np.flatnonzero(values > np.fmin.reduce(values) + _STRANDED * thinning):
+    for i in np.flatnonzero(values > np.fmin.reduce(values) + _STRANDED * thinning).tolist():
         x[i] = _lifted(descender, x[i], (*seed, first + i, _LIFT_STREAM), number=1 + first + i)
     return x

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from argand.arrays import Bools, Floats
-from argand.datasets.cells import Grid
+from argand.datasets.grid import Grid
 from argand.stage1_massindep.integrals import Sector, sector_members
 
 MASS_ROUNDING = 1e-9  # GeV: a bin's centre this close to a threshold lies on it

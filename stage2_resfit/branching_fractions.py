@@ -9,10 +9,11 @@ import numpy as np
 import xarray as xr
 
 from argand.arrays import Floats, Value
-from argand.fitting.fit import Attempt, Conclusion, Seed, Tasks, chi2_statistics, choose
+from argand.fitting.fit import Attempt, Conclusion, Seed, chi2_statistics, choose
 from argand.fitting.levenberg import Linear, invert_normal, levenberg_marquardt
 from argand.fitting.parameters import Parameters
 from argand.fitting.propagation import propagate
+from argand.fitting.tasks import Tasks
 from argand.physics import fat
 
 Prediction = Callable[[fat.Hadronic], Value]  # one mode's branching fraction, as a part of 1

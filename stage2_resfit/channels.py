@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from argand.arrays import Floats, Ints
-from argand.fitting.fit import Attempt, Conclusion, Seed, Tasks
+from argand.fitting.fit import Attempt, Conclusion, Seed
 from argand.fitting.levenberg import Linear, Solution
 from argand.fitting.parameters import Parameter, Parameters
 from argand.fitting.resampling import redrawn_constraints
+from argand.fitting.tasks import Tasks
 from argand.stage2_resfit.fit import (
     ResonanceFit,
     best_minimum,

@@ -9,9 +9,10 @@ import numpy as np
 
 from argand.arrays import Floats
 from argand.fitting import streams
-from argand.fitting.fit import Attempt, Conclusion, Seed, Shared, Tasks, chi2_statistics, choose
+from argand.fitting.fit import Attempt, Conclusion, Seed, chi2_statistics, choose
 from argand.fitting.levenberg import invert_normal
 from argand.fitting.parameters import Parameters
+from argand.fitting.tasks import Shared, Tasks
 from argand.stage2_resfit.forms import ElementForm
 from argand.stage2_resfit.phase_form import PhaseForm
 from argand.stage2_resfit.poles import pole_positions

@@ -16,11 +16,12 @@ from scipy.linalg import null_space
 
 from argand.arrays import Complexes, Floats, Ints
 from argand.fitting.dual import differentiate
-from argand.fitting.fit import Attempt, Conclusion, Seed, Tasks
+from argand.fitting.fit import Attempt, Conclusion, Seed
 from argand.fitting.levenberg import Linear, Solution
 from argand.fitting.parameters import Parameters
 from argand.fitting.propagation import as_real, whitener
 from argand.fitting.resampling import redrawn_constraints
+from argand.fitting.tasks import Tasks
 from argand.fitting.zero_modes import mode_remover, on_parameters
 from argand.physics.trees.freed import StepNodes
 from argand.stage2_resfit.fit import best_minimum, with_poles

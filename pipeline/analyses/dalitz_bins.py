@@ -23,9 +23,9 @@ from argand.analyses.stage1_starts import known_cells
 from argand.arrays import Bools, Floats
 from argand.config.dalitz import DalitzBins
 from argand.config.order import with_stored_samples
-from argand.datasets.cells import Grid
+from argand.datasets.grid import ANY_TPRIME, Grid
 from argand.datasets.result_table import Table
-from argand.datasets.spin_density import ANY_TPRIME, FLAT_DIRECTION, OK, VETOED
+from argand.datasets.spin_density import FLAT_DIRECTION, OK, VETOED
 from argand.datasets.statuses import unfinished
 from argand.datasets.store import CELL
 from argand.errors import DataError

@@ -16,7 +16,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from threadpoolctl import ThreadpoolController
 
 from argand.errors import ArgandError
-from argand.fitting.fit import Item, Result, Shared
+from argand.fitting.tasks import Item, Result, Shared
 
 Task = Callable[[Any, Any], Any]  # (what all tasks share, one item) → result
 ONE_THREAD = {

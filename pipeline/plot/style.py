@@ -15,7 +15,7 @@ from matplotlib.patches import StepPatch
 
 from argand.arrays import Floats
 from argand.datasets.acceptance import is_corrected
-from argand.datasets.spin_density import ANY_TPRIME
+from argand.datasets.grid import ANY_TPRIME
 from argand.datasets.typesetting import pieces
 from argand.fitting.pulls import histogram_pulls
 

@@ -10,8 +10,9 @@ import xarray as xr
 
 from argand.arrays import Floats
 from argand.fitting.bounded import Finished, descend, finish
-from argand.fitting.fit import Attempt, Conclusion, Seed, Tasks, choose
+from argand.fitting.fit import Attempt, Conclusion, Seed, choose
 from argand.fitting.parameters import Parameters
+from argand.fitting.tasks import Tasks
 from argand.fitting.weights import effective_events
 from argand.physics.dalitz.decay import Pair
 from argand.stage1_massindep.dalitz import results

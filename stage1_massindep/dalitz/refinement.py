@@ -6,7 +6,8 @@ from itertools import count
 
 import numpy as np
 
-from argand.fitting.fit import Attempt, Tasks, choose
+from argand.fitting.fit import Attempt, choose
+from argand.fitting.tasks import Tasks
 from argand.stage1_massindep.dalitz.integration import MOST_REFINEMENTS, integration_error, refined
 from argand.stage1_massindep.dalitz.likelihood import DalitzLikelihood
 from argand.stage1_massindep.dalitz.search import is_unfinished, minimise

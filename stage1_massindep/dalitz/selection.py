@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from argand.fitting.fit import Attempt, Seed, Tasks
+from argand.fitting.fit import Attempt, Seed
 from argand.fitting.starts import run_starts
+from argand.fitting.tasks import Tasks
 from argand.stage1_massindep.dalitz.fractions import Fractions
 from argand.stage1_massindep.dalitz.integration import (
     MOST_REFINEMENTS,

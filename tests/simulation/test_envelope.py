@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import chi2
 
-from argand.datasets.cells import Grid
+from argand.datasets.grid import Grid
 from argand.physics.kinematics import PION
 from argand.physics.three_pion.diffractive import Diffractive
 from argand.physics.three_pion.isobars import ISOBAR_SETS, Isobar, IsobarSet

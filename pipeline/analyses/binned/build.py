@@ -7,8 +7,7 @@ import numpy as np
 from argand.analyses.binned.reactions import Binned
 from argand.analyses.binned.wave_sources import fits_selection, listed_waves, pool_waves
 from argand.config.load import dotted
-from argand.datasets.cells import Grid
-from argand.datasets.spin_density import ANY_TPRIME
+from argand.datasets.grid import ANY_TPRIME, Grid
 from argand.errors import suggest
 from argand.physics.reaction import FLAT, Reaction
 from argand.physics.three_pion.wave_names import matching_name

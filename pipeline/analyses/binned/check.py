@@ -16,7 +16,7 @@ from argand.analyses.binned.wave_sources import fits_selection
 from argand.analyses.check_tables import describe_parameters
 from argand.analyses.kind import EventCheck
 from argand.arrays import Floats, Ints
-from argand.datasets.cells import Grid
+from argand.datasets.grid import Grid
 from argand.datasets.result_table import Table, text_table
 from argand.datasets.samples import SAMPLES
 from argand.datasets.statuses import cell_name, is_any_tprime

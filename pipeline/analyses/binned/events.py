@@ -23,7 +23,6 @@ from argand.config.sources import (
 )
 from argand.datasets.cell_masses import has_masses, write_masses
 from argand.datasets.cells import (
-    Grid,
     SortedFile,
     has_checksums,
     open_sorted,
@@ -36,6 +35,7 @@ from argand.datasets.files import digest
 from argand.datasets.formats.former import former_misreadings
 from argand.datasets.formats.identity import why_ids_are_no_events
 from argand.datasets.formats.request import EventFile
+from argand.datasets.grid import Grid
 from argand.datasets.samples import SAMPLES, labelled, role_of
 from argand.errors import ArgandError, DataError
 from argand.execution.executor import Executor

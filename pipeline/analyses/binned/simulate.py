@@ -13,12 +13,12 @@ from argand.analyses.binned.reactions import Binned, extra_sources, make_reactio
 from argand.analyses.binned.truth import TruthSummary, describe_truth, true_model
 from argand.config.settings import Settings, settings_of
 from argand.datasets.samples import SAMPLES, labelled
-from argand.datasets.toy_parts import join_cells, save_cell
+from argand.datasets.toy_parts import join_cells
 from argand.execution.executor import Executor
 from argand.execution.toy_files import must_simulate, toy_file, toy_paths
 from argand.execution.writing import writing
 from argand.physics.reaction import FLAT
-from argand.simulation.cells import Toy, ToyCell, cell_events
+from argand.simulation.cells import Toy, ToyCell, write_cell
 from argand.simulation.detector import ToyDetector
 from argand.simulation.fitted_cells import CellTruth, on_grid
 from argand.simulation.sample_sizes import luminosity_shares
@@ -29,12 +29,6 @@ from argand.simulation.toy_plan import (
     share_of,
     with_other_waves,
 )
-
-
-def _write_cell(shared: tuple[Toy, Path], cell: ToyCell) -> dict[str, int]:
-    """Simulate one cell, save its events, and return the number that each role has."""
-    toy, folder = shared
-    return save_cell(folder, cell.number, *cell_events(toy, cell))
 
 
 def require_generator(analysis: Binned, samples: Iterable[str]) -> None:
@@ -97,7 +91,7 @@ def _write_sample(
     `files` has, for each role, the context that gives the path to write to.
     """
     folder.mkdir(exist_ok=True)
-    counts = executor.map("Simulating cells", _write_cell, (toy, folder), cells)
+    counts = executor.map("Simulating cells", write_cell, (toy, folder), cells)
     by_number = dict(zip((cell.number for cell in cells), counts, strict=True))
     for role, file in files.items():
         sizes = [by_number[number][role] for number in range(len(cells))]

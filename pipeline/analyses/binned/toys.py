@@ -33,9 +33,10 @@ from argand.arrays import Floats
 from argand.config.common import Toys
 from argand.config.order import as_fitted
 from argand.config.sources import describe_file, event_files
-from argand.datasets.cells import Grid, read_cell, read_ids
+from argand.datasets.cells import read_cell, read_ids
 from argand.datasets.files import digest
 from argand.datasets.formats.opening import why_empty
+from argand.datasets.grid import Grid
 from argand.datasets.samples import SAMPLES, labelled
 from argand.errors import ConfigError
 from argand.execution.executor import Executor

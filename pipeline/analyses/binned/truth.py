@@ -15,7 +15,7 @@ from argand.config.binned import Truth
 from argand.config.load import Analysis, dotted, from_content, read_toml, validate
 from argand.config.plugins import known_shapes
 from argand.config.settings import Settings, settings_of
-from argand.datasets.cells import Grid
+from argand.datasets.grid import Grid
 from argand.datasets.roles import roles_of
 from argand.datasets.wave_lists import PUBLISHED
 from argand.errors import ConfigError, suggest
