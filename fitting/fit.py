@@ -1,7 +1,7 @@
 """What every fit from many starts offers, be it of a χ² or of a likelihood."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 import numpy as np
@@ -24,11 +24,13 @@ class Attempt:
     x : the parameters there.
     value : the χ² or NLL there.
     flags : the reasons why it may not be a physical minimum; empty if there are none.
+    is_paused : whether it crept so slowly that it has stopped early. `Fit.run_from` takes it on.
     """
 
     x: Floats
     value: float
     flags: tuple[str, ...]
+    is_paused: bool = field(default=False, kw_only=True)
 
 
 @dataclass(frozen=True)

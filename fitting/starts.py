@@ -5,9 +5,13 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Protocol, TypeVar
 
+import numpy as np
+
 from argand.fitting import streams
-from argand.fitting.fit import Attempt, Fit, Seed, starts_at_best
+from argand.fitting.fit import Attempt, Fit, Seed, choose, starts_at_best
 from argand.fitting.tasks import Tasks
+
+_OUT_OF_REACH = 100.0  # in χ²: a paused start that is so far above a confirmed minimum is given up
 
 AnyAttempt = TypeVar("AnyAttempt", bound=Attempt, covariant=True)
 
@@ -77,6 +81,21 @@ def _run_from(fit: Fit, values: Mapping[str, float]) -> Attempt:
     return fit.run_from(fit.parameters.start_near(values))
 
 
+def _resume(fit: Fit, attempt: Attempt) -> Attempt:
+    return fit.run_from(attempt.x)
+
+
+def _resumed(fit: Fit, attempts: Sequence[Attempt], tasks: Tasks, label: str) -> list[Attempt]:
+    """The attempts, with the paused ones finished unless two others agree on a far lower value."""
+    reach = choose(attempts).value + _OUT_OF_REACH if starts_at_best(attempts) > 1 else np.inf
+    places = [
+        i for i, attempt in enumerate(attempts) if attempt.is_paused and attempt.value < reach
+    ]
+    finished = tasks.map(label, _resume, fit, [attempts[i] for i in places])
+    by_place = dict(zip(places, finished, strict=True))
+    return [by_place.get(i, attempt) for i, attempt in enumerate(attempts)]
+
+
 def search(fit: Fit, starts: Starts, tasks: Tasks) -> list[Attempt]:
     """Run the starts of one fit, and further rounds of them while its best is not confirmed."""
     label = f"{starts.title}: starts"
@@ -84,7 +103,7 @@ def search(fit: Fit, starts: Starts, tasks: Tasks) -> list[Attempt]:
     seeded: list[Attempt] = []
     while True:
         (found,) = run_starts([fit], starts.seeds(first=len(seeded)), tasks, label)
-        seeded += found
+        seeded = _resumed(fit, [*seeded, *found], tasks, label)
         attempts = [*seeded, *from_known]
         if starts_at_best(attempts) != 1 or len(seeded) >= starts.most:
             return attempts

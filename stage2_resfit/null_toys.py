@@ -31,6 +31,8 @@ class NullToys:
         true = null.run_from(self.x)
         values = dict(zip(null.parameters.names, true.x, strict=True))
         attempts = [rival.run_from(rival.parameters.start_near(values))]
-        attempts += [rival.run_start(own) for own in self.seeds]
+        for own in self.seeds:
+            attempt = rival.run_start(own)
+            attempts.append(rival.run_from(attempt.x) if attempt.is_paused else attempt)
         valid = [x.value for x in attempts if has_valid_chi2(" ".join(x.flags))]
         return np.array([true.value - np.nanmin(valid) if valid else np.nan])

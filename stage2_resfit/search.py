@@ -20,6 +20,8 @@ _HELD_TOLERANCE = 1.0  # while the resonances are held
 _HELD_ITERATIONS = 15
 _CENTRES_TOLERANCE = 0.02  # of the fit at the bin centres, if one of the bins' means follows
 _CENTRES_ITERATIONS = 200
+_CREEPING = 80  # iterations at the bin centres, after which a start may pause
+_ITERATIONS_BEFORE_PAUSE = 10  # of its last fit
 REPLICA_TOLERANCE = 0.005
 NOT_FINITE = "a line shape is not finite in the fit range"
 
@@ -70,30 +72,43 @@ def is_finite(problem: Problem, x: Floats) -> bool:
     return all(np.isfinite(value).all() for value, _ in shapes)
 
 
+def _approach(
+    problem: LeastSquares, quick: LeastSquares | None, x: Floats, iterations: int
+) -> tuple[Floats, bool]:
+    """All steps of `descend` but the last fit, and whether `quick` has used up its `iterations`."""
+    held = {p.name for c in problem.components if c.resonant for p in c.parameters.values()}
+    free_at_first = problem.parameters.holding(held).free
+    first = quick or problem
+    x = first.minimise(x, free_at_first, tolerance=_HELD_TOLERANCE, iterations=_HELD_ITERATIONS).x
+    if not quick:
+        return x, False
+    rough = quick.minimise(x, tolerance=_CENTRES_TOLERANCE, iterations=iterations)
+    return rough.x, rough.iterations == iterations
+
+
 def descend(problem: LeastSquares, quick: LeastSquares | None, x: Floats) -> Solution:
     """Go from first couplings to a minimum.
 
     They are refined with the resonances held, and then everything floats. If the model is a mean
     over each bin, these steps use the `quick` problem of the bin centres, and a last fit follows.
     """
-    held = {p.name for c in problem.components if c.resonant for p in c.parameters.values()}
-    free_at_first = problem.parameters.holding(held).free
-    first = quick or problem
-    x = first.minimise(x, free_at_first, tolerance=_HELD_TOLERANCE, iterations=_HELD_ITERATIONS).x
-    if quick:
-        x = quick.minimise(x, tolerance=_CENTRES_TOLERANCE, iterations=_CENTRES_ITERATIONS).x
+    x, _ = _approach(problem, quick, x, _CENTRES_ITERATIONS)
     return problem.minimise(x)
 
 
 def run_start(problem: Problem, seed: Sequence[int]) -> Attempt:
-    """Go from random line shapes, with the couplings of a linear fit, to a minimum."""
+    """`descend` from random line shapes, with the couplings of a linear fit. It may pause."""
     rng = np.random.default_rng(seed)
     x = problem.parameters.draw(rng)
     if not is_finite(problem, x):
         return Attempt(x, np.inf, (NOT_FINITE,))
     x = seed_couplings(problem, x, rng)
     quick = problem.at_centres if problem.averages else None
-    return judge_problem(problem, descend(problem, quick, x))
+    x, is_creeping = _approach(problem, quick, x, _CREEPING)
+    if not is_creeping:
+        return judge_problem(problem, problem.minimise(x))
+    end = problem.minimise(x, iterations=_ITERATIONS_BEFORE_PAUSE)
+    return replace(judge_problem(problem, end), is_paused=not end.converged)
 
 
 def refit(problem: Problem, x: Floats, seed: Sequence[int]) -> Attempt:

@@ -62,3 +62,33 @@ def test_a_search_goes_on_while_only_one_start_is_at_the_best(lucky, most, expec
 def test_a_search_in_which_every_start_is_flagged_is_not_prolonged():
     fit = Landscape(lucky={0}, flags=("not converged",))
     assert len(search(fit, Starts(1, 1, count=3, most=12), Executor())) == 3
+
+
+class Creeping:
+    """A fit whose starts end at these values. The last one pauses, and would go on to −1."""
+
+    def __init__(self, *values):
+        self.values = values
+
+    def run_start(self, seed):
+        is_last = seed[-1] == len(self.values) - 1
+        flags = ("not converged",) if is_last else ()
+        return Attempt(np.array([seed[-1]]), self.values[seed[-1]], flags, is_paused=is_last)
+
+    def run_from(self, x):
+        return Attempt(x, -1.0, ())
+
+
+@pytest.mark.parametrize(
+    ("values", "end"),
+    [
+        pytest.param((0, 0, 50), -1, id="within reach"),
+        pytest.param((0, 7, 500), -1, id="the best is not confirmed"),
+        pytest.param((500,), -1, id="alone"),
+        pytest.param((0, 0, 500), 500, id="far above a confirmed minimum"),
+    ],
+)
+def test_a_paused_start_is_finished_unless_it_is_out_of_reach(values, end):
+    attempts = search(Creeping(*values), Starts(1, 2, len(values)), Executor())
+    assert [attempt.value for attempt in attempts] == [*values[:-1], end]
+    assert attempts[-1].flags == (("not converged",) if end > 0 else ())

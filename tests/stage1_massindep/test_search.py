@@ -6,7 +6,10 @@ from support.toy_cells import WAVES, toy_cell
 
 from argand.datasets.wave_lists import WAVE_SETS, read_wave_list
 from argand.stage1_massindep.cell import fit_cell
+from argand.stage1_massindep.descent import Descender
+from argand.stage1_massindep.likelihood32 import tile
 from argand.stage1_massindep.preparation import prepare
+from argand.stage1_massindep.raised_starts import without_stranded
 from argand.stage1_massindep.rounds import MOST_STARTS
 from argand.stage1_massindep.search import search
 
@@ -55,3 +58,27 @@ def test_the_same_events_and_seed_give_the_same_search(threshold_cell, threshold
     again = fit_cell(threshold_cell, seed=[1], starts="auto", raised_starts=1)
     np.testing.assert_array_equal(again.arrays["start_nll"], threshold_fit.arrays["start_nll"])
     np.testing.assert_array_equal(again.arrays["rho"], threshold_fit.arrays["rho"])
+
+
+@pytest.fixture(scope="module")
+def crowded_cell():
+    """The likelihood of 20 waves, with so many events that the first steps see a sixth of them."""
+    waves = [name for name, threshold in read_wave_list(WAVE_SETS["compass-88"]) if not threshold]
+    cell = toy_cell([*waves[:19], "flat"], 1.0, 15_000, np.random.default_rng(4), weakest=0.05)
+    return prepare(cell).likelihood()
+
+
+def test_only_stranded_starts_are_lifted_and_they_come_down(crowded_cell):
+    descender = Descender(tile(crowded_cell), crowded_cell.shapes)
+    near = descender.approach([descender.random_start([1, i]) for i in range(3)])
+    far = [descender.random_start([2, i]) for i in range(3)]
+    best = near[np.argmin(descender.values(near))]
+    after = without_stranded(descender, np.array([best, *far]), seed=[1], first=0)
+    np.testing.assert_array_equal(after[0], best)
+    heights = descender.values(np.array(far)) - descender.values(best[None])
+    assert (descender.values(after[1:]) - descender.values(best[None]) < heights / 10).all()
+
+
+def test_a_crowded_cell_matches_60_plain_starts(crowded_cell):
+    plain = search(crowded_cell, [7], 60, 0)
+    assert search(crowded_cell, [1], "auto", 1, hop=True).best.value < plain.best.value + 1e-3

@@ -79,3 +79,13 @@ def test_stage_2_repeats_a_warning_about_the_events(toy):
     analysis = argand.load(toy, {"events.data": ["data.npz", "half.npz"], "output": "twice.zarr"})
     (warning,) = argand.fit_waves(analysis).attrs["warnings"]
     assert "half.npz" in warning and warning in argand.fit_resonances(analysis).attrs["warnings"]
+
+
+def test_starts_that_pause_end_at_the_same_minimum(toy, monkeypatch):
+    analysis = argand.load(toy)
+    plain = argand.fit_resonances(analysis)
+    monkeypatch.setattr("argand.stage2_resfit.search._CREEPING", 1)
+    monkeypatch.setattr("argand.stage2_resfit.search._ITERATIONS_BEFORE_PAUSE", 1)
+    paused = argand.fit_resonances(analysis, overwrite=True)
+    assert paused["status"] == "ok"
+    assert float(paused["chi2"]) == pytest.approx(float(plain["chi2"]), abs=1e-3)
