@@ -87,6 +87,8 @@ def _resume(fit: Fit, attempt: Attempt) -> Attempt:
 
 def _resumed(fit: Fit, attempts: Sequence[Attempt], tasks: Tasks, label: str) -> list[Attempt]:
     """The attempts, with the paused ones finished unless two others agree on a far lower value."""
+    if not any(attempt.is_paused for attempt in attempts):
+        return list(attempts)
     reach = choose(attempts).value + _OUT_OF_REACH if starts_at_best(attempts) > 1 else np.inf
     places = [
         i for i, attempt in enumerate(attempts) if attempt.is_paused and attempt.value < reach
