@@ -121,13 +121,32 @@ def is_blinded(result: xr.Dataset) -> bool:
     return "overall_cp_blinded" in result and bool(result["overall_cp_blinded"].any())
 
 
-def lowered_cells(waves: xr.Dataset) -> int:
-    """How many good cells were fitted at a lower rank than their sectors and waves allow."""
-    if "fitted_rank" not in waves:
-        return 0
+def lowered_ranks(waves: xr.Dataset) -> Ints:
+    """The rank (t′, mass, wave) where a good cell has less than its sector and waves allow, else 0.
+
+    It is told from the columns of T that are zero, since not every store has `fitted_rank`.
+    """
+    active = waves["active"].values & (waves["status"].values == OK)[..., None]
+    if waves.attrs.get("errors") != "fit" or waves.sizes.get("rank", 1) == 1:
+        return np.zeros(active.shape, int)
     sectors = waves["sector"].values
+    together = (sectors[:, None] == sectors).astype(int)
     asked = (waves["parameter_wave"].values == waves["wave"].values[:, None]).sum(axis=1) // 2
-    active = waves["active"].values
-    allowed = np.minimum(asked, active.astype(int) @ (sectors[:, None] == sectors))
-    is_lower = (active & (waves["fitted_rank"].values < allowed)).any(axis=-1)
-    return int((is_lower & (waves["status"].values == OK)).sum())
+    allowed = np.minimum(asked, active @ together)
+    filled = (waves["amplitude"].values != 0) & active[..., None]
+    fitted = np.maximum((together @ filled > 0).sum(axis=-1), 1)
+    return np.where(active & (fitted < allowed), fitted, 0)
+
+
+def lowered_note(waves: xr.Dataset) -> str:
+    """A sentence on the cells whose rank is lowered; empty if there are none."""
+    lowered = lowered_ranks(waves) > 0
+    if not lowered.any():
+        return ""
+    sectors = ", ".join(dict.fromkeys(waves["sector"].values[lowered.any(axis=(0, 1))]))
+    highest = waves["mass"].values[lowered.any(axis=(0, 2))].max()
+    return (
+        f"In {lowered.any(axis=-1).sum()} cells, up to {highest:g} GeV, the events cannot fix the "
+        f"whole rank of a sector ({sectors}), so it is lowered. That sector's phases and "
+        "coherences there follow from the lower rank, and are not measured."
+    )

@@ -141,7 +141,7 @@ class Stage1(Table):
     """A store whose stage 1 gives each cell one more start. Waves are taken by their names."""
     raised_fraction: Fraction = 1 / 6
     """The share of the starts that first fit at a rank raised by one, which has fewer false
-    minima. With `"auto"`, it is the share of the first 24."""
+    minima. With `"auto"`, it is rounded up to sixths, and holds for the first 24."""
     monte_carlo_errors: Annotated[
         bool | Literal["independent"],
         BeforeValidator(_require_monte_carlo_choice),

@@ -27,7 +27,7 @@ from argand.stage1_massindep.summaries import (
     contested_cells,
     intensities_in_cells,
     list_waves,
-    lowered_cells,
+    lowered_note,
     minimum_heights,
 )
 
@@ -44,15 +44,12 @@ def cell_notes(waves: xr.Dataset, *, mark: str) -> list[str]:
     if unconfirmed.any():
         remedy = "Raise stage1.starts."
         if waves.attrs.get("settings", {}).get("stage1", {}).get("starts") == "auto":
-            remedy = "More starts and hops found nothing lower. Fewer waves give fewer minima."
+            remedy = "Fewer waves give fewer minima."
         notes.append(
             f"In {unconfirmed.sum()} cells only one start found the best minimum. {remedy}"
         )
-    if lowered := lowered_cells(waves):
-        notes.append(
-            f"In {lowered} cells the events cannot fix the whole rank, so it is lowered there; see "
-            "fitted_rank."
-        )
+    if lowered := lowered_note(waves):
+        notes.append(lowered)
     contested = contested_cells(waves)
     if contested:
         notes.append(
@@ -79,9 +76,12 @@ def cell_notes(waves: xr.Dataset, *, mark: str) -> list[str]:
             )
     ambiguous = (solutions > 1).sum()
     if ambiguous:
+        meaning = "Their rho is any one of them."
+        if "moment" in waves.dims:
+            meaning = "Their moments are unique, but rho is any one of them: see select_branch."
         notes.append(
-            f"{ambiguous} cells have up to {solutions.max()} solutions of equal "
-            "likelihood. Their moments are unique, but rho is any one of them: see select_branch."
+            f"{ambiguous} cells have up to {solutions.max()} solutions of equal likelihood. "
+            f"{meaning}"
         )
     return notes
 

@@ -27,6 +27,7 @@ from argand.analyses.stage1_starts import known_cells
 from argand.config.plugins import plugin_settings
 from argand.config.settings import settings_of
 from argand.datasets.files import digest
+from argand.datasets.revisions import REVISION
 from argand.execution.cells import CellPlan, CellRun
 from argand.execution.executor import Executor, task_memory
 from argand.physics.reaction import Reaction
@@ -98,12 +99,14 @@ def job_of(
     )
 
 
-def _kept_integrals(analysis: Binned, job: CellJob) -> KeptIntegrals:
-    """Where the cells' integrals are kept, beside the sorted events."""
-    settings: list[Any] = [
-        settings_of(analysis.config.reaction),
-        plugin_settings(analysis, shapes=False),
-    ]
+def _kept_integrals(analysis: Binned, job: CellJob) -> KeptIntegrals | None:
+    """Where the cells' integrals are kept, beside the sorted events.
+
+    A plugin's amplitudes may change with files that argand does not track, so theirs are not.
+    """
+    if plugin_settings(analysis, shapes=False):
+        return None
+    settings: list[Any] = [settings_of(analysis.config.reaction), REVISION]
     if job.phase_space.samples:
         settings += [job.seed, job.phase_space.factor]
     folder = analysis.event_cache / "integrals"

@@ -34,6 +34,7 @@ from argand.physics.reaction import Reaction
 from argand.stage1_massindep.branches import select_branch
 from argand.stage1_massindep.cell import FEW_EVENTS
 from argand.stage1_massindep.cell_sizes import typical_cell
+from argand.stage1_massindep.summaries import lowered_ranks
 from argand.stage2_resfit.binned_model import BinnedModel
 from argand.stage2_resfit.curves import cell_curves
 from argand.stage2_resfit.fit import Resampling, ResonanceFit
@@ -90,17 +91,31 @@ class BinnedChi2(NamedTuple):
     warnings: list[str]
 
 
-def _is_ambiguous(waves: xr.Dataset) -> bool:
-    """Whether any cell has several equal solutions, or has only its moments fixed."""
+def _is_ambiguous(waves: xr.Dataset, fitted: Bools) -> bool:
+    """Whether any cell has several equal solutions, or has only its moments fixed.
+
+    Moments would replace the χ² of all cells. Without them, only the `fitted` (t′, bin) count.
+    """
     if "solutions" not in waves:
         return False
-    if (waves["solutions"] > 1).any():
-        return True
-    return "moment" in waves.dims and bool((waves["status"] == FLAT_DIRECTION).any())
+    several = waves["solutions"].values > 1
+    if "moment" not in waves.dims:
+        return bool(several[fitted].any())
+    return bool(several.any() or (waves["status"] == FLAT_DIRECTION).any())
+
+
+def _too_low_in_rank(waves: xr.Dataset, names: list[str], inside: Bools, rank: int | None) -> Bools:
+    """The cells (t′, bin) in which stage 1 has lowered the rank below what the model may have.
+
+    Nothing there would hold the model's further columns. `inside` is that of `in_range`.
+    """
+    columns = [list(waves["wave"].values).index(name) for name in names]
+    lowered = lowered_ranks(waves)[..., columns]
+    return np.logical_or.reduce(inside & (lowered > 0) & (lowered < (rank or np.inf)), axis=-1)
 
 
 def _choose_form(
-    analysis: Binned, waves: xr.Dataset, reaction: Reaction
+    analysis: Binned, waves: xr.Dataset, reaction: Reaction, fitted: Bools
 ) -> tuple[xr.Dataset, str, list[str]]:
     """The input on its branch, the name of the form of χ², and warnings.
 
@@ -117,7 +132,7 @@ def _choose_form(
         waves = select_branch(waves, config.conjugate, None)
     has_branch = "branch" in waves.attrs
     has_moments = "moment" in waves.dims
-    ambiguous = _is_ambiguous(waves)
+    ambiguous = _is_ambiguous(waves, fitted)
     nearly_ambiguous = reaction.is_nearly_ambiguous(list(waves["wave"].values))
 
     name: str
@@ -142,7 +157,10 @@ def _choose_form(
             'complex conjugate of the right one: compare with chi2 = "moments".'
         )
     elif name != "moments" and ambiguous:
-        remedy = 'Set chi2 = "moments", or branch = "continuous".' if has_moments else "Drop waves."
+        remedy = 'Set chi2 = "moments", or branch = "continuous".'
+        if not has_moments:
+            masses = waves["mass"].values[((waves["solutions"].values > 1) & fitted).any(axis=0)]
+            remedy = f"Drop waves, or keep {masses[0]:g} to {masses[-1]:g} GeV out of the ranges."
         raise analysis.error("stage2", f"some cells have several equal solutions. {remedy}")
     elif name != "moments" and is_unlabelled and reaction.moments(list(waves["wave"].values)):
         warnings.append(
@@ -277,11 +295,20 @@ def make_problem(
             "stage2.input", f"has masses beyond {HIGHEST_MASS} GeV. Write them in GeV, not MeV."
         )
 
-    waves, name, warnings = _choose_form(analysis, waves, reaction)
+    inside = in_range(waves, names, ranges)
+    too_low = _too_low_in_rank(waves, names, inside, config.rank)
+    fitted = inside.any(axis=-1) & ~too_low
+    waves, name, warnings = _choose_form(analysis, waves, reaction, fitted)
     good = np.isin(waves["status"].values, [OK, FLAT_DIRECTION] if name == "moments" else [OK])
     if not good.all():
         warnings.append(f"{(~good).sum()} cells of stage 1 failed, and are left out.")
-    waves, used = _used_cells(analysis, waves, names, ranges, good)
+    if too_low.any():
+        message = f"{too_low.sum()} cells of stage 1 have a lowered rank"
+        remedy = "With stage2.rank = 1 they are fitted."
+        if not (good & fitted).any():
+            raise analysis.error("stage2", f"all {message}. {remedy}")
+        warnings.append(f"{message}, and are left out. {remedy}")
+    waves, used = _used_cells(analysis, waves, names, ranges, good & ~too_low)
     warnings += _selection_warnings(waves, names, used)
     low = waves["mass_low"].values
     high = waves["mass_high"].values

@@ -95,3 +95,42 @@ def test_those_of_other_isobars_are_deleted_and_a_users_file_is_not(toy, fit):
     notes.write_text("mine")
     fit({"reaction.isobars": "rootpwa"})
     assert len(files(toy)) == 2 and notes in files(toy)
+
+
+PLUGIN = """
+import numpy as np
+import argand
+
+@argand.reaction
+class Edge:
+    columns = ["mass", "c"]
+    waves = ["S", "P"]
+
+    def reduce(self, events):
+        return events["mass"], 0.0, events["c"]
+
+    def amplitude(self, wave, c):
+        edge = float(np.loadtxt({path!r}))
+        return np.ones_like(c) if wave == "S" else c * np.where(c > 0.99, edge, 1)
+"""
+
+
+def test_a_file_that_a_plugin_reads_leaves_no_stale_integrals(tmp_path):
+    c = np.linspace(-1, 1, 2001)
+    np.savez(tmp_path / "mc.npz", mass=np.full(len(c), 1.05), c=c)
+    np.savez(tmp_path / "data.npz", mass=np.full(500, 1.05), c=np.sin(np.arange(500) + 0.5))
+    monte_carlo = dict.fromkeys(["accepted", "generated"], tmp_path / "mc.npz")
+    (tmp_path / "edge.py").write_text(PLUGIN.format(path=str(tmp_path / "edge.txt")))
+    config = {
+        "output": tmp_path / "results.zarr",
+        "plugins": [tmp_path / "edge.py"],
+        "reaction": {"type": "Edge"},
+        "events": {"data": tmp_path / "data.npz"} | monte_carlo,
+        "stage1": {"mass": {"edges": [1.0, 1.1]}, "waves": ["S", "P"], "starts": 2},
+    }
+    for edge in (1, 5):
+        (tmp_path / "edge.txt").write_text(str(edge))
+        shutil.rmtree(config["output"], ignore_errors=True)
+        waves = argand.fit_waves(argand.load(config))
+        mean_square = np.mean((c * np.where(c > 0.99, edge, 1)) ** 2)
+        assert waves["normalisation"].values[0, 0] == pytest.approx([1, mean_square])

@@ -45,7 +45,7 @@ def test_a_rank_that_the_events_cannot_fix_is_lowered(tmp_path):
     assert not lowered["amplitude"].values[..., 1:].any()
     assert lowered["rho"].values.real == pytest.approx(asked["rho"].values.real, rel=1e-3)
     assert lowered["intensity_error"].values == pytest.approx(asked["intensity_error"], rel=1e-3)
-    assert "In 1 cells the events cannot fix the whole rank" in str(argand.describe(lowered))
+    assert "In 1 cells, up to 1.05 GeV" in str(argand.describe(lowered.drop_vars("fitted_rank")))
     assert "whole rank" not in str(argand.describe(asked))
     replicas = argand.bootstrap(analysis)["replica_amplitude"].values
     assert replicas[..., 0].all() and not replicas[..., 1:].any()

@@ -102,3 +102,35 @@ def test_amplitudes_of_true_rank_two_get_a_model_of_rank_two(rank_two):
     assert 2 * problem.linearise(x).gradient == pytest.approx(
         slopes(problem.chi2, x, 1e-5), rel=1e-4, abs=1e-4
     )
+
+
+@pytest.fixture
+def with_lowered_cell(rank_two):
+    """The same result, as if the events of its sixth cell had fixed one column only."""
+    waves = rank_two[1].load().copy(deep=True)
+    waves["amplitude"].values[0, 5, :, 1] = 0
+    waves["solutions"].values[0, 5] = 2
+    return waves
+
+
+def test_stage_2_leaves_out_a_cell_of_lowered_rank(rank_two, with_lowered_cell):
+    analysis, waves = rank_two
+    whole = make_problem(analysis, waves)
+    cut = make_problem(analysis, with_lowered_cell)
+    expected = whole.form.measurement.used.copy()
+    assert expected[0, 5].any()
+    expected[0, 5] = False
+    np.testing.assert_array_equal(cut.form.measurement.used, expected)
+    assert any("1 cells of stage 1 have a lowered rank" in line for line in cut.warnings)
+    assert not any("lowered" in line for line in whole.warnings)
+
+
+def test_a_model_of_rank_one_takes_a_lowered_cell_unless_it_is_ambiguous(
+    finished_toy, with_lowered_cell
+):
+    analysis = argand.load(finished_toy / "analysis.toml", {"stage2.rank": 1})
+    mass = float(with_lowered_cell["mass"][5])
+    with pytest.raises(argand.ConfigError, match=f"keep {mass:g} to {mass:g} GeV out"):
+        make_problem(analysis, with_lowered_cell)
+    with_lowered_cell["solutions"].values[:] = 1
+    assert make_problem(analysis, with_lowered_cell).form.measurement.used[0, 5].any()
