@@ -12,13 +12,23 @@ from argand.fitting import streams
 from argand.fitting.fit import Seed
 from argand.fitting.resampling import content_ranks, multiplicities
 from argand.stage1_massindep.cell import refit_cell
-from argand.stage1_massindep.cell_events import CellEvents, Parts, Sorted, cell_parts, cell_totals
+from argand.stage1_massindep.cell_events import (
+    CellEvents,
+    Parts,
+    Sorted,
+    cell_parts,
+    cell_totals,
+    has_subtraction,
+)
 from argand.stage1_massindep.cell_job import CellJob, with_events
 from argand.stage1_massindep.integrals import Chunk
 from argand.stage1_massindep.joint_replicas import Counts, refit_together
 from argand.stage1_massindep.lower_rank import ranks_of
 from argand.stage1_massindep.preparation import Cell, EventNumbers, Prepared, prepare
 from argand.stage1_massindep.units import in_unit
+
+_TOGETHER = 100  # replicas in one task
+_ONE_BY_ONE = 10
 
 
 class _Rows(NamedTuple):
@@ -103,6 +113,12 @@ def _prepared_if_plain(
     return None if prepared.real_sectors else prepared
 
 
+def replicas_per_task(job: CellJob, samples: Sorted) -> int:
+    """How many replicas of a cell should share its amplitudes: few, if each is fitted alone."""
+    is_plain = len(job.samples) == 1 and not job.waves.freed and "moment" not in job.layout.dims
+    return _TOGETHER if is_plain and not has_subtraction(samples) else _ONE_BY_ONE
+
+
 def _counts(sample: Sequence[_Rows], seeds: Sequence[Sequence[Seed]]) -> Counts:
     """How often each row of the sample enters the replicas, which have these `_role_seeds`."""
     counts: list[Any] = []
@@ -114,11 +130,12 @@ def _counts(sample: Sequence[_Rows], seeds: Sequence[Sequence[Seed]]) -> Counts:
 
 
 def refit_replicas(
-    shared: tuple[CellJob, list[tuple[int, int]]], item: tuple[int, Parts, Complexes, range]
+    shared: tuple[CellJob, list[tuple[int, int]]],
+    item: tuple[tuple[int, Parts, Complexes], Sequence[int]],
 ) -> Complexes:
     """A row for each replica: T (wave, rank) over all waves, and then any free moments."""
     job, seeds_of_samples = shared
-    number, parts, nominal, replicas = item
+    (number, parts, nominal), replicas = item
     cell = job.empty_cell(number)
     source = job.events(number, parts)
     samples = [_load_rows(source, sample, cell.waves, number) for sample in job.samples]

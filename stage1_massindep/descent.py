@@ -120,29 +120,34 @@ class Descender:
         objective: BatchObjective | None = None,
         *,
         near: bool = False,
+        inverse: Floats | None = None,
     ) -> tuple[Floats, Floats]:
         """Take each point to the bottom of its valley, on all events. Gives ends and their NLL.
 
         An `objective` replaces the likelihood by one of like curvature, such as that of replicas.
-        Points that are `near` their minima are quicker if that is said.
+        Points that are `near` their minima are quicker if that is said, and quicker still with a
+        first `inverse` Hessian that suits them all.
         """
         damping = _DAMPING
         if near:
             noise = _DAMPING_OF_ONE_EVENT / np.sqrt(np.count_nonzero(self.tiles.weights[0]))
             damping = np.clip(noise, _LEAST_DAMPING, _DAMPING)
         objective = objective or self._objective(self.tiles)
-        x = np.array(points)
+        x = np.array(points, float).reshape(-1, self.size)
         values = np.empty(len(points))
         running = np.arange(len(x))
         for steps in _SETTLE_STEPS:
             stopped = []
             for rows in _batches(running):
-                inverse = np.array([self._scored.inverse_information(y, damping) for y in x[rows]])
-                end = self._bfgs(_of_rows(objective, rows), x[rows], inverse, tolerance, steps)
+                own = inverse
+                if own is None:
+                    own = np.array([self._scored.inverse_information(y, damping) for y in x[rows]])
+                end = self._bfgs(_of_rows(objective, rows), x[rows], own, tolerance, steps)
                 x[rows] = end.x
                 values[rows] = end.value
                 stopped += list(end.converged | ~np.isfinite(end.value))
             running = running[~np.array(stopped, bool)]
+            inverse = None
         return x, values
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.blas import zherk
+from scipy.linalg.blas import get_blas_funcs
 
 from argand.arrays import Complexes, Floats, Ints
 
@@ -45,11 +45,15 @@ def of_sector(psi: Complexes, sector: Sector) -> Complexes:
 
 def _upper_products(psi: Complexes, factor: float) -> Complexes:
     """The upper triangle of the sums of Ψ_a* Ψ_b times the factor, and zeros below it."""
-    return zherk(factor, psi.reshape(len(psi), -1).T, trans=2)
+    herk = get_blas_funcs("herk", dtype=np.result_type(psi, np.complex64))
+    return herk(factor, psi.reshape(len(psi), -1).T, trans=2)
 
 
 def weighted_products(psi: Complexes, weights: Floats) -> Complexes:
-    """The sums Σ_event Σ_row w Ψ_a Ψ_b*, shape (wave, wave). Weights may have either sign."""
+    """The sums Σ_event Σ_row w Ψ_a Ψ_b*, shape (wave, wave). Weights may have either sign.
+
+    They have the precision of Ψ.
+    """
     upper = np.zeros((len(psi), len(psi)), complex)
     if len(weights) and np.ptp(weights) == 0:
         upper += _upper_products(psi, weights[0])
@@ -57,8 +61,9 @@ def weighted_products(psi: Complexes, weights: Floats) -> Complexes:
         for sign in (1, -1):
             chosen = sign * weights > 0
             if chosen.any():
-                part = psi if chosen.all() else psi[..., chosen]
-                upper += _upper_products(part * np.sqrt(sign * weights[chosen]), sign)
+                part = psi if chosen.all() else psi.compress(chosen, axis=-1)
+                roots = np.sqrt(sign * weights[chosen]).astype(psi.real.dtype)
+                upper += _upper_products(part * roots, sign)
     return upper.conj() + upper.T - np.diag(np.diag(upper))
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from argand.arrays import Floats
+from argand.arrays import Bools, Floats
 from argand.stage1_massindep.descent import Descender
 from argand.stage1_massindep.likelihood import Shapes, join, split
 
@@ -65,17 +65,25 @@ def _lifted(descender: Descender, x: Floats, seed: Sequence[int], number: int) -
     return end
 
 
-def without_stranded(descender: Descender, x: Floats, seed: Sequence[int], first: int) -> Floats:
-    """The ends x (start, parameter) of an approach, of which those far above the best are lifted.
+def is_stranded(descender: Descender, x: Floats, low: Floats) -> Bools:
+    """Whether each end x (start, parameter) of an approach lies far above the `low` points.
 
-    On all events, such a start would creep along a plateau for many steps. Each is lifted on events
-    of its own, so it does not just follow the others. `first` is the number of the first start.
+    On all events, such a start would creep along a plateau for many steps.
     """
     thinning = _thinning(descender)
     if thinning < _LEAST_THINNING or not len(x):
-        return x
-    values = Descender(descender.sample, descender.shapes).values(x)
+        return np.zeros(len(x), bool)
+    on_sample = Descender(descender.sample, descender.shapes)
+    return on_sample.values(x) > np.fmin.reduce(on_sample.values(low)) + _STRANDED * thinning
+
+
+def without_stranded(descender: Descender, x: Floats, seed: Sequence[int], first: int) -> Floats:
+    """The ends x (start, parameter) of an approach, of which those far above the best are lifted.
+
+    Each is lifted on events of its own, so it does not just follow the others. `first` is the
+    number of the first start.
+    """
     x = x.copy()
-    for i in np.flatnonzero(values > np.fmin.reduce(values) + _STRANDED * thinning).tolist():
+    for i in np.flatnonzero(is_stranded(descender, x, x)).tolist():
         x[i] = _lifted(descender, x[i], (*seed, first + i, _LIFT_STREAM), number=1 + first + i)
     return x

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from itertools import product
+from math import ceil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,10 +21,15 @@ from argand.datasets.files import digest
 from argand.datasets.statuses import usable_statuses
 from argand.datasets.store import CELL
 from argand.execution.executor import Executor
-from argand.execution.replicas import resumable_map
+from argand.execution.replicas import resumable_batches
 from argand.stage1_massindep.branches import select_branch
 from argand.stage1_massindep.cell_events import cell_parts
-from argand.stage1_massindep.cell_replicas import intensity_spread, refit_replicas, sample_seeds
+from argand.stage1_massindep.cell_replicas import (
+    intensity_spread,
+    refit_replicas,
+    replicas_per_task,
+    sample_seeds,
+)
 from argand.stage1_massindep.freed.fit import fix_replicas
 from argand.stage2_resfit.isobars import IsobarProblem
 from argand.stage2_resfit.measurement import select
@@ -45,7 +51,7 @@ _FITTED = (
     "mode_vector",
     "mode_eigenvalue",
 )
-_BATCH = 20  # replicas that share one evaluation of a cell's decay amplitudes
+_BATCH = 10  # replicas of a cell in one file of the cache
 
 
 class _Replica(NamedTuple):
@@ -58,25 +64,29 @@ class _Replica(NamedTuple):
 def _refit_cells(
     analysis: Binned, waves: xr.Dataset, cells: Ints, count: int, folder: Path, executor: Executor
 ) -> _Replica:
-    """All replicas of these `cells`, along a first axis. Each task refits a batch of one cell."""
+    """All replicas of these `cells`, along a first axis. Each task refits some of one cell."""
     job = make_job(analysis)
     samples = sort_events(analysis, executor)
     nominal = waves.get("raw_amplitude", waves["amplitude"]).values
     by_cell = nominal.reshape(-1, *nominal.shape[2:])
-    items = {}
-    for first, number in product(range(0, count, _BATCH), cells.tolist()):
-        batch = range(first, min(first + _BATCH, count))
-        path = folder / f"cell-{number}-{batch.start}-{batch.stop}.npy"
-        items[path] = number, cell_parts(samples, number), by_cell[number], batch
+    step = _BATCH * ceil(replicas_per_task(job, samples) / _BATCH)
+    places = list(product(range(0, count, step), cells.tolist()))
+    items = []
+    for first, number in places:
+        files = {}
+        for start in range(first, min(first + step, count), _BATCH):
+            stop = min(start + _BATCH, count)
+            files[folder / f"cell-{number}-{start}-{stop}.npy"] = range(start, stop)
+        items.append(((number, cell_parts(samples, number), by_cell[number]), files))
     shared = job, sample_seeds(job, samples)
-    results = resumable_map(executor, "Bootstrap: cells", refit_replicas, shared, items)
+    results = resumable_batches(executor, "Bootstrap: cells", refit_replicas, shared, items)
 
     # A row of a result holds the amplitudes of one replica, and then its free moments.
     size = by_cell[0].size
     moments = waves.sizes.get("moment", 0)
     rows = np.full((count, len(by_cell), size + moments), np.nan, complex)
-    for (number, _, _, batch), result in zip(items.values(), results, strict=True):
-        rows[batch, number] = result
+    for (first, number), result in zip(places, results, strict=True):
+        rows[first : first + step, number] = result
     return _Replica(
         amplitudes=rows[..., :size].reshape(count, *nominal.shape),
         moments=rows[..., size:].real.reshape(count, *nominal.shape[:2], moments),

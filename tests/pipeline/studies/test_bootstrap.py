@@ -16,7 +16,7 @@ def test_the_bootstrap_confirms_the_errors_and_resumes(toy, client):
     first = argand.bootstrap(analysis, client=client)
     stamps = {path: path.stat().st_mtime_ns for path in analysis.cache.glob("bootstrap/**/*.npy")}
     more = argand.bootstrap(argand.load(toy, {"bootstrap.replicas": 60}), client=client)
-    assert len(stamps) == 30 and all(path.stat().st_mtime_ns == x for path, x in stamps.items())
+    assert len(stamps) == 40 and all(path.stat().st_mtime_ns == x for path, x in stamps.items())
     assert (more["replica_value"][:20] == first["replica_value"]).all() and more["status"] == "ok"
     shapes = more.sel(parameter=list(TRUTH))
     assert shapes["error"].values == pytest.approx(shapes["fit_error"].values, rel=0.3)
