@@ -16,8 +16,10 @@ def _coefficients(L: int) -> tuple[float, ...]:
 
 def barrier_polynomial(z: Value, L: int) -> Value:
     """B_L(z), with z = (q·radius)²: 1, z + 1, z² + 3z + 9, and so on."""
-    total: Value = 1.0
-    for coefficient in _coefficients(L)[1:]:
+    if L == 0:
+        return 1.0
+    total = z + _coefficients(L)[1]
+    for coefficient in _coefficients(L)[2:]:
         total = total * z + coefficient
     return total
 

@@ -41,8 +41,10 @@ def _bins(reaction: Reaction, ranges: Floats, decay: Floats) -> Ints:
     """The bin of each decay, shape (variable, decay chain, n). It is BINS where there is none."""
     low = ranges[:, 0, None, None]
     high = ranges[:, 1, None, None]
-    places = (reaction.project(decay) - low) * (BINS / (high - low))
-    return np.nan_to_num(np.clip(places, 0, BINS - 1), nan=BINS, copy=False).astype(int)
+    places = reaction.project(decay) - low
+    places *= BINS / (high - low)
+    np.clip(places, 0, BINS - 1, out=places)
+    return np.fmin(places, BINS, out=places).astype(int)
 
 
 def histograms(
@@ -59,10 +61,11 @@ def histograms(
         binned = ((_bins(reaction, ranges, decay), weights) for decay, weights in chunks)
         if events is None:
             for bins, weights in binned:
+                squares = weights**2
                 for variable, chains in enumerate(bins):
                     for row in chains:
                         sums[0, variable] += np.bincount(row, weights, BINS)[:BINS]
-                        sums[1, variable] += np.bincount(row, weights**2, BINS)[:BINS]
+                        sums[1, variable] += np.bincount(row, squares, BINS)[:BINS]
         else:
             entries = (block for chunk in binned for block in _entries(*chunk))
             for by_event in sum_blocks_by_event(entries, events):

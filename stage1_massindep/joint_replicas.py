@@ -19,7 +19,7 @@ from argand.stage1_massindep.descent import Descender
 from argand.stage1_massindep.integrals import Chunk, weighted_products
 from argand.stage1_massindep.likelihood import Likelihood
 from argand.stage1_massindep.likelihood32 import Evaluator, in_tiles, tile
-from argand.stage1_massindep.preparation import Prepared, in_blocks, squared_amplitudes
+from argand.stage1_massindep.preparation import Prepared, squared_amplitudes
 from argand.stage1_massindep.raised_starts import is_stranded
 
 _TOLERANCE = 1e-5  # in NLL
@@ -36,9 +36,9 @@ class Counts(NamedTuple):
 
 
 def _weighted(chunks: Iterable[Chunk], counts: Ints) -> Iterator[Chunk]:
-    """Blocks of Ψ, each with the weights (replica, event) of the replicas."""
+    """The chunks of Ψ, each with the weights (replica, event) of the replicas."""
     first = 0
-    for psi, weights in in_blocks(chunks):
+    for psi, weights in chunks:
         yield psi, weights * counts[:, first : first + len(weights)]
         first += len(weights)
 
@@ -116,7 +116,7 @@ def refit_together(
     owners = kept // REPLICA_STARTS
     rivals, rival_values = descender.settle(points[kept], objective=partial(objective, owners))
     is_beaten = np.zeros(count, bool)
-    for i, x, value in zip(owners, rivals, rival_values, strict=True):
+    for i, x, value in zip(owners.tolist(), rivals, rival_values, strict=True):
         if value < to_beat[i]:
             ends[i], to_beat[i], is_beaten[i] = x, value, True
     moved = np.flatnonzero(is_beaten)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import xarray as xr
 
@@ -22,19 +22,17 @@ from argand.datasets.store import (
     reading,
     require_whole,
     restore_frame,
-    write_cell,
     write_group,
 )
 from argand.datasets.store_checks import find_damage
 from argand.errors import ArgandError, DataError
+from argand.execution.cell_tasks import GROUP, fit_and_store, store_cell
 from argand.execution.executor import Executor
 from argand.execution.stored import log, provenance, require_same, set_aside
 from argand.execution.writing import one_job_at_a_time, writing
 from argand.stage1_massindep.cell import CellFit
-from argand.stage1_massindep.cell_results import cell_arrays
 from argand.stage1_massindep.preparation import Cell
 
-GROUP = "stage1"
 _CELL_RANGE = re.compile(r"\s*(?P<first>\d{1,9})(?:-(?P<last>\d{1,9})|/(?P<step>\d{1,9}))?\s*")
 
 Input = TypeVar("Input")  # what the task of one cell is given
@@ -176,21 +174,6 @@ def _prepare_store(
     return [(number, plan.input_of(number)) for number in numbers]
 
 
-def _write(store: Path, layout: xr.Dataset, number: int, arrays: dict[str, Any]) -> None:
-    write_cell(store, GROUP, divmod(number, layout.sizes["mass"]), arrays)
-
-
-def _fit_and_store(
-    shared: tuple[Path, xr.Dataset, Callable[[int, Input], tuple[Cell, CellFit]]],
-    item: tuple[int, Input],
-) -> None:
-    """The task of one cell. Each worker writes its own chunks."""
-    store, layout, fit = shared
-    number, cell_input = item
-    cell, result = fit(number, cell_input)
-    _write(store, layout, number, cell_arrays(layout, cell, result))
-
-
 def run_cells(
     analysis: Analysis,
     executor: Executor,
@@ -213,11 +196,11 @@ def run_cells(
             missing = _prepare_store(analysis, run, overwrite=overwrite)
         items = [(number, cell_input) for number, cell_input in missing if number in own]
         shared = store, layout, run.fit
-        for i, error in executor.each("Stage 1: cells", _fit_and_store, shared, items):
+        for i, error in executor.each("Stage 1: cells", fit_and_store, shared, items):
             if isinstance(error, OSError):
                 raise DataError(f"{store}: {error}. Finished cells are kept; mend this and rerun.")
             if error is not None:
                 number, _ = items[i]
                 failure = {"status": CRASHED, "message": f"{type(error).__name__}: {error}"}
-                _write(store, layout, number, failure)
+                store_cell(store, layout, number, failure)
         return open_group(store, GROUP)

@@ -28,7 +28,6 @@ from argand.datasets.cells import (
     open_sorted,
     read_ids,
     remove_others,
-    sort_file,
 )
 from argand.datasets.event_checks import former_kinematics, particles_of
 from argand.datasets.files import digest
@@ -38,6 +37,7 @@ from argand.datasets.formats.request import EventFile
 from argand.datasets.grid import Grid
 from argand.datasets.samples import SAMPLES, labelled, role_of
 from argand.errors import ArgandError, DataError
+from argand.execution.cell_tasks import sort_on_worker
 from argand.execution.executor import Executor
 from argand.execution.stored import log
 from argand.physics.reaction import Reaction
@@ -87,12 +87,6 @@ def _former_faults(analysis: Binned, file: EventFile, reaction: Reaction) -> lis
     return faults + former_kinematics(file, reaction, bins_tprime=bins_tprime)
 
 
-def _sort(shared: tuple[Reaction, Grid, set[Path]], item: tuple[EventFile, Path]) -> bool:
-    reaction, grid, generated = shared
-    file, path = item
-    return sort_file(file, path, reaction, grid, histograms=path in generated)
-
-
 def _sort_missing(
     analysis: Binned, executor: Executor, sources: dict[Path, EventFile], generated: set[Path]
 ) -> None:
@@ -113,7 +107,7 @@ def _sort_missing(
     if unchecked:
         log.info("The cache has no checksums yet, so it is compared with the event files once.")
     shared = reaction, make_grid(analysis), generated
-    stayed = executor.map("Sorting events", _sort, shared, missing)
+    stayed = executor.map("Sorting events", sort_on_worker, shared, missing)
     for (file, path), was_right in zip(missing, stayed, strict=True):
         if path in unchecked and not was_right:
             reason = f"its cache {path} was damaged"

@@ -28,14 +28,13 @@ from argand.config.plugins import plugin_settings
 from argand.config.settings import settings_of
 from argand.datasets.files import digest
 from argand.datasets.revisions import REVISION
+from argand.execution.cell_tasks import fit_on_worker
 from argand.execution.cells import CellPlan, CellRun
-from argand.execution.executor import Executor, task_memory
+from argand.execution.executor import Executor
 from argand.physics.reaction import Reaction
-from argand.stage1_massindep.cell import CellFit
 from argand.stage1_massindep.cell_events import Parts, cell_parts, cell_totals
-from argand.stage1_massindep.cell_job import CellJob, fit_sorted_cell, reaction_layout
+from argand.stage1_massindep.cell_job import CellJob, reaction_layout
 from argand.stage1_massindep.kept_integrals import KeptIntegrals
-from argand.stage1_massindep.preparation import Cell
 from argand.stage1_massindep.rounds import SET
 from argand.stage1_massindep.wave_set import WaveSet
 
@@ -126,11 +125,6 @@ def _plan(analysis: Binned, job: CellJob, executor: Executor) -> CellPlan[Parts]
     return CellPlan(layout, counts, partial(cell_parts, samples))
 
 
-def _fit_on_worker(job: CellJob, sharing: int, number: int, parts: Parts) -> tuple[Cell, CellFit]:
-    """Fit one cell, in the memory that is left if so many workers are `sharing` the machine."""
-    return fit_sorted_cell(job, number, parts, task_memory(sharing))
-
-
 def cell_run(analysis: Binned, executor: Executor) -> CellRun[Parts]:
     """Stage 1 over all cells of the analysis."""
     job = make_job(analysis)
@@ -142,6 +136,6 @@ def cell_run(analysis: Binned, executor: Executor) -> CellRun[Parts]:
         layout=job.layout,
         settings=partial(stage1_settings, analysis),
         plan=partial(_plan, analysis, job, executor),
-        fit=partial(_fit_on_worker, job, executor.sharing),
+        fit=partial(fit_on_worker, job, executor.sharing),
         misreadings=partial(misreadings, analysis),
     )
