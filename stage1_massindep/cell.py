@@ -22,9 +22,9 @@ from argand.stage1_massindep.likelihood import Likelihood, Shapes, join, spans
 from argand.stage1_massindep.minima import is_flat
 from argand.stage1_massindep.moments import cell_moments
 from argand.stage1_massindep.preparation import Cell, Prepared, Unfittable, cushion_events
-from argand.stage1_massindep.rounds import StartCount
 from argand.stage1_massindep.samples import Samples
 from argand.stage1_massindep.search import Search, search
+from argand.stage1_massindep.start_count import StartCount
 from argand.stage1_massindep.units import as_given, in_unit
 
 FEW_EVENTS = 10  # for each parameter

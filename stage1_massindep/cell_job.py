@@ -25,7 +25,7 @@ from argand.stage1_massindep.lower_rank import with_fixable_ranks
 from argand.stage1_massindep.memory import COMPLEX_BYTES, cell_bytes, grouping_bytes, too_large
 from argand.stage1_massindep.perfect_detector import PhaseSpace
 from argand.stage1_massindep.preparation import Cell, EventNumbers
-from argand.stage1_massindep.rounds import StartCount, most_starts
+from argand.stage1_massindep.start_count import StartCount, most_starts
 from argand.stage1_massindep.wave_set import WaveSet
 
 

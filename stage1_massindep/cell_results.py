@@ -12,8 +12,8 @@ from argand.datasets.spin_density import coordinates, parameter_indices, variabl
 from argand.datasets.store import CELL
 from argand.stage1_massindep.cell import CellFit
 from argand.stage1_massindep.preparation import Cell
-from argand.stage1_massindep.rounds import StartCount, most_starts
 from argand.stage1_massindep.solutions import MOST_SOLUTIONS
+from argand.stage1_massindep.start_count import StartCount, most_starts
 
 _AUTO_MINIMA = 30  # the lowest ones that a cell keeps, if its starts are "auto"
 

@@ -4,7 +4,6 @@ Raised starts do better in some cells and plain ones in others, so the two kinds
 """
 
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 
@@ -14,11 +13,8 @@ from argand.fitting.weights import effective_events
 from argand.stage1_massindep.descent import Descender
 from argand.stage1_massindep.hops import Hopper
 from argand.stage1_massindep.raised_starts import raised_starts, without_stranded
+from argand.stage1_massindep.start_count import SET, StartCount
 
-StartCount = int | Literal["auto"]
-
-SET = 6  # "auto" takes its starts in sets of so many, and so many must agree
-MOST_STARTS = 24 * SET  # of "auto"
 _BEFORE_HOPS = SET, 2 * SET, 4 * SET  # its starts after each round that has no hops
 _AGREEMENT = 1 / 3  # the share of the starts at the best minimum that needs no hops
 _HOP_ROUNDS = 20
@@ -31,11 +27,6 @@ _MOST_IDLE_ROUNDS = 12
 # Tolerances of a descent, in NLL.
 _CLOSE_TOLERANCE = 5e-4  # among hops, for a descent that is level with the best minimum
 _TOLERANCE_PER_HEIGHT = 3e-3  # and what each unit of NLL above that adds
-
-
-def most_starts(starts: StartCount) -> int:
-    """How many starts a cell may get."""
-    return MOST_STARTS if starts == "auto" else starts
 
 
 class Rounds:

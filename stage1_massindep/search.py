@@ -11,13 +11,14 @@ from argand.stage1_massindep.descent import Descender
 from argand.stage1_massindep.likelihood import Likelihood
 from argand.stage1_massindep.likelihood32 import tile
 from argand.stage1_massindep.minima import CONTENDER, NOISE_MARGIN, finish, follow, group
-from argand.stage1_massindep.rounds import Rounds, StartCount, run_rounds
+from argand.stage1_massindep.rounds import Rounds, run_rounds
 from argand.stage1_massindep.solutions import (
     ROUGHLY_EQUAL_NLL,
     Mirrors,
     all_solutions,
     equal_solutions,
 )
+from argand.stage1_massindep.start_count import StartCount
 
 _MOST_POLISHED = 8  # minima that Newton's method finishes in float64
 _FINALIST = 0.02  # in NLL: minima that end this close to the best are polished

@@ -9,7 +9,7 @@ import numpy as np
 from argand.config.common import Refit
 from argand.config.load import Analysis
 from argand.datasets.samples import labelled
-from argand.stage1_massindep.rounds import most_starts
+from argand.stage1_massindep.start_count import most_starts
 
 Content = dict[str, Any]  # a parsed TOML file
 

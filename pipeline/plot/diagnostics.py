@@ -115,7 +115,7 @@ def cell_status(waves: xr.Dataset, *, ax: Axes | None = None) -> Figure:
         edgecolor="white",
         linewidth=0.2,
     )
-    bar = figure_of(ax).colorbar(mesh, ax=ax, label="Starts at the best minimum")
+    bar = figure_of(ax).colorbar(mesh, ax=ax, label="Share of starts at the best")
     bar.ax.set_ylim(0, 1)
 
     status = waves["status"].values

@@ -16,7 +16,7 @@ from argand.stage1_massindep.dalitz.integration import exact_slices, integration
 from argand.stage1_massindep.dalitz.slices import Slices, legendre_matrix, legendre_waves
 from argand.stage1_massindep.integrals import Sector
 from argand.stage1_massindep.preparation import Cell, EventNumbers
-from argand.stage1_massindep.rounds import StartCount
+from argand.stage1_massindep.start_count import StartCount
 
 
 @dataclass(frozen=True)

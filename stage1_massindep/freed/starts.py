@@ -13,8 +13,8 @@ from argand.fitting.newton import polish
 from argand.stage1_massindep.freed.likelihood import SparseLikelihood
 from argand.stage1_massindep.freed.steps import CellSteps
 from argand.stage1_massindep.likelihood import join, split
-from argand.stage1_massindep.rounds import StartCount, most_starts
 from argand.stage1_massindep.search import Search, search
+from argand.stage1_massindep.start_count import StartCount, most_starts
 
 _INDEPENDENT = 1e-3  # the least singular value of shapes with a length of 1
 _MOST_FOLLOWED = 3  # minima of the fit with fixed shapes

@@ -10,8 +10,8 @@ from argand.stage1_massindep.descent import Descender
 from argand.stage1_massindep.likelihood32 import tile
 from argand.stage1_massindep.preparation import prepare
 from argand.stage1_massindep.raised_starts import without_stranded
-from argand.stage1_massindep.rounds import MOST_STARTS
 from argand.stage1_massindep.search import search
+from argand.stage1_massindep.start_count import MOST_STARTS
 
 
 @pytest.fixture(scope="module")

@@ -148,17 +148,17 @@ def test_a_damaged_store_is_not_taken_for_an_absent_one(cells):
 def test_a_run_that_is_killed_inside_a_cell_resumes(cells, monkeypatch, last):
     config, store = cells
     whole, analysis = stored_group(config, "stage1"), argand.load(config, {"output": "new.zarr"})
-    open_array = store_module.zarr.open_array
+    open_array = store_module._array_to_write
 
     def kill(*_):
         raise KeyboardInterrupt
 
-    def open_all_but_status(path, **how):
-        return kill() if path.endswith("status") else open_array(path, **how)
+    def open_all_but_status(folder, metadata):
+        return kill() if folder.name == "status" else open_array(folder, metadata)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         if last == "status":
-            patch.setattr(store_module.zarr, "open_array", open_all_but_status)
+            patch.setattr(store_module, "_array_to_write", open_all_but_status)
         else:
             patch.setattr(store_module, "cell_record", kill)
         argand.fit_waves(analysis)

@@ -35,7 +35,7 @@ from argand.physics.reaction import Reaction
 from argand.stage1_massindep.cell_events import Parts, cell_parts, cell_totals
 from argand.stage1_massindep.cell_job import CellJob, reaction_layout
 from argand.stage1_massindep.kept_integrals import KeptIntegrals
-from argand.stage1_massindep.rounds import SET
+from argand.stage1_massindep.start_count import SET
 from argand.stage1_massindep.wave_set import WaveSet
 
 _ROUNDING = 1e-9  # so that a sixth of 30 starts is 5, and not 6

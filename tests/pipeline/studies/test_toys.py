@@ -67,7 +67,7 @@ def require_closure(study, fits):
     ("name", "settings", "fits"),
     [
         ("three-pion", {"toys.truth": "simulate"}, ["stage1", "stage2"]),
-        ("eta-pi", {"toys.events": 9000}, ["stage1", "stage2"]),
+        ("eta-pi", {"toys.events": 90_000}, ["stage1", "stage2"]),  # its couplings need so many
         ("dalitz", {}, ["stage2", "refit"]),  # four knots cannot follow the true pole
         ("dalitz", {"toys.truth": "simulate", "refit.run": False}, ["stage1"]),
         ("dalitz-bins", {"toys.events": 12_000}, ["stage1", "stage2"]),

@@ -16,7 +16,7 @@ from support.lab_events import (
 import argand
 from argand import observables
 from argand.analyses.binned.settings import stage1_settings
-from argand.stage1_massindep import descent
+from argand.stage1_massindep.likelihood32 import Evaluator
 
 MARK = "not acceptance-corrected"
 NO_MONTE_CARLO = {"events.data": "data.npz", "events.monte_carlo": "phase_space"}
@@ -206,13 +206,13 @@ def test_compass_events_are_fitted_from_their_file_and_wave_list(
         waves = ["{outside("rootpwa_wavelist_2004.txt")}", "flat"]
         rank = 2
     """)
-    batches, evaluate = [], descent.evaluate
+    batches, evaluate = [], Evaluator.__call__
 
-    def counting(tiles, shapes, points):
+    def counting(evaluator, points):
         batches.append(len(points))
-        return evaluate(tiles, shapes, points)
+        return evaluate(evaluator, points)
 
-    monkeypatch.setattr(descent, "evaluate", counting)
+    monkeypatch.setattr(Evaluator, "__call__", counting)
     code, text = command("run", tmp_path / "analysis.toml", "--workers", 0)
     assert code == 0
     assert MARK in text
