@@ -67,7 +67,8 @@ def require_closure(study, fits):
     ("name", "settings", "fits"),
     [
         ("three-pion", {"toys.truth": "simulate"}, ["stage1", "stage2"]),
-        ("eta-pi", {"toys.events": 90_000}, ["stage1", "stage2"]),  # its couplings need so many
+        # Its couplings are barely fixed, so the pulls of one toy rise and fall together.
+        ("eta-pi", {"toys.events": 9000, "toys.count": 8}, ["stage1", "stage2"]),
         ("dalitz", {}, ["stage2", "refit"]),  # four knots cannot follow the true pole
         ("dalitz", {"toys.truth": "simulate", "refit.run": False}, ["stage1"]),
         ("dalitz-bins", {"toys.events": 12_000}, ["stage1", "stage2"]),
