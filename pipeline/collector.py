@@ -5,12 +5,16 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_NEW_OBJECTS = 20_000  # between two runs; Python's own number is 700 or 2000
+_YOUNG_RUNS = 1000  # between two runs over everything; Python's own number is 10
 
 
 def collect_rarely() -> None:
-    """Make the collector run less often in this process, which must be argand's own."""
-    gc.set_threshold(_NEW_OBJECTS)
+    """Make the collector's full runs rare in this process, which must be argand's own.
+
+    Those over young objects stay as they are: a few objects in a cycle may hold large arrays.
+    """
+    young, middle, _ = gc.get_threshold()
+    gc.set_threshold(young, middle, _YOUNG_RUNS)
     atexit.register(gc.freeze)  # the system frees the rest at once, where Python takes a second
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -126,22 +127,23 @@ Part = Components | Packed
 Sum = Sequence[tuple[int, Part]]  # a particle: the parts that add up to it, each with its sign
 
 
+def _regular(values: Any, path: Path, column: str) -> Any:
+    """Values of any depth as one array. `path` and `column` name them in a message."""
+    if not isinstance(values, Jagged):
+        return values
+    if (values.counts != values.counts[0]).any():
+        raise DataError(
+            f'{path}: its events differ in the length of "{column}". '
+            f'Select one final state, with a cut like "len({column}) == {values.counts[0]}".'
+        )
+    index = values.starts[:, None] + np.arange(values.counts[0])
+    inner = _regular(values.values[index.ravel()], path, column) if index.size else np.empty(0)
+    return inner.reshape(*index.shape, *inner.shape[1:])
+
+
 def regular_array(chunk: Chunk, column: str) -> NDArray[Any]:
     """A column as one array (n, …), with NaN for null. Its rows must all have one shape."""
-
-    def regular(values: Any) -> Any:
-        if not isinstance(values, Jagged):
-            return values
-        if (values.counts != values.counts[0]).any():
-            raise DataError(
-                f'{chunk.path}: its events differ in the length of "{column}". '
-                f'Select one final state, with a cut like "len({column}) == {values.counts[0]}".'
-            )
-        index = values.starts[:, None] + np.arange(values.counts[0])
-        inner = regular(values.values[index.ravel()]) if index.size else np.empty(0)
-        return inner.reshape(*index.shape, *inner.shape[1:])
-
-    values = regular(chunk.columns[column])
+    values = _regular(chunk.columns[column], chunk.path, column)
     if values.dtype.kind not in "fiubc":
         raise DataError(f'{chunk.path}: the column "{column}" does not hold numbers. Name another.')
     if np.ma.isMaskedArray(values):
