@@ -215,10 +215,12 @@ def stage2_degeneracy(analysis: Binned) -> str:
 
 
 def _used_cells(
-    analysis: Binned, waves: xr.Dataset, names: list[str], ranges: Floats, good: Bools
+    analysis: Binned, waves: xr.Dataset, names: list[str], inside: Bools, good: Bools
 ) -> tuple[xr.Dataset, Bools]:
-    """The bins that any wave's range covers, and where (t′, bin, wave) each wave is fitted."""
-    inside = in_range(waves, names, ranges)
+    """The bins that any wave's range covers, and where (t′, bin, wave) each wave is fitted.
+
+    `inside` is that of `in_range`.
+    """
     used = inside & good[..., None]
     for name, count in zip(names, used.sum(axis=(0, 1)), strict=True):
         if not count:
@@ -308,7 +310,7 @@ def make_problem(
         if not (good & fitted).any():
             raise analysis.error("stage2", f"all {message}. {remedy}")
         warnings.append(f"{message}, and are left out. {remedy}")
-    waves, used = _used_cells(analysis, waves, names, ranges, good & ~too_low)
+    waves, used = _used_cells(analysis, waves, names, inside, good & ~too_low)
     warnings += _selection_warnings(waves, names, used)
     low = waves["mass_low"].values
     high = waves["mass_high"].values
