@@ -1,10 +1,9 @@
 """The zarr store: sibling groups that xarray opens by itself, and that prove to be whole."""
 
-import json
 import logging
 from collections.abc import AsyncIterator, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache, lru_cache
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,13 +15,14 @@ from numpy.typing import DTypeLike
 from zarr.abc.store import ByteRequest
 from zarr.codecs import Crc32cCodec, ZstdCodec
 from zarr.core.buffer import Buffer, BufferPrototype
-from zarr.storage import LocalStore, StorePath
+from zarr.storage import LocalStore
 
 from argand.datasets.files import (
     digest,
     read_json,
     remove,
     remove_partial,
+    replacing,
     temporary_beside,
     write_json,
 )
@@ -34,6 +34,7 @@ from argand.datasets.store_checks import (
     metadata_fault,
     per_cell_arrays,
 )
+from argand.datasets.store_chunks import ZSTD_LEVEL, chunk_bytes
 from argand.datasets.store_records import (
     FORMAT_VERSION,
     GROUPS,
@@ -64,7 +65,7 @@ CELL = ("tprime", "mass")
 STAGES = "stage1", "stage2"
 STUDIES = tuple(group for group in GROUPS if group not in STAGES)
 _MOST_NAMED = 8  # files in one message
-_OPEN_ARRAYS = 64  # more than a group has
+_CHUNKS_AT_ONCE = 32  # that zarr decodes in one step; with 1, a read takes half as long again
 _LIBRARIES = "argand", "numpy", "scipy", "numba", "zarr", "xarray", "dask", "iminuit"
 
 
@@ -230,7 +231,7 @@ def _create_array(
         chunks=tuple(max(size, 1) for size in chunks),
         dtype=str if is_text else np.dtype(dtype),
         dimension_names=[str(dim) for dim in dims],
-        compressors=[ZstdCodec(level=1), Crc32cCodec()],
+        compressors=[ZstdCodec(level=ZSTD_LEVEL), Crc32cCodec()],
         chunk_key_encoding={"name": "default", "separator": "."},
         zarr_format=3,
         config={"write_empty_chunks": True},
@@ -338,13 +339,6 @@ def rename_group(path: Path, name: str, new_name: str) -> None:
     _install(path, path / name, new_name)
 
 
-@lru_cache(maxsize=_OPEN_ARRAYS)
-def _array_to_write(folder: Path, metadata: str) -> zarr.Array[Any]:
-    """The array in this folder. Opening it takes longer than a cell's chunk does."""
-    array = zarr.Array.from_dict(StorePath(_DirectStore(folder)), json.loads(metadata))
-    return array.with_config({"write_empty_chunks": True})
-
-
 def write_cell(path: Path, group: str, index: Index, arrays: Mapping[str, Any]) -> None:
     """Write one cell's chunk of each array. `status` goes last: it says that the rest is there."""
     folder = path / group
@@ -357,8 +351,9 @@ def write_cell(path: Path, group: str, index: Index, arrays: Mapping[str, Any]) 
     stored = per_cell_arrays(folder, attributes)  # a group of an earlier release has fewer
     status_last = sorted(arrays.keys() & stored.keys(), key=lambda name: name == "status")
     for name in status_last:
-        array = _array_to_write(folder / name, (folder / name / METADATA).read_text())
-        array[tuple(slice(i, i + 1) for i in index)] = np.asarray(arrays[name])[None, None]
+        content = chunk_bytes(arrays[name], read_json(folder / name / METADATA))
+        with replacing(folder / name / cell_chunk(index, stored[name])) as temporary:
+            temporary.write_bytes(content)
     checksums = {
         name: chunk_checksum(folder / name / cell_chunk(index, dimensions))
         for name, dimensions in stored.items()
@@ -473,7 +468,7 @@ class _OwnArrays(_DirectStore):
 
 def _open_own(path: Path, group: str) -> xr.Dataset:
     """The arrays that argand wrote in a group, each to be read when it is first used."""
-    with reading(path):
+    with reading(path), zarr.config.set({"codec_pipeline.batch_size": _CHUNKS_AT_ONCE}):
         return xr.open_zarr(
             _OwnArrays(path / group, read_only=True), consolidated=False, chunks=None, zarr_format=3
         )

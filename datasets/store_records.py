@@ -15,6 +15,7 @@ from typing import Any
 import google_crc32c
 
 from argand.datasets.files import digest, read_json, write_json
+from argand.datasets.store_chunks import CRC_BYTES
 from argand.datasets.store_format1 import is_foreign
 from argand.errors import DataError
 
@@ -36,7 +37,6 @@ METADATA = "zarr.json"
 MISSING, BROKEN = "missing", "damaged"  # in place of a checksum
 WRITING = {"writing": True}  # the record of a cell until all of its chunks are there
 _SETTLED = 2.0  # seconds after which any change of a file also changes its time stamps
-_CRC_BYTES = 4  # at the end of each chunk
 _OWN_FILE = re.compile(r"zarr\.json|c(\.\d+)*|checksums\.\d+\.\d+|.*\.partial")
 
 Index = tuple[int, int]  # of a cell: its t′ bin and its mass bin
@@ -46,7 +46,7 @@ def _read_checksum(path: str) -> str:
     """The CRC-32C of a chunk in hexadecimal, or `BROKEN` if the chunk ends with another."""
     with open(path, "rb") as file:  # noqa: PTH123  (a large store has 30000 chunks)
         content = file.read()
-    payload, stored = content[:-_CRC_BYTES], content[-_CRC_BYTES:]
+    payload, stored = content[:-CRC_BYTES], content[-CRC_BYTES:]
     checksum = google_crc32c.value(payload)
     if not payload or checksum != int.from_bytes(stored, "little"):
         return BROKEN
