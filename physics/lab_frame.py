@@ -5,7 +5,7 @@ which makes sense only for the right target. Four-vectors are (n, 4), in GeV.
 """
 
 import numpy as np
-from scipy.optimize import least_squares
+import scipy  # loads `optimize` only when it is used, which spares most workers the time
 
 from argand.arrays import Floats
 from argand.physics.kinematics import PROTON
@@ -102,7 +102,7 @@ def _target_momentum(beam: Floats, system: Floats) -> float:
 
     sharp = min(_FITTED_SHARPER * at_rest, _SHARPER_THAN_T * _spread(invariant_square(transfer)))
     for start in (np.zeros(3), -np.median(beam[:, 1:], axis=0)):
-        momentum = least_squares(scatter, start, max_nfev=_FIT_EVALUATIONS).x
+        momentum = scipy.optimize.least_squares(scatter, start, max_nfev=_FIT_EVALUATIONS).x
         squares = recoil(momentum)
         if _spread(squares) < sharp and _median_within(squares, _BARYON):
             return float(np.linalg.norm(momentum))

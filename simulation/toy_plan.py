@@ -16,6 +16,8 @@ from argand.stage1_massindep.integrals import sector_members
 from argand.stage1_massindep.wave_set import WaveSet
 from argand.stage2_resfit.binned_model import BinnedModel
 
+_PILOTS_IN_TASK = 10  # one alone takes less time than Dask needs to hand it out
+
 
 @dataclass(frozen=True)
 class ToySize:
@@ -59,11 +61,18 @@ def with_other_waves(
     return replace(toy, waves=[name for name, _ in columns], sectors=sectors), table
 
 
+def _pilots(toy: Toy, cells: Sequence[ToyCell]) -> Floats:
+    """The `pilot` of each of these cells, shape (cell, 3)."""
+    return np.array([pilot(toy, cell) for cell in cells])
+
+
 def plan_cells(toy: Toy, amplitudes: Complexes, size: ToySize, tasks: Tasks) -> list[ToyCell]:
     """The cells of a toy with these `amplitudes` (t′, bin, node, wave), scaled to its `size`."""
     by_cell = amplitudes.reshape(toy.grid.size, NODES, -1)
     cells = [ToyCell(number, own, flat=0.0) for number, own in enumerate(by_cell)]
-    intensity, acceptance, seen = np.array(tasks.map("Scaling the toy", pilot, toy, cells)).T
+    batches = [cells[i : i + _PILOTS_IN_TASK] for i in range(0, len(cells), _PILOTS_IN_TASK)]
+    pilots = tasks.map("Scaling the toy", _pilots, toy, batches)
+    intensity, acceptance, seen = np.concatenate(pilots).T
     seen += size.flat * intensity * acceptance
     # Half of the Monte Carlo is spread evenly, and half follows the data.
     shares = (1 / toy.grid.size + seen / seen.sum()) / 2

@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from itertools import pairwise
 
 import numpy as np
-from scipy.interpolate import CubicSpline
+import scipy  # loads `interpolate` only when it is used, which spares most workers the time
 
 from argand.arrays import Floats, Value
 from argand.physics.reaction import TwoBodyPhaseSpace
@@ -58,7 +58,7 @@ def _refined_knots(
     knots = list(first)
     doubtful = list(pairwise(knots))
     for _ in range(_MOST_HALVINGS):
-        spline = CubicSpline(knots, [logarithm(x) for x in knots])
+        spline = scipy.interpolate.CubicSpline(knots, [logarithm(x) for x in knots])
         halves = []
         for low, high in doubtful:
             middle = (low + high) / 2
@@ -88,7 +88,7 @@ def _curves(
 
     def curve(i: int) -> PhaseSpaceCurve:
         knots = _refined_knots(lambda x: logarithms(x)[i], first, tolerance) if refine else first
-        spline = CubicSpline(knots, [logarithms(x)[i] for x in knots])
+        spline = scipy.interpolate.CubicSpline(knots, [logarithms(x)[i] for x in knots])
         return PhaseSpaceCurve(model.threshold, spline.x, spline.c)
 
     return [curve(i) for i in range(len(states))]

@@ -12,8 +12,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import CubicSpline
-from scipy.ndimage import map_coordinates
+import scipy  # loads a submodule only when it is used, which spares most workers the time
 from scipy.special import roots_legendre
 
 from argand.arrays import Floats, Value
@@ -99,7 +98,9 @@ def _smooth_integral(masses: tuple[float, ...]) -> Callable[[Floats], Floats]:
     if len(masses) == 2:
         return lambda m: _chain_integral(m, masses)
     threshold = sum(masses)
-    spline = CubicSpline(np.log(_EXCESSES), np.log(_chain_integral(threshold + _EXCESSES, masses)))
+    spline = scipy.interpolate.CubicSpline(
+        np.log(_EXCESSES), np.log(_chain_integral(threshold + _EXCESSES, masses))
+    )
     return lambda m: np.exp(spline(np.log(np.maximum(m - threshold, _EXCESSES[0]))))
 
 
@@ -140,7 +141,9 @@ def mass_quantiles(m: Floats, group: Floats, masses: tuple[float, ...]) -> Float
     threshold = sum(masses)
     row = (threshold / m - _HEAVY_MARGIN) / (1 - _HEAVY_MARGIN) * (_TABLE_ROWS - 1)
     column = (group - sum(masses[:-1])) / (m - threshold) * _TABLE_STEPS
-    return map_coordinates(_quantile_table(masses), [row, column], order=1, mode="nearest")
+    return scipy.ndimage.map_coordinates(
+        _quantile_table(masses), [row, column], order=1, mode="nearest"
+    )
 
 
 def _draw_chain(m: Floats, masses: Floats, rng: np.random.Generator) -> Floats:
