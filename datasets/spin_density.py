@@ -23,6 +23,7 @@ VARIABLES = {
     "phase_error": Variable(_PAIR, np.nan, "error of arg rho_ab, in degrees"),
     "amplitude": Variable(("wave", "rank"), _NAN, "T, with each sector's first active wave real"),
     "fitted_rank": Variable(("wave",), 0, "the rank of the wave's sector in this cell"),
+    "loose_phases": Variable(("wave",), False, "whether its sector's phase errors are too small"),
     "covariance": Variable(("parameter", "parameter_b"), np.nan, "of Re T and Im T"),
     "integral": Variable(_PAIR, _NAN, "mean Ψ_a Ψ_b* of generated events, within each sector"),
     "accepted_integral": Variable(_PAIR, _NAN, "Σ_accepted Ψ_a Ψ_b* over generated events"),

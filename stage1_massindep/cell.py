@@ -19,6 +19,7 @@ from argand.stage1_massindep.freed.starts import search_steps
 from argand.stage1_massindep.integrals import Sector
 from argand.stage1_massindep.known_cells import known_start
 from argand.stage1_massindep.likelihood import Likelihood, Shapes, join, spans
+from argand.stage1_massindep.loose_phases import loose_phases
 from argand.stage1_massindep.minima import is_flat
 from argand.stage1_massindep.moments import cell_moments
 from argand.stage1_massindep.preparation import Cell, Prepared, Unfittable, cushion_events
@@ -193,8 +194,10 @@ def fit_cell(
     best = found.best
     observed = data.weights.sum()
     expected = best.x @ best.x
+    minimised = data
     if data.floor:  # the cushion's own events take part in the balance
-        _, gradient = prepared.cushioned(replace(data, floor=0.0))(best.x)
+        minimised = prepared.cushioned(replace(data, floor=0.0))
+        _, gradient = minimised(best.x)
         observed = expected - gradient @ best.x / 2
     # Only a reaction with moments has room in the store for all solutions.
     solutions = found.solutions if prepared.cell.moments is not None else [best]
@@ -224,6 +227,8 @@ def fit_cell(
     arrays |= amplitudes_and_errors(parts, covariance, sectors)
     arrays |= cell_moments(prepared, parts, [covariance, from_luminosities], monte_carlo_errors)
     status, message = _verdict(best, expected / observed)
+    if status == "ok" and len(found.solutions) == 1 and not prepared.cell.steps:
+        arrays["loose_phases"] = loose_phases(prepared, minimised, best, arrays["phase_error"])
     events = effective_events(data.weights)
     parameters = count_parameters(sectors)
     if status != "ok" and events < FEW_EVENTS * parameters:

@@ -130,6 +130,11 @@ class Likelihood:
             total, sums = intensity(parts, psi)
             yield psi, weights, total + self.floor, sums
 
+    def value(self, x: Floats) -> float:
+        """The NLL alone, in half the time."""
+        with np.errstate(divide="ignore"):
+            return float(x @ x - sum(w @ np.log(total) for _, w, total, _ in self.terms(x)))
+
     def __call__(self, x: Floats) -> tuple[float, Floats]:
         """The NLL and its gradient."""
         value = float(x @ x)

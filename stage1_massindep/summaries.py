@@ -138,15 +138,29 @@ def lowered_ranks(waves: xr.Dataset) -> Ints:
     return np.where(active & (fitted < allowed), fitted, 0)
 
 
-def lowered_note(waves: xr.Dataset) -> str:
-    """A sentence on the cells whose rank is lowered; empty if there are none."""
+def _where(waves: xr.Dataset, marked: Bools) -> tuple[str, str]:
+    """In words, the cells and the sectors that are `marked` (t′, mass, wave)."""
+    cells = marked.any(axis=-1).sum()
+    highest = waves["mass"].values[marked.any(axis=(0, 2))].max()
+    sectors = ", ".join(dict.fromkeys(waves["sector"].values[marked.any(axis=(0, 1))]))
+    return f"In {cells} cells, up to {highest:g} GeV", sectors
+
+
+def rank_notes(waves: xr.Dataset) -> list[str]:
+    """A remark on the cells whose rank is lowered, and one on those whose phases are loose."""
+    notes = []
     lowered = lowered_ranks(waves) > 0
-    if not lowered.any():
-        return ""
-    sectors = ", ".join(dict.fromkeys(waves["sector"].values[lowered.any(axis=(0, 1))]))
-    highest = waves["mass"].values[lowered.any(axis=(0, 2))].max()
-    return (
-        f"In {lowered.any(axis=-1).sum()} cells, up to {highest:g} GeV, the events cannot fix the "
-        f"whole rank of a sector ({sectors}), so it is lowered. That sector's phases and "
-        "coherences there follow from the lower rank, and are not measured."
-    )
+    if lowered.any():
+        cells, sectors = _where(waves, lowered)
+        notes.append(
+            f"{cells}, the events cannot fix the whole rank of a sector ({sectors}), so it is "
+            "lowered. That sector's phases and coherences there follow from the lower rank, and "
+            "are not measured."
+        )
+    if "loose_phases" in waves and (loose := waves["loose_phases"].values).any():
+        cells, sectors = _where(waves, loose)
+        notes.append(
+            f"{cells}, the events hardly fix the sign of a sector's phases ({sectors}). The errors "
+            "of its phases and coherences there are too small: see loose_phases."
+        )
+    return notes

@@ -32,7 +32,7 @@ from argand.reporting.contents import report_of
 from argand.reporting.groups import exported_tables
 from argand.reporting.page import superseded_figures, write_page
 from argand.reporting.redrawing import EarlierFigures
-from argand.stage1_massindep.summaries import lowered_note
+from argand.stage1_massindep.summaries import rank_notes
 
 _MOST_WARNINGS = 20  # in the comment of a HEPData submission
 
@@ -58,7 +58,7 @@ def _stored_stages(analysis: Analysis) -> dict[str, xr.Dataset]:
 
 
 def _cell_warnings(waves: xr.Dataset) -> list[str]:
-    """The warnings about pending, ambiguous and lowered cells of stage 1."""
+    """The warnings about pending, ambiguous, lowered and loose cells of stage 1."""
     warnings = []
     pending = int((waves["status"] == PENDING).sum())
     if pending:
@@ -67,8 +67,8 @@ def _cell_warnings(waves: xr.Dataset) -> list[str]:
         )
     if "solutions" in waves and (waves["solutions"] > 1).any():
         warnings.append("Some cells have several solutions of equal likelihood.")
-    if "tprime" in waves.coords and (lowered := lowered_note(waves)):
-        warnings.append(lowered)
+    if "tprime" in waves.coords:
+        warnings += rank_notes(waves)
     return warnings
 
 

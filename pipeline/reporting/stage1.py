@@ -27,8 +27,8 @@ from argand.stage1_massindep.summaries import (
     contested_cells,
     intensities_in_cells,
     list_waves,
-    lowered_note,
     minimum_heights,
+    rank_notes,
 )
 
 _SYMBOLS = {OK: "#", PENDING: ".", VETOED: "v"}  # of a cell's status; any other is an x
@@ -48,8 +48,7 @@ def cell_notes(waves: xr.Dataset, *, mark: str) -> list[str]:
         notes.append(
             f"In {unconfirmed.sum()} cells only one start found the best minimum. {remedy}"
         )
-    if lowered := lowered_note(waves):
-        notes.append(lowered)
+    notes += rank_notes(waves)
     contested = contested_cells(waves)
     if contested:
         notes.append(

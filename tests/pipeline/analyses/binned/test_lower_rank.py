@@ -5,6 +5,7 @@ import pytest
 
 import argand
 from argand.physics.precomputed import Precomputed
+from argand.reporting.results import stored_results
 
 WAVES = ["a", "b", "c", "d"]
 
@@ -15,10 +16,12 @@ def no_moments(monkeypatch):
     monkeypatch.setattr(Precomputed, "moments", lambda self, waves: {})
 
 
-def analysis_of(folder, truth, rank):
+def analysis_of(folder, truth, rank, imaginary=0.0):
     rng = np.random.default_rng(1)
     for role in ("data", "generated"):
         psi = rng.uniform(-1, 1, (60_000, 4)) + 0j
+        if imaginary:
+            psi.imag = imaginary * rng.uniform(-1, 1, psi.shape)
         if role == "data":
             intensity = (np.abs(psi @ truth) ** 2).sum(axis=1)
             psi = psi[rng.uniform(0, intensity.max(), len(psi)) < intensity]
@@ -56,3 +59,15 @@ def test_a_rank_that_the_events_need_is_not_lowered(tmp_path):
     assert waves["status"] == "flat_direction"
     assert (waves["fitted_rank"] == 2).all()
     assert "a lower rank is worse" in waves["message"].item()
+
+
+@pytest.mark.parametrize(("imaginary", "is_loose"), [(0.01, True), (1.0, False)])
+def test_loose_phases_are_stored_and_warned_of(tmp_path, imaginary, is_loose):
+    truth = np.array([[1, 0.6j, 0.5 - 0.4j, -0.3 + 0.5j], [0, 0.7, 0.5j, 0.4]]).T
+    analysis = analysis_of(tmp_path, truth, rank=2, imaginary=imaginary)
+    waves = argand.fit_waves(analysis)
+    assert waves["status"] == "ok"
+    assert (waves["loose_phases"] == is_loose).all()
+    assert ("hardly fix the sign" in str(argand.describe(waves))) == is_loose
+    _, warnings = stored_results(analysis)
+    assert ("hardly fix the sign" in " ".join(warnings)) == is_loose
