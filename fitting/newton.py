@@ -52,6 +52,7 @@ def polish(
     `directions` gives an orthonormal basis (parameter, k) that leaves out exact symmetries.
     A saddle is left along its most negative direction.
     """
+    x = x.copy()  # the result must not follow later changes of the caller's array
     value, gradient = objective(x)
     for _ in range(iterations):
         basis = directions(x) if directions else np.eye(len(x))

@@ -54,6 +54,24 @@ def test_the_record_of_a_search_with_hops_adds_up(threshold_fit):
     assert (np.diff(found["minimum_nll"]) >= 0).all()
 
 
+def test_amplitudes_have_the_nll_that_is_stored_with_them_if_only_hops_find_them(threshold_cell):
+    prepared = prepare(threshold_cell)
+    likelihood = prepared.likelihood()
+
+    def nll(amplitude):
+        parts = [amplitude[sector.waves, : sector.rank] for sector in threshold_cell.sectors]
+        return likelihood(prepared.point(parts))[0]
+
+    lone = 0
+    for seed in range(6):
+        found = fit_cell(threshold_cell, seed=[seed], starts=6, raised_starts=1).arrays
+        lone += found["starts_at_best"] == 1
+        assert nll(found["amplitude"]) == pytest.approx(found["nll"], abs=1e-6)
+        minima = [nll(amplitude) for amplitude in found["minimum_amplitude"]]
+        assert minima == pytest.approx(found["minimum_nll"][: len(minima)], abs=0.01)
+    assert lone >= 3
+
+
 def test_the_same_events_and_seed_give_the_same_search(threshold_cell, threshold_fit):
     again = fit_cell(threshold_cell, seed=[1], starts="auto", raised_starts=1)
     np.testing.assert_array_equal(again.arrays["start_nll"], threshold_fit.arrays["start_nll"])
