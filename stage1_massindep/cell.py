@@ -227,7 +227,7 @@ def fit_cell(
     arrays |= amplitudes_and_errors(parts, covariance, sectors)
     arrays |= cell_moments(prepared, parts, [covariance, from_luminosities], monte_carlo_errors)
     status, message = _verdict(best, expected / observed)
-    if status == "ok" and len(found.solutions) == 1 and not prepared.cell.steps:
+    if status == "ok" and not prepared.cell.steps:
         arrays["loose_phases"] = loose_phases(prepared, minimised, best, arrays["phase_error"])
     events = effective_events(data.weights)
     parameters = count_parameters(sectors)

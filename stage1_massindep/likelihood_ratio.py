@@ -1,12 +1,14 @@
 """What a likelihood-ratio test needs of stored stage-1 results, cell by cell."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from argand.arrays import Bools, Floats, Ints
 from argand.datasets.statuses import usable_statuses
+from argand.stage1_massindep.summaries import lowered_ranks
 
 WHOLE_EVENT = 0.5  # by less than which the sum of equal weights differs from their number
 
@@ -26,8 +28,28 @@ class CellRatios(NamedTuple):
     inflation: Floats
 
 
+def _searched_nll(fit: Mapping[Any, Any]) -> Floats:
+    """The NLL at the end of the search. A Dalitz fit whose starts are all flagged has no minima."""
+    minima = np.asarray(fit["minimum_nll"])
+    return minima[..., 0] if minima.size else np.nanmin(fit["start_nll"])
+
+
+def nll_rise(first: Mapping[Any, Any], second: Mapping[Any, Any]) -> Floats:
+    """−ln L of the second fit to some events less that of the first, in each cell if there are any.
+
+    Where only one keeps the cushion against negative weights, their `nll` are of different
+    likelihoods. The searches of both had the cushion, so the difference of those is taken there.
+    """
+    rise = np.asarray(second["nll"]) - np.asarray(first["nll"])
+    cushioned = [np.asarray(fit.get("intensity_floor", 0.0)) > 0 for fit in (first, second)]
+    is_mixed = cushioned[0] != cushioned[1]
+    if not is_mixed.any():
+        return rise
+    return np.where(is_mixed, _searched_nll(second) - _searched_nll(first), rise)
+
+
 def _sector_sizes(waves: xr.Dataset) -> dict[str, tuple[Ints, Ints]]:
-    """For each sector, its number of active waves and its rank in each cell."""
+    """For each sector, its number of active waves and the rank that was asked for, in each cell."""
     owners = waves["parameter_wave"].values
     sectors = waves["sector"].values
     sizes = {}
@@ -39,9 +61,26 @@ def _sector_sizes(waves: xr.Dataset) -> dict[str, tuple[Ints, Ints]]:
     return sizes
 
 
+def _lowered_sectors(waves: xr.Dataset) -> dict[str, Ints]:
+    """For each sector, its rank in each cell where that is lowered, and else 0."""
+    lowered, sectors = lowered_ranks(waves), waves["sector"].values
+    return {name: lowered[..., sectors == name].max(axis=-1) for name in sectors.tolist()}
+
+
 def cell_parameters(waves: xr.Dataset) -> Ints:
-    """The real parameters of each cell: r(2n − r) for each sector of n waves at rank r."""
-    return np.sum([r * (2 * n - r) for n, r in _sector_sizes(waves).values()], axis=0)
+    """The real parameters of each cell: r(2n − r) for each sector of n waves, fitted at rank r."""
+    lowered = _lowered_sectors(waves)
+    counts = []
+    for sector, (n, asked) in _sector_sizes(waves).items():
+        rank = np.where(lowered[sector] > 0, lowered[sector], asked)
+        counts.append(rank * (2 * n - rank))
+    return np.sum(counts, axis=0)
+
+
+def is_lowered_alike(first: xr.Dataset, second: xr.Dataset) -> Bools:
+    """Whether each cell has the same ranks lowered in both fits, if any."""
+    ours, theirs = _lowered_sectors(first), _lowered_sectors(second)
+    return np.all([ours.get(x, 0) == theirs.get(x, 0) for x in ours | theirs], axis=0)
 
 
 def has_same_ranks(first: xr.Dataset, second: xr.Dataset) -> bool:
@@ -100,7 +139,7 @@ def cell_ratios(first: xr.Dataset, second: xr.Dataset) -> CellRatios:
     inflation = np.ones(total.shape)
     if "accepted_events" in first:
         inflation += total / unit / np.maximum(first["accepted_events"].values, 1)
-    delta = 2 * (second["nll"].values - first["nll"].values) / (unit * inflation)
+    delta = 2 * nll_rise(first, second) / (unit * inflation)
     fitted = _is_fitted(first) & _is_fitted(second)
     fewer = cell_parameters(first) - cell_parameters(second)
     return CellRatios(np.where(fitted, delta, np.nan), fewer, inflation)

@@ -14,6 +14,7 @@ from argand.arrays import Complexes
 from argand.datasets.spin_density import FLAT_DIRECTION, OK
 from argand.stage1_massindep.cell import CellFit, count_parameters
 from argand.stage1_massindep.integrals import Sector
+from argand.stage1_massindep.likelihood_ratio import nll_rise
 
 _REJECTED = 1e-3  # the probability below which the events are taken to need the higher rank
 
@@ -36,7 +37,7 @@ def with_fixable_ranks(
         own = fit_again(lowered, own.arrays["amplitude"])
     if own is fit or own.status != OK:
         return sectors, fit
-    loss = 2 * (own.arrays["nll"] - fit.arrays["nll"]) / fit.arrays["weight_unit"]
+    loss = 2 * float(nll_rise(fit.arrays, own.arrays)) / fit.arrays["weight_unit"]
     if loss <= chdtri(count_parameters(sectors) - count_parameters(lowered), _REJECTED):
         return lowered, own
     if fit.status != FLAT_DIRECTION:

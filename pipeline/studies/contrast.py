@@ -21,7 +21,9 @@ from argand.stage1_massindep.likelihood_ratio import (
     cell_ratios,
     has_no_further_waves,
     has_same_ranks,
+    is_lowered_alike,
     is_weighted,
+    nll_rise,
 )
 from argand.stage2_resfit.phase_form import has_valid_chi2
 
@@ -146,7 +148,7 @@ def of_plots(nominal: xr.Dataset, other: xr.Dataset) -> Contrast:
     """The contrast of two fits to the same Dalitz plot."""
     _require_same_data(_plot_events(nominal), _plot_events(other), "events")
     unit = float(nominal["weight_unit"])
-    delta = 2 * float(other["nll"] - nominal["nll"]) / unit
+    delta = 2 * float(nll_rise(nominal, other)) / unit
     reasons = []
     if abs(nominal["dalitz_data"].sum() / unit - nominal["data_events"]) > WHOLE_EVENT:
         reasons.append(_WEIGHTED)
@@ -190,7 +192,8 @@ def of_cells(nominal: xr.Dataset, other: xr.Dataset) -> Contrast:
         against.append("the simpler model lacks a sector or a rank, at the edge of the other")
     if is_weighted(nominal):
         against.append(_WEIGHTED)
-    if (larger["status"] == FLAT_DIRECTION).any():
+    is_alike = is_lowered_alike(nominal, other)[fitted].all()
+    if (larger["status"] == FLAT_DIRECTION).any() or not is_alike:
         against.append("some cells have more parameters than their events can fix")
     warnings = []
     if not fitted.all():

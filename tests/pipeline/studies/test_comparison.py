@@ -9,6 +9,9 @@ from support.results import stored_group
 from support.wave_tables import write_wave_table
 
 import argand
+from argand.stage1_massindep import cell
+from argand.stage1_massindep.dalitz import search
+from argand.studies.contrast import of_stage1
 
 S = np.linspace(0.5, 2.5, 21)
 SIGMA = 0.0005  # so small that magnitude and phase are linear in Re and Im
@@ -149,6 +152,36 @@ stage1.thresholds."{F2_WAVE}" = 1.4
     assert (needed["cell_delta_ndf"] == 2 * changed).all() and needed["significance"] > 5
     assert (np.isfinite(needed["cell_significance"]) == changed).all()
     assert "comparison_cells.csv" in {x.name for x in argand.export(argand.load(toy)).glob("csv/*")}
+
+
+def with_and_without_cushion(path, settings, module, monkeypatch):
+    """Two fits of one model, of which only the first keeps the cushion against negative weights."""
+    fits = []
+    for leverage in (0, np.inf):
+        monkeypatch.setattr(module, "_MOST_LEVERAGE", leverage)
+        analysis = argand.load(path, settings | {"output": f"{leverage}.zarr"})
+        fits.append(argand.fit_waves(analysis))
+    kept, dropped = fits
+    assert (kept["intensity_floor"] > 0).all() and (dropped["intensity_floor"] == 0).any()
+    assert abs(kept["nll"] - dropped["nll"]).max() > 10
+    return kept, dropped
+
+
+def test_a_cushion_that_one_fit_of_cells_keeps_is_no_gain(toy, monkeypatch):
+    settings = {"events.background": {"path": "accepted.npz", "weight": 0.002}}
+    kept, dropped = with_and_without_cushion(toy, settings, cell, monkeypatch)
+    assert of_stage1(kept, dropped).cells.delta == pytest.approx(0, abs=1e-4)
+
+
+@pytest.mark.slow
+def test_a_cushion_that_one_dalitz_fit_keeps_is_no_gain(tmp_path, monkeypatch):
+    points, chance = rough_toy.mixed(np.random.default_rng(1), 4000, 200)
+    path = rough_toy.write_analysis(tmp_path, points, sw=rough_toy.s_weights(chance))
+    settings = {"events.data": {"path": "data.npz", "weight": "7 * sw"}, "stage1.starts": 2}
+    kept, dropped = with_and_without_cushion(path, settings, search, monkeypatch)
+    assert of_stage1(kept, dropped).delta == pytest.approx(0, abs=0.01)
+    with_no_minimum = kept.isel(minimum=[])
+    assert of_stage1(with_no_minimum, dropped).delta == pytest.approx(0, abs=0.1)
 
 
 def test_a_hypothesis_that_lists_the_waves_in_another_order_fits_the_same_numbers(toy):

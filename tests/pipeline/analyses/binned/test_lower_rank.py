@@ -6,6 +6,7 @@ import pytest
 import argand
 from argand.physics.precomputed import Precomputed
 from argand.reporting.results import stored_results
+from argand.stage1_massindep import cell
 
 WAVES = ["a", "b", "c", "d"]
 
@@ -16,7 +17,7 @@ def no_moments(monkeypatch):
     monkeypatch.setattr(Precomputed, "moments", lambda self, waves: {})
 
 
-def analysis_of(folder, truth, rank, imaginary=0.0):
+def analysis_of(folder, truth, rank, imaginary=0.0, subtracted=0, **tables):
     rng = np.random.default_rng(1)
     for role in ("data", "generated"):
         psi = rng.uniform(-1, 1, (60_000, 4)) + 0j
@@ -25,7 +26,12 @@ def analysis_of(folder, truth, rank, imaginary=0.0):
         if role == "data":
             intensity = (np.abs(psi @ truth) ** 2).sum(axis=1)
             psi = psi[rng.uniform(0, intensity.max(), len(psi)) < intensity]
-        np.savez(folder / f"{role}.npz", mass=np.full(len(psi), 1.05), amplitudes=psi)
+        weight = np.ones(len(psi))
+        if role == "data" and subtracted:  # a flat background, and a sideband of its size
+            psi = np.vstack([psi, rng.uniform(-1, 1, (2 * subtracted, 4))])
+            weight = np.append(weight, np.repeat([1, -1], subtracted))
+        mass = np.full(len(psi), 1.05)
+        np.savez(folder / f"{role}.npz", mass=mass, amplitudes=psi, weight=weight)
     files = {role: folder / f"{role}.npz" for role in ("data", "generated")}
     return argand.load(
         {
@@ -35,6 +41,7 @@ def analysis_of(folder, truth, rank, imaginary=0.0):
             "stage1": {"mass": {"edges": [1.0, 1.1]}, "waves": WAVES, "rank": rank, "starts": 6},
             "bootstrap": {"replicas": 3},
         }
+        | tables
     )
 
 
@@ -71,3 +78,22 @@ def test_loose_phases_are_stored_and_warned_of(tmp_path, imaginary, is_loose):
     assert ("hardly fix the sign" in str(argand.describe(waves))) == is_loose
     _, warnings = stored_results(analysis)
     assert ("hardly fix the sign" in " ".join(warnings)) == is_loose
+
+
+def test_a_rank_is_lowered_although_only_the_flat_fit_keeps_its_cushion(tmp_path, monkeypatch):
+    monkeypatch.setattr(cell, "_MOST_LEVERAGE", np.inf)
+    truth = np.array([[1, 0.6j, 0.5 - 0.4j, -0.3 + 0.5j]]).T
+    waves = argand.fit_waves(analysis_of(tmp_path, truth, rank=3, subtracted=5))
+    assert waves["status"] == "ok" and waves["intensity_floor"] == 0
+    assert (waves["fitted_rank"] < 3).all()
+
+
+def test_a_hypothesis_counts_the_parameters_of_the_lowered_rank(tmp_path):
+    truth = np.array([[1, 0.6j, 0.5 - 0.4j, 0.02]]).T
+    hypotheses = {"fewer": {"stage1": {"waves": WAVES[:3]}}}
+    lowered, asked = (
+        argand.compare(analysis_of(tmp_path, truth, rank, hypotheses=hypotheses)).isel(hypothesis=0)
+        for rank in (2, 1)
+    )
+    assert lowered["delta_ndf"] == asked["delta_ndf"] == 2
+    assert lowered["p_value"] == pytest.approx(float(asked["p_value"]), rel=1e-3)
