@@ -68,7 +68,7 @@ def side_by_side(step, environments, configs, *options):
 
 def report(step, times):
     before, now = times
-    print(f"{step:10} {before:7.1f} s → {now:6.1f} s: {before / now:.1f} times as fast", flush=True)
+    print(f"{step:10} {before:7.1f} s → {now:6.1f} s: {before / now:.2f} times as fast", flush=True)
 
 
 def same_files(configs):
