@@ -148,17 +148,17 @@ def test_a_damaged_store_is_not_taken_for_an_absent_one(cells):
 def test_a_run_that_is_killed_inside_a_cell_resumes(cells, monkeypatch, last):
     config, store = cells
     whole, analysis = stored_group(config, "stage1"), argand.load(config, {"output": "new.zarr"})
-    open_array = store_module._array_to_write
+    replacing = store_module.replacing
 
     def kill(*_):
         raise KeyboardInterrupt
 
-    def open_all_but_status(folder, metadata):
-        return kill() if folder.name == "status" else open_array(folder, metadata)
+    def write_all_but_status(chunk):
+        return kill() if chunk.parent.name == "status" else replacing(chunk)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         if last == "status":
-            patch.setattr(store_module, "_array_to_write", open_all_but_status)
+            patch.setattr(store_module, "replacing", write_all_but_status)
         else:
             patch.setattr(store_module, "cell_record", kill)
         argand.fit_waves(analysis)
