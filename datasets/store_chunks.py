@@ -15,7 +15,7 @@ CRC_BYTES = 4  # at the end of each chunk
 def chunk_bytes(values: ArrayLike, metadata: Mapping[str, Any]) -> bytes:
     """What zarr would write for one whole chunk of the array that has this `metadata`.
 
-    A cell has some 25 small chunks, and zarr's own way to each takes ten times as long.
+    A cell has some 25 small chunks, and takes over three times as long to write through zarr.
     """
     shape = metadata["chunk_grid"]["configuration"]["chunk_shape"]
     whole = np.broadcast_to(values, shape)

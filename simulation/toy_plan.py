@@ -16,7 +16,7 @@ from argand.stage1_massindep.integrals import sector_members
 from argand.stage1_massindep.wave_set import WaveSet
 from argand.stage2_resfit.binned_model import BinnedModel
 
-_PILOTS_IN_TASK = 10  # one alone takes less time than Dask needs to hand it out
+_PILOTS_IN_TASK = 10  # one alone is too short to be worth a task
 
 
 @dataclass(frozen=True)

@@ -131,7 +131,7 @@ class Likelihood:
             yield psi, weights, total + self.floor, sums
 
     def value(self, x: Floats) -> float:
-        """The NLL alone, in half the time."""
+        """The NLL alone, which spares the second pass over the events."""
         with np.errstate(divide="ignore"):
             return float(x @ x - sum(w @ np.log(total) for _, w, total, _ in self.terms(x)))
 

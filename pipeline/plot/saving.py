@@ -26,7 +26,7 @@ from argand.plot.sketch_frame import in_view
 from argand.plot.style import screen_resolution
 
 _PDF_DPI = 72
-_QUICK_PNG = {"compress_level": 3}  # a tenth larger than at the default, in 60 % of the time
+_PNG_COMPRESSION = 3  # a tenth larger than at the default, in 60 % of the time
 _MOST_FORMULAS = 5000  # that are remembered
 _FONT_SETTINGS = "font.", "mathtext.", "text."
 _formulas: dict[str, dict[tuple[Any, ...], Any]] = {}  # by the settings of the fonts
@@ -146,7 +146,8 @@ def figure_files(draw: Callable[[], Figure]) -> dict[str, bytes]:
     png, pdf = BytesIO(), BytesIO()
     _simplify(figure)
     with _formulas_remembered():
-        figure.savefig(png, format="png", dpi=screen_resolution(), pil_kwargs=_QUICK_PNG.copy())
+        options = {"compress_level": _PNG_COMPRESSION}
+        figure.savefig(png, format="png", dpi=screen_resolution(), pil_kwargs=options)
         if figure.get_layout_engine():
             _keep_layout(figure)
         figure.savefig(pdf, format="pdf", dpi=screen_resolution(), metadata={"CreationDate": None})
